@@ -1,6 +1,6 @@
 export { isOutboxError, OutboxError, type OutboxErrorCode, PermanentError } from './base/errors.js';
+export type { Logger } from './base/logger.js';
 export type { AwsClient, ClientConfig } from './base/requests.js';
-export type { Logger } from './base/telemetry.js';
 export type { Clock } from './base/time.js';
 export { type ConsumerHandler, createConsumer } from './consumer/consumer.js';
 export type { ConsumerTransaction, Effect, Handler, Handlers, Reconciliation } from './consumer/handlers.js';

@@ -24,16 +24,17 @@ function hashSources(): string {
   return hash.digest('hex');
 }
 
+/** Only emits. `npm run typecheck` does the checking, which takes most of the compiler's time. */
 function tsc(...flags: string[]): void {
   const compiler = join(dirname(require.resolve('typescript/package.json')), 'bin', 'tsc');
-  execFileSync(process.execPath, [compiler, ...flags], { stdio: 'inherit' });
+  execFileSync(process.execPath, [compiler, '--noCheck', ...flags], { stdio: 'inherit' });
 }
 
 function buildCommonJs(): void {
   tsc();
   chmodSync('dist/bin/outbox.js', 0o755);
   // jest cannot run import(), so here S3's client is loaded on demand with require.
-  const loader = 'dist/lib/store/objects.js';
+  const loader = 'dist/lib/transport/objects.js';
   writeFileSync(loader, transformSync(readFileSync(loader), { supported: { 'dynamic-import': false } }).code);
 }
 

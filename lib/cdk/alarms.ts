@@ -3,7 +3,7 @@ import { Alarm, ComparisonOperator, type IAlarmAction, Metric, TreatMissingData 
 import type { EventSourceMapping } from 'aws-cdk-lib/aws-lambda';
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
-import { METRIC_NAMESPACE, type MetricName } from '../base/metric-names.js';
+import { METRIC_NAMESPACE, type MetricName } from '../deployment/metric-names.js';
 
 export const PERIOD = Duration.minutes(1);
 

@@ -4,7 +4,7 @@ import { Grant, type IGrantable } from 'aws-cdk-lib/aws-iam';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
 import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
-import type { ConsumerDescriptor, OutboxDescriptor } from '../store/descriptors.js';
+import type { ConsumerDescriptor, OutboxDescriptor } from '../deployment/outputs.js';
 
 export interface CommonProps {
   /**

@@ -1,7 +1,7 @@
 import { Duration } from 'aws-cdk-lib';
 import { Metric } from 'aws-cdk-lib/aws-cloudwatch';
 import type { EventSourceMapping } from 'aws-cdk-lib/aws-lambda';
-import { inboxDimensions } from '../base/metric-names.js';
+import { inboxDimensions } from '../deployment/metric-names.js';
 import { type AlarmSpec, depthOf, ownMetric, PERIOD, pollsOf, silentMinutes } from './alarms.js';
 import { seconds } from './common.js';
 import type { Queues } from './queues.js';
@@ -69,14 +69,14 @@ export function consumerAlarms(
       metric: depthOf(parts.deadLetterQueue),
       threshold: thresholds.deadLetters ?? 1,
       periods: 1,
-      meaning: 'The handler gave up on events. Mend the cause, then redrive or discard them.',
+      meaning: 'The handler gave up on events. Fix the cause, then redrive or discard them.',
       command: list('failed'),
     },
     deliveryDeadLetters: {
       metric: depthOf(parts.deliveryDeadLetterQueue),
       threshold: thresholds.deadLetters ?? 1,
       periods: 1,
-      meaning: "EventBridge could not put events in the queue. Mend the queue's policy, then redrive them.",
+      meaning: "EventBridge could not put events in the queue. Fix the queue's policy, then redrive them.",
       command: list('dead-letters'),
     },
     // The queue and the delivery DLQ share a key, so one fault can shut EventBridge out of both.
@@ -91,8 +91,7 @@ export function consumerAlarms(
       }),
       threshold: 1,
       periods: 1,
-      meaning:
-        'EventBridge could reach neither the queue nor its DLQ, and dropped events. Mend their key, then repair.',
+      meaning: 'EventBridge could reach neither the queue nor its DLQ, and dropped events. Fix their key, then repair.',
       command: `verify --subscription ${parts.subscription}`,
     },
     queueAge: {

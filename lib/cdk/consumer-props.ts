@@ -3,7 +3,7 @@ import type { IEventBus } from 'aws-cdk-lib/aws-events';
 import type { CfnFunction, Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
 import { OutboxError } from '../base/errors.js';
-import { DEFAULTS } from '../base/settings.js';
+import { DEFAULTS } from '../deployment/settings.js';
 import { isSubscription, type Subscription } from '../events/subscription.js';
 import { membersOf } from './bus-members.js';
 import { type CommonProps, inRange, type Requirement, seconds } from './common.js';

@@ -5,7 +5,7 @@ import type { IGrantable } from 'aws-cdk-lib/aws-iam';
 import { EventSourceMapping, MetricType } from 'aws-cdk-lib/aws-lambda';
 import type { Queue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
-import { CONSUMER_VARIABLE, type ConsumerSettings, type MonitorSettings } from '../base/settings.js';
+import { CONSUMER_VARIABLE, type ConsumerSettings, type MonitorSettings } from '../deployment/settings.js';
 import { eventPattern, routingOf } from '../events/routing.js';
 import { ATTENTION_INDEX } from '../store/schema.js';
 import { createAlarms } from './alarms.js';

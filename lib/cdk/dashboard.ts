@@ -2,7 +2,7 @@ import { Stack } from 'aws-cdk-lib';
 import { Dashboard, GraphWidget, type IMetric, MathExpression, TextWidget } from 'aws-cdk-lib/aws-cloudwatch';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
-import { inboxDimensions, METRIC_NAMESPACE, type MetricName, outboxDimensions } from '../base/metric-names.js';
+import { inboxDimensions, METRIC_NAMESPACE, type MetricName, outboxDimensions } from '../deployment/metric-names.js';
 import { depthOf, ownMetric, PERIOD } from './alarms.js';
 import type { Queues } from './queues.js';
 

@@ -2,7 +2,7 @@ import type { Duration } from 'aws-cdk-lib';
 import type { Table } from 'aws-cdk-lib/aws-dynamodb';
 import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
-import { DEFAULTS } from '../base/settings.js';
+import { DEFAULTS } from '../deployment/settings.js';
 import { ATTENTION_INDEX } from '../store/schema.js';
 import { type CommonProps, requireAtSynth, seconds } from './common.js';
 import { createFunction, type OwnFunctionProps } from './functions.js';

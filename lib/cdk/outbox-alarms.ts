@@ -1,6 +1,6 @@
 import type { Duration } from 'aws-cdk-lib';
 import type { EventSourceMapping, IFunction } from 'aws-cdk-lib/aws-lambda';
-import { outboxDimensions } from '../base/metric-names.js';
+import { outboxDimensions } from '../deployment/metric-names.js';
 import { type AlarmSpec, ownMetric, PERIOD, pollsOf, silentMinutes } from './alarms.js';
 import { seconds } from './common.js';
 

@@ -1,8 +1,8 @@
 import type { Duration } from 'aws-cdk-lib';
 import type { IEventBus } from 'aws-cdk-lib/aws-events';
 import type { IBucket } from 'aws-cdk-lib/aws-s3';
-import { DEFAULTS } from '../base/settings.js';
 import { CLOCK_SKEW_MS } from '../base/time.js';
+import { DEFAULTS } from '../deployment/settings.js';
 import { LIMITS } from '../events/limits.js';
 import { inRange, type Requirement, seconds } from './common.js';
 import type { OwnFunctionProps } from './functions.js';

@@ -13,9 +13,15 @@ import {
 } from 'aws-cdk-lib/aws-lambda';
 import { BlockPublicAccess, Bucket, BucketEncryption, type IBucket } from 'aws-cdk-lib/aws-s3';
 import { Construct } from 'constructs';
-import { RELAY_VARIABLE, type RelaySettings, WRITER_VARIABLE, type WriterSettings } from '../base/settings.js';
+import {
+  PAYLOAD_PREFIX,
+  RELAY_VARIABLE,
+  type RelaySettings,
+  WRITER_VARIABLE,
+  type WriterSettings,
+} from '../deployment/settings.js';
 import { HEARTBEAT_TYPE, OWN_SOURCE } from '../events/heartbeat.js';
-import { AGGREGATE_INDEX, OPEN_INDEX, PAYLOAD_PREFIX, WORKFLOW_INDEX } from '../store/schema.js';
+import { AGGREGATE_INDEX, OPEN_INDEX, WORKFLOW_INDEX } from '../store/schema.js';
 import { createAlarms } from './alarms.js';
 import { type BusConsumer, joinAsOutbox, membersOf } from './bus-members.js';
 import { addSettings, allow, describeForOperator, grantInspect, requireAtSynth } from './common.js';

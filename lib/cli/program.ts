@@ -3,8 +3,8 @@ import { OutboxError } from '../base/errors.js';
 import { addContractsCommands } from './contracts.js';
 import { addDoctorCommand } from './doctor.js';
 import { addReplayCommand, addVerifyCommand } from './history.js';
-import { addLookCommands } from './look.js';
-import { addMendCommands } from './mend.js';
+import { addInspectCommands } from './inspect.js';
+import { addRepairCommands } from './repair.js';
 import { EXIT, type Host, Terminal } from './terminal.js';
 import { repeated, wholeNumber } from './values.js';
 
@@ -36,15 +36,15 @@ function refuseSwallowedFlags(command: Command): void {
 export function createProgram(terminal: Terminal): Command {
   const { stdout, stderr } = terminal.host;
   const program = new Command('outbox')
-    .description('See and mend an outbox and its consumers.')
+    .description('See and repair an outbox and its consumers.')
     .version(require('dynamodb-outbox/package.json').version)
     .configureOutput({ writeOut: (text) => stdout.write(text), writeErr: (text) => stderr.write(text) })
     .hook('preAction', (_program, command) => refuseSwallowedFlags(command))
     .exitOverride();
-  addLookCommands(program.commandsGroup('Look:'), terminal);
+  addInspectCommands(program.commandsGroup('Look:'), terminal);
   addVerifyCommand(program, terminal);
   addDoctorCommand(program, terminal);
-  addMendCommands(program.commandsGroup('Mend:'), terminal);
+  addRepairCommands(program.commandsGroup('Repair:'), terminal);
   addReplayCommand(program, terminal);
   addDevCommand(program.commandsGroup('Develop:'), terminal);
   addContractsCommands(program, terminal);

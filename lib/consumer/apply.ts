@@ -87,7 +87,7 @@ async function runAndCommit(batch: Batch, delivery: Delivery, others: readonly T
   };
   for (let run = 1; ; run++) {
     const changes = await within(invokeHandler(route, envelope, json, around), inbox.deadline, system, 'The handler');
-    // A definite failure frees the effect. A twin may have run it since, and this run must not commit that it failed.
+    // A definite failure frees the effect. A concurrent delivery may have run it since, and this run must not commit that it failed.
     const stillAbsent = [...absent.values()].map((effect) => checkEffectUnchanged(inbox, effect));
     try {
       const applied = await commitChanges(batch, envelope, changes, 'applied', [...others, ...stillAbsent]);

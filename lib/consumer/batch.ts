@@ -1,11 +1,11 @@
 import type { Context } from 'aws-lambda';
-import type { ConsumerSettings, WriterSettings } from '../base/settings.js';
-import type { Logger } from '../base/telemetry.js';
+import type { Logger } from '../base/logger.js';
 import type { System } from '../base/time.js';
+import type { ConsumerSettings, WriterSettings } from '../deployment/settings.js';
 import type { Envelope } from '../events/envelope.js';
 import type { QueuedEvent } from '../events/message.js';
 import type { Inbox } from '../store/attention.js';
-import type { Objects } from '../store/objects.js';
+import type { Objects } from '../transport/objects.js';
 import type { Router } from './handlers.js';
 
 export interface Delivery extends QueuedEvent {

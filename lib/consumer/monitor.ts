@@ -1,8 +1,8 @@
-import { inboxDimensions } from '../base/metric-names.js';
 import type { Link } from '../base/requests.js';
-import type { MonitorSettings } from '../base/settings.js';
-import type { EmitMetrics } from '../base/telemetry.js';
 import { SECOND, type TimeBudget } from '../base/time.js';
+import { inboxDimensions } from '../deployment/metric-names.js';
+import type { EmitMetrics } from '../deployment/metrics.js';
+import type { MonitorSettings } from '../deployment/settings.js';
 import { countWaiting } from '../store/attention.js';
 
 /** A count stops here in each shard, so that a backlog does not make every run read all of it. */

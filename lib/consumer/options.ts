@@ -1,8 +1,8 @@
 import { checkCounts, checkKeys } from '../base/checks.js';
 import { OutboxError } from '../base/errors.js';
+import type { Logger } from '../base/logger.js';
 import type { AwsClient } from '../base/requests.js';
-import { CONSUMER_VARIABLE, type ConsumerSettings, DEFAULTS, readSettings } from '../base/settings.js';
-import type { Logger } from '../base/telemetry.js';
+import { CONSUMER_VARIABLE, type ConsumerSettings, DEFAULTS, readSettings } from '../deployment/settings.js';
 import type { Envelope } from '../events/envelope.js';
 import { CLIENT_OPTIONS, type ClientOptions, type OutboxOptions } from '../writer/options.js';
 import { type OutboxWriter, WRITER_OPTIONS } from '../writer/outbox.js';

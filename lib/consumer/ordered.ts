@@ -29,7 +29,7 @@ function versionOf({ aggregate }: Envelope): number {
   return aggregate?.version as number;
 }
 
-function straggler(envelope: Envelope, cursor: Cursor): OutboxError {
+function lateVersion(envelope: Envelope, cursor: Cursor): OutboxError {
   return new OutboxError(
     'OUT_OF_ORDER',
     `Version ${versionOf(envelope)} came after its aggregate had started or been skipped past it, and is now at ` +
@@ -159,7 +159,7 @@ class AggregateRun {
     const outcome = await (passes ? markOnly(batch, delivery, 'passed', move) : applyEvent(batch, delivery, move));
     if (outcome.status === 'applied' || outcome.status === 'passed') this.cursor = next;
     if (outcome.status !== 'duplicate') return outcome;
-    // A marker with the cursor short of it is a discarded event's. If a twin applied it instead, this moves nothing.
+    // A marker with the cursor short of it is a discarded event's. If a concurrent delivery applied it instead, this moves nothing.
     this.cursor = sequential && (await this.write(move)) ? next : undefined;
     return outcome;
   }
@@ -170,7 +170,7 @@ class AggregateRun {
     const release = releaseHeld(batch.inbox, envelope);
     const stored = await readMarker(batch.inbox, envelope).catch(failedRead);
     if (stored?.kind === 'marker') {
-      // Only a discarded straggler can still have a held copy.
+      // Only a discarded late version can still have a held copy.
       if (stored.outcome === 'discarded' && release.length > 0) await this.write(release);
       return { status: 'duplicate' };
     }
@@ -183,7 +183,7 @@ class AggregateRun {
     }
     if (!batch.subscribes(envelope)) return markOnly(batch, delivery, 'passed', release);
     if (delivery.admitted) return applyEvent(batch, delivery, release);
-    return settleFailure(batch, delivery, straggler(envelope, cursor));
+    return settleFailure(batch, delivery, lateVersion(envelope, cursor));
   }
 
   private async awaitStart(

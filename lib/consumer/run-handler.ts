@@ -2,7 +2,7 @@ import type { Context } from 'aws-lambda';
 import { OutboxError } from '../base/errors.js';
 import { isEventDefinition, type NewEvent } from '../events/definition.js';
 import { type Aggregate, type Envelope, parseEnvelope, readEnvelope } from '../events/envelope.js';
-import { checkHash } from '../store/objects.js';
+import { checkHash } from '../transport/objects.js';
 import { seal } from '../writer/drafts.js';
 import { type Plan, planChanges } from '../writer/plan.js';
 import { numberChain } from '../writer/versions.js';

@@ -5,8 +5,8 @@ import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { GetQueueAttributesCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { DynamoDBDocumentClient, paginateScan } from '@aws-sdk/lib-dynamodb';
 import { App, type Stack } from 'aws-cdk-lib';
-import { METRIC_NAMESPACE } from '../base/metric-names.js';
 import { MINUTE } from '../base/time.js';
+import { METRIC_NAMESPACE } from '../deployment/metric-names.js';
 import { type LocalAws, startLocal } from '../local/index.js';
 
 const MAX_MINUTES = 30;

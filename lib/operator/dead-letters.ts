@@ -2,8 +2,8 @@ import { chunk } from '../base/batches.js';
 import { safeError } from '../base/errors.js';
 import type { Envelope } from '../events/envelope.js';
 import { parseMessage } from '../events/message.js';
-import { deleteLetter, type Letter, readQueue, receiveLetters } from '../store/dead-letters.js';
-import { type Queue, setVisibility } from '../store/queue.js';
+import { deleteLetter, type Letter, readQueue, receiveLetters } from '../transport/dead-letters.js';
+import { type Queue, setVisibility } from '../transport/queue.js';
 import { mapAll } from './pages.js';
 
 /** Beyond this many, the messages that were only looked at come back by their timeout and not at once. */

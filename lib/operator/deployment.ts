@@ -2,7 +2,7 @@ import { DescribeStacksCommand } from '@aws-sdk/client-cloudformation';
 import { isRecord } from '../base/checks.js';
 import { newerFormat, OutboxError } from '../base/errors.js';
 import { type Connection, isNamed, request } from '../base/requests.js';
-import { type ConsumerDescriptor, DESCRIPTOR_MARK, type OutboxDescriptor } from '../store/descriptors.js';
+import { type ConsumerDescriptor, DESCRIPTOR_MARK, type OutboxDescriptor } from '../deployment/outputs.js';
 import { badArgument } from './errors.js';
 import type { OperatorOptions } from './options.js';
 

@@ -43,7 +43,7 @@ function encodeResult({ outcome, result }: ResolveEffectOptions): string | undef
   return json;
 }
 
-/** An operator's slip in a result would fail its event for ever, so it can be mended until the event has used it. */
+/** An operator's slip in a result would fail its event for ever, so it can be repaired until the event has used it. */
 async function isCorrectable(consumer: Consumer, effect: EffectItem): Promise<boolean> {
   return effect.audit !== undefined && (await deliveryOf(consumer, effect)).state === 'failed';
 }

@@ -1,7 +1,7 @@
 import type { Envelope } from '../events/envelope.js';
 import { formatMessage } from '../events/message.js';
-import { sendRedriven } from '../store/dead-letters.js';
 import { markerKey } from '../store/markers.js';
+import { sendRedriven } from '../transport/dead-letters.js';
 import { type OpenLetter, walkLetters } from './dead-letters.js';
 import { deliver, deliveryOf, isTooOld } from './deliveries.js';
 import { checkChoice, checkFlags } from './errors.js';

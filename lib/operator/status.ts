@@ -1,14 +1,14 @@
 import { isoTime, NO_DEADLINE } from '../base/time.js';
-import { createEventBridgePublisher } from '../relay/eventbridge.js';
 import { countWaiting } from '../store/attention.js';
-import { readQueue } from '../store/dead-letters.js';
 import { countOpen, openPartitions, totalOpen } from '../store/open-events.js';
+import { readQueue } from '../transport/dead-letters.js';
+import { createEventBridgePublisher } from '../transport/eventbridge.js';
 import { POLLING_STATES, readMapping } from './mappings.js';
 import { mapAll } from './pages.js';
 import type { OutboxStatus, Status, SubscriptionStatus } from './results.js';
 import type { Consumer, Outbox, Session } from './session.js';
 
-/** The alarms' default thresholds. Anything younger is expected to mend itself. */
+/** The alarms' default thresholds. Anything younger is expected to repair itself. */
 const PATIENCE_SECONDS = { unpublished: 300, held: 1200, failure: 3600 };
 
 type Rule = readonly [broken: boolean, problem: string, command: string];

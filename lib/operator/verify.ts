@@ -1,7 +1,7 @@
 import { isoTime, SECOND } from '../base/time.js';
 import type { Envelope } from '../events/envelope.js';
 import { isRouted } from '../events/routing.js';
-import { readQueue } from '../store/dead-letters.js';
+import { readQueue } from '../transport/dead-letters.js';
 import { deliver, deliveryOf, isSequential, isTooOld } from './deliveries.js';
 import { badArgument, checkFlags } from './errors.js';
 import { historyOf, publishedEvents } from './history.js';

@@ -1,8 +1,9 @@
-import { RELAY_VARIABLE, type RelaySettings, requireSettings } from '../base/settings.js';
-import { createLogger, createMetrics } from '../base/telemetry.js';
+import { createLogger } from '../base/logger.js';
 import { createSystem } from '../base/time.js';
+import { createMetrics } from '../deployment/metrics.js';
+import { RELAY_VARIABLE, type RelaySettings, requireSettings } from '../deployment/settings.js';
 import { createDynamoLink } from '../store/table.js';
-import { createEventBridgeLink, createEventBridgePublisher } from './eventbridge.js';
+import { createEventBridgeLink, createEventBridgePublisher } from '../transport/eventbridge.js';
 import type { RelayDependencies } from './pipeline.js';
 
 /** A claim waits for a socket behind hundreds of others, and that wait counts. */

@@ -1,5 +1,5 @@
-import { outboxDimensions } from '../base/metric-names.js';
 import type { TimeBudget } from '../base/time.js';
+import { outboxDimensions } from '../deployment/metric-names.js';
 import type { HeartbeatDetail } from '../events/heartbeat.js';
 import { receiveHeartbeat } from '../store/heartbeats.js';
 import type { RelayDependencies } from './pipeline.js';

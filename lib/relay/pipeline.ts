@@ -1,16 +1,17 @@
 import { errorName, isOutboxError, safeError } from '../base/errors.js';
+import type { Logger } from '../base/logger.js';
 import type { Link } from '../base/requests.js';
-import type { RelaySettings } from '../base/settings.js';
-import type { EmitMetrics, Logger, Measurements } from '../base/telemetry.js';
 import { CLOCK_SKEW_MS, type Deadline, isPast, SECOND, type TimeBudget } from '../base/time.js';
+import type { EmitMetrics, Measurements } from '../deployment/metrics.js';
+import type { RelaySettings } from '../deployment/settings.js';
 import { parseEnvelope } from '../events/envelope.js';
 import { OWN_SOURCE, PROBE_TYPE } from '../events/heartbeat.js';
 import { splitKey } from '../store/keys.js';
-import { claimEvent, markPublished, recordSetback } from '../store/leases.js';
+import { claimEvent, markPublished, recordFailedAttempt } from '../store/leases.js';
 import { expiry, type Item, isNewer, type Table } from '../store/table.js';
+import type { Publication, Publisher, PublishFailure } from '../transport/publisher.js';
+import { attemptsOf, type FailureCategory, planFailedAttempt } from './failed-attempts.js';
 import { publicationOf, publishAll } from './publish.js';
-import type { Publication, Publisher, PublishFailure } from './publisher.js';
-import { attemptsOf, planSetback, type SetbackCategory } from './setbacks.js';
 
 export interface RelayDependencies {
   readonly settings: RelaySettings;
@@ -73,14 +74,14 @@ export class Pipeline {
   }
 
   /** The events among `keys` whose leases this worker now holds. */
-  async claim(keys: readonly string[], takesBirthLease: boolean): Promise<Item[]> {
+  async claim(keys: readonly string[], takesInitialLease: boolean): Promise<Item[]> {
     const { system } = this.table.link;
     const now = system.now();
     const claim = {
       token: system.token(),
       now,
       until: now + this.#dependencies.settings.leaseSeconds * SECOND,
-      takesBirthLease,
+      takesInitialLease,
     };
     const table = { ...this.table, deadline: this.deadline };
     const claimed = await Promise.all(
@@ -112,7 +113,7 @@ export class Pipeline {
         at = Math.min(at, Number(item.dueAt?.N) - CLOCK_SKEW_MS);
       } catch (error) {
         if (isOutboxError(error, 'UNSUPPORTED_FORMAT')) this.reportNewer(item);
-        else records.push(this.#setBack(item, 'CORRUPT_ITEM', safeError(error).message));
+        else records.push(this.#recordFailure(item, 'CORRUPT_ITEM', safeError(error).message));
       }
     }
 
@@ -128,14 +129,14 @@ export class Pipeline {
     for (const [{ item }, failure] of failures) {
       const category = await this.#categorize(failure, accepted.length > 0, probes);
       if (category === 'BUS_UNAVAILABLE') unavailable++;
-      records.push(this.#setBack(item, category, failure.code));
+      records.push(this.#recordFailure(item, category, failure.code));
     }
     await Promise.all(records);
     return { published: accepted.length, unavailable };
   }
 
   /** An unexplained failure is the event's own only if the bus takes something else: a neighbour, or a probe. */
-  async #categorize({ kind }: PublishFailure, othersPassed: boolean, probes: boolean): Promise<SetbackCategory> {
+  async #categorize({ kind }: PublishFailure, othersPassed: boolean, probes: boolean): Promise<FailureCategory> {
     if (kind === 'rejected') return 'REJECTED';
     if (kind === 'outage') return 'BUS_UNAVAILABLE';
     if (othersPassed) return 'EVENT_FAILED';
@@ -154,11 +155,11 @@ export class Pipeline {
     }
   }
 
-  async #setBack(item: Item, category: SetbackCategory, message: string): Promise<void> {
+  async #recordFailure(item: Item, category: FailureCategory, message: string): Promise<void> {
     this.#errors++;
-    const setback = planSetback(item, { category, message }, this.#dependencies.settings, this.table.link.system);
+    const failed = planFailedAttempt(item, { category, message }, this.#dependencies.settings, this.table.link.system);
     try {
-      const parked = (await recordSetback(this.table, item, setback)) && setback.status === 'parked';
+      const parked = (await recordFailedAttempt(this.table, item, failed)) && failed.status === 'parked';
       this.#log(parked ? 'error' : 'warn', parked ? 'Parked an event' : 'Could not publish an event', item, {
         category,
         message,

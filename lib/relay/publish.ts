@@ -1,7 +1,7 @@
 import { cutBatches } from '../base/batches.js';
 import { type Deadline, pauseBeforeRetry, type System } from '../base/time.js';
 import type { Envelope } from '../events/envelope.js';
-import type { Publication, Publisher, PublishFailure } from './publisher.js';
+import type { Publication, Publisher, PublishFailure } from '../transport/publisher.js';
 
 /** Enough to ride out a throttled entry at once. Anything longer waits for a sweep. */
 const QUICK_ATTEMPTS = 3;

@@ -1,15 +1,15 @@
 import type { DynamoDBBatchResponse, DynamoDBStreamEvent } from 'aws-lambda';
 import pLimit from 'p-limit';
 import { chunk } from '../base/batches.js';
-import { outboxDimensions } from '../base/metric-names.js';
 import { CLOCK_SKEW_MS, SECOND, type TimeBudget } from '../base/time.js';
+import { outboxDimensions } from '../deployment/metric-names.js';
 import { HEARTBEAT_TYPE, type HeartbeatDetail, OWN_SOURCE } from '../events/heartbeat.js';
 import { type Item, isNewer } from '../store/table.js';
 import { GROUP_SIZE, Pipeline, type RelayDependencies } from './pipeline.js';
 import { publishAll } from './publish.js';
 
 const CONCURRENT_GROUPS = 20;
-/** What must be left of a birth lease for the relay to publish under it. */
+/** What must be left of an initial lease for the relay to publish under it. */
 const SAFE_LEASE_MS = CLOCK_SKEW_MS + 10 * SECOND;
 
 interface Insert {

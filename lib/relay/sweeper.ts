@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import { safeError } from '../base/errors.js';
-import { outboxDimensions } from '../base/metric-names.js';
 import type { TimeBudget } from '../base/time.js';
+import { outboxDimensions } from '../deployment/metric-names.js';
 import { putHeartbeat } from '../store/heartbeats.js';
 import { countOpen, type OpenPartition, openEntries, openPartitions, totalOpen } from '../store/open-events.js';
 import { GROUP_SIZE, Pipeline, type RelayDependencies } from './pipeline.js';

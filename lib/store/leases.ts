@@ -14,13 +14,13 @@ export interface Claim {
   readonly token: string;
   readonly now: number;
   readonly until: number;
-  /** The stream relay owns birth leases, so it need not wait for one to end. */
-  readonly takesBirthLease: boolean;
+  /** The stream relay owns initial leases, so it need not wait for one to end. */
+  readonly takesInitialLease: boolean;
 }
 
 /** Takes the lease of an event that is due. The index that named it may be stale, so the item itself decides. */
 export async function claimEvent(table: Table, pk: string, claim: Claim): Promise<WriteResult> {
-  const untouched = claim.takesBirthLease ? ' OR (#status = :pending AND attempts = :zero)' : '';
+  const untouched = claim.takesInitialLease ? ' OR (#status = :pending AND attempts = :zero)' : '';
   const update = updateOf(
     table.name,
     pk,
@@ -33,7 +33,7 @@ export async function claimEvent(table: Table, pk: string, claim: Claim): Promis
   return { ...result, written: result.written || result.item?.leaseToken?.S === claim.token };
 }
 
-export interface Setback {
+export interface FailedAttempt {
   readonly status: 'pending' | 'parked';
   readonly dueAt: number;
   readonly attempts: number;
@@ -43,10 +43,10 @@ export interface Setback {
 }
 
 /** Gives up the lease that `item` shows. It changes nothing if another worker has since claimed or published it. */
-export async function recordSetback(table: Table, item: Item, setback: Setback): Promise<boolean> {
+export async function recordFailedAttempt(table: Table, item: Item, failed: FailedAttempt): Promise<boolean> {
   const pk = item.pk?.S as string;
   const token = item.leaseToken?.S;
-  const holder = token ? 'leaseToken = :token' : 'attribute_not_exists(leaseToken) AND dueAt = :birthLease';
+  const holder = token ? 'leaseToken = :token' : 'attribute_not_exists(leaseToken) AND dueAt = :initialLease';
   const update = updateOf(
     table.name,
     pk,
@@ -54,11 +54,11 @@ export async function recordSetback(table: Table, item: Item, setback: Setback):
       'failingSince = :failingSince, lastError = :lastError REMOVE leaseToken',
     `#format = :format AND #status = :pending AND ${holder}`,
     {
-      ...setback,
+      ...failed,
       pending: 'pending',
-      openKey: openKeyOf(setback.status, pk),
+      openKey: openKeyOf(failed.status, pk),
       token,
-      birthLease: Number(item.dueAt?.N ?? 0),
+      initialLease: Number(item.dueAt?.N ?? 0),
     },
   );
   return (await updateItem(table, update)).written;

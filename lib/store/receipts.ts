@@ -5,7 +5,7 @@ import { fromItem, getItem, onlyIf, type Table, toItem } from './table.js';
 
 export interface ReceiptItem {
   readonly pk: string;
-  /** Tells a commit's own receipt from a twin's. */
+  /** Tells a commit's own receipt from a concurrent call's. */
   readonly commitId: string;
   readonly fingerprint?: string;
   readonly fingerprintVersion?: number;

@@ -23,6 +23,3 @@ export const ATTENTION_INDEX: IndexSchema = { name: 'attention', partitionKey: '
 
 export const OPEN_SHARDS = 32;
 export const ATTENTION_SHARDS = 8;
-
-/** Where in the payload bucket the payloads are. */
-export const PAYLOAD_PREFIX = 'payloads/';

@@ -81,7 +81,7 @@ function isPassing(reason: CancellationReason): boolean {
 function isSettled(reasons: readonly CancellationReason[], guarded: boolean, unanswered: boolean): boolean {
   const [first] = reasons;
   if (guarded && first?.Code === 'ConditionalCheckFailed') return true;
-  // A twin may be in flight. If it lands, the failure of a later condition only means that this one is a duplicate.
+  // A concurrent call may be in flight. If it lands, the failure of a later condition only means that this one is a duplicate.
   if (guarded && first && isPassing(first)) return false;
   // The conflict may be with our own earlier attempt.
   if (unanswered && reasons.some(isPassing)) return false;

@@ -3,12 +3,11 @@ import { unmarshall } from '@aws-sdk/util-dynamodb';
 import { overLimit } from '../base/checks.js';
 import { isOutboxError, OutboxError } from '../base/errors.js';
 import type { Connection } from '../base/requests.js';
-import type { WriterSettings } from '../base/settings.js';
+import type { WriterSettings } from '../deployment/settings.js';
 import type { Aggregate, Envelope } from '../events/envelope.js';
 import { LIMITS } from '../events/limits.js';
 import { cancelEvent, eventKey, isScheduled, putEvent } from '../store/events.js';
 import { headVersion, moveHead, readHead } from '../store/heads.js';
-import type { Objects } from '../store/objects.js';
 import { actionBytes } from '../store/sizes.js';
 import { expiry, fromItem, type Item } from '../store/table.js';
 import {
@@ -18,6 +17,7 @@ import {
   runTransaction,
   type TransactionResult,
 } from '../store/transaction.js';
+import type { Objects } from '../transport/objects.js';
 import { seal } from './drafts.js';
 import type { Plan } from './plan.js';
 import { needsRead, numberChain, versionConflict } from './versions.js';

@@ -6,7 +6,7 @@ import { type Aggregate, type Envelope, type EventContext, FORMAT } from '../eve
 import { checkAggregate, checkContext, checkName, checkWhole, invalid, parseTime } from '../events/fields.js';
 import { LIMITS } from '../events/limits.js';
 import { encodePayload } from '../events/payload.js';
-import { payloadUri } from '../store/objects.js';
+import { payloadUri } from '../transport/objects.js';
 
 const CONTEXT_FIELDS = [
   'workflowId',

@@ -1,8 +1,8 @@
 import { checkCounts, checkKeys } from '../base/checks.js';
 import { OutboxError } from '../base/errors.js';
 import type { AwsClient, ClientConfig } from '../base/requests.js';
-import { DEFAULTS, readSettings, WRITER_VARIABLE, type WriterSettings } from '../base/settings.js';
 import type { Clock } from '../base/time.js';
+import { DEFAULTS, readSettings, WRITER_VARIABLE, type WriterSettings } from '../deployment/settings.js';
 import type { TraceContext } from '../events/envelope.js';
 
 /** How a writer or a consumer reaches AWS. */

@@ -6,10 +6,10 @@ import { createSystem, isoTime, within } from '../base/time.js';
 import type { NewEvent } from '../events/definition.js';
 import type { Envelope } from '../events/envelope.js';
 import { checkTrace } from '../events/fields.js';
-import { createObjects } from '../store/objects.js';
 import { putReceipt, type ReceiptItem, readReceipt } from '../store/receipts.js';
 import { createDynamoLink, expiry, fromItem } from '../store/table.js';
 import { contention, failedRead, pauseAfterRefusal } from '../store/transaction.js';
+import { createObjects } from '../transport/objects.js';
 import { commitPlan, type Guards } from './commit.js';
 import {
   contentFingerprint,
@@ -177,11 +177,11 @@ export function createOutbox(options: OutboxOptions = {}): OutboxWriter {
         });
         if (decision.status === 'rejected') {
           staging.close();
-          // A twin may have committed since the first look, and so made the state that `decide` refused.
-          const twin = await findReceipt(call).catch(() => {
+          // A concurrent call may have committed since the first look, and so made the state that `decide` refused.
+          const concurrent = await findReceipt(call).catch(() => {
             throw contention('the function threw, and DynamoDB did not say if the key has been used', decision.reason);
           });
-          if (twin) return replayReceipt<Result>(twin, call.fingerprint);
+          if (concurrent) return replayReceipt<Result>(concurrent, call.fingerprint);
           throw decision.reason;
         }
         try {

@@ -1,7 +1,7 @@
 import { CfnAlarm, CfnDashboard } from 'aws-cdk-lib/aws-cloudwatch';
 import { CfnEventSourceMapping, CfnFunction } from 'aws-cdk-lib/aws-lambda';
-import { METRIC_NAMESPACE } from '../../lib/base/metric-names.js';
 import { MINUTE } from '../../lib/base/time.js';
+import { METRIC_NAMESPACE } from '../../lib/deployment/metric-names.js';
 import { SUBSCRIPTIONS } from './functions/contracts.js';
 import { format, median, sum, table } from './harness/figures.js';
 import { callsOf, MONITOR, SWEEPER } from './harness/stack.js';

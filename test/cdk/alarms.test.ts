@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { CreateEventBusCommand, DeleteEventBusCommand, EventBridgeClient } from '@aws-sdk/client-eventbridge';
 import { PurgeQueueCommand, StartMessageMoveTaskCommand } from '@aws-sdk/client-sqs';
 import { expect, test } from 'vitest';
-import { METRIC_UNITS } from '../../lib/base/metric-names.js';
+import { METRIC_UNITS } from '../../lib/deployment/metric-names.js';
 import { cliOf } from '../cli/support.js';
 import { startStack, thing } from '../operator/stack.js';
 import { Changed } from '../support/contracts.js';

@@ -32,16 +32,16 @@ it('stores the result, which later deliveries get back, under a key that never c
   expect(run.mock.calls).toEqual([['e40e5df5c918afea5bb2fcacff1ec41abf9d93216c1ad0be25025cd7cdab7f84']]);
 });
 
-it('does not commit a definite failure that a twin has since turned into a charge', async () => {
+it('does not commit a definite failure that a concurrent delivery has since turned into a charge', async () => {
   const event = fresh();
   const run = vi.fn().mockRejectedValueOnce(new Error('try later')).mockResolvedValue('ch_1');
   const effect = { run, isDefiniteFailure: () => true };
-  const twin = charging(effect, () => {
+  const concurrent = charging(effect, () => {
     throw new Error('dies before its commit');
   });
   const { deliver } = localConsumer(t, subscriptions.plain, {
     'thing.changed': async ({ data }, tx) => {
-      const charge = await tx.effect('charge', effect).catch(() => twin.deliver(event).then(() => 'declined'));
+      const charge = await tx.effect('charge', effect).catch(() => concurrent.deliver(event).then(() => 'declined'));
       tx.write({ Put: { TableName: t.tables.domain, Item: { pk: data.id, charge } } });
     },
   });

@@ -3,7 +3,7 @@ import { createServer } from 'node:http';
 import { afterEach, expect, it, onTestFinished, vi } from 'vitest';
 import { createSystem, NO_DEADLINE } from '../../lib/base/time.js';
 import { createConsumer } from '../../lib/index.js';
-import { createSqsLink, sendMessage } from '../../lib/store/queue.js';
+import { createSqsLink, sendMessage } from '../../lib/transport/queue.js';
 import { subscriptions } from '../support/contracts.js';
 import { lambdaContext } from '../support/deliveries.js';
 

@@ -216,10 +216,10 @@ test('bad options are refused before anything changes, and names must be unambig
   ];
   await Promise.all(refusals.map(([attempt, message]) => expect(attempt).rejects.toThrow(message)));
 
-  const Twin = JSON.parse(JSON.stringify(aws.outputs.Test).replaceAll('Test/', 'Twin/'));
-  const both = createOperator({ ...settings, outputs: { ...aws.outputs, Twin } });
+  const Copy = JSON.parse(JSON.stringify(aws.outputs.Test).replaceAll('Test/', 'Copy/'));
+  const both = createOperator({ ...settings, outputs: { ...aws.outputs, Copy } });
   await expect(both.replay({ toAll: true })).rejects.toThrow('Choose with --outbox');
-  await expect(both.pause({ subscription: 'plain' })).rejects.toThrow('Test/plain, Twin/plain');
-  expect((await both.status({ outbox: 'Twin/Outbox' })).outboxes).toHaveLength(1);
+  await expect(both.pause({ subscription: 'plain' })).rejects.toThrow('Test/plain, Copy/plain');
+  expect((await both.status({ outbox: 'Copy/Outbox' })).outboxes).toHaveLength(1);
   expect(writes(0)).toEqual([]);
 });

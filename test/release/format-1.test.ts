@@ -2,11 +2,11 @@
 import { DynamoDBClient, PutItemCommand, UpdateTimeToLiveCommand } from '@aws-sdk/client-dynamodb';
 import { LambdaClient, ListEventSourceMappingsCommand, UpdateEventSourceMappingCommand } from '@aws-sdk/client-lambda';
 import { beforeAll, expect, it, vi } from 'vitest';
-import { DEFAULTS } from '../../lib/base/settings.js';
 import { createSystem } from '../../lib/base/time.js';
-import { createEventBridgeLink, createEventBridgePublisher } from '../../lib/relay/eventbridge.js';
+import { DEFAULTS } from '../../lib/deployment/settings.js';
 import { createSweeper } from '../../lib/relay/sweeper.js';
 import { createDynamoLink } from '../../lib/store/table.js';
+import { createEventBridgeLink, createEventBridgePublisher } from '../../lib/transport/eventbridge.js';
 import { Changed, subscriptions } from '../support/contracts.js';
 import { lambdaContext, localConsumer, versionOf } from '../support/deliveries.js';
 import { HOUR, SWEEPER, useFixture } from '../support/fixture.js';

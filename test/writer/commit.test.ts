@@ -364,13 +364,13 @@ describe('transact', () => {
     });
   });
 
-  it("returns a twin's receipt when the function refuses the state that the twin made", async () => {
+  it("returns a concurrent call's receipt when the function refuses the state that the concurrent call made", async () => {
     const call = { idempotencyKey: unique() };
     const receipt = await t.writer().transact(call, async () => {
-      await t.writer().transact(call, () => 'twin');
+      await t.writer().transact(call, () => 'concurrent');
       throw new Error('already shipped');
     });
-    expect(receipt).toMatchObject({ duplicate: true, result: 'twin' });
+    expect(receipt).toMatchObject({ duplicate: true, result: 'concurrent' });
   });
 
   it('stops waiting for a function that outlasts the signal, and commits nothing that it staged', async () => {
@@ -384,7 +384,7 @@ describe('transact', () => {
     expect(await t.get('domain', pk)).toBeUndefined();
   });
 
-  it("keeps the function's error as the cause when it cannot look for a twin", async () => {
+  it("keeps the function's error as the cause when it cannot look for a concurrent call", async () => {
     const cause = new Error('insufficient funds');
     const refusing = t.writer().transact({ idempotencyKey: unique() }, () => {
       t.aws.faults.throttle({ action: 'GetItem', times: Infinity });

@@ -1,5 +1,5 @@
 import { createOperator } from 'dynamodb-outbox/operator';
-import { DEFAULTS } from '../../../lib/base/settings.js';
+import { DEFAULTS } from '../../../lib/deployment/settings.js';
 import { routingOf } from '../../../lib/events/routing.js';
 import { SUBSCRIPTIONS } from './contracts.js';
 

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
-import { CONSUMER_VARIABLE, DEFAULTS, RELAY_VARIABLE, WRITER_VARIABLE } from '../../../lib/base/settings.js';
+import { CONSUMER_VARIABLE, DEFAULTS, RELAY_VARIABLE, WRITER_VARIABLE } from '../../../lib/deployment/settings.js';
 import { offlineEnvironment } from '../../../lib/local/offline.js';
 import { startChild } from './child.js';
 

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { chunk } from '../../../lib/base/batches.js';
-import { DEFAULTS } from '../../../lib/base/settings.js';
+import { DEFAULTS } from '../../../lib/deployment/settings.js';
 import { eventKey, putEvent } from '../../../lib/store/events.js';
 import { shardOf } from '../../../lib/store/keys.js';
 import { putMarker } from '../../../lib/store/markers.js';

@@ -1,6 +1,6 @@
-import type { Measurements } from '../../../lib/base/telemetry.js';
 import { SECOND } from '../../../lib/base/time.js';
 import { createInboxMonitor } from '../../../lib/consumer/monitor.js';
+import type { Measurements } from '../../../lib/deployment/metrics.js';
 import { routingOf } from '../../../lib/events/routing.js';
 import { createConsumer } from '../../../lib/index.js';
 import type { Item } from '../../../lib/local/dynamodb/item.js';

@@ -77,7 +77,7 @@ export function createHandler(deployment: Deployment, consumer: SimulatedConsume
     const accept = (error: Error) =>
       error.name === 'Declined' && name === 'billing' ? DECLINED : Promise.reject(error);
     const result = effect && (await tx.effect('charge', effectOf(fact, effect, operation)).catch(accept));
-    // Time for a twin to run the effect again before this one commits.
+    // Time for a concurrent delivery to run the effect again before this one commits.
     if (result === DECLINED && world.stormy) await process.system.sleep(world.random.scale(SECOND, 20 * SECOND));
     if (name === 'tally' && data.counter) {
       const amount = await readNumber(deployment, process, data.counter);

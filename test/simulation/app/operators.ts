@@ -1,10 +1,10 @@
-import { DEFAULTS } from '../../../lib/base/settings.js';
 import { MINUTE } from '../../../lib/base/time.js';
+import type { ConsumerDescriptor, OutboxDescriptor } from '../../../lib/deployment/outputs.js';
+import { DEFAULTS } from '../../../lib/deployment/settings.js';
 import { routingOf } from '../../../lib/events/routing.js';
 import { isOutboxError } from '../../../lib/index.js';
 import type { Item } from '../../../lib/local/dynamodb/item.js';
 import { createOperator, type Operator } from '../../../lib/operator/index.js';
-import type { ConsumerDescriptor, OutboxDescriptor } from '../../../lib/store/descriptors.js';
 import { Process } from '../core/process.js';
 import type { SimulatedConsumer } from './consumer.js';
 import type { Deployment } from './deployment.js';

@@ -162,7 +162,7 @@ export class Producers {
     });
   }
 
-  /** Calls under one key until it has a receipt. Sometimes a twin races it, and another comes long after. */
+  /** Calls under one key until it has a receipt. Sometimes a concurrent call races it, and another comes long after. */
   #repeat(scope: string, call: Call, shared?: Intent): void {
     const { random, scheduler } = this.deployment.world;
     const persist = async (tries: number) => {

@@ -1,12 +1,12 @@
-import { DEFAULTS } from '../../../lib/base/settings.js';
-import type { Measurements } from '../../../lib/base/telemetry.js';
 import { MINUTE, SECOND } from '../../../lib/base/time.js';
+import type { Measurements } from '../../../lib/deployment/metrics.js';
+import { DEFAULTS } from '../../../lib/deployment/settings.js';
 import type { ItemChange } from '../../../lib/local/dynamodb/engine.js';
 import type { Json } from '../../../lib/local/wire.js';
-import { createEventBridgePublisher } from '../../../lib/relay/eventbridge.js';
 import type { RelayDependencies } from '../../../lib/relay/pipeline.js';
 import { createRelay } from '../../../lib/relay/relay.js';
 import { createSweeper } from '../../../lib/relay/sweeper.js';
+import { createEventBridgePublisher } from '../../../lib/transport/eventbridge.js';
 import { Stream } from '../aws/stream.js';
 import { Process } from '../core/process.js';
 import type { Deployment } from './deployment.js';

@@ -1,5 +1,5 @@
-import { DEFAULTS } from '../../../lib/base/settings.js';
 import { SECOND } from '../../../lib/base/time.js';
+import { DEFAULTS } from '../../../lib/deployment/settings.js';
 import type { Subscription } from '../../../lib/index.js';
 import type { ItemChange } from '../../../lib/local/dynamodb/engine.js';
 import type { Item } from '../../../lib/local/dynamodb/item.js';

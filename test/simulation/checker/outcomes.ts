@@ -29,8 +29,8 @@ export class Outcomes {
     if (record.subscription.ordering?.mode === 'latest') return version < (record.lastApplied.get(order) ?? -1);
     if (version > this.#cursor(order)) return false;
     if (!record.wants(fact) || version <= (record.skippedTo.get(order) ?? -1)) return true;
-    // With no marker, the inbox cannot tell so old a straggler from a duplicate.
-    return this.#isStraggler(fact) && this.#isOld(fact);
+    // With no marker, the inbox cannot tell so old a late version from a duplicate.
+    return this.#isLateVersion(fact) && this.#isOld(fact);
   }
 
   /** Where an operator would find the event. */
@@ -65,7 +65,7 @@ export class Outcomes {
       if (!this.deployment.world.cured && !this.#held.has(fact.id)) return 'a handler of its order hangs';
     }
     if (record.doubts.has(fact.envelope.operationId ?? fact.id)) return 'its effect is in doubt';
-    if (sequential && this.#isStraggler(fact)) return 'it came after its order had started';
+    if (sequential && this.#isLateVersion(fact)) return 'it came after its order had started';
     return this.#isOld(fact) ? 'it is older than its marker' : undefined;
   }
 
@@ -74,7 +74,7 @@ export class Outcomes {
     return this.consumer.record.wants(fact) && HANDLER_DEFECTS.some((known) => known === defect);
   }
 
-  #isStraggler(fact: Fact): boolean {
+  #isLateVersion(fact: Fact): boolean {
     const order = fact.envelope.aggregate?.id as string;
     return versionOf(fact) <= (this.consumer.record.startedAfter.get(order) ?? -1);
   }

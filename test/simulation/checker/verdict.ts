@@ -6,7 +6,7 @@ import { type Fact, versionOf } from './truth.js';
 
 /** With no faults, a good event is applied this soon, whatever is beside it. */
 const PROMPT_MS = 5 * SECOND;
-/** With no stream it first waits out its birth lease, and then for a sweep. */
+/** With no stream it first waits out its initial lease, and then for a sweep. */
 const SWEPT_MS = 2 * MINUTE + PROMPT_MS;
 
 /** At rest, every event is finished, or waits where an operator can see it, for a cause that the checker knows. */
@@ -67,7 +67,7 @@ export function checkContainment({ world, truth, consumers }: Deployment, since:
           ? versionOf(other) > versionOf(fact) && (record.appliedAt.has(other.id) || other.data.defect === 'hangs')
           : versionOf(other) < versionOf(fact) && other.data.defect !== undefined;
       if (history.some(excuses)) continue;
-      // A late start is that mode's own doing, and the events that come after it are failed as stragglers.
+      // A late start is that mode's own doing, and the events that come after it are failed as late versions.
       if (order !== undefined && name === 'latecomer' && !streamed) continue;
       const wait = name === 'latecomer' ? world.scenario.startWaitSeconds * SECOND : 0;
       if ((record.appliedAt.get(fact.id) ?? Infinity) > fact.committedAt + limit + wait) late(`applied by ${name}`);

@@ -111,7 +111,7 @@ function withLimit(command: Command): Command {
   );
 }
 
-export function addLookCommands(program: Command, terminal: Terminal): void {
+export function addInspectCommands(program: Command, terminal: Terminal): void {
   const { host } = terminal;
 
   const statusCommand = program

@@ -1,9 +1,12 @@
-import { OutboxError } from './errors.js';
+import { OutboxError } from '../base/errors.js';
 
 /** The environment variables that the constructs set. Each holds JSON. */
 export const WRITER_VARIABLE = 'OUTBOX_WRITERS';
 export const CONSUMER_VARIABLE = 'OUTBOX_CONSUMERS';
 export const RELAY_VARIABLE = 'OUTBOX_RELAY';
+
+/** Where in the payload bucket the payloads are. */
+export const PAYLOAD_PREFIX = 'payloads/';
 
 export const DEFAULTS = {
   leaseSeconds: 60,

@@ -4,9 +4,9 @@ import { sha256 } from '../base/hash.js';
 import { once } from '../base/once.js';
 import { createLink, type LinkOptions, request } from '../base/requests.js';
 import { type Deadline, type System, within } from '../base/time.js';
+import { PAYLOAD_PREFIX } from '../deployment/settings.js';
 import type { ArtifactRef } from '../events/envelope.js';
 import { checkReference, invalid } from '../events/fields.js';
-import { PAYLOAD_PREFIX } from './schema.js';
 
 const TIMEOUT_MS = 10_000;
 

@@ -212,7 +212,7 @@ describe('discard', () => {
 });
 
 describe('skip', () => {
-  test('passes one gap at a time, no further than told, and a straggler needs force', async () => {
+  test('passes one gap at a time, no further than told, and a late version needs force', async () => {
     const { aws, operator, emit, park, seen, list } = await startStack();
     await emit(thing('a', 1));
     const [late] = await park(thing('a', 2), thing('a', 3));

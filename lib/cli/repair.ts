@@ -106,7 +106,7 @@ function addEffectCommands(program: Command, terminal: Terminal): void {
   });
 }
 
-export function addMendCommands(program: Command, terminal: Terminal): void {
+export function addRepairCommands(program: Command, terminal: Terminal): void {
   addSelectionCommands(program, terminal);
 
   const skip = program

@@ -1,17 +1,5 @@
-import { Logger as PowertoolsLogger } from '@aws-lambda-powertools/logger';
 import { Metrics as PowertoolsMetrics } from '@aws-lambda-powertools/metrics';
 import { METRIC_NAMESPACE, METRIC_UNITS, type MetricName } from './metric-names.js';
-
-/** The part of a structured logger that this package calls. A Powertools `Logger` fits. */
-export interface Logger {
-  debug(message: string, fields: Record<string, unknown>): void;
-  warn(message: string, fields: Record<string, unknown>): void;
-  error(message: string, fields: Record<string, unknown>): void;
-}
-
-export function createLogger(): Logger {
-  return new PowertoolsLogger({ serviceName: process.env.POWERTOOLS_SERVICE_NAME ?? 'dynamodb-outbox' });
-}
 
 /** One invocation's measurements: a number, or a sample for each event. */
 export type Measurements = Partial<Record<MetricName, number | readonly number[]>>;
