@@ -1,11 +1,14 @@
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { buildSync, transformSync } from 'esbuild';
 import { lambdaBundling } from './lambda-bundling.js';
 
 const STAMP = 'dist/sources.sha256';
+/** With no declarations to write, the compiler need not read any dependency. */
+const NO_DECLARATIONS = ['--declaration', 'false', '--noResolve'];
+const quick = process.argv.includes('--quick');
 
 function sourcesIn(folder: string): string[] {
   const names = readdirSync(folder, { recursive: true, encoding: 'utf8' }).sort();
@@ -31,7 +34,7 @@ function tsc(...flags: string[]): void {
 }
 
 function buildCommonJs(): void {
-  tsc();
+  tsc(...(quick ? NO_DECLARATIONS : []));
   chmodSync('dist/bin/outbox.js', 0o755);
   // jest cannot run import(), so here S3's client is loaded on demand with require.
   const loader = 'dist/lib/transport/objects.js';
@@ -39,7 +42,8 @@ function buildCommonJs(): void {
 }
 
 function buildEsModules(): void {
-  tsc('--module', 'ES2022', '--moduleResolution', 'bundler', '--outDir', 'dist/esm');
+  tsc('--module', 'ES2022', '--moduleResolution', 'bundler', '--outDir', 'dist/esm', ...NO_DECLARATIONS);
+  cpSync('dist/lib', 'dist/esm/lib', { recursive: true, filter: (path) => !path.endsWith('.js') });
   writeFileSync('dist/esm/package.json', JSON.stringify({ type: 'module', sideEffects: false }));
   // These find files beside themselves, so they ship as CommonJS only.
   for (const part of ['cdk', 'cli', 'contracts', 'demo', 'local', 'stacks', 'testing.js', 'testing.d.ts']) {
@@ -59,10 +63,12 @@ function bundleLambdas(): void {
 
 // `npm start`, `npm test` and `cdk synth` all build first, and must not pull dist from under one another.
 const stamp = hashSources();
-if (!existsSync(STAMP) || readFileSync(STAMP, 'utf8') !== stamp) {
+const quickStamp = `${stamp} quick`;
+const built = existsSync(STAMP) ? readFileSync(STAMP, 'utf8') : '';
+if (built !== stamp && !(quick && built === quickStamp)) {
   rmSync('dist', { recursive: true, force: true });
   buildCommonJs();
   buildEsModules();
   bundleLambdas();
-  writeFileSync(STAMP, stamp);
+  writeFileSync(STAMP, quick ? quickStamp : stamp);
 }
