@@ -113,6 +113,16 @@ export interface IndexRange {
   readonly upTo?: number;
   readonly pageSize?: number;
   readonly descending?: boolean;
+  /**
+   * Where to start, in place of `upTo`. Of the entries whose sort key is `order`, it skips none, all, or those up to
+   * and including one.
+   */
+  readonly from?: { readonly order: number; readonly skip: 'none' | 'all' | { readonly pk: string } };
+}
+
+function comparisonOf({ upTo, descending, from }: IndexRange): string | undefined {
+  if (!from) return upTo === undefined ? undefined : '<=';
+  return `${descending ? '<' : '>'}${from.skip === 'all' ? '' : '='}`;
 }
 
 /** One partition of an index, a page at a time, by default lowest sort key first. A page may be empty. */
@@ -120,9 +130,12 @@ export async function* queryIndex(
   table: Table,
   index: IndexSchema,
   partition: string,
-  { upTo, pageSize = 1000, descending }: IndexRange = {},
+  range: IndexRange = {},
 ): AsyncGenerator<Item[]> {
-  const bound = upTo === undefined ? '' : ` AND #${index.sortKey} <= :upTo`;
+  const { pageSize = 1000, descending, from } = range;
+  const comparison = comparisonOf(range);
+  const bound = comparison ? ` AND #${index.sortKey} ${comparison} :upTo` : '';
+  const upTo = from?.order ?? range.upTo;
   const query = {
     TableName: table.name,
     IndexName: index.name,
@@ -130,7 +143,10 @@ export async function* queryIndex(
     ...(descending && { ScanIndexForward: false }),
     ...withPlaceholders({ KeyConditionExpression: `#${index.partitionKey} = :partition${bound}` }, { partition, upTo }),
   };
-  let start: Item | undefined;
+  let start: Item | undefined =
+    typeof from?.skip === 'object'
+      ? marshall({ pk: from.skip.pk, [index.partitionKey]: partition, [index.sortKey]: from.order })
+      : undefined;
   do {
     const page = await request(table, new QueryCommand({ ...query, ExclusiveStartKey: start }));
     yield page.Items ?? [];
