@@ -58,6 +58,7 @@ async function serve(terminal: Terminal, flags: DevFlags, assembly: string, outp
   const aws = await startLocal({
     assembly,
     port: flags.port,
+    conflicts: true,
     ignoreResourceTypes: flags.ignoreType,
     onEvent: (event) => printEvent(terminal, flags, event),
     onLog: (entry) => printLog(terminal, flags, entry),

@@ -1,4 +1,4 @@
-import { cancellation } from './dynamodb/transactions.js';
+import { cancellation, conflictError } from './dynamodb/transactions.js';
 import type { Request } from './service.js';
 import type { Fault, FaultMatch, HoldFault, LocalEvent, LocalFaults, LocalServiceName } from './types.js';
 import { type Json, ServiceError } from './wire.js';
@@ -118,9 +118,7 @@ export class Faults implements LocalFaults {
 
   conflict(match: FaultMatch): Fault {
     const strike = (request: Request): Effect =>
-      TRANSACTIONS.includes(request.action)
-        ? cancel(request, ['TransactionConflict'])
-        : { error: new ServiceError('TransactionConflictException', 'Transaction is ongoing for the item') };
+      TRANSACTIONS.includes(request.action) ? cancel(request, ['TransactionConflict']) : { error: conflictError() };
     return this.#add(match, strike, [...TRANSACTIONS, 'PutItem', 'UpdateItem', 'DeleteItem']);
   }
 

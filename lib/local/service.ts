@@ -59,4 +59,6 @@ export interface Context {
   readonly clock: Clock;
   readonly activity: Activity;
   readonly metrics: Metrics;
+  /** Whether transactions take time, and so can meet. */
+  readonly conflicts: boolean;
 }

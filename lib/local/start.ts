@@ -32,7 +32,25 @@ function invocationError(path: string, cause: FunctionError): Error {
   return error;
 }
 
-/** Runs synthesized CDK stacks on this machine: the real function bundles, on embedded engines, behind one endpoint. */
+/**
+ * Runs synthesized CDK stacks on this machine: the real function bundles, on embedded engines, behind one endpoint.
+ * It needs the optional peers `dynalite` and `fauxqs`, and no AWS account.
+ *
+ * @example
+ * ```ts
+ * import assert from 'node:assert';
+ * import { startLocal } from 'dynamodb-outbox/testing';
+ *
+ * const aws = await startLocal({ assembly: 'cdk.out', conflicts: true });
+ * try {
+ *   await aws.invoke('Shop/PlaceOrder', { orderId: '1', totalMinor: 500 });
+ *   await aws.settle();
+ *   assert(aws.events.some((event) => event['detail-type'] === 'order.placed'));
+ * } finally {
+ *   await aws.stop();
+ * }
+ * ```
+ */
 export async function startLocal(options: LocalOptions): Promise<LocalAws> {
   const stacks = readStacks(options);
   const clock = new Clock();
@@ -54,7 +72,15 @@ export async function startLocal(options: LocalOptions): Promise<LocalAws> {
   try {
     const server = await listen(options.port);
     const [{ account, region }] = stacks;
-    const context = { endpoint: server.url, account, region, clock, activity, metrics: new Metrics(clock) };
+    const context = {
+      endpoint: server.url,
+      account,
+      region,
+      clock,
+      activity,
+      metrics: new Metrics(clock),
+      conflicts: options.conflicts ?? false,
+    };
     const fauxqs = new FauxqsThread(context);
     closers.push(() => fauxqs.stop());
 

@@ -2,48 +2,72 @@ import type { Json } from './wire.js';
 
 /** The part of a CDK `App` that `startLocal` uses. */
 export interface Synthesizable {
+  /** Writes the cloud assembly, and says where. */
   synth(): { readonly directory: string };
 }
 
+/** What `startLocal` runs, and how. Give either `assembly` or `app`. */
 export type LocalOptions = (
   | { /** The folder that `cdk synth` wrote. */ readonly assembly: string; readonly app?: undefined }
   | { /** A CDK app, which is synthesized first. */ readonly app: Synthesizable; readonly assembly?: undefined }
 ) & {
   /** The endpoint's port on 127.0.0.1. By default, any free one. */
   readonly port?: number;
+  /**
+   * Gives each DynamoDB transaction 10 ms, and refuses other writes to its items meanwhile, as DynamoDB does. By
+   * default transactions take no time, and never conflict.
+   */
+  readonly conflicts?: boolean;
   /** CloudFormation types to leave out. By default, a type that is not supported is an error. */
   readonly ignoreResourceTypes?: readonly string[];
-  /** Called with each line that a function prints. */
+  /** Called with each line that a function prints. By default, lines go only to `logs()`. */
   readonly onLog?: (entry: LocalLogLine) => void;
-  /** Called with each event that a bus accepts. */
+  /** Called with each event that a bus accepts. By default, events go only to `events`. */
   readonly onEvent?: (event: LocalEvent) => void;
 };
 
+/** One line that a function printed. */
 export interface LocalLogLine {
   /** The function's construct path. */
   readonly path: string;
+  /** Where it was written. `console.warn` and `console.error` write to `stderr`. */
   readonly stream: 'stdout' | 'stderr';
+  /** The text, without its newline. */
   readonly line: string;
+  /** The runtime's time, in epoch milliseconds. */
   readonly timestamp: number;
 }
 
 /** An event as EventBridge delivers it. */
 export interface LocalEvent {
+  /** The version of EventBridge's envelope. */
   readonly version: '0';
+  /** EventBridge's own id, which differs each time that an event is published. */
   readonly id: string;
+  /** The event's type, such as `order.placed`. */
   readonly 'detail-type': string;
+  /** Who published it. */
   readonly source: string;
+  /** The account of the bus. */
   readonly account: string;
+  /** An ISO time, in whole seconds. */
   readonly time: string;
+  /** The Region of the bus. */
   readonly region: string;
+  /** The ARNs that the publisher named. */
   readonly resources: string[];
+  /** The parsed body. For an outbox's event, this is its envelope. */
   readonly detail: Json;
 }
 
+/** A service that the runtime answers for, by the name that its requests are signed with. */
 export type LocalServiceName = 'dynamodb' | 'sqs' | 's3' | 'events' | 'lambda' | 'cloudformation';
 
+/** One API call that the runtime answered. Each attempt by an SDK is a call. */
 export interface LocalCall {
+  /** The service that was called. */
   readonly service: LocalServiceName;
+  /** The API action, such as `TransactWriteItems`. */
   readonly action: string;
   /** A function's construct path, `events` for a delivery by the bus, or undefined for any other client. */
   readonly caller: string | undefined;
@@ -53,43 +77,63 @@ export interface LocalCall {
   readonly status: number;
   /** The error's name, if the call failed. */
   readonly error?: string;
+  /** The read units that DynamoDB would bill. */
   readonly readUnits: number;
+  /** The write units that DynamoDB would bill, with those of indexes. */
   readonly writeUnits: number;
   /** The items that a Query or Scan read, before its filter. */
   readonly scanned: number;
 }
 
+/** A resource of the stacks, as the runtime has named it. */
 export interface LocalResource {
   /** The CloudFormation type. */
   readonly type: string;
+  /** The physical name, such as a table's name. */
   readonly name: string;
+  /** Its ARN, in its stack's account and Region. */
   readonly arn: string;
   /** Of a queue, a function URL, or a function that has one. */
   readonly url?: string;
 }
 
+/** What identifies a CloudWatch metric. */
 export interface LocalMetric {
+  /** Such as `AWS/Lambda`. */
   readonly namespace: string;
+  /** Such as `Errors`. */
   readonly name: string;
+  /** Values by the name of the dimension. */
   readonly dimensions: Readonly<Record<string, string>>;
 }
 
+/** One value of a metric. */
 export interface LocalDatapoint extends LocalMetric {
+  /** The value as it was reported, not a statistic. */
   readonly value: number;
+  /** A CloudWatch unit, such as `Count`. */
   readonly unit: string;
+  /** The runtime's time, in epoch milliseconds. */
   readonly timestamp: number;
 }
 
+/** An alarm of the templates, as it stands now. */
 export interface LocalAlarm {
+  /** The construct path. */
   readonly path: string;
+  /** The physical name. */
   readonly name: string;
+  /** What its latest periods give. */
   readonly state: 'OK' | 'ALARM' | 'INSUFFICIENT_DATA';
+  /** Its `AlarmDescription`. */
   readonly description: string | undefined;
+  /** The metrics that it watches. */
   readonly metrics: LocalMetric[];
 }
 
 /** Picks calls. A field that is left out matches every call. */
 export interface FaultMatch {
+  /** The service that is called. */
   readonly service?: LocalServiceName;
   /** An API action, such as `TransactWriteItems`. */
   readonly action?: string;
@@ -103,12 +147,15 @@ export interface FaultMatch {
   readonly times?: number;
 }
 
+/** A fault that has been set. Assert on `hits`, to be sure that it struck. */
 export interface Fault {
   /** How often the fault has struck. */
   readonly hits: number;
+  /** Ends the fault. */
   clear(): void;
 }
 
+/** A fault that keeps calls waiting. */
 export interface HoldFault extends Fault {
   /** Resolves when the first call is held. */
   readonly reached: Promise<void>;
@@ -116,6 +163,7 @@ export interface HoldFault extends Fault {
   release(): void;
 }
 
+/** Makes the runtime's services fail. If two faults match a call, the older one takes it. */
 export interface LocalFaults {
   /** Answers with an error and applies nothing. By default, the service's own HTTP 500. */
   fail(match: FaultMatch, options?: { readonly error?: string; readonly status?: number }): Fault;
@@ -137,11 +185,13 @@ export interface LocalFaults {
   duplicateDeliveries(options?: { readonly times?: number; readonly where?: (event: LocalEvent) => boolean }): Fault;
   /** Disables a function's event source mappings. */
   stopMapping(functionPath: string): Fault;
+  /** Enables a function's event source mappings. */
   startMapping(functionPath: string): void;
   /** Feeds a function its stream again from the oldest record, as a recreated mapping would. */
   replayStream(functionPath: string): void;
   /** Disables the schedules that invoke a function. */
   stopSchedule(functionPath: string): Fault;
+  /** Enables the schedules that invoke a function. */
   startSchedule(functionPath: string): void;
   /** Ends every fault: held calls go on, and what was stopped here starts again. */
   clear(): void;
@@ -151,14 +201,18 @@ export interface LocalFaults {
 export interface LocalAws {
   /** Settings for any AWS SDK v3 client, with unrestricted rights. */
   readonly clientConfig: {
+    /** The loopback URL of every service. */
     readonly endpoint: string;
+    /** The Region of the first stack. */
     readonly region: string;
+    /** Dummy credentials, which work only here. */
     readonly credentials: { readonly accessKeyId: string; readonly secretAccessKey: string };
   };
   /** Variables that point a child process's SDK or CLI at the runtime. */
   readonly environment: Readonly<Record<string, string>>;
   /** Outputs by stack name, as `cdk deploy --outputs-file` writes them. */
   readonly outputs: Readonly<Record<string, Readonly<Record<string, string>>>>;
+  /** Makes calls fail, wait or repeat. */
   readonly faults: LocalFaults;
   /** The latest events that buses accepted, oldest first. */
   readonly events: readonly LocalEvent[];
@@ -166,6 +220,7 @@ export interface LocalAws {
   readonly calls: readonly LocalCall[];
   /** Runs a function and returns its parsed result. Rejects if the function fails. */
   invoke<Result = Json>(functionPath: string, payload?: unknown): Promise<Result>;
+  /** Finds a resource by its construct path, such as `Shop/Orders`. Throws, listing the known paths, if there is none. */
   resource(path: string): LocalResource;
   /** Resolves when nothing more can move without time passing. */
   settle(): Promise<void>;
@@ -181,5 +236,6 @@ export interface LocalAws {
   metrics(filter?: Partial<LocalMetric>): LocalDatapoint[];
   /** Every alarm in the templates, evaluated now. */
   alarms(): LocalAlarm[];
+  /** Ends every thread and server, and drops all data. It can be called twice. */
   stop(): Promise<void>;
 }

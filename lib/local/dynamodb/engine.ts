@@ -5,6 +5,7 @@ import { copy, type Item, readUnits, same, writeUnits } from './item.js';
 import type { StagedWrite, Table } from './table.js';
 import {
   cancellation,
+  conflictError,
   MAX_TRANSACTION_BYTES,
   type Reason,
   RequestTokens,
@@ -34,10 +35,18 @@ export interface DynamoEngineOptions {
   /** Epoch milliseconds. */
   now(): number;
   tableArn?(name: string): string;
+  /**
+   * Gives transactions a duration: one that can commit holds its items until this resolves, and other writes to them
+   * are refused meanwhile. Without it, a transaction takes no time and meets no other.
+   */
+  transactionTime?(): Promise<void>;
 }
 
 export interface DynamoEngine {
-  /** Runs one action on wire JSON and adds its cost to `usage`. It takes effect before this returns. Rejects with a `ServiceError`. */
+  /**
+   * Runs one action on wire JSON and adds its cost to `usage`. Rejects with a `ServiceError`. It takes effect before
+   * this returns, unless it is a transaction under `transactionTime`.
+   */
   call(action: string, input: Json, usage?: Usage): Promise<Json>;
   /** Reports each committed change, in order. Returns a function that ends the reports. */
   onChange(listener: (change: ItemChange) => void): () => void;
@@ -91,9 +100,13 @@ class Engine implements DynamoEngine {
   readonly #listeners = new Set<(change: ItemChange) => void>();
   readonly #catalog: Catalog;
   readonly #now: () => number;
+  readonly #transactionTime: DynamoEngineOptions['transactionTime'];
+  /** The items of the transactions in flight. Nothing else changes them, so what was staged for them stays true. */
+  readonly #held = new Set<string | undefined>();
 
-  constructor({ now, tableArn }: DynamoEngineOptions) {
+  constructor({ now, tableArn, transactionTime }: DynamoEngineOptions) {
     this.#now = now;
+    this.#transactionTime = transactionTime;
     const defaultArn = (name: string): string => `arn:aws:dynamodb:${DEFAULT_REGION}:${DEFAULT_ACCOUNT}:table/${name}`;
     this.#catalog = new Catalog(this.#dynalite, now, tableArn ?? defaultArn);
   }
@@ -123,6 +136,7 @@ class Engine implements DynamoEngine {
         const age = seconds - Number(item[table.ttlAttribute]?.N);
         if (!(age >= 0 && age < MAX_TTL_AGE_SECONDS) || (where && !where(item, table.name))) continue;
         const { write } = this.#dynalite.stage('DeleteItem', table, { Key: table.keyOf(item) });
+        if (this.#isHeld(write)) continue;
         this.#commit([write as StagedWrite], undefined);
         count++;
       }
@@ -160,6 +174,10 @@ class Engine implements DynamoEngine {
     return [this.#catalog.find(data.TableName), data];
   }
 
+  #isHeld(item: { table: Table; key: string } | undefined): boolean {
+    return this.#held.size > 0 && this.#held.has(itemId(item));
+  }
+
   /** Without a meter, the writes are TTL's own. */
   #commit(writes: StagedWrite[], meter: Meter | undefined): void {
     for (const write of writes) {
@@ -188,6 +206,7 @@ class Engine implements DynamoEngine {
     const { write, error, output } = staged;
     if (error && !failedCondition(staged)) throw error;
     if (write) meter.add(write.table, 'writeUnits', writeUnits(billedBytes(write)));
+    if (this.#isHeld(write)) throw conflictError();
     if (error) throw new ServiceError(error.name, error.message, 400, oldItemFor(input, staged));
     this.#commit([write as StagedWrite], meter);
     return output;
@@ -209,19 +228,23 @@ class Engine implements DynamoEngine {
 
   #batchWrite(input: Json, meter: Meter): Json {
     const { RequestItems } = this.#dynalite.validate('BatchWriteItem', input);
+    const UnprocessedItems: Record<string, Json[]> = {};
     const writes = Object.entries<Json[]>(RequestItems).flatMap(([name, requests]) =>
-      requests.map(({ PutRequest, DeleteRequest }) => {
+      requests.map(({ PutRequest, DeleteRequest }, index) => {
         const action = PutRequest ? 'PutItem' : 'DeleteItem';
         const { write, error } = this.#dynalite.stage(action, this.#catalog.find(name), PutRequest ?? DeleteRequest);
         if (error) throw error;
+        if (this.#isHeld(write))
+          UnprocessedItems[name] = [...(UnprocessedItems[name] ?? []), input.RequestItems[name][index]];
         return write as StagedWrite;
       }),
     );
     if (writes.length > 25) throw invalid('Too many items requested for the BatchWriteItem call');
     requireDistinct(writes.map(itemId), DUPLICATE_KEYS);
-    for (const write of writes) meter.add(write.table, 'writeUnits', writeUnits(billedBytes(write)));
-    this.#commit(writes, meter);
-    return { UnprocessedItems: {} };
+    const free = writes.filter((write) => !this.#isHeld(write));
+    for (const write of free) meter.add(write.table, 'writeUnits', writeUnits(billedBytes(write)));
+    this.#commit(free, meter);
+    return { UnprocessedItems };
   }
 
   // dynalite's own action shuffles its answer at random.
@@ -267,18 +290,29 @@ class Engine implements DynamoEngine {
     }
     if (token.repeated) return {};
 
-    if (members.some(({ error }) => error)) {
+    if (members.some(({ error, write }) => error || this.#isHeld(write))) {
       throw cancellation(
         members.map((member): Reason => {
+          if (this.#isHeld(member.write)) return { Code: 'TransactionConflict' };
           if (failedCondition(member)) return { Code: 'ConditionalCheckFailed', ...oldItemFor(member.request, member) };
           return member.error ? { Code: 'ValidationError', Message: member.error.message } : { Code: 'None' };
         }),
       );
     }
-    token.remember();
     const writes = members.filter(({ kind }) => kind !== 'ConditionCheck').map(({ write }) => write as StagedWrite);
-    this.#commit(writes, meter);
-    return {};
+    const ids = members.map(({ write }) => itemId(write));
+    const finish = (): Json => {
+      token.committed();
+      this.#commit(writes, meter);
+      return {};
+    };
+    if (!this.#transactionTime) return finish();
+    token.begun();
+    for (const id of ids) this.#held.add(id);
+    return this.#transactionTime().then(() => {
+      for (const id of ids) this.#held.delete(id);
+      return finish();
+    });
   }
 
   #transactGet(input: Json, meter: Meter): Json {
@@ -289,6 +323,9 @@ class Engine implements DynamoEngine {
     requireDistinct(found.map(itemId), ONE_ACTION_PER_ITEM);
     if (found.reduce((total, { size }) => total + size, 0) > MAX_TRANSACTION_BYTES) {
       throw invalid('Transaction request cannot be larger than 4 MB');
+    }
+    if (found.some((item) => this.#isHeld(item))) {
+      throw cancellation(found.map((item) => ({ Code: this.#isHeld(item) ? 'TransactionConflict' : 'None' })));
     }
     return { Responses: found.map(({ item }) => ({ Item: item })) };
   }

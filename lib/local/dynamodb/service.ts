@@ -1,3 +1,4 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import type { Resource } from '../cloudformation/deployment.js';
 import type { Context, Permission, Request, Service } from '../service.js';
 import type { Json } from '../wire.js';
@@ -6,6 +7,8 @@ import { createDynamoEngine, type DynamoEngine } from './engine.js';
 import { TableStream } from './stream.js';
 
 const INNER_ACTIONS = ['Put', 'Update', 'Delete', 'ConditionCheck', 'Get'];
+/** About what a transaction takes on AWS. */
+const TRANSACTION_MS = 10;
 
 export class DynamoService implements Service {
   readonly #context: Context;
@@ -15,7 +18,12 @@ export class DynamoService implements Service {
 
   constructor(context: Context, onRecord: () => void) {
     this.#context = context;
-    this.#engine = createDynamoEngine({ now: () => context.clock.now(), tableArn: (name) => this.#arn(name) });
+    this.#engine = createDynamoEngine({
+      now: () => context.clock.now(),
+      tableArn: (name) => this.#arn(name),
+      // Tracked, since the transaction still commits if its function is killed meanwhile.
+      transactionTime: context.conflicts ? () => context.activity.track(delay(TRANSACTION_MS)) : undefined,
+    });
     this.#engine.onChange((change) => {
       if (this.#streams.get(change.tableName)?.append(change)) onRecord();
     });

@@ -32,6 +32,11 @@ export function cancellation(reasons: Reason[]): ServiceError {
   );
 }
 
+/** What a single write gets when a transaction holds its item. */
+export function conflictError(): ServiceError {
+  return new ServiceError('TransactionConflictException', 'Transaction is ongoing for the item');
+}
+
 /** Unwraps `TransactItems`, each of which must hold exactly one of `kinds`. */
 export function transactionMembers(input: Json, kinds: string[]): { kind: string; request: Json }[] {
   const items = input.TransactItems;
@@ -62,15 +67,19 @@ export function requireDistinct(keys: (string | undefined)[], message: string): 
 /** Remembers the transactions that committed under a ClientRequestToken. A cancelled one leaves no trace. */
 export class RequestTokens {
   readonly #committed = new Map<string, { digest: string; expiresAt: number }>();
+  readonly #inFlight = new Set<string>();
 
-  /** Says whether this request has already committed. If it has not, call `remember` once it does. */
-  check(input: Json, now: number): { repeated: boolean; remember(): void } {
+  /** Says whether this request has already committed. If it has not, tell the result how far it gets. */
+  check(input: Json, now: number): { repeated: boolean; begun(): void; committed(): void } {
     const token = input.ClientRequestToken;
-    if (token == null) return { repeated: false, remember() {} };
+    if (token == null) return { repeated: false, begun() {}, committed() {} };
     if (typeof token !== 'string' || token.length < 1 || token.length > 36) {
       throw invalid(
         "1 validation error detected: Value at 'clientRequestToken' failed to satisfy constraint: Member must have length from 1 to 36",
       );
+    }
+    if (this.#inFlight.has(token)) {
+      throw new ServiceError('TransactionInProgressException', 'The transaction with this token is still in progress.');
     }
     for (const [old, { expiresAt }] of this.#committed) {
       if (expiresAt > now) break;
@@ -88,7 +97,11 @@ export class RequestTokens {
     }
     return {
       repeated: earlier !== undefined,
-      remember: () => this.#committed.set(token, { digest, expiresAt: now + TOKEN_LIFE_MS }),
+      begun: () => this.#inFlight.add(token),
+      committed: () => {
+        this.#inFlight.delete(token);
+        this.#committed.set(token, { digest, expiresAt: now + TOKEN_LIFE_MS });
+      },
     };
   }
 }
