@@ -1,4 +1,5 @@
-import { type Deadline, isPast, pauseBeforeRetry, type System, timedOut, within } from './time.js';
+import { againOrThrow, type RetryBudget, retry } from './retry.js';
+import { type Deadline, isPast, type System, timedOut, within } from './time.js';
 
 /** Any AWS SDK v3 client, of whichever SDK version the caller has. */
 export interface AwsClient {
@@ -76,16 +77,20 @@ export function sendOnce<Output>({ link, deadline }: Connection, command: Comman
   });
 }
 
+export function budgetOf({ link, deadline }: Connection, maxAttempts?: number): RetryBudget {
+  return { deadline, system: link.system, maxAttempts };
+}
+
 /** Sends a request that is safe to repeat, retrying whatever may pass. */
-export async function request<Output>(connection: Connection, command: Command<Output>): Promise<Output> {
-  for (let attempt = 1; ; attempt++) {
+export function request<Output>(connection: Connection, command: Command<Output>): Promise<Output> {
+  return retry<Output>(budgetOf(connection, REQUEST_ATTEMPTS), async () => {
     try {
       return await sendOnce(connection, command);
     } catch (error) {
-      if (classify(error) === 'refused' || attempt === REQUEST_ATTEMPTS) throw error;
-      if (!(await pauseBeforeRetry(attempt, connection.deadline, connection.link.system))) throw error;
+      if (classify(error) === 'refused') throw error;
+      return againOrThrow(error);
     }
-  }
+  });
 }
 
 const BUSY =

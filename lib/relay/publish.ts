@@ -1,5 +1,6 @@
 import { cutBatches } from '../base/batches.js';
-import { type Deadline, pauseBeforeRetry, type System } from '../base/time.js';
+import { again, retry } from '../base/retry.js';
+import type { Deadline, System } from '../base/time.js';
 import type { Envelope } from '../events/envelope.js';
 import type { Publication, Publisher, PublishFailure } from '../transport/publisher.js';
 
@@ -19,9 +20,9 @@ export async function publishAll<Entry extends Publication>(
   system: System,
 ): Promise<Map<Entry, PublishFailure>> {
   const failures = new Map<Entry, PublishFailure>();
-  const publishBatch = async (batch: Entry[]): Promise<void> => {
+  const publishBatch = (batch: Entry[]): Promise<void> => {
     let remaining = batch;
-    for (let attempt = 1; ; attempt++) {
+    return retry<void>({ deadline, system, maxAttempts: QUICK_ATTEMPTS }, async () => {
       const results = await publisher.publish(remaining, deadline);
       remaining = remaining.filter((entry, index) => {
         const failure = results[index];
@@ -29,9 +30,8 @@ export async function publishAll<Entry extends Publication>(
         else failures.delete(entry);
         return failure && failure.kind !== 'rejected';
       });
-      if (remaining.length === 0 || attempt === QUICK_ATTEMPTS) return;
-      if (!(await pauseBeforeRetry(attempt, deadline, system))) return;
-    }
+      return remaining.length > 0 ? again(() => undefined) : undefined;
+    });
   };
   await Promise.all(cutBatches(entries, publisher.limits, publisher.sizeOf).map(publishBatch));
   return failures;

@@ -1,8 +1,8 @@
 import { BatchWriteItemCommand, type WriteRequest } from '@aws-sdk/client-dynamodb';
 import { cutBatches } from '../base/batches.js';
 import type { SafeError } from '../base/errors.js';
-import { request } from '../base/requests.js';
-import { pauseBeforeRetry } from '../base/time.js';
+import { budgetOf, request } from '../base/requests.js';
+import { againOrThrow, retry } from '../base/retry.js';
 import { openKeyOf } from './events.js';
 import { type Item, type Table, updateItem, updateOf, type WriteResult } from './table.js';
 
@@ -64,16 +64,14 @@ export async function recordFailedAttempt(table: Table, item: Item, failed: Fail
   return (await updateItem(table, update)).written;
 }
 
-async function writeBatch(table: Table, batch: WriteRequest[]): Promise<void> {
+function writeBatch(table: Table, batch: WriteRequest[]): Promise<void> {
   let remaining = batch;
-  for (let attempt = 1; ; attempt++) {
+  return retry<void>(budgetOf(table, MARK_ATTEMPTS), async () => {
     const command = new BatchWriteItemCommand({ RequestItems: { [table.name]: remaining } });
     remaining = (await request(table, command)).UnprocessedItems?.[table.name] ?? [];
-    if (remaining.length === 0) return;
-    if (attempt === MARK_ATTEMPTS || !(await pauseBeforeRetry(attempt, table.deadline, table.link.system))) {
-      throw Object.assign(new Error('DynamoDB left items unprocessed.'), { name: 'UnprocessedItems' });
-    }
-  }
+    if (remaining.length === 0) return undefined;
+    return againOrThrow(Object.assign(new Error('DynamoDB left items unprocessed.'), { name: 'UnprocessedItems' }));
+  });
 }
 
 /**

@@ -1,12 +1,17 @@
 import { type CancellationReason, type TransactWriteItem, TransactWriteItemsCommand } from '@aws-sdk/client-dynamodb';
 import { errorName, isOutboxError, OutboxError } from '../base/errors.js';
 import { type Connection, classify, isNamed, sendOnce } from '../base/requests.js';
-import { type Deadline, isPast, MINUTE, pauseBeforeRetry, type System } from '../base/time.js';
+import { again, type Pause, retry } from '../base/retry.js';
+import { isPast, MINUTE } from '../base/time.js';
 import type { Item } from './table.js';
 
 /** DynamoDB forgets a request token after ten minutes, and would then apply a repeat again. */
 const TOKEN_TRUSTED_MS = 9 * MINUTE;
-const ANSWER_RESERVE_MS = 200;
+/** A retry with no time left for its answer would turn a sure refusal into an unknown outcome. */
+export const AFTER_REFUSAL: Pause = { reserveMs: 200 };
+
+/** One part of a transaction. Only the store makes one or looks inside it. */
+export type Action = TransactWriteItem;
 
 export interface TransactionOptions {
   /** The first action is a receipt or a marker, whose reason outranks all others. */
@@ -112,11 +117,6 @@ function gaveUp(unanswered: boolean, cause: unknown): OutboxError {
   );
 }
 
-/** A retry with no time left for its answer would turn a sure refusal into an unknown outcome. */
-export function pauseAfterRefusal(attempt: number, deadline: Deadline, system: System): Promise<boolean> {
-  return pauseBeforeRetry(attempt, { ...deadline, at: deadline.at - ANSWER_RESERVE_MS }, system);
-}
-
 /** Sends one transaction until it commits, a condition fails, or the deadline passes. */
 export async function runTransaction(
   connection: Connection,
@@ -129,8 +129,12 @@ export async function runTransaction(
   let token = system.token();
   let unanswered = false;
   let cause: unknown;
+  const giveUp = (): never => {
+    throw gaveUp(unanswered, cause);
+  };
 
-  for (let attempt = 1; !isPast(deadline, system); attempt++) {
+  return retry<TransactionResult>({ deadline, system, maxAttempts }, async () => {
+    if (isPast(deadline, system)) return giveUp();
     const command = new TransactWriteItemsCommand({ TransactItems: actions, ClientRequestToken: token });
     const attempts = own ? undefined : watchAttempts(command);
     try {
@@ -153,13 +157,11 @@ export async function runTransaction(
       }
     } else if (classify(cause) === 'refused') {
       if (!unanswered) throw refusal(cause, []);
-      break;
+      return giveUp();
     }
 
     // Only the same token can tell whether an unanswered attempt landed. A cancelled one's is not defined for reuse.
     if (!unanswered) token = system.token();
-    const pause = unanswered ? pauseBeforeRetry : pauseAfterRefusal;
-    if (attempt >= maxAttempts || !(await pause(attempt, deadline, system))) break;
-  }
-  throw gaveUp(unanswered, cause);
+    return again(giveUp, unanswered ? {} : AFTER_REFUSAL);
+  });
 }

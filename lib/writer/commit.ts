@@ -2,7 +2,8 @@ import type { TransactWriteItem } from '@aws-sdk/client-dynamodb';
 import { unmarshall } from '@aws-sdk/util-dynamodb';
 import { overLimit } from '../base/checks.js';
 import { isOutboxError, OutboxError } from '../base/errors.js';
-import type { Connection } from '../base/requests.js';
+import { budgetOf, type Connection } from '../base/requests.js';
+import { againOrThrow, retry } from '../base/retry.js';
 import type { WriterSettings } from '../deployment/settings.js';
 import type { Aggregate, Envelope } from '../events/envelope.js';
 import { LIMITS } from '../events/limits.js';
@@ -10,13 +11,7 @@ import { cancelEvent, eventKey, isScheduled, putEvent } from '../store/events.js
 import { headVersion, moveHead, readHead } from '../store/heads.js';
 import { actionBytes } from '../store/sizes.js';
 import { expiry, fromItem, type Item } from '../store/table.js';
-import {
-  contention,
-  failedRead,
-  pauseAfterRefusal,
-  runTransaction,
-  type TransactionResult,
-} from '../store/transaction.js';
+import { AFTER_REFUSAL, contention, failedRead, runTransaction, type TransactionResult } from '../store/transaction.js';
 import type { Objects } from '../transport/objects.js';
 import { seal } from './drafts.js';
 import type { Plan } from './plan.js';
@@ -197,7 +192,7 @@ export async function commitPlan(target: CommitTarget, plan: Plan, guards?: Guar
   }
 
   const unread = plan.chains.filter(needsRead);
-  for (let round = 1; ; round++) {
+  return retry<CommitOutcome>(budgetOf(connection), async (round) => {
     if (unread.length > 0) {
       const table = { ...connection, name: target.outbox().tableName };
       const heads = await Promise.all(unread.map((chain) => readHead(table, chain.headKey))).catch(failedRead);
@@ -213,10 +208,9 @@ export async function commitPlan(target: CommitTarget, plan: Plan, guards?: Guar
     if (outcome) return outcome;
     attempt = assemble(target, plan, keys, guards);
     const raced = unread.length > 0 || round > 1;
-    if (raced && !(await pauseAfterRefusal(round, connection.deadline, connection.link.system))) {
-      throw contention("other commits kept taking the aggregate's next version", result.cause);
-    }
-  }
+    const error = contention("other commits kept taking the aggregate's next version", result.cause);
+    return againOrThrow(error, { ...AFTER_REFUSAL, immediately: !raced });
+  });
 }
 
 /** Turns a position in the transaction into one among the caller's writes. */

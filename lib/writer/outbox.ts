@@ -1,14 +1,15 @@
 import { checkCounts, checkKeys } from '../base/checks.js';
 import { isOutboxError, OutboxError } from '../base/errors.js';
 import { once } from '../base/once.js';
-import type { Connection } from '../base/requests.js';
+import { budgetOf, type Connection } from '../base/requests.js';
+import { againOrThrow, retry } from '../base/retry.js';
 import { createSystem, isoTime, within } from '../base/time.js';
 import type { NewEvent } from '../events/definition.js';
 import type { Envelope } from '../events/envelope.js';
 import { checkTrace } from '../events/fields.js';
 import { putReceipt, type ReceiptItem, readReceipt } from '../store/receipts.js';
 import { createDynamoLink, expiry, fromItem } from '../store/table.js';
-import { contention, failedRead, pauseAfterRefusal } from '../store/transaction.js';
+import { AFTER_REFUSAL, contention, failedRead } from '../store/transaction.js';
 import { createObjects } from '../transport/objects.js';
 import { commitPlan, type Guards } from './commit.js';
 import {
@@ -168,7 +169,7 @@ export function createOutbox(options: OutboxOptions = {}): OutboxWriter {
       const earlier = await findReceipt(call);
       if (earlier) return replayReceipt<Result>(earlier, call.fingerprint);
 
-      for (let attempt = 1; ; attempt++) {
+      return retry<Receipt<Result>>(budgetOf(call.connection, maxAttempts), async () => {
         const staging = createStaging();
         const deciding = Promise.allSettled([(async () => decide(staging.tx))()]);
         const [decision] = await within(deciding, call.connection.deadline, system, 'transact').catch((cause) => {
@@ -187,10 +188,10 @@ export function createOutbox(options: OutboxOptions = {}): OutboxWriter {
         try {
           return await commit(call, staging.close(), decision.value as Result, false);
         } catch (error) {
-          if (!isConflict(error) || attempt === maxAttempts) throw error;
-          if (!(await pauseAfterRefusal(attempt, call.connection.deadline, system))) throw error;
+          if (!isConflict(error)) throw error;
+          return againOrThrow(error, AFTER_REFUSAL);
         }
-      }
+      });
     },
   };
   return Object.defineProperty(writer, WRITER_OPTIONS, { value: options });

@@ -19,25 +19,28 @@ export interface Changes {
 
 export interface Staging {
   readonly tx: Transaction;
-  /** Throws once the staging is closed. */
-  checkOpen(method: string): void;
+  /** Whether the staging is still open. If it is not, the late use is reported first. */
+  checkOpen(method: string): boolean;
   close(): Changes;
 }
 
-export function createStaging(): Staging {
+function refuse(error: OutboxError): never {
+  throw error;
+}
+
+/** After `close`, nothing is staged, and each use goes to `onLateUse`, which may throw. */
+export function createStaging(onLateUse: (error: OutboxError) => void = refuse): Staging {
   const changes = { writes: [] as Write[], events: [] as NewEvent[], cancel: [] as string[] };
   let open = true;
   // What is staged after the commit would be lost without a sound.
-  const checkOpen = (method: string): void => {
-    if (open) return;
-    throw new OutboxError(
-      'INVALID_ARGUMENT',
-      `tx.${method} was called after its function ended. Await the work that calls it.`,
-    );
+  const checkOpen = (method: string): boolean => {
+    if (open) return true;
+    const message = `tx.${method} was called after its function ended. Await the work that calls it.`;
+    onLateUse(new OutboxError('INVALID_ARGUMENT', message));
+    return false;
   };
   const stage = <T>(method: string, list: T[], values: T[]): void => {
-    checkOpen(method);
-    list.push(...values);
+    if (checkOpen(method)) list.push(...values);
   };
   return {
     tx: {

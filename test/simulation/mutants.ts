@@ -63,7 +63,7 @@ export const MUTANTS: readonly Mutant[] = [
     [3],
     'lib/relay/publish.ts',
     'await publisher.publish(remaining, deadline);',
-    `await publisher.publish(remaining.map((entry) => attempt === 1 ? entry
+    `await publisher.publish(remaining.map((entry) => remaining === batch ? entry
        : { ...entry, detail: JSON.stringify({ ...JSON.parse(entry.detail), eventId: system.token() }) }), deadline);`,
   ),
   mutant(
