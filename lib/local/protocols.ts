@@ -64,7 +64,7 @@ const lambda: Protocol = {
     const headers = output.FunctionError && { 'x-amz-function-error': output.FunctionError };
     return {
       status: output.StatusCode,
-      headers: { 'x-amz-executed-version': '$LATEST', ...headers },
+      headers: { 'x-amz-executed-version': output.ExecutedVersion ?? '$LATEST', ...headers },
       body: output.Payload ?? '',
     };
   },

@@ -80,8 +80,16 @@ export class Runtime {
     await this.#create('Lambda::Function', (resource) =>
       this.#lambda.functions.push(new LambdaFunction(resource, host, this.#code.prepare(resource))),
     );
+    for (const type of ['Lambda::Version', 'Lambda::Alias']) {
+      await this.#create(type, ({ name, arn, properties }) => {
+        const latest = this.#lambda.find(properties.FunctionName);
+        this.#lambda.functions.push(latest.qualified(arn, properties.FunctionVersion ?? name));
+      });
+    }
     await this.#create('Lambda::EventInvokeConfig', ({ properties }) => {
-      this.#lambda.find(properties.FunctionName).asyncRetries = Number(properties.MaximumRetryAttempts ?? 2);
+      this.#lambda.find(properties.FunctionName, properties.Qualifier).asyncRetries = Number(
+        properties.MaximumRetryAttempts ?? 2,
+      );
     });
     await this.#create('Lambda::EventSourceMapping', (resource) => this.#lambda.mappings.push(this.#mapping(resource)));
     await this.#create('Lambda::Url', (resource) => {
@@ -100,7 +108,9 @@ export class Runtime {
   }
 
   function(path: string): LambdaFunction {
-    return this.#lambda.find(this.deployment.find(path, 'AWS::Lambda::Function').name);
+    return this.#lambda.find(
+      this.deployment.find(path, 'AWS::Lambda::Function', 'AWS::Lambda::Alias', 'AWS::Lambda::Version').arn,
+    );
   }
 
   settle(): Promise<void> {
@@ -158,8 +168,8 @@ export class Runtime {
       return found;
     };
     const mappings = (path: string): Mapping[] => {
-      const wanted = this.function(path);
-      return this.#lambda.mappings.filter(({ target }) => target === wanted);
+      const wanted = this.function(path).resource.path;
+      return this.#lambda.mappings.filter(({ target }) => target.resource.path === wanted);
     };
     return {
       functionPath: (path) => this.function(path).resource.path,
@@ -172,9 +182,8 @@ export class Runtime {
         ),
       schedules: (path) => {
         const { arn } = this.function(path).resource;
-        const rules = this.#events.rules.filter(
-          (rule) => rule.nextFiring && rule.targets.some(({ Arn }) => Arn === arn),
-        );
+        const invokes = ({ Arn }: { Arn: string }): boolean => Arn === arn || Arn.startsWith(`${arn}:`);
+        const rules = this.#events.rules.filter((rule) => rule.nextFiring && rule.targets.some(invokes));
         return some(path, 'schedule', rules);
       },
     };

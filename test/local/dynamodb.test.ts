@@ -287,3 +287,17 @@ describe('the engine alone', () => {
     expect((await engine.call('Scan', { TableName: 'Table', IndexName: 'kind', Select: 'COUNT' })).Count).toBe(20_000);
   });
 });
+
+test('the indexes in an update all mean the list as it was before', async () => {
+  const { ddb } = await start(addTable);
+  const list = (text) => ({ L: [...text].map((S) => ({ S })) });
+  await ddb.putItem(put('a', { tags: { L: [...list('abc').L, list('xyz'), { S: 'e' }] } }));
+  const { Attributes } = await ddb.updateItem({
+    TableName: 'Table',
+    Key: key('a'),
+    UpdateExpression: 'REMOVE tags[0], tags[1], tags[3][0], tags[3][2] SET tags[4] = :v',
+    ExpressionAttributeValues: { ':v': { S: 'E' } },
+    ReturnValues: 'ALL_NEW',
+  });
+  expect(Attributes.tags).toEqual({ L: [{ S: 'c' }, list('y'), { S: 'E' }] });
+});

@@ -1,4 +1,4 @@
-import { Duration, aws_lambda as lambda } from 'aws-cdk-lib';
+import { Duration, aws_lambda as lambda, aws_lambda_event_sources as sources, aws_sqs as sqs } from 'aws-cdk-lib';
 import { expect, test } from 'vitest';
 import { addFunction, HOUR, rejection, start } from './support.js';
 
@@ -63,6 +63,26 @@ test('reserved concurrency limits the instances', async () => {
   const { aws } = await start((stack) => addFunction(stack, 'Fn', body, { reservedConcurrentExecutions: 2 }));
   const threads = await Promise.all(Array.from({ length: 10 }, () => aws.invoke('S/Fn')));
   expect(new Set(threads).size).toBe(2);
+});
+
+test('an alias runs its version, under its own ARN, for its own mappings', async () => {
+  const { aws, functions, send } = await start((stack) => {
+    const body = 'console.log(context.invokedFunctionArn); return context.functionVersion';
+    const version = addFunction(stack, 'Fn', body).currentVersion;
+    const alias = new lambda.Alias(stack, 'Live', { aliasName: 'live', version });
+    alias.addEventSource(new sources.SqsEventSource(new sqs.Queue(stack, 'Queue')));
+  });
+  const { name: FunctionName, arn } = aws.resource('S/Fn');
+  await send('S/Queue', 'hello');
+  await aws.settle();
+  expect(aws.logs('S/Fn').at(-1)).toBe(`${arn}:live`);
+  expect([await aws.invoke('S/Live'), await aws.invoke('S/Fn')]).toEqual(['1', '$LATEST']);
+  expect((await functions.invoke({ FunctionName, Qualifier: 'live' })).ExecutedVersion).toBe('1');
+  expect((await rejection(functions.invoke({ FunctionName, Qualifier: 'x' }))).name).toBe('ResourceNotFoundException');
+  expect((await functions.listEventSourceMappings({})).EventSourceMappings).toMatchObject([
+    { FunctionArn: `${arn}:live` },
+  ]);
+  expect(aws.faults.stopMapping('S/Fn').hits).toBe(1);
 });
 
 test('output is captured by line and function', async () => {

@@ -64,13 +64,13 @@ export class Deployment {
     return this.resources.filter(({ type }) => types.includes(type));
   }
 
-  find(path: string, type?: string): Resource {
-    const candidates = type ? this.ofType(type) : this.resources;
+  find(path: string, ...types: string[]): Resource {
+    const candidates = types.length > 0 ? this.ofType(...types) : this.resources;
     const found = candidates.find((resource) => resource.path === shorten(String(path)));
     if (found) return found;
     const known = candidates.map((resource) => `\n  ${resource.path}`).sort();
     throw new Error(
-      `No ${type ?? 'resource'} has the construct path "${path}". Known paths:${known.join('') || ' none'}`,
+      `No ${types[0] ?? 'resource'} has the construct path "${path}". Known paths:${known.join('') || ' none'}`,
     );
   }
 

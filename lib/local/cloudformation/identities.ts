@@ -49,6 +49,17 @@ function iam(naming: Naming, property: string, kind: string): Identity {
 
 const refIsArn = (identity: Identity): Identity => ({ ...identity, ref: identity.arn });
 
+/** A function's name, with any version or alias after a colon. */
+export const functionName = (nameOrArn: string): string =>
+  nameOrArn.replace(/^.*?function:/, '').replace(/:\$LATEST$/, '');
+
+function qualified(naming: Naming, name: string): Identity {
+  return refIsArn({
+    name,
+    arn: arn(naming, 'lambda', `function:${functionName(naming.property('FunctionName'))}:${name}`),
+  });
+}
+
 function table(naming: Naming): Identity {
   const identity = named('TableName', 'dynamodb', 'table/')(naming);
   const StreamArn = `${identity.arn}/stream/2026-01-01T00:00:00.000`;
@@ -86,13 +97,22 @@ export const IDENTITIES: Record<string, (naming: Naming) => Identity> = {
     return { name, arn: arn(naming, 'events', `rule/${parts.join('/')}`), ref: parts.join('|'), attributes };
   },
   'AWS::Lambda::Function': named('FunctionName', 'lambda', 'function:'),
+  'AWS::Lambda::Version': (naming) => {
+    const identity = qualified(naming, '1');
+    return { ...identity, attributes: { Version: identity.name, FunctionArn: identity.arn } };
+  },
+  'AWS::Lambda::Alias': (naming) => {
+    const identity = qualified(naming, naming.property('Name'));
+    return { ...identity, attributes: { AliasArn: identity.arn } };
+  },
   'AWS::Lambda::EventSourceMapping': (naming) => {
     const name = uuid(naming);
     const EventSourceMappingArn = arn(naming, 'lambda', `event-source-mapping:${name}`);
     return { name, arn: EventSourceMappingArn, attributes: { Id: name, EventSourceMappingArn } };
   },
   'AWS::Lambda::Url': (naming) => {
-    const FunctionArn = naming.property('TargetFunctionArn');
+    const target = [functionName(naming.property('TargetFunctionArn')), naming.property('Qualifier')].filter(Boolean);
+    const FunctionArn = arn(naming, 'lambda', `function:${target.join(':')}`);
     const url = naming.functionUrl as string;
     return refIsArn({
       name: generatedName(naming),

@@ -27,6 +27,16 @@ function toServiceError(error: Json): ServiceError {
 }
 
 /**
+ * An index means the list as it was before the update, but dynalite closes each gap at once. So removals go last,
+ * the deepest and then the highest index first.
+ */
+function removalsLast(a: Json, b: Json): number {
+  if (a.type !== 'remove' || b.type !== 'remove') return Number(a.type === 'remove') - Number(b.type === 'remove');
+  const index = ({ path }: Json): number => (typeof path.at(-1) === 'number' ? path.at(-1) : -1);
+  return b.path.length - a.path.length || index(b) - index(a);
+}
+
+/**
  * Runs dynalite's validations and actions over in-memory tables. Its actions take a store with callbacks; these
  * stores call back at once, so a write never interleaves with another and needs no timer.
  */
@@ -65,6 +75,7 @@ export class Dynalite {
   /** Works out a PutItem, UpdateItem or DeleteItem and changes nothing. */
   stage(action: string, table: Table, data: Json): Staged {
     const staged: Staged = {};
+    data._updates?.sections.sort(removalsLast);
     let write: StagedWrite;
     const items = {
       lock(key: string, run: (release: (callback: Callback) => Callback) => void) {

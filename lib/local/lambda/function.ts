@@ -33,9 +33,15 @@ export class LambdaFunction {
     readonly resource: Resource,
     private readonly host: FunctionHost,
     private readonly codeFolder: () => string,
+    readonly version = '$LATEST',
   ) {
     this.timeoutSeconds = Number(resource.properties.Timeout ?? 3);
     this.#reserved = Number(resource.properties.ReservedConcurrentExecutions ?? Number.POSITIVE_INFINITY);
+  }
+
+  /** The function as a version or an alias serves it: the same code, on instances of its own, under another ARN. */
+  qualified(arn: string, version: string): LambdaFunction {
+    return new LambdaFunction({ ...this.resource, arn }, this.host, this.codeFolder, version);
   }
 
   /** The invocations that a fault is holding. They use no processor, so they leave room for others. */
@@ -131,7 +137,7 @@ export class LambdaFunction {
         AWS_SHARED_CREDENTIALS_FILE: `${folder}/.aws/credentials`,
         AWS_EXECUTION_ENV: `AWS_Lambda_${properties.Runtime}`,
         AWS_LAMBDA_FUNCTION_NAME: name,
-        AWS_LAMBDA_FUNCTION_VERSION: '$LATEST',
+        AWS_LAMBDA_FUNCTION_VERSION: this.version,
         AWS_LAMBDA_FUNCTION_MEMORY_SIZE: memoryLimitInMB,
         AWS_LAMBDA_INITIALIZATION_TYPE: 'on-demand',
         AWS_LAMBDA_LOG_GROUP_NAME: logGroupName,
@@ -145,7 +151,7 @@ export class LambdaFunction {
         runtime: properties.Runtime,
         context: {
           functionName: name,
-          functionVersion: '$LATEST',
+          functionVersion: this.version,
           invokedFunctionArn: arn,
           memoryLimitInMB,
           logGroupName,

@@ -1,3 +1,4 @@
+import { functionName } from '../cloudformation/identities.js';
 import type { Context, Permission, Request, Service } from '../service.js';
 import { type Json, ServiceError, tryParse, unsupportedAction } from '../wire.js';
 import type { LambdaFunction } from './function.js';
@@ -22,15 +23,11 @@ export class LambdaService implements Service {
 
   constructor(private readonly context: Context) {}
 
-  lookUp(nameOrArn: string): LambdaFunction | undefined {
-    const name = nameOrArn.replace(/^.*function:/, '').replace(/:\$LATEST$/, '');
-    return this.functions.find(({ resource }) => resource.name === name);
-  }
-
-  find(nameOrArn: string): LambdaFunction {
-    const found = this.lookUp(nameOrArn);
+  find(nameOrArn: string, qualifier?: string): LambdaFunction {
+    const wanted = functionName(qualifier ? `${nameOrArn}:${qualifier}` : nameOrArn);
+    const found = this.functions.find(({ resource }) => functionName(resource.arn) === wanted);
     if (found) return found;
-    throw new ServiceError('ResourceNotFoundException', `Function not found: ${nameOrArn}`, 404);
+    throw new ServiceError('ResourceNotFoundException', `Function not found: ${wanted}`, 404);
   }
 
   permissions({ action, input }: Request): Permission[] {
@@ -40,7 +37,7 @@ export class LambdaService implements Service {
       return [{ action: name, resource: resource.arn, context: { 'lambda:FunctionArn': target.resource.arn } }];
     }
     const onFunction = input.FunctionName && !action.startsWith('List');
-    return [{ action: name, resource: onFunction ? this.find(input.FunctionName).resource.arn : '*' }];
+    return [{ action: name, resource: onFunction ? this.find(input.FunctionName, input.Qualifier).resource.arn : '*' }];
   }
 
   async call({ action, input }: Request): Promise<Json> {
@@ -48,7 +45,7 @@ export class LambdaService implements Service {
       case 'Invoke':
         return this.#invoke(input);
       case 'GetFunctionConfiguration': {
-        const { resource, timeoutSeconds } = this.find(input.FunctionName);
+        const { resource, timeoutSeconds, version } = this.find(input.FunctionName, input.Qualifier);
         const {
           Runtime,
           Role,
@@ -64,6 +61,7 @@ export class LambdaService implements Service {
           FunctionName: resource.name,
           FunctionArn: resource.arn,
           Timeout: timeoutSeconds,
+          Version: version,
           State: 'Active',
         };
       }
@@ -90,8 +88,8 @@ export class LambdaService implements Service {
     }
   }
 
-  async #invoke({ FunctionName, InvocationType, Payload, TraceHeader }: Json): Promise<Json> {
-    const target = this.find(FunctionName);
+  async #invoke({ FunctionName, Qualifier, InvocationType, Payload, TraceHeader }: Json): Promise<Json> {
+    const target = this.find(FunctionName, Qualifier);
     const payload = Payload || '{}';
     if (tryParse(payload) === undefined) {
       throw new ServiceError('InvalidRequestContentException', 'Could not parse request body into json');
@@ -102,8 +100,9 @@ export class LambdaService implements Service {
       return { StatusCode: 202 };
     }
     const outcome = await this.context.activity.track(target.invoke(payload, TraceHeader));
-    if (!outcome.error) return { StatusCode: 200, Payload: outcome.payload };
-    return { StatusCode: 200, FunctionError: 'Unhandled', Payload: JSON.stringify(outcome.error) };
+    const answer = { StatusCode: 200, ExecutedVersion: target.version };
+    if (!outcome.error) return { ...answer, Payload: outcome.payload };
+    return { ...answer, FunctionError: 'Unhandled', Payload: JSON.stringify(outcome.error) };
   }
 
   #mapping(uuid: string): Mapping {
