@@ -3,9 +3,10 @@ import { Metric } from 'aws-cdk-lib/aws-cloudwatch';
 import type { EventSourceMapping } from 'aws-cdk-lib/aws-lambda';
 import { inboxDimensions } from '../deployment/metric-names.js';
 import { type AlarmSpec, depthOf, ownMetric, PERIOD, pollsOf, silentMinutes } from './alarms.js';
-import { seconds } from './common.js';
+import { seconds } from './common-props.js';
 import type { Queues } from './queues.js';
 
+/** When a `Consumer`'s alarms fire. */
 export interface ConsumerAlarmThresholds {
   /**
    * How many messages in either dead-letter queue fire its alarm.

@@ -6,17 +6,20 @@ import { OutboxError } from '../base/errors.js';
 import { DEFAULTS } from '../deployment/settings.js';
 import { isSubscription, type Subscription } from '../events/subscription.js';
 import { membersOf } from './bus-members.js';
-import { type CommonProps, inRange, type Requirement, seconds } from './common.js';
+import { type CommonProps, seconds } from './common-props.js';
 import type { ConsumerAlarmThresholds } from './consumer-alarms.js';
 import type { Inbox } from './inbox.js';
 import type { Outbox } from './outbox.js';
+import { inRange, type Requirement } from './requirements.js';
 import { isForeign } from './rules.js';
 
-/** `encryptionKey`, `alarmActions` and `removalPolicy` default to the inbox's. */
+/** Props for `Consumer`. Those that `Inbox` also has default to the inbox's. */
 export interface ConsumerProps extends CommonProps {
+  /** The events to receive: the result of `defineSubscription` that the handler's code also uses. */
   readonly subscription: Subscription;
   /** The bus that the events are published to. It may be another stack's, or imported from another account. */
   readonly bus: IEventBus;
+  /** Where the handler records the events that it has applied. */
   readonly inbox: Inbox;
   /** The function whose handler is `createConsumer(subscription, ...)`. */
   readonly handler: LambdaFunction;
@@ -26,7 +29,7 @@ export interface ConsumerProps extends CommonProps {
    */
   readonly outbox?: Outbox;
   /**
-   * Above 10, SQS needs a `maxBatchingWindow`.
+   * The most messages that one invocation gets. Above 10, SQS needs a `maxBatchingWindow`.
    * @default 10
    */
   readonly batchSize?: number;
@@ -41,7 +44,7 @@ export interface ConsumerProps extends CommonProps {
    */
   readonly maxConcurrency?: number;
   /**
-   * How often a message is delivered before it is dead-lettered.
+   * How often a message is delivered before it is dead-lettered. At least 5.
    * @default 8
    */
   readonly maxReceiveCount?: number;
@@ -55,8 +58,15 @@ export interface ConsumerProps extends CommonProps {
    * @default 7 days
    */
   readonly queueRetention?: Duration;
-  /** @default 14 days */
+  /**
+   * How long both dead-letter queues keep a message. Longer than `queueRetention`, since time there counts too.
+   * @default 14 days
+   */
   readonly deadLetterRetention?: Duration;
+  /**
+   * When the alarms fire.
+   * @default - each threshold's own default
+   */
   readonly alarmThresholds?: ConsumerAlarmThresholds;
 }
 
@@ -126,7 +136,13 @@ export function consumerRequirements(
       43_200,
       "six times the handler's timeout plus the batching window, or throttles dead-letter good messages",
     ),
-    inRange('maxReceiveCount', values.maxReceiveCount, 5, 1000, "a batch-mate's crash counts as a receive too"),
+    inRange(
+      'maxReceiveCount',
+      values.maxReceiveCount,
+      5,
+      1000,
+      'a crash counts as a receive for every message of its batch',
+    ),
     inRange(
       'queueRetention, in seconds,',
       values.retentionSeconds,

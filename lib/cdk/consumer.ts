@@ -5,28 +5,57 @@ import type { IGrantable } from 'aws-cdk-lib/aws-iam';
 import { EventSourceMapping, MetricType } from 'aws-cdk-lib/aws-lambda';
 import type { Queue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
-import { CONSUMER_VARIABLE, type ConsumerSettings, type MonitorSettings } from '../deployment/settings.js';
+import { OUTPUT_FORMAT, type Route } from '../deployment/outputs.js';
+import { CONSUMER_VARIABLE, type ConsumerSettings, type MonitorSettings, versioned } from '../deployment/settings.js';
 import { eventPattern, routingOf } from '../events/routing.js';
 import { ATTENTION_INDEX } from '../store/schema.js';
 import { createAlarms } from './alarms.js';
 import { joinAsConsumer } from './bus-members.js';
-import { addSettings, allow, type CommonProps, describeForOperator, grantInspect, requireAtSynth } from './common.js';
+import type { CommonProps } from './common-props.js';
 import { type ConsumerAlarmName, consumerAlarms } from './consumer-alarms.js';
 import { type ConsumerProps, checkParts, consumerRequirements, consumerValues } from './consumer-props.js';
+import { allow, grantInspect } from './grants.js';
 import type { Inbox } from './inbox.js';
 import { createQueues, deliverTo, reachableByEventBridge } from './queues.js';
-import { everyMinute, type Route, ruleOn, sameRegion } from './rules.js';
+import { requireAtSynth } from './requirements.js';
+import { everyMinute, ruleOn, sameRegion } from './rules.js';
+import { addSettings, describeForOperator } from './settings.js';
 import { grantTable } from './tables.js';
 
-/** One subscription: its rule, its queue, both dead-letter queues, the handler's mapping and grants, and alarms. */
+/**
+ * Delivers a subscription's events from a bus to your function. It makes a rule, a queue, two dead-letter queues and
+ * alarms, and gives the function its mapping, grants and settings. Grant the function your own tables yourself.
+ *
+ * Do not rename or move it once it is deployed. CloudFormation would make a new, empty queue.
+ *
+ * @example
+ * ```ts
+ * import type { Stack } from 'aws-cdk-lib';
+ * import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
+ * import type { Subscription } from 'dynamodb-outbox';
+ * import { Consumer, Inbox, Outbox } from 'dynamodb-outbox/cdk';
+ *
+ * declare const stack: Stack;
+ * declare const revenue: Subscription; // from defineSubscription
+ * declare const handler: LambdaFunction; // its code exports createConsumer(revenue, ...)
+ *
+ * const { bus } = new Outbox(stack, 'Outbox');
+ * const inbox = new Inbox(stack, 'Inbox');
+ * new Consumer(stack, 'Revenue', { subscription: revenue, bus, inbox, handler });
+ * ```
+ */
 export class Consumer extends Construct {
+  /** Matches the subscription's events, and sends them to the queue. */
   readonly rule: Rule;
+  /** Holds events until the handler has dealt with them. */
   readonly queue: Queue;
-  /** What the handler gave up on. The console can redrive it. */
+  /** Holds the messages that the handler gave up on. `outbox redrive` or the SQS console sends them back. */
   readonly deadLetterQueue: Queue;
-  /** What EventBridge could not put in the queue. */
+  /** Holds the events that EventBridge could not put in the queue. `outbox redrive` sends them on. */
   readonly deliveryDeadLetterQueue: Queue;
+  /** Feeds the queue to the handler. `outbox pause` disables it. */
   readonly mapping: EventSourceMapping;
+  /** The alarms, by name. Each one's description gives the command to run when it fires. */
   readonly alarms: Readonly<Record<ConsumerAlarmName, Alarm>>;
   private readonly inbox: Inbox;
   private readonly rules: Route[];
@@ -57,7 +86,7 @@ export class Consumer extends Construct {
     this.rules = [
       ...forwards,
       { arn: rule.ruleArn, targetArn: this.queue.queueArn },
-      everyMinute(this, 'MonitorSchedule', inbox.monitor, names),
+      everyMinute(this, 'MonitorSchedule', inbox.monitor, versioned(names)),
     ];
 
     this.equipHandler(props);
@@ -80,7 +109,7 @@ export class Consumer extends Construct {
       sameRegion(this, bus),
     ]);
     describeForOperator(this, {
-      dynamodbOutbox: 1,
+      dynamodbOutbox: OUTPUT_FORMAT,
       kind: 'consumer',
       path: this.node.path,
       ...names,

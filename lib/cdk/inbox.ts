@@ -4,10 +4,12 @@ import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
 import { DEFAULTS } from '../deployment/settings.js';
 import { ATTENTION_INDEX } from '../store/schema.js';
-import { type CommonProps, requireAtSynth, seconds } from './common.js';
+import { type CommonProps, seconds } from './common-props.js';
 import { createFunction, type OwnFunctionProps } from './functions.js';
+import { requireAtSynth } from './requirements.js';
 import { createTable, grantTable } from './tables.js';
 
+/** Props for `Inbox`. Its consumers inherit those that they also have. */
 export interface InboxProps extends OwnFunctionProps {
   /**
    * How long it is remembered that an event was applied, or an effect done. It must outlast every way in which the
@@ -17,8 +19,24 @@ export interface InboxProps extends OwnFunctionProps {
   readonly markerRetention?: Duration;
 }
 
-/** The table in which any number of consumers record what they have applied. */
+/**
+ * The table in which consumers record the events that they have applied, so that a duplicate does nothing. Consumers
+ * can share one if their subscriptions' names differ.
+ *
+ * Do not rename or move it once it is deployed. CloudFormation would make a new, empty table.
+ *
+ * @example
+ * ```ts
+ * import { Duration, type Stack } from 'aws-cdk-lib';
+ * import { Inbox } from 'dynamodb-outbox/cdk';
+ *
+ * declare const stack: Stack;
+ *
+ * new Inbox(stack, 'Inbox', { markerRetention: Duration.days(90) });
+ * ```
+ */
 export class Inbox extends Construct {
+  /** Holds the markers of applied events, and failures, cursors, held events and effects. */
   readonly table: Table;
   /** Measures what waits in the table. Each consumer schedules it for its own subscription. */
   readonly monitor: LambdaFunction;

@@ -2,8 +2,9 @@ import type { Duration } from 'aws-cdk-lib';
 import type { EventSourceMapping, IFunction } from 'aws-cdk-lib/aws-lambda';
 import { outboxDimensions } from '../deployment/metric-names.js';
 import { type AlarmSpec, ownMetric, PERIOD, pollsOf, silentMinutes } from './alarms.js';
-import { seconds } from './common.js';
+import { seconds } from './common-props.js';
 
+/** When an `Outbox`'s alarms fire. */
 export interface OutboxAlarmThresholds {
   /**
    * How far the relay may be behind the stream, for 3 minutes.

@@ -4,10 +4,12 @@ import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import { CLOCK_SKEW_MS } from '../base/time.js';
 import { DEFAULTS } from '../deployment/settings.js';
 import { LIMITS } from '../events/limits.js';
-import { inRange, type Requirement, seconds } from './common.js';
+import { seconds } from './common-props.js';
 import type { OwnFunctionProps } from './functions.js';
 import type { OutboxAlarmThresholds } from './outbox-alarms.js';
+import { inRange, type Requirement } from './requirements.js';
 
+/** Props for `Outbox`. Synthesis lists every value that is out of bounds. */
 export interface OutboxProps extends OwnFunctionProps {
   /**
    * The bus to publish to. It may be another stack's or another account's.
@@ -25,17 +27,17 @@ export interface OutboxProps extends OwnFunctionProps {
    */
   readonly payloadThresholdBytes?: number;
   /**
-   * How long an event can be replayed after it is published.
+   * How long an event can be replayed after it is published. At least 2 days.
    * @default 14 days
    */
   readonly eventRetention?: Duration;
   /**
-   * How long an idempotency key is remembered.
+   * How long an idempotency key is remembered. At least 1 hour.
    * @default 14 days
    */
   readonly receiptRetention?: Duration;
   /**
-   * How long the relay or a sweeper has an event to itself.
+   * How long the relay or a sweeper has an event to itself. At least 5 seconds more than either one's timeout.
    * @default 60 seconds
    */
   readonly lease?: Duration;
@@ -45,11 +47,14 @@ export interface OutboxProps extends OwnFunctionProps {
    */
   readonly maxPublishAttempts?: number;
   /**
-   * How long an event may go on failing, for any reason, before it parks.
+   * How long an event may go on failing, for any reason, before it parks. At least 10 minutes.
    * @default 3 days
    */
   readonly maxPublishTime?: Duration;
-  /** @default 30000 */
+  /**
+   * The most events that one sweep publishes. The rest wait for the next, a minute later.
+   * @default 30000
+   */
   readonly maxPublishesPerSweep?: number;
   /**
    * The most stream records that the relay takes at once. It never waits for a batch to fill.
@@ -62,16 +67,29 @@ export interface OutboxProps extends OwnFunctionProps {
    */
   readonly parallelizationFactor?: number;
   /**
-   * Of the relay and of the sweeper, in MB.
+   * The memory of the relay and of the sweeper, in MB. At least 256.
    * @default 1024
    */
   readonly memorySize?: number;
-  /** @default 30 seconds */
+  /**
+   * The timeout of the relay's function. At least 15 seconds.
+   * @default 30 seconds
+   */
   readonly relayTimeout?: Duration;
-  /** @default 55 seconds */
+  /**
+   * The timeout of the sweeper's function. At least 15 seconds.
+   * @default 55 seconds
+   */
   readonly sweeperTimeout?: Duration;
+  /**
+   * When the alarms fire.
+   * @default - each threshold's own default
+   */
   readonly alarmThresholds?: OutboxAlarmThresholds;
-  /** @default true */
+  /**
+   * Whether to make a CloudWatch dashboard for this outbox and the consumers of its bus.
+   * @default true
+   */
   readonly dashboard?: boolean;
 }
 

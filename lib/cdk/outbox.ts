@@ -13,10 +13,12 @@ import {
 } from 'aws-cdk-lib/aws-lambda';
 import { BlockPublicAccess, Bucket, BucketEncryption, type IBucket } from 'aws-cdk-lib/aws-s3';
 import { Construct } from 'constructs';
+import { OUTPUT_FORMAT, type Route } from '../deployment/outputs.js';
 import {
   PAYLOAD_PREFIX,
   RELAY_VARIABLE,
   type RelaySettings,
+  versioned,
   WRITER_VARIABLE,
   type WriterSettings,
 } from '../deployment/settings.js';
@@ -24,25 +26,53 @@ import { HEARTBEAT_TYPE, OWN_SOURCE } from '../events/heartbeat.js';
 import { AGGREGATE_INDEX, OPEN_INDEX, WORKFLOW_INDEX } from '../store/schema.js';
 import { createAlarms } from './alarms.js';
 import { type BusConsumer, joinAsOutbox, membersOf } from './bus-members.js';
-import { addSettings, allow, describeForOperator, grantInspect, requireAtSynth } from './common.js';
 import { addConsumerRow, createDashboard } from './dashboard.js';
 import { createFunction } from './functions.js';
+import { allow, grantInspect } from './grants.js';
 import { type OutboxAlarmName, outboxAlarms } from './outbox-alarms.js';
 import { type OutboxProps, type OutboxValues, outboxRequirements, outboxValues } from './outbox-props.js';
-import { everyMinute, type Route, ruleOn, sameRegion } from './rules.js';
+import { requireAtSynth } from './requirements.js';
+import { everyMinute, ruleOn, sameRegion } from './rules.js';
+import { addSettings, describeForOperator } from './settings.js';
 import { createTable, grantTable } from './tables.js';
 
 const INDEXES = [OPEN_INDEX, WORKFLOW_INDEX, AGGREGATE_INDEX];
 
-/** The outbox table, and all that publishes its events to a bus and watches that it does. */
+/**
+ * A table for events, and all that publishes them to an EventBridge bus: the relay on the table's stream, the sweeper
+ * that retries, a heartbeat, alarms and a dashboard.
+ *
+ * Do not rename or move it once it is deployed. CloudFormation would make a new, empty table.
+ *
+ * @example
+ * ```ts
+ * import type { Stack } from 'aws-cdk-lib';
+ * import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
+ * import { Outbox } from 'dynamodb-outbox/cdk';
+ *
+ * declare const stack: Stack;
+ * declare const placeOrder: LambdaFunction;
+ *
+ * const outbox = new Outbox(stack, 'Outbox');
+ * outbox.grantWrite(placeOrder); // createOutbox() now works in that function
+ * ```
+ */
 export class Outbox extends Construct {
+  /** Holds the events, idempotency receipts and aggregates' versions. */
   readonly table: Table;
+  /** The bus that events are published to. Pass it to each `Consumer`. */
   readonly bus: IEventBus;
+  /** Holds large payloads, if the `payloadBucket` prop is set. */
   readonly payloadBucket?: IBucket;
+  /** Publishes new events as the table's stream delivers them. */
   readonly relay: LambdaFunction;
+  /** Runs each minute, and publishes scheduled events and those that the relay did not. */
   readonly sweeper: LambdaFunction;
+  /** Feeds the table's stream to the relay. */
   readonly mapping: EventSourceMapping;
+  /** The alarms, by name. Each one's description gives the command to run when it fires. */
   readonly alarms: Readonly<Record<OutboxAlarmName, Alarm>>;
+  /** Shows this outbox and the consumers of its bus, unless it was turned off. */
   readonly dashboard?: Dashboard;
   private readonly values: OutboxValues;
   private readonly rules: Route[];
@@ -75,7 +105,7 @@ export class Outbox extends Construct {
       maxPublishSeconds,
       maxPublishesPerSweep,
     };
-    const environment = { [RELAY_VARIABLE]: Stack.of(this).toJsonString(settings) };
+    const environment = { [RELAY_VARIABLE]: Stack.of(this).toJsonString(versioned(settings)) };
 
     this.relay = createFunction(this, 'Relay', props, {
       name: 'relay',
@@ -102,7 +132,7 @@ export class Outbox extends Construct {
     this.alarms = createAlarms(this, outboxAlarms(watched, props.alarmThresholds), props.alarmActions);
     this.dashboard = props.dashboard === false ? undefined : createDashboard(this, tableName, this.relay);
     describeForOperator(this, {
-      dynamodbOutbox: 1,
+      dynamodbOutbox: OUTPUT_FORMAT,
       kind: 'outbox',
       path: this.node.path,
       tableName,

@@ -4,7 +4,8 @@ import { PolicyStatement, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
 import { type CfnQueue, Queue, QueueEncryption, type QueueProps } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
-import type { CommonProps, Requirement } from './common.js';
+import type { CommonProps } from './common-props.js';
+import type { Requirement } from './requirements.js';
 
 export interface Queues {
   readonly queue: Queue;

@@ -4,13 +4,8 @@ import * as targets from 'aws-cdk-lib/aws-events-targets';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
-import type { Requirement } from './common.js';
-
-/** A rule and its target, as `outbox doctor` checks them. */
-export interface Route {
-  readonly arn: string;
-  readonly targetArn: string;
-}
+import type { Route } from '../deployment/outputs.js';
+import type { Requirement } from './requirements.js';
 
 export function everyMinute(scope: Construct, id: string, target: IFunction, input?: object): Route {
   const rule = new Rule(scope, id, { schedule: Schedule.rate(Duration.minutes(1)) });

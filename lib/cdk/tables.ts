@@ -10,7 +10,8 @@ import {
 import type { Grant, IGrantable } from 'aws-cdk-lib/aws-iam';
 import type { Construct } from 'constructs';
 import { type IndexSchema, PARTITION_KEY, TTL_ATTRIBUTE } from '../store/schema.js';
-import { allow, type CommonProps } from './common.js';
+import type { CommonProps } from './common-props.js';
+import { allow } from './grants.js';
 
 /** Every index is made with the table, since CloudFormation adds only one in each later deploy. */
 export function createTable(

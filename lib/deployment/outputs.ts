@@ -1,17 +1,26 @@
+import { isRecord } from '../base/checks.js';
+import { newerFormat } from '../base/errors.js';
 import type { Routing } from '../events/routing.js';
 
-/** Each construct describes itself in a stack output, as JSON with this field, for the operator to find. */
-export const DESCRIPTOR_MARK = 'dynamodbOutbox';
+/** Raised only for a change that an older command would mishandle. A new optional field keeps the format. */
+export const OUTPUT_FORMAT = 1;
+
+/** A rule and its target, as `outbox doctor` checks them. */
+export interface Route {
+  readonly arn: string;
+  readonly targetArn: string;
+}
 
 interface Wiring {
-  readonly dynamodbOutbox: 1;
+  /** Tells a descriptor from the stack's other outputs, and gives its format. */
+  readonly dynamodbOutbox: typeof OUTPUT_FORMAT;
   /** The construct's path. */
   readonly path: string;
   /** The bus that events are published to. */
   readonly busArn: string;
   readonly mappingId: string;
   /** Every rule that must be enabled, and the target that it must have. */
-  readonly rules: readonly { readonly arn: string; readonly targetArn: string }[];
+  readonly rules: readonly Route[];
 }
 
 export interface OutboxDescriptor extends Wiring {
@@ -28,4 +37,22 @@ export interface ConsumerDescriptor extends Wiring, Routing {
   readonly queueUrl: string;
   readonly deadLetterQueueUrl: string;
   readonly deliveryDeadLetterQueueUrl: string;
+}
+
+/** What an `Outbox` or a `Consumer` says of itself in a stack output, as JSON, for the operator to find. */
+export type Descriptor = OutboxDescriptor | ConsumerDescriptor;
+
+/** The descriptors among the values of stack outputs. Throws if a newer construct wrote one of them. */
+export function parseDescriptors(outputs: readonly unknown[]): Descriptor[] {
+  return outputs.flatMap((output) => {
+    let value: unknown;
+    try {
+      value = JSON.parse(output as string);
+    } catch {
+      return [];
+    }
+    if (!isRecord(value) || !('dynamodbOutbox' in value)) return [];
+    if (value.dynamodbOutbox !== OUTPUT_FORMAT) throw newerFormat("A construct's stack output", value.dynamodbOutbox);
+    return [value as unknown as Descriptor];
+  });
 }

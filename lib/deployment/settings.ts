@@ -1,13 +1,18 @@
-import { OutboxError } from '../base/errors.js';
+import { isRecord } from '../base/checks.js';
+import { newerFormat, OutboxError } from '../base/errors.js';
 
 /** The environment variables that the constructs set. Each holds JSON. */
 export const WRITER_VARIABLE = 'OUTBOX_WRITERS';
 export const CONSUMER_VARIABLE = 'OUTBOX_CONSUMERS';
 export const RELAY_VARIABLE = 'OUTBOX_RELAY';
 
+/** Raised only for a change that an older function would mishandle. A new optional field keeps the format. */
+const SETTINGS_FORMAT = 1;
+
 /** Where in the payload bucket the payloads are. */
 export const PAYLOAD_PREFIX = 'payloads/';
 
+/** What the constructs deploy, and what a function falls back on when it has neither settings nor options. */
 export const DEFAULTS = {
   leaseSeconds: 60,
   eventRetentionSeconds: 1_209_600,
@@ -41,6 +46,7 @@ export interface ConsumerSettings {
   readonly types?: Readonly<Record<string, readonly string[]>>;
 }
 
+/** `OUTBOX_RELAY`, for the relay, the sweeper and the heartbeat's receiver. */
 export interface RelaySettings {
   readonly tableName: string;
   readonly busArn: string;
@@ -57,15 +63,37 @@ export interface MonitorSettings {
   readonly subscription: string;
 }
 
-export function readSettings<T>(variable: string): T | undefined {
-  const text = process.env[variable];
+/** Settings as a construct writes them. */
+export function versioned<T extends object>(settings: T): T & { readonly format: number } {
+  return { format: SETTINGS_FORMAT, ...settings };
+}
+
+/** Refuses settings that a newer construct wrote. Those of release 1.0.0 name no format, and are format 1. */
+export function checkSettings<T>(what: string, settings: T): T {
+  for (const entry of [settings].flat()) {
+    if (!isRecord(entry)) {
+      throw new OutboxError('INVALID_CONFIG', `${what} does not hold settings. Leave it to the constructs to set.`);
+    }
+    if ((entry.format ?? SETTINGS_FORMAT) !== SETTINGS_FORMAT) throw newerFormat(what, entry.format);
+  }
+  return settings;
+}
+
+function parse(variable: string, text: string): unknown {
   try {
-    return text ? JSON.parse(text) : undefined;
+    return JSON.parse(text);
   } catch (cause) {
     throw new OutboxError('INVALID_CONFIG', `${variable} is not JSON. Leave it to the constructs to set.`, { cause });
   }
 }
 
+/** The settings in an environment variable, or undefined if no construct set it. */
+export function readSettings<T>(variable: string): T | undefined {
+  const text = process.env[variable];
+  return text ? checkSettings(variable, parse(variable, text) as T) : undefined;
+}
+
+/** For the package's own functions, which have no options to fall back on. */
 export function requireSettings<T>(variable: string): T {
   const settings = readSettings<T>(variable);
   if (settings) return settings;

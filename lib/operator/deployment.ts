@@ -1,24 +1,10 @@
 import { DescribeStacksCommand } from '@aws-sdk/client-cloudformation';
 import { isRecord } from '../base/checks.js';
-import { newerFormat, OutboxError } from '../base/errors.js';
+import { OutboxError } from '../base/errors.js';
 import { type Connection, isNamed, request } from '../base/requests.js';
-import { type ConsumerDescriptor, DESCRIPTOR_MARK, type OutboxDescriptor } from '../deployment/outputs.js';
+import { type Descriptor, parseDescriptors } from '../deployment/outputs.js';
 import { badArgument } from './errors.js';
 import type { OperatorOptions } from './options.js';
-
-export type Descriptor = OutboxDescriptor | ConsumerDescriptor;
-
-function descriptorIn(output: unknown): Descriptor[] {
-  let value: unknown;
-  try {
-    value = JSON.parse(output as string);
-  } catch {
-    return [];
-  }
-  if (!isRecord(value) || !(DESCRIPTOR_MARK in value)) return [];
-  if (value[DESCRIPTOR_MARK] !== 1) throw newerFormat("A construct's stack output", value[DESCRIPTOR_MARK]);
-  return [value as unknown as Descriptor];
-}
 
 async function stackOutputs(cloudFormation: Connection, StackName: string): Promise<unknown[]> {
   try {
@@ -36,7 +22,7 @@ export async function discover(options: OperatorOptions, cloudFormation: () => C
   const { stacks = [], outputs = {} } = options;
   const fetched = await Promise.all(stacks.map((stack) => stackOutputs(cloudFormation(), stack)));
   const given = Object.values(outputs).map((stack) => (isRecord(stack) ? Object.values(stack) : []));
-  const all = [...given, ...fetched].flat().flatMap(descriptorIn);
+  const all = parseDescriptors([...given, ...fetched].flat());
   if (all.length === 0) {
     const where = stacks.length > 0 ? `The stack ${stacks.join(', ')} has` : 'The outputs describe';
     throw new OutboxError('NOT_FOUND', `${where} no Outbox or Consumer. Name the stack that has them.`);

@@ -135,7 +135,7 @@ it("shows an event's path on one dashboard, with consumers of other stacks too",
 });
 
 describe('encryption', () => {
-  it('F16: uses a customer key everywhere, and grants it to EventBridge and to the logs', () => {
+  it('uses a customer key everywhere, and grants it to EventBridge and to the logs', () => {
     const template = build((stack) => {
       const encryptionKey = new Key(stack, 'Key');
       return { outbox: { encryptionKey, payloadBucket: true }, inbox: { encryptionKey } };
@@ -156,7 +156,7 @@ describe('encryption', () => {
     expect(actionsOf(template, 'HandlerServiceRole')).toEqual(expect.arrayContaining(['kms:Decrypt', 's3:GetObject']));
   });
 
-  it('F16: refuses the AWS managed key, as a prop or as an override', () => {
+  it('refuses the AWS managed key, as a prop or as an override', () => {
     const asProp = build((stack) => ({
       consumer: { encryptionKey: Alias.fromAliasName(stack, 'Key', 'alias/aws/sqs') },
     }));
@@ -176,7 +176,7 @@ describe('encryption', () => {
 });
 
 describe('synth', () => {
-  it('F15: lists every setting that breaks a guarantee, at once', () => {
+  it('lists every setting that breaks a guarantee, at once', () => {
     const events = Array.from({ length: 20 }, (_, index) =>
       defineEvent({ source: 's', type: `${index}`.padEnd(120, 'x'), schemaVersion: 1, schema: Changed.schema }),
     );

@@ -1,0 +1,20 @@
+import { CfnOutput, Stack } from 'aws-cdk-lib';
+import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
+import type { Construct } from 'constructs';
+import type { Descriptor } from '../deployment/outputs.js';
+import { versioned } from '../deployment/settings.js';
+
+/** Adds an entry to a JSON list in a function's environment, since one function may serve several constructs. */
+export function addSettings(fn: LambdaFunction, variable: string, owner: Construct, entry: object): void {
+  const key = Symbol.for(`dynamodb-outbox.${variable}`);
+  const holder = fn as unknown as Record<symbol, Map<Construct, object> | undefined>;
+  holder[key] ??= new Map();
+  holder[key].set(owner, versioned(entry));
+  fn.addEnvironment(variable, Stack.of(fn).toJsonString([...holder[key].values()]));
+}
+
+/** Adds the stack output by which the `outbox` command finds a construct's resources. */
+export function describeForOperator(scope: Construct, descriptor: Descriptor): void {
+  const value = Stack.of(scope).toJsonString(descriptor);
+  new CfnOutput(scope, 'Descriptor', { value, description: 'Read by the outbox command' });
+}
