@@ -1,6 +1,6 @@
 import { App } from 'aws-cdk-lib';
-import { ApprovalsStack } from '../lib/stacks/approvals.js';
-import { OrdersStack } from '../lib/stacks/orders.js';
+import { ApprovalsStack } from '../examples/approvals/src/stack.js';
+import { OrdersStack } from '../examples/orders/src/stack.js';
 
 const app = new App();
 new OrdersStack(app, 'Orders');

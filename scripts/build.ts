@@ -1,7 +1,18 @@
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname, join, relative } from 'node:path';
+import {
+  chmodSync,
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
+import { dirname, join } from 'node:path';
 import { buildSync, transformSync } from 'esbuild';
 import { lambdaBundling } from './lambda-bundling.js';
 
@@ -46,19 +57,26 @@ function buildEsModules(): void {
   cpSync('dist/lib', 'dist/esm/lib', { recursive: true, filter: (path) => !path.endsWith('.js') });
   writeFileSync('dist/esm/package.json', JSON.stringify({ type: 'module', sideEffects: false }));
   // These find files beside themselves, so they ship as CommonJS only.
-  for (const part of ['cdk', 'cli', 'contracts', 'demo', 'local', 'stacks', 'testing.js', 'testing.d.ts']) {
+  for (const part of ['cdk', 'cli', 'contracts', 'local', 'testing.js', 'testing.d.ts']) {
     rmSync(join('dist/esm/lib', part), { recursive: true, force: true });
   }
 }
 
-/** The package's own functions go to dist/lambdas, and the examples', which it does not ship, to dist/examples. */
 function bundleLambdas(): void {
-  const handlers = sourcesIn('lambdas').filter((file) => /^export .*\bhandler\b/m.test(readFileSync(file, 'utf8')));
-  const entryPoints = handlers.map((file) => {
-    const name = relative('lambdas', file).slice(0, -'.ts'.length);
-    return { in: file, out: join(dirname(name) === '.' ? 'lambdas' : 'examples', name, 'index') };
-  });
+  const entryPoints = sourcesIn('lambdas').map((file) => ({
+    in: file,
+    out: join(file.slice(0, -'.ts'.length), 'index'),
+  }));
   buildSync({ ...lambdaBundling, entryPoints, outdir: 'dist', outExtension: { '.js': '.mjs' } });
+}
+
+/** Lets the examples import the built package by its name, as if they had installed it. */
+function linkForExamples(): void {
+  const link = 'examples/node_modules/dynamodb-outbox';
+  if (existsSync(link) && realpathSync(link) === realpathSync('.')) return;
+  rmSync(link, { force: true });
+  mkdirSync(dirname(link), { recursive: true });
+  symlinkSync(join('..', '..'), link, 'junction');
 }
 
 // `npm start`, `npm test` and `cdk synth` all build first, and must not pull dist from under one another.
@@ -72,3 +90,4 @@ if (built !== stamp && !(quick && built === quickStamp)) {
   bundleLambdas();
   writeFileSync(STAMP, quick ? quickStamp : stamp);
 }
+linkForExamples();

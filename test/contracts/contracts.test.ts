@@ -116,7 +116,7 @@ it('keeps any name inside the folder', () => {
 });
 
 it('loads a TypeScript module, with the versions that it does not export', async () => {
-  const names = (await loadDefinitions('lambdas/orders/contracts.ts')).map(
+  const names = (await loadDefinitions('examples/orders/src/contracts.ts')).map(
     ({ type, schemaVersion }) => `${type}@${schemaVersion}`,
   );
   expect(names.sort()).toEqual([
@@ -126,6 +126,6 @@ it('loads a TypeScript module, with the versions that it does not export', async
     'payment.settled@1',
     'stock.reserved@1',
   ]);
-  await expect(loadDefinitions('lambdas/orders/order.ts')).rejects.toThrow(/exports no event/);
+  await expect(loadDefinitions('examples/orders/src/order.ts')).rejects.toThrow(/exports no event/);
   await expect(loadDefinitions('nowhere.ts')).rejects.toThrow(/no file nowhere.ts/);
 });

@@ -48,7 +48,7 @@ const readmeInstall = () => readmeCommands('npm install').replace(/\/path\/to\/\
 
 it('packs what publint and attw accept, and nothing of the examples or tests', async () => {
   await sh('.', `npx publint run ${tarball} --strict && npx attw ${tarball}`);
-  expect(await sh('.', `tar -tzf ${tarball}`)).not.toMatch(/dist\/(examples|scripts|lib\/(demo|stacks))|package\/test/);
+  expect(await sh('.', `tar -tzf ${tarball}`)).not.toMatch(/dist\/scripts|package\/(dist\/)?(examples|test)/);
 });
 
 it.each(['module', 'commonjs'])('follows the README in a project of type %s', async (type) => {
@@ -82,6 +82,14 @@ it.each(['module', 'commonjs'])('follows the README in a project of type %s', as
     dev.kill('SIGINT');
   }
   expect((await exited)[0]).toBe(0);
+});
+
+it.each(['orders', 'approvals'])('runs a copy of the %s example by its README', async (name) => {
+  const app = scratchFolder();
+  cpSync(join('examples', name), app, { recursive: true });
+  const [{ code }] = samplesIn(join(app, 'README.md'), 'sh');
+  const script = `${code.replace(/\/path\/to\/\S+/, source)}npx cdk synth --quiet --no-notices`;
+  expect(await sh(app, script)).toContain('Everything took effect exactly once.');
 });
 
 it('works in a fresh cdk init app, under its tsc and its jest', async () => {

@@ -1,4 +1,4 @@
-import { load, TableName } from '../../lambdas/support/table.js';
+import { load, TableName } from '../../examples/orders/support/table.js';
 import { createConsumer, defineSubscription } from '../../lib/index.js';
 import { createOperator } from '../../lib/operator/index.js';
 import { appendSeen, Echoed } from '../support/contracts.js';

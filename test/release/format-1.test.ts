@@ -1,4 +1,6 @@
 // format-1.json holds what the first release stored. Never edit it: later code must go on reading it.
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { DynamoDBClient, PutItemCommand, UpdateTimeToLiveCommand } from '@aws-sdk/client-dynamodb';
 import { LambdaClient, ListEventSourceMappingsCommand, UpdateEventSourceMappingCommand } from '@aws-sdk/client-lambda';
 import { beforeAll, expect, it, vi } from 'vitest';
@@ -37,9 +39,17 @@ beforeAll(async () => {
   }
 });
 
-it('has a sample of every kind', () => {
-  const kinds = new Set([...samples.outbox, ...samples.inbox].map((item) => item.kind.S));
-  expect([...kinds].sort().join()).toBe('audit,cursor,effect,event,failure,head,heartbeat,held,marker,receipt');
+// A new kind of item needs a sample in a fixture of its own, such as format-1-sagas.json, with the same two lists.
+it('has a sample of every kind of item that the store writes', () => {
+  const read = (folder, pattern) =>
+    readdirSync(folder, { recursive: true })
+      .filter((name) => pattern.test(name))
+      .map((name) => readFileSync(join(folder, name), 'utf8'));
+  const written = read('lib/store', /\.ts$/).flatMap((code) => code.match(/(?<=toItem\(\s*'|\bkind: ')[\w-]+/g) ?? []);
+  const sampled = read('test/release', /^format-.*\.json$/)
+    .map((text) => JSON.parse(text))
+    .flatMap(({ outbox = [], inbox = [] }) => [...outbox, ...inbox].map((item) => item.kind.S));
+  expect(new Set(sampled)).toEqual(new Set(written));
 });
 
 it('publishes the pending and the scheduled event as they were stored, and no other', async () => {

@@ -17,19 +17,22 @@ const MAY_IMPORT = {
   cdk: ['base', 'events', 'deployment', 'store'],
   local: [],
   cli: ['base', 'events', 'operator', 'contracts', 'local'],
-  stacks: ['cdk', '..'],
-  demo: ['base', 'deployment', 'writer', 'local', 'stacks', '..'],
   'index.ts': ['base', 'events', 'writer', 'consumer'],
   'testing.ts': ['consumer', 'local'],
 };
 
-const files = readdirSync('lib', { recursive: true })
-  .filter((name) => name.endsWith('.ts'))
-  .map((name) => {
-    const text = readFileSync(join('lib', name), 'utf8');
-    const imports = [...text.matchAll(/(?:from |import |import\(|require\()'([^']+)'/g)].map(([, target]) => target);
-    return { name, part: name.split(sep)[0], text, imports };
-  });
+/** A folder's source files, without their doc comments, whose examples import as a user does. */
+function sourcesIn(folder) {
+  return readdirSync(folder, { recursive: true })
+    .filter((name) => name.endsWith('.ts') && !name.includes('node_modules'))
+    .map((name) => {
+      const text = readFileSync(join(folder, name), 'utf8').replace(/^ *\/\*\*[\s\S]*?\*\//gm, '');
+      const imports = [...text.matchAll(/(?:from |import |import\(|require\()'([^']+)'/g)].map(([, target]) => target);
+      return { name, part: name.split(sep)[0], text, imports };
+    });
+}
+
+const files = sourcesIn('lib');
 
 it('imports run one way', () => {
   const wrong = files.flatMap(({ name, part, imports }) =>
@@ -42,14 +45,38 @@ it('imports run one way', () => {
   expect(wrong).toEqual([]);
 });
 
-it('only the constructs and the examples import the CDK', () => {
+it('only the constructs import the CDK', () => {
   const parts = files
     .filter(({ imports }) => imports.some((target) => /^(aws-cdk-lib|constructs)/.test(target)))
     .map(({ part }) => part);
-  expect([...new Set(parts)].sort()).toEqual(['cdk', 'demo', 'stacks']);
+  expect([...new Set(parts)].sort()).toEqual(['cdk']);
 });
 
 it('only the store writes DynamoDB expressions', () => {
   const writers = files.filter(({ text }) => /attribute_(not_)?exists\(|KeyConditionExpression:|'SET /.test(text));
   expect([...new Set(writers.map(({ part }) => part))]).toEqual(['store']);
+});
+
+it.each(['orders', 'approvals'])('the %s example imports only itself, the package and what it declares', (example) => {
+  const folder = join('examples', example);
+  const { dependencies, devDependencies } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
+  const declared = Object.keys({ ...dependencies, ...devDependencies }).map((name) => name.replace('@types/', ''));
+  const isAllowed = (name, target) =>
+    target.startsWith('.')
+      ? !join(dirname(name), target).startsWith('..')
+      : target.startsWith('node:') ||
+        ['dynamodb-outbox', ...declared].some((each) => `${target}/`.startsWith(`${each}/`));
+  const wrong = sourcesIn(folder).flatMap(({ name, imports }) =>
+    imports.filter((target) => !isAllowed(name, target)).map((target) => `${name} imports ${target}`),
+  );
+  expect(wrong).toEqual([]);
+});
+
+it("the examples' copies of their helpers are the same", () => {
+  expect(sourcesIn('examples/approvals/support')).toEqual(sourcesIn('examples/orders/support'));
+});
+
+it("lambdas/ holds only the package's own handlers", () => {
+  const others = sourcesIn('lambdas').filter(({ imports }) => imports.some((target) => !target.startsWith('../lib/')));
+  expect(others.map(({ name }) => name)).toEqual([]);
 });

@@ -1,4 +1,4 @@
-import { load, TableName } from '../../lambdas/support/table.js';
+import { load, TableName } from '../../examples/orders/support/table.js';
 import { createConsumer, PermanentError } from '../../lib/index.js';
 import { appendSeen, Echoed, subscriptions } from './contracts.js';
 

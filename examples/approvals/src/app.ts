@@ -1,0 +1,4 @@
+import { App } from 'aws-cdk-lib';
+import { ApprovalsStack } from './stack.js';
+
+new ApprovalsStack(new App(), 'Approvals');

@@ -1,0 +1,62 @@
+import { createConsumer } from 'dynamodb-outbox';
+import { load, TableName } from '../../support/table.js';
+import { inventory, OrderRejected, StockReserved } from '../contracts.js';
+import { type Order, totalsOf } from '../order.js';
+
+/**
+ * The few products that can run out, in one item. An item for each would not do: a large order has more lines than a
+ * transaction has actions.
+ */
+interface LimitedStock {
+  readonly revision: number;
+  readonly units: Record<string, number>;
+}
+
+/** What would be left of each limited product that the order names. */
+function remainingAfter({ lines }: Order, stock: LimitedStock | undefined): Map<string, number> {
+  const limited = new Map(Object.entries(stock?.units ?? {}));
+  const remaining = new Map<string, number>();
+  for (const { sku, quantity } of lines) {
+    const units = remaining.get(sku) ?? limited.get(sku);
+    if (units !== undefined) remaining.set(sku, units - quantity);
+  }
+  return remaining;
+}
+
+export const handler = createConsumer(inventory, {
+  'order.placed': async ({ data: order }, tx) => {
+    const { orderId, customerId, currency } = order;
+    const aggregate = { type: 'order', id: orderId, version: 'next' } as const;
+    const stock = await load<LimitedStock>('limited-stock');
+    const remaining = remainingAfter(order, stock);
+
+    const shortSkus = [...remaining].filter(([, units]) => units < 0).map(([sku]) => sku);
+    if (shortSkus.length > 0) return tx.emit(OrderRejected.create({ orderId, shortSkus }, { aggregate }));
+
+    if (stock && remaining.size > 0) {
+      const units = { ...stock.units, ...Object.fromEntries(remaining) };
+      // If another order took the stock first, this fails and the handler runs again.
+      tx.write({
+        Put: {
+          TableName,
+          Item: { pk: 'limited-stock', revision: stock.revision + 1, units },
+          ConditionExpression: 'revision = :revision',
+          ExpressionAttributeValues: { ':revision': stock.revision },
+        },
+      });
+    }
+
+    const { units, totalMinor } = totalsOf(order.lines);
+    tx.write({ Put: { TableName, Item: { pk: `reservation#${orderId}`, orderId, units, totalMinor } } });
+    // Not idempotent by itself: only the inbox keeps a duplicate from being added twice.
+    tx.write({
+      Update: {
+        TableName,
+        Key: { pk: `total#${currency}#${customerId === null ? 'guests' : `customer#${customerId}`}` },
+        UpdateExpression: 'ADD orders :one, units :units, totalMinor :totalMinor',
+        ExpressionAttributeValues: { ':one': 1, ':units': units, ':totalMinor': totalMinor },
+      },
+    });
+    tx.emit(StockReserved.create({ orderId, units, totalMinor, currency }, { aggregate }));
+  },
+});

@@ -1,0 +1,45 @@
+import { CfnOutput, type StackProps } from 'aws-cdk-lib';
+import { FunctionUrlAuthType } from 'aws-cdk-lib/aws-lambda';
+import type { Construct } from 'constructs';
+import { Consumer, Inbox, Outbox } from 'dynamodb-outbox/cdk';
+import { ExampleStack } from '../support/example-stack.js';
+import { inventory, payments, timeline } from './contracts.js';
+
+/** An order is placed, its stock reserved or refused, its card charged, and each step added to its timeline. */
+export class OrdersStack extends ExampleStack {
+  constructor(scope: Construct, id: string, props?: StackProps) {
+    super(scope, id, props);
+    const outbox = new Outbox(this, 'Outbox');
+    const inbox = new Inbox(this, 'Inbox');
+    const { bus } = outbox;
+
+    const ordersTable = this.addTable('OrdersTable');
+    const placeOrder = this.addFunction('PlaceOrder', 'place-order', ordersTable, 'PutItem');
+    outbox.grantWrite(placeOrder);
+    const { url } = placeOrder.addFunctionUrl({ authType: FunctionUrlAuthType.AWS_IAM });
+
+    const inventoryTable = this.addTable('InventoryTable');
+    const reserve = this.addFunction(
+      'InventoryHandler',
+      'inventory',
+      inventoryTable,
+      'GetItem',
+      'PutItem',
+      'UpdateItem',
+    );
+    new Consumer(this, 'Inventory', { subscription: inventory, bus, inbox, outbox, handler: reserve });
+
+    const provider = this.addFunction('Provider', 'provider', this.addTable('ProviderTable'), 'GetItem', 'UpdateItem');
+    const charge = this.addFunction('PaymentsHandler', 'payments', this.addTable('PaymentsTable'), 'PutItem');
+    charge.addEnvironment('PROVIDER_NAME', provider.functionName);
+    provider.grantInvokeLatestVersion(charge);
+    new Consumer(this, 'Payments', { subscription: payments, bus, inbox, outbox, handler: charge });
+
+    const append = this.addFunction('TimelineHandler', 'timeline', this.addTable('TimelineTable'), 'UpdateItem');
+    new Consumer(this, 'Timeline', { subscription: timeline, bus, inbox, handler: append });
+
+    new CfnOutput(this, 'PlaceOrderUrl', { value: url });
+    new CfnOutput(this, 'OrdersTableName', { value: ordersTable.tableName });
+    new CfnOutput(this, 'InventoryTableName', { value: inventoryTable.tableName });
+  }
+}
