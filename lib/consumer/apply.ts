@@ -1,19 +1,23 @@
-import type { TransactWriteItem } from '@aws-sdk/client-dynamodb';
-import { pauseBeforeRetry, within } from '../base/time.js';
+import { type Deadline, pauseBeforeRetry, within } from '../base/time.js';
 import { type Envelope, parseJson } from '../events/envelope.js';
 import { LIMITS } from '../events/limits.js';
+import type { Inbox } from '../store/attention.js';
 import { checkEffectUnchanged, type EffectItem } from '../store/effects.js';
+import type { Action } from '../store/inbox-transaction.js';
 import { type MarkerOutcome, outlivesMarker, putMarker, readMarker } from '../store/markers.js';
 import { fromItem } from '../store/table.js';
+import type { Objects } from '../transport/objects.js';
 import { commitPlan } from '../writer/commit.js';
 import { isConflict } from '../writer/outbox.js';
 import { planChanges } from '../writer/plan.js';
 import type { Changes } from '../writer/staging.js';
 import { translationOf } from '../writer/writes.js';
-import type { Batch, Delivery, Outcome } from './batch.js';
+import { DEAD_LETTER, type Delivery, type Outcome } from './delivery.js';
 import { inProgress, runEffect } from './effects.js';
-import { DEAD_LETTER, settleFailure, tooOld } from './failures.js';
-import { checkHops, inheritedFrom, invokeHandler, type Surroundings } from './invoke.js';
+import { settleFailure, tooOld } from './failures.js';
+import { callHandler, checkHops, inheritedFrom, type Surroundings } from './handler-call.js';
+import type { Invocation } from './invocation.js';
+import type { Consumer } from './process.js';
 
 const HANDLER_RUNS = 5;
 /** After this many, SQS's backoff serves better than a Lambda that waits. */
@@ -24,14 +28,16 @@ const NOTHING: Changes = { writes: [], events: [], cancel: [] };
 /** `overtaken` means that the cursor had moved, and nothing was written. */
 export type Applied = Outcome | { readonly status: 'overtaken' };
 
+type Committer = Pick<Consumer, 'objects' | 'outbox' | 'system' | 'settings' | 'maxHops'>;
+
 async function commitChanges(
-  batch: Batch,
+  { objects, outbox, system, settings, maxHops }: Committer,
+  inbox: Inbox,
   envelope: Envelope,
   changes: Changes,
   outcome: Exclude<MarkerOutcome, 'discarded'>,
-  others: readonly TransactWriteItem[],
+  others: readonly Action[],
 ): Promise<Applied> {
-  const { inbox, objects, outbox, system, settings } = batch;
   const writer = changes.events.length > 0 ? outbox() : undefined;
   const plan = await planChanges(changes, {
     now: system.now(),
@@ -41,7 +47,7 @@ async function commitChanges(
     marshallOptions: translationOf(inbox.link.client).marshallOptions,
     ownActions: 1 + others.length,
   });
-  checkHops(plan, batch.maxHops);
+  checkHops(plan, maxHops);
   const first = () => putMarker(inbox, envelope, { outcome, at: plan.now }, settings.markerRetentionSeconds);
   const target = { connection: inbox, objects, outbox, maxAttempts: COMMIT_ATTEMPTS };
   const result = await commitPlan(target, plan, { first, others });
@@ -52,45 +58,52 @@ async function commitChanges(
 
 /** Marks an event as dealt with, and runs no handler. */
 export function markOnly(
-  batch: Batch,
+  consumer: Committer,
+  inbox: Inbox,
   { envelope }: Delivery,
   outcome: 'passed' | 'stale',
-  others: readonly TransactWriteItem[],
+  others: readonly Action[],
 ): Promise<Applied> {
-  return commitChanges(batch, envelope, NOTHING, outcome, others);
+  return commitChanges(consumer, inbox, envelope, NOTHING, outcome, others);
 }
 
-async function loadPayload({ objects, inbox }: Batch, { data, dataRef }: Envelope): Promise<string> {
+async function loadPayload(objects: Objects, { data, dataRef }: Envelope, deadline: Deadline): Promise<string> {
   if (!dataRef) return JSON.stringify(data);
-  const json = (await objects.read(dataRef, LIMITS.payloadBytes, inbox.deadline)).toString();
+  const json = (await objects.read(dataRef, LIMITS.payloadBytes, deadline)).toString();
   parseJson(json, 'dataRef');
   return json;
 }
 
-async function runAndCommit(batch: Batch, delivery: Delivery, others: readonly TransactWriteItem[]): Promise<Applied> {
-  const { inbox, system } = batch;
+async function runAndCommit(
+  consumer: Consumer,
+  invocation: Invocation,
+  delivery: Delivery,
+  others: readonly Action[],
+): Promise<Applied> {
+  const { objects, system } = consumer;
+  const { inbox } = invocation;
   const { envelope } = delivery;
-  const route = batch.route(envelope);
-  const json = await loadPayload(batch, envelope);
+  const route = consumer.route(envelope);
+  const json = await loadPayload(objects, envelope, inbox.deadline);
   const absent = new Map<string, EffectItem>();
   const around: Surroundings = {
     attempt: delivery.attempt,
-    signal: batch.signal,
-    lambdaContext: batch.lambdaContext,
+    signal: invocation.time.signal,
+    lambdaContext: invocation.lambdaContext,
     async runEffect(name, effect) {
-      const outcome = await runEffect(batch, delivery, name, effect);
+      const outcome = await runEffect(consumer, invocation, delivery, name, effect);
       if ('absent' in outcome && outcome.absent) absent.set(name, outcome.absent);
       else absent.delete(name);
       return outcome;
     },
-    readArtifact: (ref) => batch.objects.read(ref, MAX_ARTIFACT_BYTES, inbox.deadline),
+    readArtifact: (ref) => objects.read(ref, MAX_ARTIFACT_BYTES, inbox.deadline),
   };
   for (let run = 1; ; run++) {
-    const changes = await within(invokeHandler(route, envelope, json, around), inbox.deadline, system, 'The handler');
+    const changes = await within(callHandler(route, envelope, json, around), inbox.deadline, system, 'The handler');
     // A definite failure frees the effect. A concurrent delivery may have run it since, and this run must not commit that it failed.
     const stillAbsent = [...absent.values()].map((effect) => checkEffectUnchanged(inbox, effect));
     try {
-      const applied = await commitChanges(batch, envelope, changes, 'applied', [...others, ...stillAbsent]);
+      const applied = await commitChanges(consumer, inbox, envelope, changes, 'applied', [...others, ...stillAbsent]);
       if (applied.status === 'overtaken' && absent.size > 0) throw inProgress([...absent.keys()].join(', '));
       return applied;
     } catch (error) {
@@ -106,23 +119,26 @@ async function runAndCommit(batch: Batch, delivery: Delivery, others: readonly T
  * event, and since a cursor never expires, such an event is never too old. Never throws.
  */
 export async function applyEvent(
-  batch: Batch,
+  consumer: Consumer,
+  invocation: Invocation,
   delivery: Delivery,
-  cursorMove?: readonly TransactWriteItem[],
+  cursorMove?: readonly Action[],
 ): Promise<Applied> {
   const { envelope, attempt, admitted, messageId } = delivery;
   try {
     const old =
-      !cursorMove && !admitted && outlivesMarker(envelope, batch.settings.markerRetentionSeconds, batch.system.now());
+      !cursorMove &&
+      !admitted &&
+      outlivesMarker(envelope, consumer.settings.markerRetentionSeconds, consumer.system.now());
     // A first delivery reads nothing.
-    const stored = attempt > 1 || old ? await readMarker(batch.inbox, envelope) : undefined;
+    const stored = attempt > 1 || old ? await readMarker(invocation.inbox, envelope) : undefined;
     if (stored?.kind === 'marker') return { status: 'duplicate' };
     const last = stored?.lastError;
     // This very message is on its way to the DLQ. A redriven one has a new id, and runs the handler.
     if (last?.permanent && last.messageId === messageId && last.attempt < attempt) return DEAD_LETTER;
     if (old) throw tooOld();
-    return await runAndCommit(batch, delivery, cursorMove ?? []);
+    return await runAndCommit(consumer, invocation, delivery, cursorMove ?? []);
   } catch (error) {
-    return settleFailure(batch, delivery, error);
+    return settleFailure(consumer, invocation, delivery, error);
   }
 }

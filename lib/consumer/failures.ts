@@ -1,7 +1,9 @@
-import { isOutboxError, OutboxError, type OutboxErrorCode, PermanentError, safeError } from '../base/errors.js';
+import { isOutboxError, OutboxError, type OutboxErrorCode, safeError } from '../base/errors.js';
 import { backoffMs, SECOND } from '../base/time.js';
 import { recordFailure } from '../store/markers.js';
-import type { Batch, Delivery, Failed, Outcome } from './batch.js';
+import { DEAD_LETTER, type Delivery, type Failed, logFields, type Outcome } from './delivery.js';
+import type { Invocation } from './invocation.js';
+import type { Consumer } from './process.js';
 
 const PERMANENT_CODES: readonly OutboxErrorCode[] = [
   'PERMANENT',
@@ -12,12 +14,9 @@ const PERMANENT_CODES: readonly OutboxErrorCode[] = [
   'EVENT_TOO_OLD',
   'OUT_OF_ORDER',
 ];
-const SHORTEST_REDACTED = 6;
 const LOGGED_FRAMES = 3;
 
-/** Only SQS may move a message to the DLQ, or the console could not redrive it. This uses up its receives at once. */
-export const DEAD_LETTER: Failed = { status: 'failed', retrySeconds: 0 };
-
+/** For an event whose marker could have expired. */
 export function tooOld(): OutboxError {
   return new OutboxError(
     'EVENT_TOO_OLD',
@@ -28,21 +27,6 @@ export function tooOld(): OutboxError {
 
 function isPermanent(error: unknown): boolean {
   return isOutboxError(error) && (PERMANENT_CODES.includes(error.code) || ('permanent' in error && !!error.permanent));
-}
-
-/** A `PermanentError`'s message is stored, so values of the payload that it quotes are taken out. */
-export function withoutPayload(error: unknown, data: unknown): unknown {
-  if (!isOutboxError(error, 'PERMANENT')) return error;
-  const quoted = new Set<string>();
-  JSON.stringify(data, (_key, value) => {
-    const text = typeof value === 'object' ? '' : String(value);
-    if (text.length >= SHORTEST_REDACTED && error.message.includes(text)) quoted.add(text);
-    return value;
-  });
-  if (quoted.size === 0) return error;
-  const longestFirst = [...quoted].sort((a, b) => b.length - a.length);
-  const message = longestFirst.reduce((text, value) => text.replaceAll(value, '[payload]'), error.message);
-  return new PermanentError(message, { cause: error });
 }
 
 /** Where a foreign error was thrown, without the message that its stack begins with. */
@@ -56,29 +40,38 @@ function framesOf(error: unknown): string[] | undefined {
     ?.slice(0, LOGGED_FRAMES);
 }
 
-export function retryFor(batch: Batch, attempt: number, error: unknown): Failed {
+/** When a message that failed with `error` should come again. */
+export function retryFor(
+  { backoff, system }: Pick<Consumer, 'backoff' | 'system'>,
+  attempt: number,
+  error: unknown,
+): Failed {
   if (isPermanent(error)) return DEAD_LETTER;
-  const { backoff, system } = batch;
   const retryAt = (isOutboxError(error) && (error as { retryAt?: number }).retryAt) || 0;
   const delay = backoffMs(attempt, backoff.baseSeconds * SECOND, backoff.maxSeconds * SECOND, system);
   return { status: 'failed', retrySeconds: Math.ceil(Math.max(delay, retryAt - system.now()) / SECOND) };
 }
 
 /** Stores why a delivery failed, unless the event has a marker: a duplicate may fail only because it is one. */
-export async function settleFailure(batch: Batch, delivery: Delivery, error: unknown): Promise<Outcome> {
+export async function settleFailure(
+  consumer: Pick<Consumer, 'backoff' | 'system' | 'reporting'>,
+  { bookkeeping }: Pick<Invocation, 'bookkeeping'>,
+  delivery: Delivery,
+  error: unknown,
+): Promise<Outcome> {
   const { envelope, attempt, messageId } = delivery;
   const { category, message } = safeError(error, 'HANDLER_ERROR');
   const permanent = isPermanent(error);
   let recorded = false;
   try {
-    const reason = { category, message, permanent, attempt, messageId, at: batch.system.now() };
-    if (!(await recordFailure(batch.ledger, envelope, reason))) return { status: 'duplicate' };
+    const reason = { category, message, permanent, attempt, messageId, at: consumer.system.now() };
+    if (!(await recordFailure(bookkeeping, envelope, reason))) return { status: 'duplicate' };
     recorded = true;
   } catch {
     // The message stays in the queue, which is what keeps the event. The log says that no item does.
   }
-  batch.logger[permanent ? 'error' : 'warn']('An event failed', {
-    ...logFields(batch, delivery),
+  consumer.reporting.logger[permanent ? 'error' : 'warn']('An event failed', {
+    ...logFields(bookkeeping.subscription, delivery),
     category,
     reason: message,
     permanent,
@@ -86,14 +79,9 @@ export async function settleFailure(batch: Batch, delivery: Delivery, error: unk
     frames: framesOf(error),
   });
   try {
-    batch.onError?.(error, envelope);
+    consumer.reporting.onError?.(error, envelope);
   } catch {
     // A broken reporter must not change what happens to the message.
   }
-  return retryFor(batch, attempt, error);
-}
-
-export function logFields({ inbox }: Batch, { envelope, attempt }: Delivery): Record<string, unknown> {
-  const { eventId, source, eventType, correlationId } = envelope;
-  return { subscription: inbox.subscription, eventId, source, eventType, correlationId, attempt };
+  return retryFor(consumer, attempt, error);
 }

@@ -6,23 +6,37 @@ import type { ArtifactRef, Envelope } from '../events/envelope.js';
 import { isSubscription, type Subscription } from '../events/subscription.js';
 import type { Transaction } from '../writer/staging.js';
 
+/** What a provider says became of an attempt. */
 export type Reconciliation<Result> =
+  /** It happened. `result` is what `run` would have returned. */
   | { readonly status: 'done'; readonly result: Result }
   /** It has not happened, and now cannot. */
   | { readonly status: 'absent' }
+  /** The provider cannot tell yet. */
   | { readonly status: 'unknown' };
 
+/**
+ * A call to the world outside DynamoDB, and how to recover when its answer is lost. With neither `reconcile` nor
+ * `repeatWithinSeconds` it is made at most once, and a lost answer needs a person.
+ */
 export interface Effect<Result> {
   /** Calls the provider, with `key` as its idempotency key. The result is stored, and comes back, as JSON. */
   run(key: string): Result | Promise<Result>;
-  /** Asks the provider what became of an attempt whose outcome is unknown. */
+  /** Asks the provider what became of an attempt whose outcome is unknown. Without it, nothing is asked. */
   reconcile?(key: string): Reconciliation<NoInfer<Result>> | Promise<Reconciliation<NoInfer<Result>>>;
-  /** For how long after the first attempt the provider is sure to remember the key, which makes a repeat safe. */
+  /**
+   * For how long after the first attempt the provider is sure to remember the key, which makes a repeat safe. Without
+   * it, an attempt whose outcome is unknown is never repeated.
+   */
   readonly repeatWithinSeconds?: number;
-  /** Whether an error from `run` proves that nothing happened. Any other error leaves the outcome unknown. */
+  /**
+   * Whether an error from `run` proves that nothing happened, as a declined card does. Such an error is thrown to the
+   * handler. Without it, every error leaves the outcome unknown.
+   */
   isDefiniteFailure?(error: unknown): boolean;
 }
 
+/** A handler's `tx`. What it stages commits with the event's marker, once the handler has returned. */
 export interface ConsumerTransaction extends Transaction {
   /** Does something outside DynamoDB once, and returns its result to every delivery. */
   effect<Result>(name: string, effect: Effect<Result>): Promise<Result>;
@@ -30,11 +44,16 @@ export interface ConsumerTransaction extends Transaction {
   readArtifact(ref: ArtifactRef): Promise<Buffer>;
   /** How often SQS has delivered this message, from 1. */
   readonly attempt: number;
-  /** Aborts shortly before the Lambda's deadline. */
+  /** Aborts shortly before the Lambda's deadline. Pass it to your own requests. */
   readonly signal: AbortSignal;
+  /** Lambda's context, which the events of a batch share. */
   readonly lambdaContext: Context;
 }
 
+/**
+ * Handles one event. It may run more than once, and what it stages on `tx` commits once. A throw fails the event,
+ * which is retried unless the error is a `PermanentError`.
+ */
 export type Handler<Definition extends EventDefinition> = (
   event: EventOf<Definition>,
   tx: ConsumerTransaction,
@@ -90,6 +109,7 @@ function checkHandlers(
   );
 }
 
+/** Checks that there is exactly one handler for each event type, and returns the function that finds it. */
 export function createRouter(subscription: Subscription, handlers: unknown): Router {
   checkHandlers(subscription, handlers);
   // Lowest first, so that a version with a handler of its own is never upcast past it.

@@ -7,16 +7,21 @@ import type { Envelope } from '../events/envelope.js';
 import { CLIENT_OPTIONS, type ClientOptions, type OutboxOptions } from '../writer/options.js';
 import { type OutboxWriter, WRITER_OPTIONS } from '../writer/outbox.js';
 
-/** What the `Consumer` construct sets in the environment is the default for the first four options. */
+/** The options of `createConsumer`. A function that a `Consumer` construct deploys needs none. */
 export interface ConsumerOptions extends ClientOptions {
+  /** The inbox's table. By default, the one that the `Consumer` construct was given. */
   readonly inboxTableName?: string;
+  /** How long an applied event is remembered. By default the `Inbox` construct's, or 45 days. */
   readonly markerRetentionSeconds?: number;
+  /** The consumer's own queue. By default the construct's, or the one that the records came from. */
   readonly queueUrl?: string;
-  /** Where `tx.emit` writes: a result of `createOutbox`, or its options. */
+  /** Where `tx.emit` writes: a result of `createOutbox`, or its options. By default, the construct's `outbox`. */
   readonly outbox?: OutboxWriter | OutboxOptions;
+  /** Sets backoffs and sends held events on. By default, a client made from `clientConfig`. */
   readonly sqsClient?: AwsClient;
+  /** Gets a line for each failure, and a debug line for each handled event. By default, a Powertools logger. */
   readonly logger?: Logger;
-  /** Gets each error in full, which the logs leave out because it may quote the payload. */
+  /** Gets each error in full, which the logs leave out because it may quote the payload. By default, nothing does. */
   readonly onError?: (error: unknown, envelope: Envelope) => void;
   /** How many events, or aggregates if ordered, are handled at once. By default 100. */
   readonly concurrency?: number;
@@ -24,7 +29,7 @@ export interface ConsumerOptions extends ClientOptions {
   readonly maxHops?: number;
   /** The wait after a first failure, which doubles with each delivery. By default 5. */
   readonly backoffSeconds?: number;
-  /** By default 900. */
+  /** The longest wait between two deliveries, up to 42,000. By default 900. */
   readonly maxBackoffSeconds?: number;
 }
 
@@ -54,6 +59,7 @@ export function checkConsumerOptions(options: ConsumerOptions): void {
   }
 }
 
+/** What the construct put in the environment, overridden by `options`. */
 export function consumerSettings(subscription: string, options: ConsumerOptions): ConsumerSettings {
   const deployed = readSettings<ConsumerSettings[]>(CONSUMER_VARIABLE)?.find(
     (entry) => entry.subscription === subscription,

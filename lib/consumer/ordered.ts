@@ -1,7 +1,6 @@
-import type { TransactWriteItem } from '@aws-sdk/client-dynamodb';
 import { OutboxError, safeError } from '../base/errors.js';
-import { SECOND } from '../base/time.js';
 import { type Envelope, parseEnvelope } from '../events/envelope.js';
+import { formatMessage } from '../events/message.js';
 import type { Ordering } from '../events/subscription.js';
 import {
   type Cursor,
@@ -14,14 +13,17 @@ import {
   type Stream,
   streamOf,
 } from '../store/cursors.js';
+import { type Action, transactInbox } from '../store/inbox-transaction.js';
 import { outlivesMarker, readMarker } from '../store/markers.js';
-import { fromItem } from '../store/table.js';
-import { contention, failedRead, runTransaction } from '../store/transaction.js';
+import { contention, failedRead } from '../store/transaction.js';
+import { sendMessage } from '../transport/queue.js';
 import { type Applied, applyEvent, COMMIT_ATTEMPTS, markOnly } from './apply.js';
-import { type Batch, type Delivery, type Outcome, TRY_SOON } from './batch.js';
-import { logFields, retryFor, settleFailure } from './failures.js';
+import { type Delivery, logFields, type Outcome, TRY_SOON } from './delivery.js';
+import { retryFor, settleFailure } from './failures.js';
+import type { Invocation } from './invocation.js';
+import { type Placement, placeEvent } from './placement.js';
+import type { Consumer } from './process.js';
 
-const DEFAULT_START_WAIT_SECONDS = 180;
 const MAX_OVERTAKES = 10;
 const OVERTAKEN: Applied = { status: 'overtaken' };
 
@@ -45,7 +47,8 @@ class AggregateRun {
   private cursorAtHold?: Cursor;
 
   constructor(
-    private readonly batch: Batch,
+    private readonly consumer: Consumer,
+    private readonly invocation: Invocation,
     private readonly ordering: Ordering,
     private readonly stream: Stream,
   ) {}
@@ -56,7 +59,7 @@ class AggregateRun {
     const sorted = deliveries.toSorted((a, b) => direction * (versionOf(a.envelope) - versionOf(b.envelope)));
     const outcomes = new Map<Delivery, Outcome>();
     for (const delivery of sorted) {
-      outcomes.set(delivery, this.batch.outOfTime() ? TRY_SOON : await this.settle(delivery));
+      outcomes.set(delivery, this.invocation.time.isUp() ? TRY_SOON : await this.settle(delivery));
     }
     if (this.ordering.mode === 'latest') return outcomes;
 
@@ -73,12 +76,12 @@ class AggregateRun {
     } catch (error) {
       // Leaving one message unacknowledged keeps somebody responsible for what is held.
       const { category, message } = safeError(error);
-      this.batch.logger.warn('Could not go on to held events', {
-        ...logFields(this.batch, responsible),
+      this.consumer.reporting.logger.warn('Could not go on to held events', {
+        ...logFields(this.consumer.subscription.name, responsible),
         category,
         reason: message,
       });
-      outcomes.set(responsible, retryFor(this.batch, responsible.attempt, error));
+      outcomes.set(responsible, retryFor(this.consumer, responsible.attempt, error));
     }
     return outcomes;
   }
@@ -89,24 +92,24 @@ class AggregateRun {
    */
   private async movedSinceHold(): Promise<boolean> {
     if (!this.cursorAtHold) return false;
-    this.cursor = await readCursor(this.batch.ledger, this.stream);
+    this.cursor = await readCursor(this.invocation.bookkeeping, this.stream);
     return this.cursor.version !== this.cursorAtHold.version;
   }
 
   /** Applies what is held at the cursor. What it cannot goes to the queue, to get retries and a place in the DLQ. */
   private async drain(queuedVersions: ReadonlySet<number>): Promise<void> {
-    const { ledger } = this.batch;
+    const { bookkeeping } = this.invocation;
     for (let last: number | undefined; ; ) {
-      this.cursor ??= await readCursor(ledger, this.stream);
+      this.cursor ??= await readCursor(bookkeeping, this.stream);
       const { version } = this.cursor;
       if (version === undefined || version === last) return;
       last = version;
-      const held = await readHeld(ledger, this.stream, version);
+      const held = await readHeld(bookkeeping, this.stream, version);
       if (!held) return;
       const delivery = { envelope: parseEnvelope(held.envelope), admitted: false, attempt: 1 };
       if (queuedVersions.has(versionOf(delivery.envelope))) return;
-      if (this.batch.outOfTime() || (await this.settle(delivery)).status === 'failed')
-        return this.batch.requeue(delivery);
+      if (this.invocation.time.isUp() || (await this.settle(delivery)).status === 'failed')
+        return this.requeue(delivery);
     }
   }
 
@@ -115,122 +118,127 @@ class AggregateRun {
     try {
       for (let round = 1; outcome.status === 'overtaken'; round++) {
         if (round > MAX_OVERTAKES) throw contention("other workers kept moving the aggregate's cursor");
-        this.cursor ??= await readCursor(this.batch.inbox, this.stream).catch(failedRead);
+        this.cursor ??= await readCursor(this.invocation.inbox, this.stream).catch(failedRead);
         outcome = await this.place(delivery, this.cursor);
         if (outcome.status === 'overtaken') this.cursor = undefined;
       }
     } catch (error) {
-      const failure = await settleFailure(this.batch, delivery, error);
+      const failure = await settleFailure(this.consumer, this.invocation, delivery, error);
       // The event has its marker, but the cursor may still be short of it, so the message must come again.
-      outcome = failure.status === 'failed' ? failure : retryFor(this.batch, delivery.attempt, error);
+      outcome = failure.status === 'failed' ? failure : retryFor(this.consumer, delivery.attempt, error);
     }
     // A commit that went unanswered may have moved it.
     if (outcome.status === 'failed') this.cursor = undefined;
-    this.batch.report(delivery, outcome);
+    this.invocation.tally.add(delivery, outcome);
     return outcome;
   }
 
-  private place(delivery: Delivery, cursor: Cursor): Promise<Applied> {
-    const { batch, ordering } = this;
-    const version = versionOf(delivery.envelope);
-    const previous = delivery.envelope.aggregate?.previousVersion ?? null;
-    if (cursor.version !== undefined && version <= cursor.version) {
-      return ordering.mode === 'latest' ? markOnly(batch, delivery, 'stale', []) : this.behind(delivery, cursor);
+  private async place(delivery: Delivery, cursor: Cursor): Promise<Applied> {
+    const { consumer, stream } = this;
+    const { inbox } = this.invocation;
+    const { envelope } = delivery;
+    const position = { version: versionOf(envelope), previousVersion: envelope.aggregate?.previousVersion ?? null };
+    const placement = placeEvent(this.ordering, cursor, position, consumer.system.now());
+    switch (placement.kind) {
+      case 'apply':
+        return this.advance(delivery, cursor);
+      case 'stale':
+        return markOnly(consumer, inbox, delivery, 'stale', []);
+      case 'behind':
+        return this.behind(delivery, cursor);
+      case 'hold':
+        // Conditional, or whoever applies the version before could look for this one just before it is stored.
+        return this.hold(delivery, placement.after, checkCursor(inbox, stream, cursor));
+      case 'await-start':
+        return this.awaitStart(delivery, cursor, placement);
+      case 'start':
+        await this.write([moveCursor(inbox, stream, cursor, placement.cursor)]);
+        return OVERTAKEN;
     }
-    if (ordering.mode === 'latest' || previous === null || previous <= (cursor.version ?? -1)) {
-      return this.advance(delivery, cursor);
-    }
-    if (cursor.version === undefined && ordering.start === 'any') {
-      return this.awaitStart(delivery, cursor, previous, ordering.startWaitSeconds ?? DEFAULT_START_WAIT_SECONDS);
-    }
-    // Conditional, or whoever applies the version before could look for this one just before it is stored.
-    return this.hold(delivery, previous, checkCursor(batch.inbox, this.stream, cursor));
   }
 
   private async advance(delivery: Delivery, cursor: Cursor): Promise<Applied> {
-    const { batch, stream } = this;
+    const { consumer, invocation, stream } = this;
+    const { inbox } = invocation;
     const sequential = this.ordering.mode === 'sequential';
     const next = { version: versionOf(delivery.envelope) };
     const move = [
-      moveCursor(batch.inbox, stream, cursor, next),
-      ...(sequential ? releaseHeld(batch.inbox, delivery.envelope) : []),
+      moveCursor(inbox, stream, cursor, next),
+      ...(sequential ? releaseHeld(inbox, delivery.envelope) : []),
     ];
-    const passes = sequential && !batch.subscribes(delivery.envelope);
-    const outcome = await (passes ? markOnly(batch, delivery, 'passed', move) : applyEvent(batch, delivery, move));
+    const passes = sequential && !consumer.subscribes(delivery.envelope);
+    const outcome = await (passes
+      ? markOnly(consumer, inbox, delivery, 'passed', move)
+      : applyEvent(consumer, invocation, delivery, move));
     if (outcome.status === 'applied' || outcome.status === 'passed') this.cursor = next;
     if (outcome.status !== 'duplicate') return outcome;
-    // A marker with the cursor short of it is a discarded event's. If a concurrent delivery applied it instead, this moves nothing.
+    // A marker with the cursor short of it is a discarded event's. If a concurrent delivery applied the event
+    // instead, this moves nothing.
     this.cursor = sequential && (await this.write(move)) ? next : undefined;
     return outcome;
   }
 
   private async behind(delivery: Delivery, cursor: Cursor): Promise<Applied> {
-    const { batch } = this;
+    const { consumer, invocation } = this;
+    const { inbox } = invocation;
     const { envelope } = delivery;
-    const release = releaseHeld(batch.inbox, envelope);
-    const stored = await readMarker(batch.inbox, envelope).catch(failedRead);
+    const release = releaseHeld(inbox, envelope);
+    const stored = await readMarker(inbox, envelope).catch(failedRead);
     if (stored?.kind === 'marker') {
       // Only a discarded late version can still have a held copy.
       if (stored.outcome === 'discarded' && release.length > 0) await this.write(release);
       return { status: 'duplicate' };
     }
-    if (!stored && outlivesMarker(envelope, batch.settings.markerRetentionSeconds, batch.system.now())) {
+    if (!stored && outlivesMarker(envelope, consumer.settings.markerRetentionSeconds, consumer.system.now())) {
       // A held copy proves that it was never applied, and nothing else would ever remove that copy.
       const previous = envelope.aggregate?.previousVersion;
-      const held =
-        typeof previous === 'number' && (await readHeld(batch.inbox, this.stream, previous).catch(failedRead));
+      const held = typeof previous === 'number' && (await readHeld(inbox, this.stream, previous).catch(failedRead));
       if (!held) return { status: 'duplicate' };
     }
-    if (!batch.subscribes(envelope)) return markOnly(batch, delivery, 'passed', release);
-    if (delivery.admitted) return applyEvent(batch, delivery, release);
-    return settleFailure(batch, delivery, lateVersion(envelope, cursor));
+    if (!consumer.subscribes(envelope)) return markOnly(consumer, inbox, delivery, 'passed', release);
+    if (delivery.admitted) return applyEvent(consumer, invocation, delivery, release);
+    return settleFailure(consumer, invocation, delivery, lateVersion(envelope, cursor));
   }
 
   private async awaitStart(
     delivery: Delivery,
-    cursor: Cursor,
-    previous: number,
-    waitSeconds: number,
+    from: Cursor,
+    { after, cursor, secondsLeft }: Extract<Placement, { kind: 'await-start' }>,
   ): Promise<Applied> {
-    const { batch, stream } = this;
-    const now = batch.system.now();
-    const waiting = {
-      waitingSince: cursor.waitingSince ?? now,
-      startAfter: Math.min(cursor.startAfter ?? previous, previous),
-    };
-    const secondsLeft = Math.min(waitSeconds, Math.ceil(waitSeconds - (now - waiting.waitingSince) / SECOND));
-    if (secondsLeft <= 0) {
-      await this.write([moveCursor(batch.inbox, stream, cursor, { version: waiting.startAfter })]);
-      return OVERTAKEN;
-    }
-    const outcome = await this.hold(delivery, previous, moveCursor(batch.inbox, stream, cursor, waiting));
+    const outcome = await this.hold(delivery, after, moveCursor(this.invocation.inbox, this.stream, from, cursor));
     if (outcome.status !== 'held') return outcome;
-    this.cursor = waiting;
+    this.cursor = cursor;
     // The lowest version comes back when the wait is over, and starts the aggregate.
-    if (previous === waiting.startAfter) await batch.requeue(delivery, secondsLeft);
+    if (after === cursor.startAfter) await this.requeue(delivery, secondsLeft);
     return outcome;
   }
 
-  private async hold(delivery: Delivery, previous: number, guard: TransactWriteItem): Promise<Applied> {
-    const { inbox, system } = this.batch;
+  private async hold(delivery: Delivery, previous: number, guard: Action): Promise<Applied> {
+    const { inbox } = this.invocation;
+    const { system } = this.consumer;
     const held = await this.write([guard, holdEvent(inbox, delivery.envelope, previous, system.now())]);
     if (!held) return OVERTAKEN;
     this.cursorAtHold ??= this.cursor;
     return { status: 'held' };
   }
 
-  private async write(actions: TransactWriteItem[]): Promise<boolean> {
-    const { failed } = await runTransaction(this.batch.inbox, actions, { maxAttempts: COMMIT_ATTEMPTS });
-    for (const item of failed.values()) fromItem(item);
-    return failed.size === 0;
+  private write(actions: Action[]): Promise<boolean> {
+    return transactInbox(this.invocation.inbox, actions, { maxAttempts: COMMIT_ATTEMPTS });
+  }
+
+  private requeue(delivery: Delivery, delaySeconds?: number): Promise<void> {
+    return sendMessage(this.invocation.queue(), formatMessage(delivery), delaySeconds);
   }
 }
 
 /** `deliveries` are all of one aggregate from one source, and have versions. */
 export function handleOrdered(
-  batch: Batch,
+  consumer: Consumer,
+  invocation: Invocation,
   ordering: Ordering,
   deliveries: readonly Delivery[],
 ): Promise<Map<Delivery, Outcome>> {
-  return new AggregateRun(batch, ordering, streamOf(deliveries[0]?.envelope as Envelope)).run(deliveries);
+  return new AggregateRun(consumer, invocation, ordering, streamOf(deliveries[0]?.envelope as Envelope)).run(
+    deliveries,
+  );
 }

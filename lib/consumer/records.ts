@@ -3,47 +3,34 @@ import pLimit from 'p-limit';
 import { safeError } from '../base/errors.js';
 import { parseMessage } from '../events/message.js';
 import { isOrdered } from '../events/routing.js';
-import type { Ordering } from '../events/subscription.js';
 import { cursorKey, streamOf } from '../store/cursors.js';
 import { markerKey } from '../store/markers.js';
+import { setVisibility } from '../transport/queue.js';
 import { applyEvent } from './apply.js';
-import { type Batch, type Delivery, type Failed, type Outcome, TRY_SOON } from './batch.js';
+import { type Delivery, type Outcome, TRY_SOON } from './delivery.js';
 import { retryFor } from './failures.js';
+import type { Invocation } from './invocation.js';
 import { handleOrdered } from './ordered.js';
+import type { Consumer } from './process.js';
 
-export interface FailedRecord extends Failed {
+interface Received extends Delivery {
   readonly record: SQSRecord;
-  /** It is no event that this code can read, so it has no `failure` item. */
-  readonly unreadable?: boolean;
 }
 
-/** Copies of one event are taken in turn, since at once they would only conflict on its marker. */
-async function handleCopies(batch: Batch, copies: readonly Delivery[]): Promise<Map<Delivery, Outcome>> {
-  const outcomes = new Map<Delivery, Outcome>();
-  let settled = false;
-  for (const delivery of copies) {
-    if (!settled && batch.outOfTime()) {
-      outcomes.set(delivery, TRY_SOON);
-      continue;
-    }
-    const outcome: Outcome = settled ? { status: 'duplicate' } : ((await applyEvent(batch, delivery)) as Outcome);
-    settled = outcome.status !== 'failed';
-    batch.report(delivery, outcome);
-    outcomes.set(delivery, outcome);
-  }
-  return outcomes;
+interface Retry {
+  readonly record: SQSRecord;
+  readonly retrySeconds: number;
 }
 
-/** Handles a batch's records, independent ones concurrently, and returns those that SQS must deliver again. */
-export async function handleRecords(
-  batch: Batch,
-  ordering: Ordering | undefined,
+/** Groups the records that must take turns: copies of one event, or versions of one aggregate. */
+function readRecords(
+  consumer: Pick<Consumer, 'subscription' | 'reporting' | 'backoff' | 'system'>,
+  { tally }: Pick<Invocation, 'tally'>,
   records: readonly SQSRecord[],
-  concurrency: number,
-): Promise<FailedRecord[]> {
-  const { subscription } = batch.inbox;
-  const failed: FailedRecord[] = [];
-  const groups = new Map<string, (Delivery & { record: SQSRecord })[]>();
+): { groups: Received[][]; unreadable: Retry[] } {
+  const { name: subscription, ordering } = consumer.subscription;
+  const groups = new Map<string, Received[]>();
+  const unreadable: Retry[] = [];
   for (const record of records) {
     const { messageId } = record;
     const attempt = Number(record.attributes?.ApproximateReceiveCount) || 1;
@@ -55,27 +42,77 @@ export async function handleRecords(
       if (!groups.has(key)) groups.set(key, []);
       groups.get(key)?.push({ envelope, admitted, attempt, messageId, record });
     } catch (error) {
-      const { category, message } = safeError(error);
-      batch.logger.error('A message is not a readable event', {
-        subscription,
-        messageId,
-        attempt,
-        category,
-        reason: message,
-      });
-      failed.push({ ...retryFor(batch, attempt, error), record, unreadable: true });
+      // With no identity, it can have no `failure` item.
+      const { category, message: reason } = safeError(error);
+      const fields = { subscription, messageId, attempt, category, reason };
+      consumer.reporting.logger.error('A message is not a readable event', fields);
+      tally.addUnreadable();
+      unreadable.push({ ...retryFor(consumer, attempt, error), record });
     }
   }
+  return { groups: [...groups.values()], unreadable };
+}
 
-  const handleGroup = async (group: (Delivery & { record: SQSRecord })[]): Promise<void> => {
-    const ordered = ordering && group.some(({ envelope }) => isOrdered(ordering, envelope));
-    const outcomes = await (ordered ? handleOrdered(batch, ordering, group) : handleCopies(batch, group));
+/** Copies of one event are taken in turn, since at once they would only conflict on its marker. */
+async function handleCopies(
+  consumer: Consumer,
+  invocation: Invocation,
+  copies: readonly Delivery[],
+): Promise<Map<Delivery, Outcome>> {
+  const outcomes = new Map<Delivery, Outcome>();
+  let settled = false;
+  for (const delivery of copies) {
+    if (!settled && invocation.time.isUp()) break;
+    // With no cursor to move, it cannot be overtaken.
+    const outcome: Outcome = settled
+      ? { status: 'duplicate' }
+      : ((await applyEvent(consumer, invocation, delivery)) as Outcome);
+    settled = outcome.status !== 'failed';
+    invocation.tally.add(delivery, outcome);
+    outcomes.set(delivery, outcome);
+  }
+  return outcomes;
+}
+
+async function setBackoffs(
+  { subscription, reporting }: Pick<Consumer, 'subscription' | 'reporting'>,
+  { queue }: Pick<Invocation, 'queue'>,
+  retries: readonly Retry[],
+): Promise<void> {
+  const messages = retries.map(({ record, retrySeconds }) => ({
+    receiptHandle: record.receiptHandle,
+    seconds: retrySeconds,
+  }));
+  try {
+    await setVisibility(queue(), messages);
+  } catch (error) {
+    // They come back after the queue's own visibility timeout instead.
+    const { category, message: reason } = safeError(error);
+    const fields = { subscription: subscription.name, category, reason };
+    reporting.logger.warn('Could not set the backoff of failed messages', fields);
+  }
+}
+
+/** Handles a batch's records, independent ones concurrently, and returns those that SQS must deliver again. */
+export async function handleRecords(
+  consumer: Consumer,
+  invocation: Invocation,
+  records: readonly SQSRecord[],
+  concurrency: number,
+): Promise<SQSRecord[]> {
+  const { ordering } = consumer.subscription;
+  const { groups, unreadable: retries } = readRecords(consumer, invocation, records);
+  const handleGroup = async (group: Received[]): Promise<void> => {
+    const outcomes = await (ordering && group.some(({ envelope }) => isOrdered(ordering, envelope))
+      ? handleOrdered(consumer, invocation, ordering, group)
+      : handleCopies(consumer, invocation, group));
     for (const delivery of group) {
       const outcome = outcomes.get(delivery) ?? TRY_SOON;
-      if (outcome.status === 'failed') failed.push({ ...outcome, record: delivery.record });
+      if (outcome.status === 'failed') retries.push({ ...outcome, record: delivery.record });
     }
   };
   const limit = pLimit(concurrency);
-  await Promise.all([...groups.values()].map((group) => limit(handleGroup, group)));
-  return failed;
+  await Promise.all(groups.map((group) => limit(handleGroup, group)));
+  if (retries.length > 0) await setBackoffs(consumer, invocation, retries);
+  return retries.map(({ record }) => record);
 }

@@ -7,24 +7,30 @@ import { seal } from '../writer/drafts.js';
 import { type Plan, planChanges } from '../writer/plan.js';
 import { numberChain } from '../writer/versions.js';
 import type { Write } from '../writer/writes.js';
-import { CONSUMER_PARTS, type ConsumerHandler, type ConsumerParts } from './consumer.js';
+import { CONSUMER_CODE, type ConsumerHandler } from './consumer.js';
 import { effectKey } from './effect-key.js';
-import { checkHops, inheritedFrom, invokeHandler, type Surroundings } from './invoke.js';
+import { callHandler, checkHops, inheritedFrom, type Surroundings } from './handler-call.js';
+import type { ConsumerCode } from './process.js';
 
+/** What stands in for the world outside the handler. */
 export interface RunHandlerOptions {
   /** Results by effect name, as if an earlier delivery had stored them. Any other effect's `run` is called. */
   readonly effects?: Readonly<Record<string, unknown>>;
   /** What `tx.readArtifact` finds, by URI. Its hash is checked. */
   readonly artifacts?: Readonly<Record<string, string | Uint8Array>>;
+  /** The value of `tx.attempt`. By default 1. */
   readonly attempt?: number;
 }
 
+/** What a handler would commit. */
 export interface HandlerRun {
   /** As the handler passed them. */
   readonly writes: readonly Write[];
   /** As they would be published. `'next'` counts from 1. */
   readonly events: readonly Envelope[];
+  /** The ids given to `tx.cancel`. */
   readonly cancelled: readonly string[];
+  /** Each call of `tx.effect`, with the idempotency key that the provider would get. */
   readonly effects: readonly { readonly name: string; readonly key: string }[];
 }
 
@@ -48,14 +54,44 @@ async function asEnvelope(event: NewEvent | Envelope): Promise<Envelope> {
   return envelopesOf(await planChanges(changes, { now: Date.now(), inherited: {}, ownActions: 0 }))[0] as Envelope;
 }
 
-/** Runs a consumer's handler for one event, with no servers, and returns what it would commit. */
+/**
+ * Runs a consumer's handler for one event, with no servers, and returns what it would commit. It validates as a
+ * deployed consumer does, and rejects with the error that would fail the delivery.
+ *
+ * @param handler - A result of `createConsumer`.
+ * @param event - A result of a definition's `create`, or an envelope.
+ *
+ * @example
+ * ```ts
+ * import assert from 'node:assert/strict';
+ * import { createConsumer, defineEvent, defineSubscription } from 'dynamodb-outbox';
+ * import { runHandler } from 'dynamodb-outbox/testing';
+ * import { z } from 'zod';
+ *
+ * const schema = z.object({ orderId: z.string() });
+ * const OrderPlaced = defineEvent({ source: 'shop.orders', type: 'order.placed', schemaVersion: 1, schema });
+ * declare function charge(idempotencyKey: string): Promise<string>;
+ *
+ * const handler = createConsumer(defineSubscription({ name: 'payments', events: [OrderPlaced] }), {
+ *   'order.placed': async ({ data }, tx) => {
+ *     const chargeId = await tx.effect('charge', { run: charge });
+ *     tx.write({ Put: { TableName: 'Payments', Item: { pk: data.orderId, chargeId } } });
+ *   },
+ * });
+ *
+ * export async function recordsTheCharge(): Promise<void> {
+ *   const { writes } = await runHandler(handler, OrderPlaced.create({ orderId: 'o1' }), { effects: { charge: 'ch_1' } });
+ *   assert.deepEqual(writes, [{ Put: { TableName: 'Payments', Item: { pk: 'o1', chargeId: 'ch_1' } } }]);
+ * }
+ * ```
+ */
 export async function runHandler(
   handler: ConsumerHandler,
   event: NewEvent | Envelope,
   options: RunHandlerOptions = {},
 ): Promise<HandlerRun> {
-  const parts = (handler as { [CONSUMER_PARTS]?: ConsumerParts } | undefined)?.[CONSUMER_PARTS];
-  if (!parts) throw new OutboxError('INVALID_ARGUMENT', 'runHandler takes the result of createConsumer.');
+  const code = (handler as { [CONSUMER_CODE]?: ConsumerCode } | undefined)?.[CONSUMER_CODE];
+  if (!code) throw new OutboxError('INVALID_ARGUMENT', 'runHandler takes the result of createConsumer.');
   const envelope = await asEnvelope(event);
   if (envelope.dataRef)
     throw new OutboxError('INVALID_ARGUMENT', 'runHandler reads no dataRef. Put the payload in data.');
@@ -65,12 +101,12 @@ export async function runHandler(
     attempt: options.attempt ?? 1,
     signal: new AbortController().signal,
     lambdaContext: {
-      functionName: parts.subscription.name,
+      functionName: code.subscription.name,
       awsRequestId: 'test',
       getRemainingTimeInMillis: () => 30_000,
     } as Context,
     async runEffect(name, effect) {
-      const key = effectKey(parts.subscription.name, name, envelope);
+      const key = effectKey(code.subscription.name, name, envelope);
       effects.push({ name, key });
       if (options.effects && Object.hasOwn(options.effects, name))
         return { json: JSON.stringify(options.effects[name]) };
@@ -91,13 +127,13 @@ export async function runHandler(
     },
   };
 
-  const changes = await invokeHandler(parts.route(envelope), envelope, JSON.stringify(envelope.data), around);
+  const changes = await callHandler(code.route(envelope), envelope, JSON.stringify(envelope.data), around);
   const plan = await planChanges(changes, {
     now: Date.now(),
     inherited: inheritedFrom(envelope),
     marshallOptions: LENIENT,
     ownActions: 1,
   });
-  checkHops(plan, parts.maxHops);
+  checkHops(plan, code.maxHops);
   return { writes: changes.writes, events: envelopesOf(plan), cancelled: plan.cancel, effects };
 }

@@ -1,7 +1,8 @@
-import type { Put, TransactWriteItem } from '@aws-sdk/client-dynamodb';
+import type { Put } from '@aws-sdk/client-dynamodb';
 import type { Envelope } from '../events/envelope.js';
 import { attentionEntries, attentionKey, type Inbox } from './attention.js';
 import type { AuditStamp } from './audit.js';
+import { type Action, putStamped } from './inbox-transaction.js';
 import { joinKey, splitKey } from './keys.js';
 import { fromItem, getItem, keyOf, onlyIf, toItem, updateOf } from './table.js';
 
@@ -22,6 +23,7 @@ export interface Cursor {
   readonly audit?: AuditStamp;
 }
 
+/** An early event, which waits in the inbox for the version before it. */
 export interface HeldItem {
   readonly pk: string;
   readonly envelope: string;
@@ -56,12 +58,25 @@ function unmoved({ version, startAfter }: Cursor) {
   return onlyIf('attribute_not_exists(pk)');
 }
 
+/** Replaces the cursor, on condition that it is still `from`. */
 export function moveCursor(inbox: Inbox, stream: Stream, from: Cursor, to: Cursor): { Put: Put } {
   const Item = toItem('cursor', { ...to, pk: cursorKey(inbox.subscription, stream) });
   return { Put: { TableName: inbox.name, Item, ...unmoved(from) } };
 }
 
-export function checkCursor(inbox: Inbox, stream: Stream, cursor: Cursor): TransactWriteItem {
+/** Moves the cursor for an operator. False if it was no longer `from`. */
+export function skipCursor(
+  inbox: Inbox,
+  stream: Stream,
+  from: Cursor,
+  version: number,
+  audit: AuditStamp,
+): Promise<boolean> {
+  return putStamped(inbox, moveCursor(inbox, stream, from, { version, audit }).Put, audit);
+}
+
+/** Holds only while the cursor is unchanged. */
+export function checkCursor(inbox: Inbox, stream: Stream, cursor: Cursor): Action {
   const Key = keyOf(cursorKey(inbox.subscription, stream));
   return { ConditionCheck: { TableName: inbox.name, Key, ...unmoved(cursor) } };
 }
@@ -69,7 +84,7 @@ export function checkCursor(inbox: Inbox, stream: Stream, cursor: Cursor): Trans
 const READABLE = 'attribute_not_exists(pk) OR #format = :format';
 
 /** Holding an event again keeps its first time, so that duplicates cannot hide how long it has waited. */
-export function holdEvent(inbox: Inbox, envelope: Envelope, previousVersion: number, now: number): TransactWriteItem {
+export function holdEvent(inbox: Inbox, envelope: Envelope, previousVersion: number, now: number): Action {
   const stream = streamOf(envelope);
   return {
     Update: updateOf(
@@ -84,13 +99,14 @@ export function holdEvent(inbox: Inbox, envelope: Envelope, previousVersion: num
 }
 
 /** Removes the event's held copy, if it could have one. */
-export function releaseHeld(inbox: Inbox, envelope: Envelope): TransactWriteItem[] {
+export function releaseHeld(inbox: Inbox, envelope: Envelope): Action[] {
   const previousVersion = envelope.aggregate?.previousVersion;
   if (typeof previousVersion !== 'number') return [];
   const Key = keyOf(heldKey(inbox.subscription, streamOf(envelope), previousVersion));
   return [{ Delete: { TableName: inbox.name, Key, ...onlyIf(READABLE) } }];
 }
 
+/** The event that waits for `previousVersion`, if there is one. */
 export async function readHeld(inbox: Inbox, stream: Stream, previousVersion: number): Promise<HeldItem | undefined> {
   return fromItem(await getItem(inbox, heldKey(inbox.subscription, stream, previousVersion)));
 }

@@ -1,9 +1,11 @@
-import type { Put, TransactWriteItem } from '@aws-sdk/client-dynamodb';
+import type { Put } from '@aws-sdk/client-dynamodb';
 import { attentionKey, type Inbox } from './attention.js';
 import type { AuditStamp } from './audit.js';
+import type { Action } from './inbox-transaction.js';
 import { joinKey } from './keys.js';
 import { expiry, fromItem, getItem, keyOf, onlyIf, putItem, toItem } from './table.js';
 
+/** What is known of one call to the world outside DynamoDB. */
 export interface EffectItem {
   readonly key: string;
   readonly name: string;
@@ -35,6 +37,7 @@ export function parseResult<Result>(json: EffectItem['result']): Result {
   return json === undefined ? (undefined as Result) : JSON.parse(json);
 }
 
+/** Whether a worker still holds the effect's lease. */
 export function isRunning(effect: EffectItem, now: number): boolean {
   return effect.status === 'running' && (effect.leaseUntil ?? 0) > now;
 }
@@ -63,7 +66,8 @@ export function putEffect(
   return { Put: { TableName: inbox.name, Item, ...onlyIf(condition, { from: from?.fence, to: fence }) } };
 }
 
-export function checkEffectUnchanged(inbox: Inbox, { key, fence }: EffectItem): TransactWriteItem {
+/** Holds only while nobody has written the effect since it was read. */
+export function checkEffectUnchanged(inbox: Inbox, { key, fence }: EffectItem): Action {
   const Key = keyOf(effectItemKey(inbox.subscription, key));
   return { ConditionCheck: { TableName: inbox.name, Key, ...onlyIf('fence = :fence', { fence }) } };
 }

@@ -1,16 +1,18 @@
-import type { Put, TransactWriteItem } from '@aws-sdk/client-dynamodb';
+import type { Put } from '@aws-sdk/client-dynamodb';
 import type { SafeError } from '../base/errors.js';
 import { HOUR } from '../base/time.js';
 import { availableSince, type Envelope } from '../events/envelope.js';
 import { LIMITS } from '../events/limits.js';
 import { attentionKey, type Inbox } from './attention.js';
 import type { AuditStamp } from './audit.js';
+import { type Action, putStamped } from './inbox-transaction.js';
 import { joinKey } from './keys.js';
 import { expiry, fromItem, getItem, keyOf, onlyIf, toItem, updateItem, updateOf } from './table.js';
 
 /** `passed` is a type outside a sequential subscription, and `stale` an event that `latest` dropped. */
 export type MarkerOutcome = 'applied' | 'passed' | 'stale' | 'discarded';
 
+/** The proof that a subscription has dealt with an event. */
 export interface MarkerItem {
   readonly kind: 'marker';
   readonly outcome: MarkerOutcome;
@@ -18,6 +20,7 @@ export interface MarkerItem {
   readonly audit?: AuditStamp;
 }
 
+/** Why an event has not been applied yet. It never expires. */
 export interface FailureItem {
   readonly kind: 'failure';
   readonly pk: string;
@@ -50,23 +53,38 @@ export function outlivesMarker(envelope: Envelope, retentionSeconds: number, now
   return now - availableSince(envelope) > retentionSeconds * 1000 - HOUR;
 }
 
+/** Marks the event, on condition that it has no marker yet. */
 export function putMarker(
   inbox: Inbox,
-  envelope: Envelope,
+  event: Identity | Envelope,
   marker: Omit<MarkerItem, 'kind'>,
   retentionSeconds: number,
 ): { Put: Put } {
   // Never sooner than the event's own time allows, whatever this machine's clock says: `outlivesMarker` relies on it.
-  const expiresAt = expiry(Math.max(marker.at, availableSince(envelope)), retentionSeconds);
-  const Item = toItem('marker', { pk: markerKey(inbox.subscription, envelope), ...marker, expiresAt });
+  const from = 'occurredAt' in event ? Math.max(marker.at, availableSince(event)) : marker.at;
+  const expiresAt = expiry(from, retentionSeconds);
+  const Item = toItem('marker', { pk: markerKey(inbox.subscription, event), ...marker, expiresAt });
   return { Put: { TableName: inbox.name, Item, ...UNMARKED_CONDITION } };
 }
 
-export function checkUnmarked(inbox: Inbox, identity: Identity): TransactWriteItem {
+/** Ends an event for an operator, with no handler. False if it already had a marker. */
+export function markDiscarded(
+  inbox: Inbox,
+  event: Identity | Envelope,
+  audit: AuditStamp,
+  retentionSeconds: number,
+): Promise<boolean> {
+  const marker = { outcome: 'discarded', at: inbox.link.system.now(), audit } as const;
+  return putStamped(inbox, putMarker(inbox, event, marker, retentionSeconds).Put, audit);
+}
+
+/** Holds only while the event has no marker. */
+export function checkUnmarked(inbox: Inbox, identity: Identity): Action {
   const Key = keyOf(markerKey(inbox.subscription, identity));
   return { ConditionCheck: { TableName: inbox.name, Key, ...UNMARKED_CONDITION } };
 }
 
+/** The event's marker, or else its failure. */
 export async function readMarker(inbox: Inbox, identity: Identity): Promise<MarkerItem | FailureItem | undefined> {
   return fromItem(await getItem(inbox, markerKey(inbox.subscription, identity)));
 }

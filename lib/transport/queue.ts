@@ -4,6 +4,7 @@ import { OutboxError } from '../base/errors.js';
 import { type Connection, createLink, type Link, type LinkOptions, request } from '../base/requests.js';
 import type { System } from '../base/time.js';
 
+/** An SQS queue, and the time by which requests to it must end. */
 export interface Queue extends Connection {
   readonly url: string;
 }
@@ -17,10 +18,12 @@ function createSqsClient(config: object): SQSClient {
   return client;
 }
 
+/** Uses the caller's SQS client if there is one, and otherwise makes one. */
 export function createSqsLink(options: LinkOptions, system: System): Link {
   return createLink(createSqsClient, options, system);
 }
 
+/** Sends a message to a consumer's own queue. */
 export async function sendMessage(queue: Queue, body: string, delaySeconds?: number): Promise<void> {
   await request(queue, new SendMessageCommand({ QueueUrl: queue.url, MessageBody: body, DelaySeconds: delaySeconds }));
 }
@@ -41,6 +44,7 @@ export async function setVisibility(
   await Promise.all(sends);
 }
 
+/** The URL of the queue that an ARN names. */
 export function queueUrlOf(arn = ''): string {
   const [, partition, , region, account, name] = arn.split(':');
   if (!name) throw new OutboxError('INVALID_CONFIG', 'The records name no queue. Pass { queueUrl }.');

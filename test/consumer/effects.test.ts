@@ -49,7 +49,7 @@ it('does not commit a definite failure that a concurrent delivery has since turn
   expect([await deliver(event), await chargeOf(event), run.mock.calls.length]).toEqual([[], 'ch_1', 2]);
 });
 
-it('S15: after a lost response, reconciles by the key', async () => {
+it('after a lost response, reconciles by the key', async () => {
   const event = fresh();
   const run = lostResponse();
   const reconcile = vi
@@ -71,7 +71,7 @@ it('runs again once reconcile says that it is absent', async () => {
   expect([await deliver(event), await deliver(event), await chargeOf(event)]).toEqual([[0], [], 'second']);
 });
 
-it('S15: with nothing to ask, leaves it unknown for good, and dead-letters at once', async () => {
+it('with nothing to ask, leaves it unknown for good, and dead-letters at once', async () => {
   const event = fresh();
   const run = lostResponse();
   const { deliver, stored } = charging({ run });
@@ -85,7 +85,7 @@ it('S15: with nothing to ask, leaves it unknown for good, and dead-letters at on
   expect((await effectOf(event)).expiresAt).toBeUndefined();
 });
 
-it('F19: repeats only inside the declared window', async () => {
+it('repeats only inside the declared window', async () => {
   const [soon, late] = [fresh(), fresh()];
   const runs = [lostResponse(), lostResponse()];
   const [first, second] = runs.map((run) => charging({ run, repeatWithinSeconds: 86_400 }));
@@ -97,7 +97,7 @@ it('F19: repeats only inside the declared window', async () => {
   expect(runs.map((run) => run.mock.calls.length)).toEqual([2, 1]);
 });
 
-it('F19: two events with one operationId charge once', async () => {
+it('two events with one operationId charge once', async () => {
   const operationId = unique();
   const events = [fresh({ operationId }), fresh({ operationId })];
   const run = vi.fn(async () => 'ch_1');
@@ -137,7 +137,7 @@ it.each([
 it.each([
   ['complete', (settle) => settle.resolve('stale')],
   ['release', (settle) => settle.reject(new Error('declined'))],
-])('F11: a worker that stalled cannot %s the lease of the one that took over', async (_name, resume) => {
+])('a worker that stalled cannot %s the lease of the one that took over', async (_name, resume) => {
   const event = fresh();
   const turns = [0, 1].map(() => ({ started: vi.fn(), settle: {} }));
   const workers = turns.map(({ started, settle }) =>

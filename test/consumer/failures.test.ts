@@ -13,7 +13,7 @@ const failureOf = ({ eventId }) => t.get('inbox', `marker#plain#${source}#${even
 const deadLetters = () => t.depth('plain', 'DeadLetterQueue');
 
 describe('a deployed consumer', () => {
-  it('S14: dead-letters a schema violation with no time passing, and logs no payload', async () => {
+  it('dead-letters a schema violation with no time passing, and logs no payload', async () => {
     const event = envelopeOf(t, { id: 'a', fail: SECRET });
     await t.send('plain', event);
     await t.aws.settle();
@@ -39,7 +39,7 @@ describe('a deployed consumer', () => {
     expect(logs.join() + failure.lastError.message).not.toContain(SECRET);
   });
 
-  it('S14: applies an event once DynamoDB recovers, after a backoff', async () => {
+  it('applies an event once DynamoDB recovers, after a backoff', async () => {
     const outage = t.aws.faults.fail(
       { service: 'dynamodb', caller: 'Test/plainHandler', times: Infinity },
       { error: 'ResourceNotFoundException', status: 400 },
@@ -96,7 +96,7 @@ describe('a deployed consumer', () => {
   it.each([
     [{ schemaVersion: 3 }, /cannot read schema version 3 of thing.changed/],
     [{ eventType: 'thing.new' }, /unknown type thing.new/],
-  ])('S13: retries %j, and then dead-letters it with the reason', async (fields, reason) => {
+  ])('retries %j, and then dead-letters it with the reason', async (fields, reason) => {
     const event = envelopeOf(t, { id: 'a' }, fields);
     await t.send('plain', event);
     await t.aws.settle();
@@ -123,7 +123,7 @@ describe('schemas', () => {
   });
   const stored = (schemaVersion, data) => envelopeOf(t, data, { schemaVersion });
 
-  it('S13: upcasts through every version, each checked by its own schema', async () => {
+  it('upcasts through every version, each checked by its own schema', async () => {
     const got = [];
     const { deliver, logs } = localConsumer(t, defineSubscription({ name: 'v3', events: [V3] }), {
       'thing.changed': (event) => got.push(event),

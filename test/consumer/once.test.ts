@@ -25,14 +25,14 @@ describe('an event is applied once', () => {
     ['in turn', async (deliver, event) => [await deliver(event), await deliver(event)]],
     ['in one batch', async (deliver, event) => [await deliver([event, event])]],
     ['to two workers at once', (deliver, event) => Promise.all([deliver(event), deliver(event)])],
-  ])('S5: delivered twice %s', async (_name, twice) => {
+  ])('delivered twice %s', async (_name, twice) => {
     const event = fresh();
     expect((await twice(consumer(echo).deliver, event)).flat()).toEqual([]);
     expect(await seen(event)).toEqual([event.eventId]);
     expect(await emittedBy(event)).toHaveLength(1);
   });
 
-  it('S6: the consumer is killed between its transaction and its answer', async () => {
+  it('the consumer is killed between its transaction and its answer', async () => {
     const killed = t.aws.faults.kill({ ...COMMIT, caller: 'Test/plainHandler' }, 'after');
     const event = Changed.create({ id: unique(), echo: true });
     await t.commit(event);
@@ -64,7 +64,7 @@ describe('an event is applied once', () => {
     expect([await deliver(event), (await stored(event)).kind]).toEqual([[], 'marker']);
   });
 
-  it('F18: two sources with one event id and one aggregate id have two effects and two cursors', async () => {
+  it('two sources with one event id and one aggregate id have two effects and two cursors', async () => {
     const Other = defineEvent({
       source: 'test#other',
       type: 'thing.changed',
@@ -92,7 +92,7 @@ describe('an event is applied once', () => {
   });
 });
 
-describe('F2: a cancellation is read by position', () => {
+describe('a cancellation is read by position', () => {
   it.each([
     [['TransactionConflict', 'None'], 1, 'applied'],
     [['ThrottlingError', 'TransactionConflict'], 2, 'applied'],
@@ -122,7 +122,7 @@ describe('F2: a cancellation is read by position', () => {
 });
 
 describe('the deadline', () => {
-  it('F3: the messages that were not started are reported as failed', async () => {
+  it('the messages that were not started are reported as failed', async () => {
     const events = Array.from({ length: 10 }, () => fresh());
     let handled = 0;
     const { deliver } = consumer((event, tx) => void [handled++, record(event, tx)], { concurrency: 1 });
@@ -131,7 +131,7 @@ describe('the deadline', () => {
     expect((await Promise.all(events.map(seen))).flat()).toHaveLength(4);
   });
 
-  it('F3: handlers that hang are abandoned in time, and what they stage later is not committed', async () => {
+  it('handlers that hang are abandoned in time, and what they stage later is not committed', async () => {
     const events = Array.from({ length: 10 }, (_, index) => fresh({ correlationId: `${index}` }));
     const { deliver, stored } = consumer(async (event, tx) => {
       if (event.correlationId > '3')
@@ -155,7 +155,7 @@ describe('the deadline', () => {
 });
 
 describe('context', () => {
-  it('F12: each handler has its own, and what it emits keeps it', async () => {
+  it('each handler has its own, and what it emits keeps it', async () => {
     vi.stubEnv('_X_AMZN_TRACE_ID', 'Root=1-of-the-batch');
     const events = ['a', 'b'].map((id) =>
       fresh({ trace: { traceparent: id }, correlationId: id, workflowId: id, operationId: id, hops: 2 }),

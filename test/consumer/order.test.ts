@@ -30,7 +30,7 @@ describe('sequential', () => {
       [3, 1, 1, 2],
       [1, 2, 3],
     ],
-  ])('S12: applies %j once each, in order', async (arrivals, applied) => {
+  ])('applies %j once each, in order', async (arrivals, applied) => {
     const id = unique();
     await sendInTurn('first', id, arrivals);
     expect([await t.seen('first', id), await heldOf(id)]).toEqual([applied, []]);
@@ -64,7 +64,7 @@ describe('sequential', () => {
     expect(await t.seen('first', ids[1])).toEqual([1, 2, 3]);
   });
 
-  it('F10: other types only move the cursor, and a gap in the numbers is no gap', async () => {
+  it('other types only move the cursor, and a gap in the numbers is no gap', async () => {
     const id = unique();
     await commitVersion(Noted, id, 1);
     await commitVersion(Changed, id, 2);
@@ -88,7 +88,7 @@ describe('sequential', () => {
     ]);
   });
 
-  it("F10: first deployed at version 50, 'first' waits in sight, and 'any' starts by itself", async () => {
+  it("first deployed at version 50, 'first' waits in sight, and 'any' starts by itself", async () => {
     const [id, other] = [unique(), unique()];
     for (const name of ['first', 'any']) {
       await sendInTurn(name, id, [52, 50, 51]);
@@ -112,7 +112,7 @@ describe('sequential', () => {
     expect([await t.seen('any', id), await t.depth('any')]).toEqual([[1, 2], 0]);
   });
 
-  it('F17: 3 is applied although 2 commits just before 3 is stored as held', async () => {
+  it('3 is applied although 2 commits just before 3 is stored as held', async () => {
     const id = unique();
     const { deliver } = consumer('first');
     await deliver(versionOf(t, id, 1));
@@ -124,7 +124,7 @@ describe('sequential', () => {
     expect([await workerA, await t.seen('first', id), await heldOf(id)]).toEqual([[], [1, 2, 3], []]);
   });
 
-  it('F17: 3 is applied although the worker of 2 looks for it before its hold shows', async () => {
+  it('3 is applied although the worker of 2 looks for it before its hold shows', async () => {
     const id = unique();
     const real = new DynamoDBClient(t.aws.clientConfig);
     const through = (send) =>
@@ -139,7 +139,7 @@ describe('sequential', () => {
     expect([await workerA.deliver(versionOf(t, id, 3)), await t.seen('first', id)]).toEqual([[], [1, 2, 3]]);
   });
 
-  it('F17: 3 is applied although the worker of 2 dies just after its commit', async () => {
+  it('3 is applied although the worker of 2 dies just after its commit', async () => {
     const id = unique();
     await sendInTurn('first', id, [1, 3]);
     t.aws.faults.kill({ action: 'TransactWriteItems', caller: 'Test/firstHandler' }, 'after');
@@ -190,7 +190,7 @@ describe('latest', () => {
       [1, 3, 2],
       [1, 3],
     ],
-  ])('S12: of %j it applies %j', async (arrivals, applied) => {
+  ])('of %j it applies %j', async (arrivals, applied) => {
     const id = unique();
     await sendInTurn('latest', id, arrivals);
     expect(await t.seen('latest', id)).toEqual(applied);

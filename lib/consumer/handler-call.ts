@@ -7,10 +7,8 @@ import type { Plan } from '../writer/plan.js';
 import { type Changes, createStaging } from '../writer/staging.js';
 import { checkEffect } from './effect-key.js';
 import type { EffectOutcome } from './effects.js';
-import { withoutPayload } from './failures.js';
 import type { ConsumerTransaction, Effect, Route } from './handlers.js';
-
-export const DEFAULT_MAX_HOPS = 25;
+import { withoutPayload } from './redaction.js';
 
 /** What a handler's `tx` reaches beyond its staging: AWS in a Lambda, and the test's own data under `runHandler`. */
 export interface Surroundings {
@@ -22,7 +20,7 @@ export interface Surroundings {
 }
 
 /** Runs a handler once on the payload `json`, and returns what it staged. */
-export async function invokeHandler(
+export async function callHandler(
   route: Route,
   envelope: Envelope,
   json: string,

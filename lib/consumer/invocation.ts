@@ -1,0 +1,72 @@
+import { setMaxListeners } from 'node:events';
+import type { Context } from 'aws-lambda';
+import { SECOND, timedOut } from '../base/time.js';
+import type { Inbox } from '../store/attention.js';
+import { type Queue, queueUrlOf } from '../transport/queue.js';
+import type { Consumer } from './process.js';
+import { Tally } from './tally.js';
+
+/** Kept back from handlers, to record failures and answer. A timed-out invocation would fail its whole batch. */
+const RESERVE_MS = 2 * SECOND;
+
+/** How long an invocation has. */
+export interface InvocationTime {
+  /** Lambda's own deadline. */
+  readonly endsAt: number;
+  /** Aborts when handlers must stop. */
+  readonly signal: AbortSignal;
+  /** Whether handlers must stop. */
+  isUp(): boolean;
+}
+
+/** What the deliveries of one batch share. */
+export interface Invocation {
+  /** For handlers and their commits. Its deadline leaves time to record what happened. */
+  readonly inbox: Inbox;
+  /** The same inbox for recording what happened, until just before Lambda's own deadline. */
+  readonly bookkeeping: Inbox;
+  /** The consumer's own queue. */
+  queue(): Queue;
+  readonly time: InvocationTime;
+  readonly tally: Tally;
+  readonly lambdaContext: Context;
+}
+
+/** Runs `work` under the deadlines of one Lambda invocation, whose records came from `queueArn`. */
+export async function withInvocation<Result>(
+  consumer: Pick<Consumer, 'subscription' | 'settings' | 'system' | 'dynamo' | 'sqs' | 'reporting'>,
+  lambdaContext: Context,
+  queueArn: string | undefined,
+  work: (invocation: Invocation) => Promise<Result>,
+): Promise<Result> {
+  const { settings, system } = consumer;
+  const remaining = lambdaContext.getRemainingTimeInMillis();
+  const reserve = Math.min(RESERVE_MS, remaining / 5);
+  const endsAt = system.now() + remaining;
+  const table = { name: settings.inboxTableName, subscription: settings.subscription, link: consumer.dynamo };
+  const inbox = { ...table, deadline: { at: endsAt - reserve } };
+  const bookkeeping = { ...table, deadline: { at: endsAt - reserve / 4 } };
+
+  const abort = new AbortController();
+  setMaxListeners(0, abort.signal);
+  const cancelTimer = system.setTimer(() => abort.abort(timedOut('The handler')), remaining - reserve);
+  const tally = new Tally(consumer);
+  const result = await work({
+    inbox,
+    bookkeeping,
+    queue: () => ({
+      url: settings.queueUrl ?? queueUrlOf(queueArn),
+      link: consumer.sqs(),
+      deadline: bookkeeping.deadline,
+    }),
+    time: {
+      endsAt,
+      signal: abort.signal,
+      isUp: () => system.now() >= inbox.deadline.at || lambdaContext.getRemainingTimeInMillis() <= reserve,
+    },
+    tally,
+    lambdaContext,
+  }).finally(cancelTimer);
+  tally.emit();
+  return result;
+}

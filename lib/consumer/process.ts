@@ -1,0 +1,76 @@
+import { createLogger, type Logger } from '../base/logger.js';
+import { once } from '../base/once.js';
+import type { Link } from '../base/requests.js';
+import { createSystem, type System } from '../base/time.js';
+import { inboxDimensions } from '../deployment/metric-names.js';
+import { createMetrics, type Measurements } from '../deployment/metrics.js';
+import type { ConsumerSettings, WriterSettings } from '../deployment/settings.js';
+import type { Envelope } from '../events/envelope.js';
+import { listsType, routingOf } from '../events/routing.js';
+import type { Subscription } from '../events/subscription.js';
+import { createDynamoLink } from '../store/table.js';
+import { createObjects, type Objects } from '../transport/objects.js';
+import { createSqsLink } from '../transport/queue.js';
+import { writerSettings } from '../writer/options.js';
+import type { Router } from './handlers.js';
+import { type ConsumerOptions, consumerSettings, outboxOptionsOf } from './options.js';
+
+/** What `createConsumer` was given. It needs no settings and no client, so `runHandler` can use it too. */
+export interface ConsumerCode {
+  readonly subscription: Subscription;
+  readonly route: Router;
+  readonly maxHops: number;
+}
+
+/** Where a consumer says what happened. */
+export interface Reporting {
+  readonly logger: Logger;
+  readonly onError?: (error: unknown, envelope: Envelope) => void;
+  emitMetrics(measurements: Measurements): void;
+}
+
+export interface Backoff {
+  readonly baseSeconds: number;
+  readonly maxSeconds: number;
+}
+
+/** What lasts as long as the process: code, settings and clients. */
+export interface Consumer extends ConsumerCode {
+  readonly settings: ConsumerSettings;
+  readonly backoff: Backoff;
+  readonly system: System;
+  readonly reporting: Reporting;
+  readonly dynamo: Link;
+  readonly objects: Objects;
+  sqs(): Link;
+  outbox(): WriterSettings;
+  /** Whether the event's type is in the subscription, as this code or as the deployed rule knows it. */
+  subscribes(envelope: Envelope): boolean;
+}
+
+/** Reads the settings and makes the clients. It waits for the first invocation, so that an import needs neither. */
+export function connectConsumer(code: ConsumerCode, options: ConsumerOptions): Consumer {
+  const settings = consumerSettings(code.subscription.name, options);
+  const writer = outboxOptionsOf(options);
+  const { client = writer?.client, s3Client = writer?.s3Client, clientConfig = writer?.clientConfig } = options;
+  const system = createSystem(options.clock);
+  const { types } = routingOf(code.subscription);
+  const emit = createMetrics();
+  const dimensions = inboxDimensions(settings.inboxTableName, settings.subscription);
+  return {
+    ...code,
+    settings,
+    backoff: { baseSeconds: options.backoffSeconds ?? 5, maxSeconds: options.maxBackoffSeconds ?? 900 },
+    system,
+    reporting: {
+      logger: options.logger ?? createLogger(),
+      onError: options.onError,
+      emitMetrics: (measurements) => emit(dimensions, measurements),
+    },
+    dynamo: createDynamoLink({ client, clientConfig, timeoutMs: options.requestTimeoutMs }, system),
+    objects: createObjects({ client: s3Client, clientConfig }, system),
+    sqs: once(() => createSqsLink({ client: options.sqsClient, clientConfig }, system)),
+    outbox: once(() => writerSettings(writer ?? { tableName: settings.outboxTableName })),
+    subscribes: (envelope) => listsType(types, envelope) || listsType(settings.types ?? {}, envelope),
+  };
+}

@@ -1,0 +1,36 @@
+import { availableSince } from '../events/envelope.js';
+import { type Delivery, logFields, type Outcome } from './delivery.js';
+import type { Consumer } from './process.js';
+
+/** Counts how one invocation's deliveries ended, for its metrics. */
+export class Tally {
+  readonly #counts = { applied: 0, duplicate: 0, stale: 0, passed: 0, held: 0, failed: 0 };
+  readonly #lags: number[] = [];
+
+  constructor(private readonly consumer: Pick<Consumer, 'subscription' | 'system' | 'reporting'>) {}
+
+  add(delivery: Delivery, { status }: Outcome): void {
+    const { subscription, system, reporting } = this.consumer;
+    this.#counts[status]++;
+    if (status === 'applied') this.#lags.push(Math.max(0, system.now() - availableSince(delivery.envelope)));
+    // A failure is logged with its reason, where it is recorded.
+    if (status === 'failed') return;
+    reporting.logger.debug('An event was handled', { ...logFields(subscription.name, delivery), outcome: status });
+  }
+
+  /** Counts a message that is no event that this code can read. */
+  addUnreadable(): void {
+    this.#counts.failed++;
+  }
+
+  emit(): void {
+    const { applied, duplicate, failed, stale } = this.#counts;
+    this.consumer.reporting.emitMetrics({
+      Applied: applied,
+      Duplicates: duplicate,
+      Failures: failed,
+      Lag: this.#lags,
+      ...(this.consumer.subscription.ordering?.mode === 'latest' && { Stale: stale }),
+    });
+  }
+}
