@@ -1,11 +1,12 @@
-import { type Deadline, pauseBeforeRetry, within } from '../base/time.js';
+import { againOrThrow, retry } from '../base/retry.js';
+import { type Deadline, within } from '../base/time.js';
 import { type Envelope, parseJson } from '../events/envelope.js';
 import { LIMITS } from '../events/limits.js';
 import type { Inbox } from '../store/attention.js';
 import { checkEffectUnchanged, type EffectItem } from '../store/effects.js';
-import type { Action } from '../store/inbox-transaction.js';
 import { type MarkerOutcome, outlivesMarker, putMarker, readMarker } from '../store/markers.js';
 import { fromItem } from '../store/table.js';
+import type { Action } from '../store/transaction.js';
 import type { Objects } from '../transport/objects.js';
 import { commitPlan } from '../writer/commit.js';
 import { isConflict } from '../writer/outbox.js';
@@ -98,7 +99,7 @@ async function runAndCommit(
     },
     readArtifact: (ref) => objects.read(ref, MAX_ARTIFACT_BYTES, inbox.deadline),
   };
-  for (let run = 1; ; run++) {
+  return retry<Applied>({ deadline: inbox.deadline, system, maxAttempts: HANDLER_RUNS }, async () => {
     const changes = await within(callHandler(route, envelope, json, around), inbox.deadline, system, 'The handler');
     // A definite failure frees the effect. A concurrent delivery may have run it since, and this run must not commit that it failed.
     const stillAbsent = [...absent.values()].map((effect) => checkEffectUnchanged(inbox, effect));
@@ -108,10 +109,10 @@ async function runAndCommit(
       return applied;
     } catch (error) {
       // The handler decided on a stale read. Another run reads afresh, and may decide otherwise.
-      if (!isConflict(error) || run === HANDLER_RUNS) throw error;
-      if (!(await pauseBeforeRetry(run, inbox.deadline, system))) throw error;
+      if (isConflict(error)) return againOrThrow(error);
+      throw error;
     }
-  }
+  });
 }
 
 /**

@@ -1,4 +1,5 @@
 import { OutboxError, safeError } from '../base/errors.js';
+import { again, retry } from '../base/retry.js';
 import { type Envelope, parseEnvelope } from '../events/envelope.js';
 import { formatMessage } from '../events/message.js';
 import type { Ordering } from '../events/subscription.js';
@@ -13,9 +14,9 @@ import {
   type Stream,
   streamOf,
 } from '../store/cursors.js';
-import { type Action, transactInbox } from '../store/inbox-transaction.js';
+import { transactInbox } from '../store/inbox-transaction.js';
 import { outlivesMarker, readMarker } from '../store/markers.js';
-import { contention, failedRead } from '../store/transaction.js';
+import { type Action, contention, failedRead } from '../store/transaction.js';
 import { sendMessage } from '../transport/queue.js';
 import { type Applied, applyEvent, COMMIT_ATTEMPTS, markOnly } from './apply.js';
 import { type Delivery, logFields, type Outcome, TRY_SOON } from './delivery.js';
@@ -37,6 +38,10 @@ function lateVersion(envelope: Envelope, cursor: Cursor): OutboxError {
     `Version ${versionOf(envelope)} came after its aggregate had started or been skipped past it, and is now at ` +
       `${cursor.version}. Run outbox redrive --force to apply it out of order, or outbox discard.`,
   );
+}
+
+function keptMoving(): never {
+  throw contention("other workers kept moving the aggregate's cursor");
 }
 
 /** The deliveries of one aggregate in one batch, taken in turn against its cursor. */
@@ -114,14 +119,9 @@ class AggregateRun {
   }
 
   private async settle(delivery: Delivery): Promise<Outcome> {
-    let outcome: Applied = OVERTAKEN;
+    let outcome: Outcome;
     try {
-      for (let round = 1; outcome.status === 'overtaken'; round++) {
-        if (round > MAX_OVERTAKES) throw contention("other workers kept moving the aggregate's cursor");
-        this.cursor ??= await readCursor(this.invocation.inbox, this.stream).catch(failedRead);
-        outcome = await this.place(delivery, this.cursor);
-        if (outcome.status === 'overtaken') this.cursor = undefined;
-      }
+      outcome = await this.placeUntilSettled(delivery);
     } catch (error) {
       const failure = await settleFailure(this.consumer, this.invocation, delivery, error);
       // The event has its marker, but the cursor may still be short of it, so the message must come again.
@@ -131,6 +131,18 @@ class AggregateRun {
     if (outcome.status === 'failed') this.cursor = undefined;
     this.invocation.tally.add(delivery, outcome);
     return outcome;
+  }
+
+  private placeUntilSettled(delivery: Delivery): Promise<Outcome> {
+    const { inbox } = this.invocation;
+    const budget = { deadline: inbox.deadline, system: this.consumer.system, maxAttempts: MAX_OVERTAKES };
+    return retry<Outcome>(budget, async () => {
+      this.cursor ??= await readCursor(inbox, this.stream).catch(failedRead);
+      const outcome = await this.place(delivery, this.cursor);
+      if (outcome.status !== 'overtaken') return outcome;
+      this.cursor = undefined;
+      return again(keptMoving, { immediately: true });
+    });
   }
 
   private async place(delivery: Delivery, cursor: Cursor): Promise<Applied> {

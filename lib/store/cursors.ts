@@ -2,9 +2,10 @@ import type { Put } from '@aws-sdk/client-dynamodb';
 import type { Envelope } from '../events/envelope.js';
 import { attentionEntries, attentionKey, type Inbox } from './attention.js';
 import type { AuditStamp } from './audit.js';
-import { type Action, putStamped } from './inbox-transaction.js';
+import { putStamped } from './inbox-transaction.js';
 import { joinKey, splitKey } from './keys.js';
 import { fromItem, getItem, keyOf, onlyIf, toItem, updateOf } from './table.js';
+import type { Action } from './transaction.js';
 
 /** An aggregate as one source versions it. */
 export interface Stream {

@@ -1,9 +1,9 @@
 import type { Put } from '@aws-sdk/client-dynamodb';
 import { attentionKey, type Inbox } from './attention.js';
 import type { AuditStamp } from './audit.js';
-import type { Action } from './inbox-transaction.js';
 import { joinKey } from './keys.js';
 import { expiry, fromItem, getItem, keyOf, onlyIf, putItem, toItem } from './table.js';
+import type { Action } from './transaction.js';
 
 /** What is known of one call to the world outside DynamoDB. */
 export interface EffectItem {

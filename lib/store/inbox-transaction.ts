@@ -1,11 +1,8 @@
-import type { Put, TransactWriteItem } from '@aws-sdk/client-dynamodb';
+import type { Put } from '@aws-sdk/client-dynamodb';
 import type { Inbox } from './attention.js';
 import type { AuditStamp } from './audit.js';
 import { fromItem, putItem } from './table.js';
-import { runTransaction, type TransactionOptions } from './transaction.js';
-
-/** One step of a transaction. Outside the store it is only passed on. */
-export type Action = TransactWriteItem;
+import { type Action, runTransaction, type TransactionOptions } from './transaction.js';
 
 /** Commits actions on inbox items together. False if a condition failed, and nothing was written. */
 export async function transactInbox(inbox: Inbox, actions: Action[], options: TransactionOptions): Promise<boolean> {

@@ -5,9 +5,10 @@ import { availableSince, type Envelope } from '../events/envelope.js';
 import { LIMITS } from '../events/limits.js';
 import { attentionKey, type Inbox } from './attention.js';
 import type { AuditStamp } from './audit.js';
-import { type Action, putStamped } from './inbox-transaction.js';
+import { putStamped } from './inbox-transaction.js';
 import { joinKey } from './keys.js';
 import { expiry, fromItem, getItem, keyOf, onlyIf, toItem, updateItem, updateOf } from './table.js';
+import type { Action } from './transaction.js';
 
 /** `passed` is a type outside a sequential subscription, and `stale` an event that `latest` dropped. */
 export type MarkerOutcome = 'applied' | 'passed' | 'stale' | 'discarded';

@@ -105,8 +105,8 @@ export const MUTANTS: readonly Mutant[] = [
   mutant(
     'an early event applied at once',
     [5],
-    'lib/consumer/ordered.ts',
-    'previous <= (cursor.version ?? -1)',
+    'lib/consumer/placement.ts',
+    'after <= (cursor.version ?? -1)',
     'cursor.version !== undefined',
   ),
   mutant(
