@@ -1,3 +1,4 @@
+/** What went wrong, for code to act on. Later releases may add codes. */
 export type OutboxErrorCode =
   | 'INVALID_CONFIG'
   | 'INVALID_ARGUMENT'
@@ -37,6 +38,7 @@ const MARK = Symbol.for('dynamodb-outbox.error');
 /** Every error of this package. Its message never holds a payload; its `cause` may. */
 export class OutboxError extends Error {
   override readonly name: string = 'OutboxError';
+  /** What went wrong. Test for it with `isOutboxError(error, code)`. */
   readonly code: OutboxErrorCode;
   /** The position of the write or event at fault, in the array that the caller passed. */
   declare readonly index?: number;

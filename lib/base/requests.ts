@@ -8,9 +8,13 @@ export interface AwsClient {
 
 /** Where and as whom this package's own clients connect. By default they follow the environment. */
 export interface ClientConfig {
+  /** By default, the service's own in the region. */
   readonly endpoint?: string;
+  /** By default, `AWS_REGION` or the profile's. */
   readonly region?: string;
+  /** A profile in the shared AWS files. By default, `AWS_PROFILE`. */
   readonly profile?: string;
+  /** Keys, or a provider of them. By default, the SDK's provider chain. */
   readonly credentials?: Credentials | (() => Promise<Credentials>);
 }
 

@@ -5,44 +5,63 @@ import type { Envelope, EventContext } from './envelope.js';
 import { checkContract, invalid } from './fields.js';
 import { snapshot } from './snapshot.js';
 
+/** The entity that an event is about. With a `version`, consumers can apply its events in order. */
 export interface AggregateOptions {
+  /** The kind of entity, such as `order`. */
   readonly type: string;
+  /** Which one. */
   readonly id: string;
   /** A number must follow the aggregate's last version. `'next'` takes whichever does. Absent means no order. */
   readonly version?: number | 'next';
-  /** Lets a number skip versions. */
+  /** Lets a number skip versions. Without it, a gap is a `VERSION_CONFLICT`. */
   readonly allowGap?: boolean;
 }
 
+/** What `create` takes beside the payload. */
 export interface EventOptions extends EventContext {
   /** Never reuse one. By default a new UUIDv7. */
   readonly eventId?: string;
+  /** The entity that the event is about. Without it, the event has no order. */
   readonly aggregate?: AggregateOptions;
-  /** Publishes the event at this time, and lets it be cancelled until then. */
+  /** Publishes the event at this time, and lets it be cancelled until then. By default it is published at once. */
   readonly availableAt?: Date | string;
 }
 
 /** An event that is not committed yet. It holds a copy of its data, which the commit validates. */
 export interface NewEvent<Data = unknown> {
+  /** Known before the commit, so a write can store it, for instance to cancel the event later. */
   readonly eventId: string;
+  /** The definition's source. */
   readonly source: string;
+  /** The definition's type. */
   readonly eventType: string;
+  /** The definition's version. */
   readonly schemaVersion: number;
+  /** The payload, before the schema has seen it. */
   readonly data: Data;
+  /** As given to `create`. */
   readonly options: EventOptions;
+  /** What made it. */
   readonly definition: EventDefinition;
 }
 
+/** One version of one type of event, shared by its producer and its consumers. `defineEvent` makes it. */
 export interface EventDefinition<
   Type extends string = string,
   Version extends number = number,
   Schema extends StandardSchemaV1 = StandardSchemaV1,
 > {
+  /** The service that publishes it. */
   readonly source: string;
+  /** What happened. */
   readonly type: Type;
+  /** The version of `schema`. */
   readonly schemaVersion: Version;
+  /** Validates the payload at the commit, and again at each consumer. */
   readonly schema: Schema;
+  /** The version before this one, if there is one. */
   readonly previous?: { readonly event: EventDefinition; upcast(old: never): unknown };
+  /** Makes an event for `commit` or `tx.emit`. It copies `data`, and sends nothing. */
   create(data: StandardSchemaV1.InferInput<Schema>, options?: EventOptions): NewEvent;
 }
 
@@ -58,18 +77,39 @@ export type EventOf<Definition extends EventDefinition> = Definition extends Eve
     }
   : never;
 
+/**
+ * Defines one version of an event: its name and the schema of its payload.
+ *
+ * @example
+ * ```ts
+ * import { defineEvent } from 'dynamodb-outbox';
+ * import { z } from 'zod';
+ *
+ * const OrderPlaced = defineEvent({
+ *   source: 'shop.orders',
+ *   type: 'order.placed',
+ *   schemaVersion: 1,
+ *   schema: z.object({ orderId: z.string() }),
+ * });
+ *
+ * export const event = OrderPlaced.create({ orderId: '1' }, { aggregate: { type: 'order', id: '1', version: 1 } });
+ * ```
+ */
 export function defineEvent<
   const Type extends string,
   const Version extends number,
   Schema extends StandardSchemaV1,
   Previous extends EventDefinition = never,
 >(contract: {
+  /** The service that publishes it, such as `shop.orders`. It becomes EventBridge's `source`. */
   readonly source: string;
+  /** What happened, such as `order.placed`. It becomes EventBridge's `detail-type`. */
   readonly type: Type;
+  /** A whole number from 1. Raise it for a change that would break a consumer. */
   readonly schemaVersion: Version;
   /** Any Standard Schema. What it outputs is what is published. */
   readonly schema: Schema;
-  /** The version before this one, and how its payload becomes this one's. */
+  /** The version before this one, and how its payload becomes this one's. Without it, only this version is read. */
   readonly previous?: {
     readonly event: Previous;
     readonly upcast: (old: DataOf<Previous>) => NoInfer<StandardSchemaV1.InferInput<Schema>>;

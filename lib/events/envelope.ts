@@ -15,9 +15,13 @@ import { LIMITS } from './limits.js';
 /** The version of the envelope and of every stored item. */
 export const FORMAT = 1;
 
+/** The entity that an event is about, and the event's place in its history. */
 export interface Aggregate {
+  /** The kind of entity, such as `order`. */
   readonly type: string;
+  /** Which one. */
   readonly id: string;
+  /** Absent if the event has no place in an order. */
   readonly version?: number;
   /** The version before this one, or null for the aggregate's first event. */
   readonly previousVersion?: number | null;
@@ -25,41 +29,62 @@ export interface Aggregate {
 
 /** An object in S3, and the hash in hexadecimal that its content must have. */
 export interface ArtifactRef {
+  /** `s3://bucket/key`. */
   readonly uri: string;
+  /** SHA-256, in 64 hexadecimal digits. */
   readonly sha256: string;
 }
 
+/** The trace that an event belongs to, in W3C or X-Ray form. */
 export interface TraceContext {
+  /** The W3C header of that name. */
   readonly traceparent?: string;
+  /** The W3C header of that name. */
   readonly tracestate?: string;
   /** An X-Ray trace header. */
   readonly xray?: string;
 }
 
 export interface EventContext {
+  /** Groups the events of one business process, for `outbox timeline`. What a consumer emits inherits it. */
   readonly workflowId?: string;
+  /** Your own id for the request that began it all. What a consumer emits inherits it. */
   readonly correlationId?: string;
+  /** The id of the event whose handler emitted this one. A consumer sets it. */
   readonly causationId?: string;
+  /** How many handlers in a row led to this event. A consumer sets it, to stop a loop. */
   readonly hops?: number;
   /** Replaces the event's identity in the keys of outside effects. */
   readonly operationId?: string;
+  /** Your reference to the decision that authorised the event. */
   readonly approvalRef?: string;
+  /** Up to 25 objects in S3, which a handler reads with `tx.readArtifact`. */
   readonly artifacts?: readonly ArtifactRef[];
+  /** By default, the trace of the commit. */
   readonly trace?: TraceContext;
 }
 
 /** An event as it is stored and published. It has `data` or `dataRef`. */
 export interface Envelope extends EventContext {
+  /** The version of the envelope itself. */
   readonly format: 1;
+  /** The service that published it. */
   readonly source: string;
+  /** Unique within the source, and the same in every delivery. */
   readonly eventId: string;
+  /** What happened, such as `order.placed`. */
   readonly eventType: string;
+  /** The version of the payload's schema. */
   readonly schemaVersion: number;
   /** When it was committed. */
   readonly occurredAt: string;
+  /** When a scheduled event was due, in ISO 8601. */
   readonly availableAt?: string;
+  /** The entity that it is about, if it names one. */
   readonly aggregate?: Aggregate;
+  /** The payload, unless it is in S3. */
   readonly data?: unknown;
+  /** Where a large payload is. */
   readonly dataRef?: ArtifactRef & { readonly bytes: number };
 }
 

@@ -4,10 +4,12 @@ import { type EventDefinition, isEventDefinition } from './definition.js';
 import { checkName } from './fields.js';
 import { LIMITS } from './limits.js';
 
+/** How a subscription orders one aggregate's events. Different aggregates never wait for each other. */
 export type Ordering =
   | {
       /** The aggregate type whose versions give the order. */
       readonly aggregate: string;
+      /** Applies every version in order, and holds one that comes early. */
       readonly mode: 'sequential';
       /** `'first'` waits for an aggregate's whole history. `'any'` starts at the lowest version seen in time. */
       readonly start: 'first' | 'any';
@@ -15,16 +17,21 @@ export type Ordering =
       readonly startWaitSeconds?: number;
     }
   | {
+      /** The aggregate type whose versions give the order. */
       readonly aggregate: string;
+      /** Applies a version at once, and drops any lower one that comes later. */
       readonly mode: 'latest';
       /** Declares that every type holds the aggregate's whole state. Required with several types. */
       readonly snapshots?: boolean;
     };
 
+/** What one consumer receives. Its construct and its handler share it, so they cannot disagree. */
 export interface Subscription<Definition extends EventDefinition = EventDefinition> {
   /** Part of every inbox key, so a renamed subscription has applied nothing. */
   readonly name: string;
+  /** The definitions to receive. Older versions come through each one's `previous`. */
   readonly events: readonly Definition[];
+  /** Without it, events are applied in any order. */
   readonly ordering?: Ordering;
 }
 
@@ -35,6 +42,28 @@ function misdefined(problem: string): OutboxError {
   return new OutboxError('INVALID_CONFIG', `defineSubscription: ${problem}`);
 }
 
+/**
+ * Names a consumer and the events that it receives. Give the result to `createConsumer` and to the `Consumer` construct.
+ *
+ * @example
+ * ```ts
+ * import { defineEvent, defineSubscription } from 'dynamodb-outbox';
+ * import { z } from 'zod';
+ *
+ * const OrderPlaced = defineEvent({
+ *   source: 'shop.orders',
+ *   type: 'order.placed',
+ *   schemaVersion: 1,
+ *   schema: z.object({ orderId: z.string() }),
+ * });
+ *
+ * export const billing = defineSubscription({
+ *   name: 'billing',
+ *   events: [OrderPlaced],
+ *   ordering: { aggregate: 'order', mode: 'sequential', start: 'first' },
+ * });
+ * ```
+ */
 export function defineSubscription<Definition extends EventDefinition>(
   subscription: Subscription<Definition>,
 ): Subscription<Definition> {

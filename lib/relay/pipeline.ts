@@ -7,10 +7,10 @@ import type { RelaySettings } from '../deployment/settings.js';
 import { parseEnvelope } from '../events/envelope.js';
 import { OWN_SOURCE, PROBE_TYPE } from '../events/heartbeat.js';
 import { splitKey } from '../store/keys.js';
-import { claimEvent, markPublished, recordFailedAttempt } from '../store/leases.js';
-import { expiry, type Item, isNewer, type Table } from '../store/table.js';
+import { claimEvent, type EventRecord, markPublished, recordFailedAttempt } from '../store/leases.js';
+import { expiry, type Table } from '../store/table.js';
 import type { Publication, Publisher, PublishFailure } from '../transport/publisher.js';
-import { attemptsOf, type FailureCategory, planFailedAttempt } from './failed-attempts.js';
+import { type FailureCategory, planFailedAttempt } from './failed-attempts.js';
 import { publicationOf, publishAll } from './publish.js';
 
 export interface RelayDependencies {
@@ -68,13 +68,13 @@ export class Pipeline {
     };
   }
 
-  reportNewer(item: Item): void {
+  reportNewer(event: EventRecord): void {
     this.#unsupported++;
-    this.#log('error', 'An event has a newer format and was left untouched', item, { category: 'UNSUPPORTED_FORMAT' });
+    this.#log('error', 'An event has a newer format and was left untouched', event, { category: 'UNSUPPORTED_FORMAT' });
   }
 
   /** The events among `keys` whose leases this worker now holds. */
-  async claim(keys: readonly string[], takesInitialLease: boolean): Promise<Item[]> {
+  async claim(keys: readonly string[], takesInitialLease: boolean): Promise<EventRecord[]> {
     const { system } = this.table.link;
     const now = system.now();
     const claim = {
@@ -84,36 +84,36 @@ export class Pipeline {
       takesInitialLease,
     };
     const table = { ...this.table, deadline: this.deadline };
-    const claimed = await Promise.all(
+    const events = await Promise.all(
       keys.map(async (pk) => {
         try {
-          const { written, item } = await claimEvent(table, pk, claim);
-          if (item && isNewer(item)) this.reportNewer(item);
-          return written && item ? [item] : [];
+          const { claimed, event } = await claimEvent(table, pk, claim);
+          if (event?.newer) this.reportNewer(event);
+          return claimed && event ? [event] : [];
         } catch (error) {
           // The event stays due, or comes due when a claim that did land ends.
-          this.#log('warn', 'Could not claim an event', { pk: { S: pk } }, safeError(error));
+          this.#log('warn', 'Could not claim an event', { pk, attempts: 1 }, safeError(error));
           return [];
         }
       }),
     );
-    return claimed.flat();
+    return events.flat();
   }
 
   /** Publishes events that this worker holds leases on, and records what became of each. */
-  async publish(items: readonly Item[], probes: boolean): Promise<GroupResult> {
+  async publish(events: readonly EventRecord[], probes: boolean): Promise<GroupResult> {
     const { publisher, settings } = this.#dependencies;
     const { system } = this.table.link;
-    const entries: (Publication & { item: Item })[] = [];
+    const entries: (Publication & { event: EventRecord })[] = [];
     const records: Promise<void>[] = [];
     let at = this.deadline.at;
-    for (const item of items) {
+    for (const event of events) {
       try {
-        entries.push({ ...publicationOf(parseEnvelope(item.envelope?.S), item.envelope?.S as string), item });
-        at = Math.min(at, Number(item.dueAt?.N) - CLOCK_SKEW_MS);
+        entries.push({ ...publicationOf(parseEnvelope(event.envelope), event.envelope as string), event });
+        at = Math.min(at, (event.dueAt ?? 0) - CLOCK_SKEW_MS);
       } catch (error) {
-        if (isOutboxError(error, 'UNSUPPORTED_FORMAT')) this.reportNewer(item);
-        else records.push(this.#recordFailure(item, 'CORRUPT_ITEM', safeError(error).message));
+        if (isOutboxError(error, 'UNSUPPORTED_FORMAT')) this.reportNewer(event);
+        else records.push(this.#recordFailure(event, 'CORRUPT_ITEM', safeError(error).message));
       }
     }
 
@@ -122,14 +122,14 @@ export class Pipeline {
     const accepted = entries.filter((entry) => !failures.has(entry));
     const now = system.now();
     this.#attempts += entries.length;
-    for (const { item } of accepted) this.#latencies.push(Math.max(0, now - Number(item.availableAt?.N ?? now)));
+    for (const { event } of accepted) this.#latencies.push(Math.max(0, now - (event.availableAt ?? now)));
     records.push(this.#mark(accepted, now, expiry(now, settings.eventRetentionSeconds)));
 
     let unavailable = 0;
-    for (const [{ item }, failure] of failures) {
+    for (const [{ event }, failure] of failures) {
       const category = await this.#categorize(failure, accepted.length > 0, probes);
       if (category === 'BUS_UNAVAILABLE') unavailable++;
-      records.push(this.#recordFailure(item, category, failure.code));
+      records.push(this.#recordFailure(event, category, failure.code));
     }
     await Promise.all(records);
     return { published: accepted.length, unavailable };
@@ -147,34 +147,39 @@ export class Pipeline {
     return (await this.#probe) ? 'EVENT_FAILED' : 'BUS_UNAVAILABLE';
   }
 
-  async #mark(accepted: readonly { item: Item }[], now: number, expiresAt: number): Promise<void> {
-    const events = accepted.map(({ item }) => ({ item, attempts: attemptsOf(item) }));
+  async #mark(accepted: readonly { event: EventRecord }[], now: number, expiresAt: number): Promise<void> {
+    const events = accepted.map(({ event }) => event);
     for (const error of await markPublished(this.table, events, now, expiresAt)) {
       const fields = { category: 'REQUEST_FAILED', reason: errorName(error) };
       this.#dependencies.logger.warn('Could not mark published events, so a sweep will publish them again', fields);
     }
   }
 
-  async #recordFailure(item: Item, category: FailureCategory, message: string): Promise<void> {
+  async #recordFailure(event: EventRecord, category: FailureCategory, message: string): Promise<void> {
     this.#errors++;
-    const failed = planFailedAttempt(item, { category, message }, this.#dependencies.settings, this.table.link.system);
+    const failed = planFailedAttempt(event, { category, message }, this.#dependencies.settings, this.table.link.system);
     try {
-      const parked = (await recordFailedAttempt(this.table, item, failed)) && failed.status === 'parked';
-      this.#log(parked ? 'error' : 'warn', parked ? 'Parked an event' : 'Could not publish an event', item, {
+      const parked = (await recordFailedAttempt(this.table, event, failed)) && failed.status === 'parked';
+      this.#log(parked ? 'error' : 'warn', parked ? 'Parked an event' : 'Could not publish an event', event, {
         category,
         message,
       });
     } catch (error) {
       // Its lease ends by itself.
-      this.#log('warn', 'Could not record a failure to publish', item, safeError(error));
+      this.#log('warn', 'Could not record a failure to publish', event, safeError(error));
     }
   }
 
-  #log(level: 'warn' | 'error', text: string, item: Item, error: { category: string; message?: string }): void {
-    const eventId = splitKey(item.pk?.S ?? '')[1];
+  #log(
+    level: 'warn' | 'error',
+    text: string,
+    event: Pick<EventRecord, 'pk' | 'attempts'>,
+    error: { category: string; message?: string },
+  ): void {
+    const eventId = splitKey(event.pk)[1];
     this.#dependencies.logger[level](text, {
       eventId,
-      attempt: attemptsOf(item),
+      attempt: event.attempts,
       category: error.category,
       reason: error.message,
     });

@@ -1,10 +1,10 @@
-import type { TransactWriteItem } from '@aws-sdk/client-dynamodb';
 import type { SafeError } from '../base/errors.js';
 import { availableSince, type Envelope } from '../events/envelope.js';
 import type { AuditStamp } from './audit.js';
 import { joinKey, shardOf } from './keys.js';
 import { OPEN_SHARDS } from './schema.js';
-import { onlyIf, type Table, toItem, updateItem, updateOf } from './table.js';
+import { type Found, fromItem, type Item, onlyIf, type Table, toItem, updateItem, updateOf } from './table.js';
+import type { Action } from './transaction.js';
 
 export type OpenStatus = 'scheduled' | 'pending' | 'parked';
 export type EventStatus = OpenStatus | 'published' | 'discarded';
@@ -44,13 +44,22 @@ export function isScheduled(envelope: Envelope): boolean {
   return availableSince(envelope) > Date.parse(envelope.occurredAt);
 }
 
-/** Stores a new event. Unless it is scheduled, it is born leased to the stream relay, which so needs no claim. */
+export function statusOf(found: Found | undefined): EventStatus | undefined {
+  return fromItem<EventItem>(found)?.status;
+}
+
+/** The envelope's text, whatever the item's format. */
+export function envelopeTextOf(found: Found | undefined): string | undefined {
+  return (found as Item | undefined)?.envelope?.S;
+}
+
+/** Stores a new event. Unless it is scheduled, its initial lease is the stream relay's, which so needs no claim. */
 export function putEvent(
   outbox: { readonly tableName: string; readonly leaseSeconds: number },
   pk: string,
   envelope: Envelope,
   json: string,
-): TransactWriteItem {
+): Action {
   const availableAt = availableSince(envelope);
   const status = isScheduled(envelope) ? 'scheduled' : 'pending';
   const { aggregate, eventType, workflowId } = envelope;
@@ -71,7 +80,7 @@ export function putEvent(
 }
 
 /** A claim makes a scheduled event pending, so this fails once any publisher may have sent it. */
-export function cancelEvent(tableName: string, eventId: string, now: number, expiresAt: number): TransactWriteItem {
+export function cancelEvent(tableName: string, eventId: string, now: number, expiresAt: number): Action {
   return {
     Update: updateOf(
       tableName,

@@ -1,14 +1,14 @@
-import type { TransactWriteItem } from '@aws-sdk/client-dynamodb';
 import { joinKey } from './keys.js';
-import { fromItem, getItem, type Item, onlyIf, type Table, toItem } from './table.js';
+import { type Found, fromItem, getItem, onlyIf, type Table, toItem } from './table.js';
+import type { Action } from './transaction.js';
 
 export function headKey(source: string, aggregate: { readonly type: string; readonly id: string }): string {
   return joinKey('head', source, aggregate.type, aggregate.id);
 }
 
 /** The aggregate's last version, or null if it has none. */
-export function headVersion(item: Item | undefined): number | null {
-  return fromItem<{ version: number }>(item)?.version ?? null;
+export function headVersion(found: Found | undefined): number | null {
+  return fromItem<{ version: number }>(found)?.version ?? null;
 }
 
 export async function readHead(table: Table, pk: string): Promise<number | null> {
@@ -16,7 +16,7 @@ export async function readHead(table: Table, pk: string): Promise<number | null>
 }
 
 /** A head never expires, so a version stays taken after its event has been pruned. */
-export function moveHead(tableName: string, pk: string, from: number | null, to: number): TransactWriteItem {
+export function moveHead(tableName: string, pk: string, from: number | null, to: number): Action {
   const condition = from === null ? 'attribute_not_exists(pk)' : '#format = :format AND #version = :from';
   return { Put: { TableName: tableName, Item: toItem('head', { pk, version: to }), ...onlyIf(condition, { from }) } };
 }

@@ -4,11 +4,54 @@ import type { SafeError } from '../base/errors.js';
 import { budgetOf, request } from '../base/requests.js';
 import { againOrThrow, retry } from '../base/retry.js';
 import { openKeyOf } from './events.js';
-import { type Item, type Table, updateItem, updateOf, type WriteResult } from './table.js';
+import { type Found, type Item, isNewer, type Table, updateItem, updateOf } from './table.js';
 
 /** Escaping can double an envelope on the wire, and a request holds 16 MB. */
 const MARK_LIMITS = { count: 25, bytes: 2_000_000 };
 const MARK_ATTEMPTS = 5;
+
+/** An event as a publisher needs it. The item may be damaged or of a newer format, so reading it never throws. */
+export interface EventRecord {
+  readonly pk: string;
+  /** It is of a newer format, so nothing else here can be trusted. */
+  readonly newer: boolean;
+  readonly status?: string;
+  /** JSON. */
+  readonly envelope?: string;
+  readonly availableAt?: number;
+  /** When its lease ends. */
+  readonly dueAt?: number;
+  /** Absent under the initial lease. */
+  readonly leaseToken?: string;
+  /** The present one included. A claim counts itself in the item; an initial lease does not. */
+  readonly attempts: number;
+  /** The attempts that failed through the event's own fault. */
+  readonly strikes: number;
+  readonly failingSince?: number;
+  /** Marking writes it back, with any attributes that this release does not know. */
+  readonly item: Found;
+}
+
+function numberOf(value: Item[string] | undefined): number | undefined {
+  return value?.N === undefined ? undefined : Number(value.N);
+}
+
+export function toEventRecord(item: Item): EventRecord {
+  const leaseToken = item.leaseToken?.S;
+  return {
+    pk: item.pk?.S ?? '',
+    newer: isNewer(item),
+    status: item.status?.S,
+    envelope: item.envelope?.S,
+    availableAt: numberOf(item.availableAt),
+    dueAt: numberOf(item.dueAt),
+    leaseToken,
+    attempts: leaseToken ? (numberOf(item.attempts) ?? 1) : 1,
+    strikes: numberOf(item.strikes) ?? 0,
+    failingSince: numberOf(item.failingSince),
+    item,
+  };
+}
 
 export interface Claim {
   readonly token: string;
@@ -18,8 +61,14 @@ export interface Claim {
   readonly takesInitialLease: boolean;
 }
 
+export interface ClaimResult {
+  readonly claimed: boolean;
+  /** As the claim left it, or as it refused the claim. */
+  readonly event?: EventRecord;
+}
+
 /** Takes the lease of an event that is due. The index that named it may be stale, so the item itself decides. */
-export async function claimEvent(table: Table, pk: string, claim: Claim): Promise<WriteResult> {
+export async function claimEvent(table: Table, pk: string, claim: Claim): Promise<ClaimResult> {
   const untouched = claim.takesInitialLease ? ' OR (#status = :pending AND attempts = :zero)' : '';
   const update = updateOf(
     table.name,
@@ -28,9 +77,10 @@ export async function claimEvent(table: Table, pk: string, claim: Claim): Promis
     `#format = :format AND #status IN (:pending, :scheduled) AND (NOT dueAt > :now${untouched})`,
     { ...claim, pending: 'pending', scheduled: 'scheduled', openKey: openKeyOf('pending', pk), zero: 0, one: 1 },
   );
-  const result = await updateItem(table, update, 'ALL_NEW');
+  const { written, item } = await updateItem(table, update, 'ALL_NEW');
+  const event = item && toEventRecord(item);
   // A retry after a lost response finds its own token.
-  return { ...result, written: result.written || result.item?.leaseToken?.S === claim.token };
+  return { claimed: written || event?.leaseToken === claim.token, event };
 }
 
 export interface FailedAttempt {
@@ -42,10 +92,9 @@ export interface FailedAttempt {
   readonly lastError: SafeError & { readonly at: number };
 }
 
-/** Gives up the lease that `item` shows. It changes nothing if another worker has since claimed or published it. */
-export async function recordFailedAttempt(table: Table, item: Item, failed: FailedAttempt): Promise<boolean> {
-  const pk = item.pk?.S as string;
-  const token = item.leaseToken?.S;
+/** Gives up the lease that `event` shows. It changes nothing if another worker has since claimed or published it. */
+export async function recordFailedAttempt(table: Table, event: EventRecord, failed: FailedAttempt): Promise<boolean> {
+  const { pk, leaseToken: token } = event;
   const holder = token ? 'leaseToken = :token' : 'attribute_not_exists(leaseToken) AND dueAt = :initialLease';
   const update = updateOf(
     table.name,
@@ -58,7 +107,7 @@ export async function recordFailedAttempt(table: Table, item: Item, failed: Fail
       pending: 'pending',
       openKey: openKeyOf(failed.status, pk),
       token,
-      initialLease: Number(item.dueAt?.N ?? 0),
+      initialLease: event.dueAt ?? 0,
     },
   );
   return (await updateItem(table, update)).written;
@@ -81,13 +130,13 @@ function writeBatch(table: Table, batch: WriteRequest[]): Promise<void> {
  */
 export async function markPublished(
   table: Table,
-  events: readonly { readonly item: Item; readonly attempts: number }[],
+  events: readonly EventRecord[],
   publishedAt: number,
   expiresAt: number,
 ): Promise<unknown[]> {
   const marks = { status: { S: 'published' }, publishedAt: { N: `${publishedAt}` }, expiresAt: { N: `${expiresAt}` } };
   const puts = events.map(({ item, attempts }): WriteRequest => {
-    const { openKey, dueAt, leaseToken, ...kept } = item;
+    const { openKey, dueAt, leaseToken, ...kept } = item as Item;
     return { PutRequest: { Item: { ...kept, ...marks, attempts: { N: `${attempts}` } } } };
   });
   const batches = cutBatches(puts, MARK_LIMITS, (put) => put.PutRequest?.Item?.envelope?.S?.length ?? 0);

@@ -1,7 +1,7 @@
-import type { TransactWriteItem } from '@aws-sdk/client-dynamodb';
 import { sha256 } from '../base/hash.js';
 import { joinKey } from './keys.js';
-import { fromItem, getItem, onlyIf, type Table, toItem } from './table.js';
+import { type Found, fromItem, getItem, onlyIf, type Table, toItem } from './table.js';
+import type { Action } from './transaction.js';
 
 export interface ReceiptItem {
   readonly pk: string;
@@ -21,11 +21,15 @@ export function receiptKey(parts: readonly string[]): string {
   return joinKey('receipt', sha256(joinKey(...parts)));
 }
 
-export function putReceipt(tableName: string, receipt: ReceiptItem): TransactWriteItem {
+export function putReceipt(tableName: string, receipt: ReceiptItem): Action {
   const Item = toItem('receipt', { ...receipt });
   return { Put: { TableName: tableName, Item, ...onlyIf('attribute_not_exists(pk)') } };
 }
 
+export function toReceipt(found: Found | undefined): ReceiptItem | undefined {
+  return fromItem(found);
+}
+
 export async function readReceipt(table: Table, pk: string): Promise<ReceiptItem | undefined> {
-  return fromItem(await getItem(table, pk));
+  return toReceipt(await getItem(table, pk));
 }

@@ -1,5 +1,6 @@
 import type { AttributeValue, TransactWriteItem } from '@aws-sdk/client-dynamodb';
 import type { Item } from './table.js';
+import type { Action } from './transaction.js';
 
 function sum<T>(values: readonly T[], sizeOf: (value: T) => number): number {
   return values.reduce((total, value) => total + sizeOf(value), 0);
@@ -37,7 +38,8 @@ export function itemDepth(values: readonly AttributeValue[]): number {
 }
 
 /** What an action sends. The stored item that an update touches counts as well, but only DynamoDB knows its size. */
-export function actionBytes({ Put, Update, Delete, ConditionCheck }: TransactWriteItem): number {
+export function actionBytes(action: Action): number {
+  const { Put, Update, Delete, ConditionCheck } = action as TransactWriteItem;
   const keyed = Update ?? Delete ?? ConditionCheck;
   return itemBytes(Put?.Item ?? keyed?.Key) + itemBytes((Put ?? keyed)?.ExpressionAttributeValues);
 }

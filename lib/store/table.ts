@@ -17,6 +17,9 @@ import type { IndexSchema } from './schema.js';
 
 export type Item = Record<string, AttributeValue>;
 
+/** An item as DynamoDB returned it. Outside the store it can only be handed back to one of the store's readers. */
+export type Found = object;
+
 export interface Table extends Connection {
   readonly name: string;
 }
@@ -38,9 +41,14 @@ export function isNewer(item: Item | undefined): boolean {
 }
 
 /** Throws for an item of a newer format, so that nothing acts on a guess at its meaning. */
-export function fromItem<Shape>(item: Item | undefined): Shape | undefined {
+export function checkFormat(found: Found | undefined): void {
+  const item = found as Item | undefined;
   if (isNewer(item)) throw newerFormat(`An item of kind ${item?.kind?.S?.slice(0, 20)}`, item?.format?.N);
-  return item && (unmarshall(item) as Shape);
+}
+
+export function fromItem<Shape>(found: Found | undefined): Shape | undefined {
+  checkFormat(found);
+  return found && (unmarshall(found as Item) as Shape);
 }
 
 /** The value of the TTL attribute, in seconds. */

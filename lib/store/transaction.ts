@@ -3,7 +3,7 @@ import { errorName, isOutboxError, OutboxError } from '../base/errors.js';
 import { type Connection, classify, isNamed, sendOnce } from '../base/requests.js';
 import { again, type Pause, retry } from '../base/retry.js';
 import { isPast, MINUTE } from '../base/time.js';
-import type { Item } from './table.js';
+import { checkFormat, type Found } from './table.js';
 
 /** DynamoDB forgets a request token after ten minutes, and would then apply a repeat again. */
 const TOKEN_TRUSTED_MS = 9 * MINUTE;
@@ -11,7 +11,7 @@ const TOKEN_TRUSTED_MS = 9 * MINUTE;
 export const AFTER_REFUSAL: Pause = { reserveMs: 200 };
 
 /** One part of a transaction. Only the store makes one or looks inside it. */
-export type Action = TransactWriteItem;
+export type Action = { readonly [Operation in keyof TransactWriteItem]?: unknown };
 
 export interface TransactionOptions {
   /** The first action is a receipt or a marker, whose reason outranks all others. */
@@ -21,7 +21,7 @@ export interface TransactionOptions {
 
 export interface TransactionResult {
   /** The actions whose conditions failed, by position, each with its item if there is one. Empty once committed. */
-  readonly failed: ReadonlyMap<number, Item | undefined>;
+  readonly failed: ReadonlyMap<number, Found | undefined>;
   /** An attempt went unanswered, so a failed condition may be that attempt's own doing. */
   readonly unanswered: boolean;
   readonly cause?: unknown;
@@ -120,7 +120,7 @@ function gaveUp(unanswered: boolean, cause: unknown): OutboxError {
 /** Sends one transaction until it commits, a condition fails, or the deadline passes. */
 export async function runTransaction(
   connection: Connection,
-  actions: TransactWriteItem[],
+  actions: readonly Action[],
   { guarded = false, maxAttempts = Infinity }: TransactionOptions = {},
 ): Promise<TransactionResult> {
   const { system, own } = connection.link;
@@ -135,7 +135,10 @@ export async function runTransaction(
 
   return retry<TransactionResult>({ deadline, system, maxAttempts }, async () => {
     if (isPast(deadline, system)) return giveUp();
-    const command = new TransactWriteItemsCommand({ TransactItems: actions, ClientRequestToken: token });
+    const command = new TransactWriteItemsCommand({
+      TransactItems: actions as TransactWriteItem[],
+      ClientRequestToken: token,
+    });
     const attempts = own ? undefined : watchAttempts(command);
     try {
       await sendOnce({ link: connection.link, deadline }, command);
@@ -148,7 +151,7 @@ export async function runTransaction(
     if (isNamed(cause, 'TransactionCanceledException')) {
       const reasons = (cause as { CancellationReasons?: CancellationReason[] }).CancellationReasons ?? [];
       if (isSettled(reasons, guarded, unanswered)) {
-        const failed = new Map<number, Item | undefined>();
+        const failed = new Map<number, Found | undefined>();
         for (const [index, { Code, Item }] of reasons.entries()) {
           if (Code === 'ConditionalCheckFailed') failed.set(index, Item);
         }
@@ -164,4 +167,15 @@ export async function runTransaction(
     if (!unanswered) token = system.token();
     return again(giveUp, unanswered ? {} : AFTER_REFUSAL);
   });
+}
+
+/** Whether the transaction committed. False means that a condition failed. */
+export async function commitActions(
+  connection: Connection,
+  actions: readonly Action[],
+  options?: TransactionOptions,
+): Promise<boolean> {
+  const { failed } = await runTransaction(connection, actions, options);
+  for (const found of failed.values()) checkFormat(found);
+  return failed.size === 0;
 }

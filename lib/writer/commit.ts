@@ -1,5 +1,3 @@
-import type { TransactWriteItem } from '@aws-sdk/client-dynamodb';
-import { unmarshall } from '@aws-sdk/util-dynamodb';
 import { overLimit } from '../base/checks.js';
 import { isOutboxError, OutboxError } from '../base/errors.js';
 import { budgetOf, type Connection } from '../base/requests.js';
@@ -7,16 +5,23 @@ import { againOrThrow, retry } from '../base/retry.js';
 import type { WriterSettings } from '../deployment/settings.js';
 import type { Aggregate, Envelope } from '../events/envelope.js';
 import { LIMITS } from '../events/limits.js';
-import { cancelEvent, eventKey, isScheduled, putEvent } from '../store/events.js';
+import { cancelEvent, envelopeTextOf, eventKey, isScheduled, putEvent, statusOf } from '../store/events.js';
 import { headVersion, moveHead, readHead } from '../store/heads.js';
 import { actionBytes } from '../store/sizes.js';
-import { expiry, fromItem, type Item } from '../store/table.js';
-import { AFTER_REFUSAL, contention, failedRead, runTransaction, type TransactionResult } from '../store/transaction.js';
+import { checkFormat, expiry, type Found } from '../store/table.js';
+import {
+  type Action,
+  AFTER_REFUSAL,
+  contention,
+  failedRead,
+  runTransaction,
+  type TransactionResult,
+} from '../store/transaction.js';
+import { describeWrite, toPlainItem } from '../store/writes.js';
 import type { Objects } from '../transport/objects.js';
 import { seal } from './drafts.js';
 import type { Plan } from './plan.js';
 import { needsRead, numberChain, versionConflict } from './versions.js';
-import { translationOf } from './writes.js';
 
 export interface CommitTarget {
   readonly connection: Connection;
@@ -24,25 +29,27 @@ export interface CommitTarget {
   /** Called only for a commit that emits or cancels. */
   outbox(): WriterSettings;
   readonly maxAttempts?: number;
+  /** The last chance to stop the commit, by throwing. Called before each transaction, and for an empty commit. */
+  beforeSend?(): void;
 }
 
 /** The actions that make a commit happen once: a receipt or a marker. */
 export interface Guards {
   /** Goes first in the transaction, and its failure outranks all others. */
-  first(events: readonly Envelope[]): TransactWriteItem;
+  first(events: readonly Envelope[]): Action;
   /** Go last, and their failure outranks the caller's. */
-  readonly others?: readonly TransactWriteItem[];
+  readonly others?: readonly Action[];
 }
 
 export type CommitOutcome =
   | { readonly status: 'committed'; readonly events: readonly Envelope[] }
-  | { readonly status: 'repeat'; readonly item?: Item }
+  | { readonly status: 'repeat'; readonly item?: Found }
   | { readonly status: 'overtaken' };
 
 type Role = 'guard' | 'write' | 'cancel' | 'head' | 'event' | 'other';
 
 interface Attempt {
-  readonly actions: TransactWriteItem[];
+  readonly actions: Action[];
   /** For each action: what it is, and its position among its kind. */
   readonly places: { readonly role: Role; readonly index: number }[];
   readonly events: readonly { readonly header: Envelope; readonly json: string }[];
@@ -78,7 +85,7 @@ function assemble(target: CommitTarget, plan: Plan, keys: readonly string[], gua
     return moveHead(target.outbox().tableName, chain.headKey, chain.head, last);
   });
   const events = plan.drafts.map((draft, index) => seal(draft, numbered.get(index)));
-  const groups: [Role, readonly TransactWriteItem[]][] = [
+  const groups: [Role, readonly Action[]][] = [
     ['guard', guards ? [guards.first(events.map((event) => event.header))] : []],
     ['write', plan.writes],
     [
@@ -105,26 +112,24 @@ function conditionFailed(
   target: CommitTarget,
   plan: Plan,
   index: number,
-  item: Item | undefined,
+  item: Found | undefined,
   cause: unknown,
 ): OutboxError {
-  const [operation, action] = Object.entries(plan.writes[index] ?? {})[0] ?? [];
-  const { unmarshallOptions } = translationOf(target.connection.link.client);
   return new OutboxError(
     'CONDITION_FAILED',
-    `The condition of writes[${index}] (${operation} on ${action.TableName}) failed, so nothing was committed. ` +
+    `The condition of writes[${index}] (${describeWrite(plan.writes[index] as Action)}) failed, so nothing was committed. ` +
       'Read the item again and decide afresh.',
     {
       index,
       path: `writes[${index}]`,
       cause,
-      item: item && unmarshall(item, { ...unmarshallOptions, convertWithoutMapWrapper: false }),
+      item: item && toPlainItem(item, target.connection.link.client),
     },
   );
 }
 
-function tooLate(index: number, item: Item | undefined): OutboxError {
-  const status = fromItem<{ status: string }>(item)?.status;
+function tooLate(index: number, item: Found | undefined): OutboxError {
+  const status = statusOf(item);
   const why = status ? `is ${status} and no longer scheduled` : 'is not in this outbox, or was published and pruned';
   return new OutboxError(
     'CANCEL_TOO_LATE',
@@ -142,18 +147,18 @@ function interpret(
   { places, events }: Attempt,
   { failed, unanswered, cause }: TransactionResult,
 ): CommitOutcome | undefined {
-  const failures = (role: Role): { index: number; item?: Item }[] =>
+  const failures = (role: Role): { index: number; item?: Found }[] =>
     [...failed].flatMap(([position, item]) =>
       places[position]?.role === role ? [{ index: places[position].index, item }] : [],
     );
   const takenIds = failures('event');
-  const landed = unanswered && takenIds.some(({ index, item }) => item?.envelope?.S === events[index]?.json);
+  const landed = unanswered && takenIds.some(({ index, item }) => envelopeTextOf(item) === events[index]?.json);
   if (failed.size === 0 || landed) return { status: 'committed', events: events.map((event) => event.header) };
 
   const [guard] = failures('guard');
-  if (guard) return { status: 'repeat', item: guard.item };
   const others = failures('other');
-  for (const { item } of others) fromItem(item);
+  for (const { item } of guard ? [guard] : others) checkFormat(item);
+  if (guard) return { status: 'repeat', item: guard.item };
   if (others.length > 0) return { status: 'overtaken' };
   const [write] = failures('write');
   if (write) throw conditionFailed(target, plan, write.index, write.item, cause);
@@ -162,7 +167,7 @@ function interpret(
 
   for (const { index, item } of takenIds) {
     const { header } = events[index] as Attempt['events'][number];
-    const sameSource = item?.envelope?.S?.includes(`"source":${JSON.stringify(header.source)},"eventId"`) ?? true;
+    const sameSource = envelopeTextOf(item)?.includes(`"source":${JSON.stringify(header.source)},"eventId"`) ?? true;
     if (sameSource || keys[index] !== eventKey(header.eventId)) throw reusedId(index);
     keys[index] = qualifiedKey(header, index);
   }
@@ -181,7 +186,10 @@ export async function commitPlan(target: CommitTarget, plan: Plan, guards?: Guar
   const keys = eventKeysOf(plan);
   // Also checks the commit's size, before the first request.
   let attempt = assemble(target, plan, keys, guards);
-  if (attempt.actions.length === 0) return { status: 'committed', events: [] };
+  if (attempt.actions.length === 0) {
+    target.beforeSend?.();
+    return { status: 'committed', events: [] };
+  }
 
   // A payload is stored before the event that refers to it, so that no consumer can find it missing.
   const offloaded = plan.drafts.filter((draft) => draft.header.dataRef);
@@ -199,6 +207,7 @@ export async function commitPlan(target: CommitTarget, plan: Plan, guards?: Guar
       for (const [index, chain] of unread.entries()) chain.head = heads[index] ?? null;
       attempt = assemble(target, plan, keys, guards);
     }
+    target.beforeSend?.();
     const result = await runTransaction(connection, attempt.actions, { guarded: !!guards, maxAttempts }).catch(
       (error) => {
         throw isOutboxError(error, 'INVALID_WRITE') ? blameWrite(error, attempt) : error;

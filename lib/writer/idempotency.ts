@@ -12,14 +12,17 @@ import type { Plan } from './plan.js';
 
 export const FINGERPRINT_VERSION = 1;
 
+/** What a commit returns, and what a repeat under the same idempotency key gets again. */
 export interface Receipt<Result = unknown> {
   /** In the order of the commit's events. For a duplicate, these are the first commit's. */
   readonly eventIds: readonly string[];
   /** Each event's aggregate version, or null. */
   readonly versions: readonly (number | null)[];
+  /** In ISO 8601. */
   readonly committedAt: string;
   /** The key had been used before, and nothing was written this time. */
   readonly duplicate: boolean;
+  /** The `result` given to `commit`, or what the function of `transact` returned. */
   readonly result: Result;
 }
 

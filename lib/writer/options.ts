@@ -7,13 +7,18 @@ import type { TraceContext } from '../events/envelope.js';
 
 /** How a writer or a consumer reaches AWS. */
 export interface ClientOptions {
-  /** A `DynamoDBClient`, or a `DynamoDBDocumentClient`, whose marshalling options then apply to your writes. */
+  /**
+   * A `DynamoDBClient`, or a `DynamoDBDocumentClient`, whose marshalling options then apply to your writes.
+   * By default the package makes its own.
+   */
   readonly client?: AwsClient;
+  /** For large payloads and artifacts. By default the package makes its own, on first use. */
   readonly s3Client?: AwsClient;
-  /** For the clients that are not given. */
+  /** For the clients that are not given. By default they follow the environment. */
   readonly clientConfig?: ClientConfig;
   /** How long one DynamoDB request may take. By default 3,000. */
   readonly requestTimeoutMs?: number;
+  /** Stands in for the system's clock in a test. */
   readonly clock?: Partial<Clock>;
 }
 
@@ -21,13 +26,19 @@ export const CLIENT_OPTIONS = ['client', 's3Client', 'clientConfig', 'requestTim
 
 /** What `grantWrite` sets in the environment is the default for `tableName` and the five options after it. */
 export interface OutboxOptions extends ClientOptions {
-  /** The id of the `Outbox` construct, for a function that may write to several. */
+  /** The id of the `Outbox` construct, for a function that may write to several. By default, the only one. */
   readonly name?: string;
+  /** The outbox's table. By default, the one that `grantWrite` named. */
   readonly tableName?: string;
+  /** Where large payloads go. By default the construct's; with none, an event must fit in an item. */
   readonly payloadBucket?: string;
+  /** A payload above this size goes to the bucket. By default the construct's, or 65,536. */
   readonly payloadThresholdBytes?: number;
+  /** How long a new event is left to the stream before a sweep may take it. By default the construct's. */
   readonly leaseSeconds?: number;
+  /** How long a cancelled event is kept. By default the construct's. */
   readonly eventRetentionSeconds?: number;
+  /** How long an idempotency key is remembered. By default the construct's. */
   readonly receiptRetentionSeconds?: number;
   /** How long a commit may take, retries included. By default 10,000. */
   readonly timeoutMs?: number;

@@ -7,9 +7,10 @@ import { createSystem, isoTime, within } from '../base/time.js';
 import type { NewEvent } from '../events/definition.js';
 import type { Envelope } from '../events/envelope.js';
 import { checkTrace } from '../events/fields.js';
-import { putReceipt, type ReceiptItem, readReceipt } from '../store/receipts.js';
-import { createDynamoLink, expiry, fromItem } from '../store/table.js';
+import { putReceipt, type ReceiptItem, readReceipt, toReceipt } from '../store/receipts.js';
+import { createDynamoLink, expiry } from '../store/table.js';
 import { AFTER_REFUSAL, contention, failedRead } from '../store/transaction.js';
+import { translationOf, type Write } from '../store/writes.js';
 import { createObjects } from '../transport/objects.js';
 import { commitPlan, type Guards } from './commit.js';
 import {
@@ -24,35 +25,89 @@ import {
 import { checkOutboxOptions, lambdaTrace, type OutboxOptions, writerSettings } from './options.js';
 import { planChanges } from './plan.js';
 import { type Changes, createStaging, type Transaction } from './staging.js';
-import { translationOf, type Write } from './writes.js';
 
 interface CallOptions {
-  /** Makes the call safe to repeat. An array scopes it: `[tenantId, key]`. */
+  /** Makes the call safe to repeat. An array scopes it: `[tenantId, key]`. Without it, each call commits anew. */
   readonly idempotencyKey?: string | readonly string[];
-  /** What a repeat under the same key must match, such as the HTTP body. */
+  /**
+   * What a repeat under the same key must match, such as the HTTP body. Without it, `commit` compares its content,
+   * and `transact` trusts the key.
+   */
   readonly request?: unknown;
-  /** The caller's deadline. */
+  /** The caller's deadline. Without it, only `timeoutMs` ends the call. */
   readonly signal?: AbortSignal;
 }
 
+/** What one transaction holds: at most 100 actions and 4 MB. */
 export interface CommitInput<Result = undefined> extends CallOptions {
+  /** Changes to your own tables. By default none. */
   readonly writes?: readonly Write[];
+  /** Results of a definition's `create`. By default none. */
   readonly events?: readonly NewEvent[];
-  /** Ids of scheduled events to withdraw. */
+  /** Ids of scheduled events to withdraw. By default none. */
   readonly cancel?: readonly string[];
-  /** Kept in the receipt, and handed back to a repeat. */
+  /** A small JSON value that is kept in the receipt, and handed back to a repeat. By default none. */
   readonly result?: Result;
 }
 
+/** How `transact` recognises a repeat, and how long it keeps trying. */
 export interface TransactOptions extends CallOptions {
   /** How many times the function may run. By default 10. */
   readonly maxAttempts?: number;
 }
 
+/** Commits your writes and their events together. `createOutbox` makes it. */
 export interface OutboxWriter {
-  /** Commits writes and events in one DynamoDB transaction. */
+  /**
+   * Commits writes and events in one DynamoDB transaction. If it throws an `OutboxError`, nothing was committed,
+   * unless the code is `OUTCOME_UNKNOWN`.
+   *
+   * @example
+   * ```ts
+   * import { createOutbox, defineEvent } from 'dynamodb-outbox';
+   * import { z } from 'zod';
+   *
+   * const OrderPlaced = defineEvent({
+   *   source: 'shop.orders',
+   *   type: 'order.placed',
+   *   schemaVersion: 1,
+   *   schema: z.object({ orderId: z.string() }),
+   * });
+   *
+   * export const receipt = await createOutbox().commit({
+   *   idempotencyKey: 'order-1',
+   *   writes: [{ Put: { TableName: 'Orders', Item: { pk: 'order#1' } } }],
+   *   events: [OrderPlaced.create({ orderId: '1' })],
+   * });
+   * ```
+   */
   commit<Result = undefined>(input: CommitInput<Result>): Promise<Receipt<Result>>;
-  /** Runs `decide` and commits what it staged. If a condition or a version conflicts, it runs again. */
+  /**
+   * Runs `decide` and commits what it staged. If a condition or a version conflicts, it runs again, so it must have
+   * no effect outside `tx`. It must also await all the work that uses `tx`.
+   *
+   * @example
+   * ```ts
+   * import { createOutbox, defineEvent } from 'dynamodb-outbox';
+   * import { z } from 'zod';
+   *
+   * const OrderPlaced = defineEvent({
+   *   source: 'shop.orders',
+   *   type: 'order.placed',
+   *   schemaVersion: 1,
+   *   schema: z.object({ orderId: z.string() }),
+   * });
+   *
+   * declare function loadCart(id: string): Promise<{ version: number }>;
+   *
+   * await createOutbox().transact({ idempotencyKey: 'checkout-1' }, async (tx) => {
+   *   const cart = await loadCart('1');
+   *   const aggregate = { type: 'cart', id: '1', version: cart.version + 1 };
+   *   tx.write({ Put: { TableName: 'Carts', Item: { pk: '1', version: aggregate.version, ordered: true } } });
+   *   tx.emit(OrderPlaced.create({ orderId: '1' }, { aggregate }));
+   * });
+   * ```
+   */
   transact<Result>(
     options: TransactOptions,
     decide: (tx: Transaction) => Result | Promise<Result>,
@@ -77,6 +132,29 @@ export function isConflict(error: unknown): boolean {
   return isOutboxError(error, 'CONDITION_FAILED') || isOutboxError(error, 'VERSION_CONFLICT');
 }
 
+/**
+ * Makes a writer. Call it once, outside the handler. It reads the settings that `grantWrite` put in the
+ * environment at its first commit.
+ *
+ * @example
+ * ```ts
+ * import { createOutbox, defineEvent } from 'dynamodb-outbox';
+ * import { z } from 'zod';
+ *
+ * const OrderPlaced = defineEvent({
+ *   source: 'shop.orders',
+ *   type: 'order.placed',
+ *   schemaVersion: 1,
+ *   schema: z.object({ orderId: z.string() }),
+ * });
+ *
+ * const outbox = createOutbox();
+ *
+ * export async function handler({ orderId }: { orderId: string }) {
+ *   return outbox.commit({ idempotencyKey: orderId, events: [OrderPlaced.create({ orderId })] });
+ * }
+ * ```
+ */
 export function createOutbox(options: OutboxOptions = {}): OutboxWriter {
   checkOutboxOptions(options);
   const { client, clientConfig, timeoutMs = DEFAULT_TIMEOUT_MS, trace: currentTrace = lambdaTrace } = options;
@@ -146,7 +224,7 @@ export function createOutbox(options: OutboxOptions = {}): OutboxWriter {
     if (outcome.status === 'committed') {
       return { ...identify(outcome.events), committedAt: isoTime(plan.now), duplicate: false, result };
     }
-    const stored = (outcome.status === 'repeat' && fromItem<ReceiptItem>(outcome.item)) || (await findReceipt(call));
+    const stored = (outcome.status === 'repeat' && toReceipt(outcome.item)) || (await findReceipt(call));
     if (!stored) throw contention('the receipt that blocked the commit has since expired');
     return { ...replayReceipt<Result>(stored, own?.fingerprint), duplicate: stored.commitId !== own?.commitId };
   }

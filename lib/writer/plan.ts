@@ -1,24 +1,23 @@
-import type { TransactWriteItem } from '@aws-sdk/client-dynamodb';
-import type { marshallOptions } from '@aws-sdk/util-dynamodb';
 import { OutboxError } from '../base/errors.js';
 import { checkName, invalid } from '../events/fields.js';
 import { LIMITS } from '../events/limits.js';
+import type { Action } from '../store/transaction.js';
+import { type MarshallOptions, prepareWrite } from '../store/writes.js';
 import { type Draft, type DraftContext, draftEvent } from './drafts.js';
 import type { Changes } from './staging.js';
 import { type Chain, chainsOf } from './versions.js';
-import { prepareWrite } from './writes.js';
 
 /** Changes that have passed every check that needs no request. */
 export interface Plan {
   readonly now: number;
-  readonly writes: readonly TransactWriteItem[];
+  readonly writes: readonly Action[];
   readonly drafts: readonly Draft[];
   readonly cancel: readonly string[];
   readonly chains: readonly Chain[];
 }
 
 export interface PlanContext extends DraftContext {
-  readonly marshallOptions?: marshallOptions;
+  readonly marshallOptions?: MarshallOptions;
   /** How many actions the caller will add: a receipt, or a marker and what goes with it. */
   readonly ownActions: number;
 }

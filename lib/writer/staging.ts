@@ -1,11 +1,13 @@
 import { OutboxError } from '../base/errors.js';
 import type { NewEvent } from '../events/definition.js';
 import { snapshot } from '../events/snapshot.js';
-import type { Write } from './writes.js';
+import type { Write } from '../store/writes.js';
 
 /** Collects what one transaction will hold. Nothing is sent until the function that was given it returns. */
 export interface Transaction {
+  /** Stages writes to your own tables. Their values are copied now, and checked at the commit. */
   write(...writes: Write[]): void;
+  /** Stages events, which are published only if the transaction commits. */
   emit(...events: NewEvent[]): void;
   /** Withdraws a scheduled event. The commit fails with `CANCEL_TOO_LATE` if it may have been published. */
   cancel(eventId: string): void;

@@ -35,7 +35,7 @@ async function statuses() {
 }
 
 describe('the relay', () => {
-  it('S3: an event is pending while the relay is stopped, and then published', async () => {
+  it('an event is pending while the relay is stopped, and then published', async () => {
     t.aws.faults.stopMapping(RELAY);
     const [id] = await commitMany(1);
     await t.aws.settle();
@@ -51,7 +51,7 @@ describe('the relay', () => {
     expect(await t.seen('plain', '0')).toEqual([id]);
   });
 
-  it('S4: killed between PutEvents and the mark, it publishes again under the same id', async () => {
+  it('killed between PutEvents and the mark, it publishes again under the same id', async () => {
     t.aws.faults.kill({ ...PUBLISH, caller: RELAY }, 'after');
     const [id] = await commitMany(1);
     await t.aws.settle();
@@ -59,7 +59,7 @@ describe('the relay', () => {
     expect(await t.seen('plain', '0')).toEqual([id]);
   });
 
-  it('F1: entries 3 and 7 are throttled, and are not marked before they are accepted', async () => {
+  it('does not mark throttled entries before the bus accepts them', async () => {
     const throttled = t.aws.faults.failEntries(ALWAYS, (entry) =>
       ['3', '7'].includes(idOf(entry)) ? 'ThrottlingException' : undefined,
     );
@@ -122,7 +122,7 @@ describe('the relay', () => {
     expect([await statuses(), await t.seen('plain', '0')]).toEqual([{ published: 1 }, [id]]);
   });
 
-  it('F8: a mapping dead for 25 hours loses nothing, and old records publish nothing again', async () => {
+  it('a mapping dead for 25 hours loses nothing, and old records publish nothing again', async () => {
     t.aws.faults.stopMapping(RELAY);
     const ids = await commitMany(20);
     await t.aws.advanceTime(24.5 * HOUR);
@@ -140,7 +140,7 @@ describe('the relay', () => {
 });
 
 describe('poison', () => {
-  it('S9: an event that the bus rejects parks at once, and 99 arrive', async () => {
+  it('an event that the bus rejects parks at once, and 99 arrive', async () => {
     t.aws.faults.failEntries(ALWAYS, (entry) => (idOf(entry) === '40' ? 'MalformedDetail' : undefined));
     const ids = await commitBatch(100);
     await t.aws.settle();
@@ -150,7 +150,7 @@ describe('poison', () => {
     expect((await t.event(ids[40])).lastError).toMatchObject({ category: 'REJECTED', message: 'MalformedDetail' });
   });
 
-  it('S9: a corrupt item parks with a reason that does not quote it', async () => {
+  it('a corrupt item parks with a reason that does not quote it', async () => {
     t.aws.faults.stopMapping(RELAY);
     const [id] = await commitMany(3);
     await t.put('outbox', { ...(await t.event(id)), pk: 'event#cut', envelope: '{"data":"card-4242' });
@@ -213,7 +213,7 @@ describe('the sweeper', () => {
   it.each([
     ['calls fail', () => t.aws.faults.fail(ALWAYS)],
     ['entries fail', () => t.aws.faults.failEntries(ALWAYS, () => 'InternalFailure')],
-  ])('S7: through an hour in which %s, nothing parks and the bus is not hammered', async (_name, breakBus) => {
+  ])('through an hour in which %s, nothing parks and the bus is not hammered', async (_name, breakBus) => {
     t.aws.faults.stopMapping('Test/plainHandler');
     const outage = breakBus();
     const ids = await commitBatch(200);
@@ -236,7 +236,7 @@ describe('the sweeper', () => {
     expect(await statuses()).toEqual({ parked: 1 });
   });
 
-  it('S8: two sweepers and the relay publish each event once', async () => {
+  it('two sweepers and the relay publish each event once', async () => {
     t.aws.faults.stopMapping(RELAY);
     t.aws.faults.stopSchedule(SWEEPER);
     const ids = await commitMany(200);
@@ -246,7 +246,7 @@ describe('the sweeper', () => {
     expect(publishedIds()).toEqual(ids.sort());
   });
 
-  it("S8: a dead sweeper's leases are respected, and then recovered", async () => {
+  it("a dead sweeper's leases are respected, and then recovered", async () => {
     t.aws.faults.stopMapping(RELAY);
     t.aws.faults.stopSchedule(SWEEPER);
     const ids = await commitMany(50);
@@ -262,7 +262,7 @@ describe('the sweeper', () => {
     expect(publishedIds()).toEqual(ids.sort());
   });
 
-  it('F9: spreads events over the index, and reads only those that are open', async () => {
+  it('spreads events over the index, and reads only those that are open', async () => {
     t.aws.faults.stopMapping(RELAY);
     t.aws.faults.stopMapping('Test/plainHandler');
     await commitMany(5000);

@@ -9,7 +9,7 @@ const t = useFixture({ outbox: () => ({ payloadBucket: true }) });
 const bucket = () => t.aws.resource('Test/Outbox/Payloads').name;
 const echoOf = (id) => t.published('thing.echoed').find((event) => event.causationId === id);
 
-it('F4: every payload that is accepted reaches a deployed consumer equal', async () => {
+it('every payload that is accepted reaches a deployed consumer equal', async () => {
   const anything = fc.anything({
     withDate: true,
     withMap: true,

@@ -24,7 +24,7 @@ const versioned = (id, version, more = {}) =>
 const aggregateOf = async (event) => JSON.parse((await t.event(event.eventId)).envelope).aggregate;
 
 describe('atomicity', () => {
-  it('S1: stores nothing when a condition fails, and names the write', async () => {
+  it('stores nothing when a condition fails, and names the write', async () => {
     const [taken, free] = [unique(), unique()];
     await t.put('domain', { pk: taken, secret: 'card-4242' });
     const event = Changed.create({ id: free });
@@ -44,7 +44,7 @@ describe('atomicity', () => {
     expect(await t.items('outbox', 'receipt')).toHaveLength(receipts);
   });
 
-  it('S2: stores the state and its events in one request', async () => {
+  it('stores the state and its events in one request', async () => {
     const id = unique();
     const events = [Changed.create({ id, undeclared: 'stays here' }), Changed.create({ id })];
     const before = t.aws.calls.length;
@@ -115,7 +115,7 @@ describe('atomicity', () => {
 });
 
 describe('idempotency keys', () => {
-  it('S10: a lost response commits once, at once and from a new process after 11 minutes', async () => {
+  it('a lost response commits once, at once and from a new process after 11 minutes', async () => {
     const id = unique();
     const attempt = () => {
       const event = Changed.create({ id });
@@ -132,7 +132,7 @@ describe('idempotency keys', () => {
     expect(t.published().filter((event) => event.data.id === id)).toHaveLength(1);
   });
 
-  it('F6: replays fields in another order, and refuses an array in another order', async () => {
+  it('replays fields in another order, and refuses an array in another order', async () => {
     const idempotencyKey = unique();
     const commit = (body, set) =>
       t.writer().commit({
@@ -153,7 +153,7 @@ describe('idempotency keys', () => {
     expect((await t.get('domain', id)).hits).toBe(keys.length);
   });
 
-  it('F20: an unanswered commit stays unknown under throttling, and its retry gets the first receipt', async () => {
+  it('an unanswered commit stays unknown under throttling, and its retry gets the first receipt', async () => {
     const id = unique();
     const call = { idempotencyKey: id, request: { amount: 5 } };
     const event = Changed.create({ id });
@@ -244,7 +244,7 @@ describe('outcomes', () => {
 });
 
 describe('aggregate versions', () => {
-  it('S11: one of two commits wins a version, also after the event is pruned', async () => {
+  it('one of two commits wins a version, also after the event is pruned', async () => {
     const id = unique();
     const results = await Promise.allSettled([t.commit(versioned(id, 1)), t.commit(versioned(id, 1))]);
     expect(results.map((result) => result.reason?.code ?? 'won').sort()).toEqual(['VERSION_CONFLICT', 'won']);

@@ -60,7 +60,7 @@ it("takes DynamoDB-Toolbox's items", async () => {
   expect(await t.get('domain', 'note')).toMatchObject({ count: 2 });
 });
 
-it('F7: never guesses the operation', async () => {
+it('never guesses the operation', async () => {
   const TableName = t.tables.domain;
   const refused = [
     [electro().remove({ id: 'a' }).params(), /Wrap it as.*\.commit\(\)/],

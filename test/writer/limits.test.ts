@@ -24,7 +24,7 @@ async function refusal(input) {
 const cycle = {};
 cycle.self = cycle;
 
-describe('F4: a payload that would not arrive equal is refused with its path', () => {
+describe('a payload that would not arrive equal is refused with its path', () => {
   it.each([
     ['a Date', { when: new Date() }, 'body.when'],
     ['a Map', { map: new Map([['a', 1]]) }, 'body.map'],
@@ -56,7 +56,7 @@ describe('F4: a payload that would not arrive equal is refused with its path', (
   });
 });
 
-describe('F5: limits are checked before the first request', () => {
+describe('limits are checked before the first request', () => {
   it('counts the receipt and the heads among the 100 actions', async () => {
     const events = [event({ aggregate: { type: 't', id: 'i', version: 1 } })];
     expect(await refusal({ idempotencyKey: 'k', writes: puts(98), events })).toMatch(
