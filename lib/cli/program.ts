@@ -2,11 +2,17 @@ import { Command, CommanderError } from 'commander';
 import { OutboxError } from '../base/errors.js';
 import { addContractsCommands } from './contracts.js';
 import { addDoctorCommand } from './doctor.js';
-import { addReplayCommand, addVerifyCommand } from './history.js';
-import { addInspectCommands } from './inspect.js';
-import { addRepairCommands } from './repair.js';
+import { addEffectCommands } from './effect.js';
+import { addListCommand, addTimelineCommand } from './list.js';
+import { addPauseCommands } from './pause.js';
+import { addReplayCommand } from './replay.js';
+import { addRetryCommands } from './retry.js';
+import { addShowCommand } from './show.js';
+import { addSkipCommand } from './skip.js';
+import { addStatusCommand } from './status.js';
 import { EXIT, type Host, Terminal } from './terminal.js';
 import { repeated, wholeNumber } from './values.js';
+import { addVerifyCommand } from './verify.js';
 
 function addDevCommand(program: Command, terminal: Terminal): void {
   program
@@ -41,10 +47,16 @@ export function createProgram(terminal: Terminal): Command {
     .configureOutput({ writeOut: (text) => stdout.write(text), writeErr: (text) => stderr.write(text) })
     .hook('preAction', (_program, command) => refuseSwallowedFlags(command))
     .exitOverride();
-  addInspectCommands(program.commandsGroup('Look:'), terminal);
+  addStatusCommand(program.commandsGroup('Look:'), terminal);
+  addListCommand(program, terminal);
+  addShowCommand(program, terminal);
+  addTimelineCommand(program, terminal);
   addVerifyCommand(program, terminal);
   addDoctorCommand(program, terminal);
-  addRepairCommands(program.commandsGroup('Repair:'), terminal);
+  addRetryCommands(program.commandsGroup('Repair:'), terminal);
+  addSkipCommand(program, terminal);
+  addEffectCommands(program, terminal);
+  addPauseCommands(program, terminal);
   addReplayCommand(program, terminal);
   addDevCommand(program.commandsGroup('Develop:'), terminal);
   addContractsCommands(program, terminal);

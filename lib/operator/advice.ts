@@ -1,31 +1,106 @@
-import { deliveryOf } from './deliveries.js';
-import { mapAll } from './pages.js';
-import type { Delivery } from './results.js';
-import type { Run } from './run.js';
-import { feeds } from './session.js';
-import type { StoredEvent } from './stored.js';
+import type { Delivery, OutboxEvent } from './results.js';
 
-type Advice = readonly [outcome: 'refused' | 'unchanged', advice: string];
+/** Why a command found nothing to do with an event that it was given. */
+export type UnmatchedReason =
+  | { readonly code: 'parked' | 'scheduled' | 'pending' }
+  | { readonly code: 'failed' | 'held' | 'not-seen'; readonly subscriptions: readonly string[] };
 
-const NARROWED = 'with no option that narrows it';
+/** What became of one event, message, aggregate, effect or mapping. */
+export type ChangeAdvice =
+  | {
+      readonly code:
+        | 'sent'
+        | 'sent-unreadable'
+        | 'published-again'
+        | 'pending-again'
+        | 'no-longer-parked'
+        | 'too-old-to-send'
+        | 'too-old-to-repair'
+        | 'too-large-to-keep'
+        | 'was-skipped'
+        | 'not-replayable'
+        | 'letter-deleted'
+        | 'letter-is-only-copy'
+        | 'settled-meanwhile'
+        | 'newer-inbox-item'
+        | 'nothing-held'
+        | 'being-applied'
+        | 'cursor-moved'
+        | 'effect-final'
+        | 'effect-taken-up'
+        | 'paused'
+        | 'resumed'
+        | 'already-paused'
+        | 'not-paused';
+    }
+  | { readonly code: 'unreadable' | 'unpublishable'; readonly why: string }
+  | { readonly code: 'bus-refused'; readonly errorCode: string }
+  | { readonly code: 'discarded'; readonly unknownEffectKey?: string; readonly gapsAt?: readonly string[] }
+  | { readonly code: 'only-letter-removed'; readonly state: Delivery['state'] }
+  | { readonly code: 'effect-running'; readonly name?: string }
+  | { readonly code: 'effect-leased'; readonly until?: string }
+  | { readonly code: 'effect-recorded' | 'effect-already-recorded'; readonly outcome: 'done' | 'absent' }
+  | { readonly code: 'no-gap' | 'already-at-version'; readonly version?: number }
+  | {
+      readonly code: 'skipped';
+      /** Absent if the aggregate had not started. */
+      readonly after?: number;
+      readonly upTo: number;
+      readonly heldVersion?: number;
+      /** Absent if the held version is next. */
+      readonly waitsFor?: number;
+    }
+  | { readonly code: 'mapping-unchangeable'; readonly state: string }
+  | {
+      readonly code: 'unmatched';
+      readonly wanted: 'parked' | 'failed' | 'parked-or-failed' | 'failed-or-dead-letter';
+      /** Absent if no outbox has the event. */
+      readonly status?: OutboxEvent['status'];
+      readonly reason?: UnmatchedReason;
+    };
 
-function adviceOnDeliveries(deliveries: readonly Delivery[]): Advice {
-  const at = (wanted: Delivery['state']): string =>
-    deliveries.flatMap(({ state, subscription }) => (state === wanted ? subscription : [])).join(', ');
-  if (at('failed')) return ['refused', `It has failed at ${at('failed')}. Run outbox retry or discard ${NARROWED}`];
-  if (at('held')) return ['refused', `It waits at ${at('held')} for an earlier version. Run outbox list held`];
-  // It may be on its way, as after the same command a moment ago.
-  const unseen = at('not-seen');
-  return ['unchanged', unseen && `It has not reached ${unseen}. If it is a dead letter, run outbox redrive`];
-}
+/** What `status` found that needs a person. */
+export type ProblemAdvice =
+  | { readonly code: 'bus-missing' | 'events-parked' | 'events-unpublished' }
+  | { readonly code: 'relay-not-polling' | 'consumer-not-polling'; readonly state: string }
+  | { readonly code: 'dead-letters'; readonly subscription: string; readonly hasFailures: boolean }
+  | {
+      readonly code: 'undelivered' | 'failing-too-long' | 'held-too-long' | 'effects-unknown' | 'consumer-paused';
+      readonly subscription: string;
+    };
 
-/** For a named event that a command found nothing to do with: whether it still needs someone, and what they can do. */
-export async function adviceOn({ session, stamp }: Run, { outbox, fields, envelope }: StoredEvent): Promise<Advice> {
-  const discarding = stamp.action === 'discard';
-  if (fields?.status === 'parked') return ['refused', `Run outbox retry or discard ${NARROWED}`];
-  if (fields?.status === 'scheduled' && discarding) return ['refused', 'Only a commit can cancel it'];
-  if (fields?.status === 'pending' && discarding) return ['refused', 'It will be published, or will park'];
-  if (fields?.status !== 'published' || !envelope) return ['unchanged', ''];
-  const consumers = session.consumers.filter((consumer) => feeds(outbox, consumer));
-  return adviceOnDeliveries(await mapAll(consumers, (consumer) => deliveryOf(consumer, envelope, envelope)));
-}
+/** What one of `doctor`'s checks found. */
+export type CheckAdvice =
+  | { readonly code: 'sweeper-ok' | 'heartbeat-ok' }
+  | { readonly code: 'bus-ok' | 'bus-deleted'; readonly busArn: string }
+  | { readonly code: 'rule-ok' | 'rule-deleted' | 'rule-disabled' | 'rule-pattern-changed'; readonly rule: string }
+  | { readonly code: 'rule-target-lost'; readonly rule: string; readonly targetArn: string }
+  | { readonly code: 'mapping-ok' | 'mapping-drops-failures'; readonly mappingId: string }
+  | { readonly code: 'mapping-disabled'; readonly mappingId: string; readonly subscription?: string }
+  | { readonly code: 'mapping-not-polling'; readonly mappingId: string; readonly state: string }
+  | { readonly code: 'mapping-problem'; readonly mappingId: string; readonly result: string }
+  | { readonly code: 'ttl-ok' | 'ttl-off'; readonly tableName: string; readonly attribute: string }
+  | { readonly code: 'redrive-policy-ok' | 'redrive-policy-lost'; readonly queueName: string }
+  | { readonly code: 'sweep-overdue'; readonly dueAt: string }
+  | { readonly code: 'heartbeat-lost'; readonly busArn: string; readonly seconds: number }
+  | { readonly code: 'check-failed'; readonly cause: ErrorAdvice };
+
+/** Why an operation could not run. The `OutboxError` that it throws has this as its `advice`. */
+export type ErrorAdvice =
+  | { readonly code: 'no-credentials' | 'no-region' | 'credentials-refused' }
+  | { readonly code: 'access-denied' | 'unreachable' | 'resource-missing' | 'other'; readonly message: string }
+  | { readonly code: 'request-failed'; readonly name: string; readonly message: string }
+  | { readonly code: 'no-outbox-in-view' | 'no-consumer-in-view' | 'timeline-needs-key' }
+  | { readonly code: 'effect-not-found'; readonly key: string }
+  | { readonly code: 'replay-too-old'; readonly eventId: string; readonly subscription: string }
+  | { readonly code: 'id-in-two-sources'; readonly eventId: string; readonly among: readonly string[] }
+  | {
+      readonly code: 'id-in-two-outboxes' | 'key-in-two-subscriptions' | 'held-in-two-sources' | 'choose-outbox';
+      readonly among: readonly string[];
+    };
+
+/**
+ * What an operation found and what to do about it, as a code with arguments. Branch on these and not on the texts
+ * beside them. A later release may add codes.
+ */
+export type Advice = ChangeAdvice | ProblemAdvice | CheckAdvice | ErrorAdvice;

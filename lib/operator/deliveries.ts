@@ -3,13 +3,13 @@ import type { Envelope } from '../events/envelope.js';
 import { formatMessage } from '../events/message.js';
 import { isOrdered, isRouted } from '../events/routing.js';
 import { readCursor, readHeld, streamOf } from '../store/cursors.js';
+import type { Identity } from '../store/inspection.js';
 import { outlivesMarker, readMarker } from '../store/markers.js';
 import { sendRedriven } from '../transport/dead-letters.js';
+import type { ChangeRun } from './change-run.js';
+import { lastErrorOf, stampOf, timeOf } from './describe.js';
 import type { Delivery } from './results.js';
-import type { Run } from './run.js';
 import type { Consumer } from './session.js';
-import { lastErrorOf, stampOf, timeOf } from './stored.js';
-import type { Identity } from './waiting.js';
 
 type State = Omit<Delivery, 'subscription'>;
 
@@ -27,7 +27,7 @@ export function isSequential({ ordering }: Consumer, envelope: Envelope): boolea
 }
 
 /** Sends an event to one subscription's queue. Call it inside `run.write`. */
-export function deliver(run: Run, consumer: Consumer, envelope: Envelope, admitted = false): Promise<void> {
+export function deliver(run: ChangeRun, consumer: Consumer, envelope: Envelope, admitted = false): Promise<void> {
   return sendRedriven(consumer.queue, formatMessage({ envelope, admitted }), [run.stamp.id]);
 }
 

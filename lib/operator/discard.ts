@@ -1,17 +1,18 @@
-import { isoTime, SECOND } from '../base/time.js';
+import { SECOND } from '../base/time.js';
 import type { Envelope } from '../events/envelope.js';
-import { markerKey, putMarker } from '../store/markers.js';
-import { putItem } from '../store/table.js';
+import type { Identity } from '../store/inspection.js';
+import { markDiscarded, markerKey } from '../store/markers.js';
+import type { ChangeAdvice } from './advice.js';
+import { ChangeRun, requireReason } from './change-run.js';
 import { type OpenLetter, walkLetters } from './dead-letters.js';
 import { deliver, deliveryOf, isSequential } from './deliveries.js';
+import { openEffects } from './inbox-items.js';
 import type { DiscardOptions } from './options.js';
 import { discardAllParked } from './parked.js';
 import { partsOf } from './redrive.js';
 import type { ChangeReport, EffectRecord } from './results.js';
-import { Run, requireReason } from './run.js';
 import { Chosen } from './selection.js';
 import type { Consumer, Session } from './session.js';
-import { type Identity, openEffects } from './waiting.js';
 
 const EFFECTS_TRUSTED_MS = SECOND;
 /** Beyond this many, a dry run may count an event once for its dead letter and once for its failure. */
@@ -24,7 +25,7 @@ class Discard {
   #effects?: { readonly at: number; readonly byEvent: Promise<Map<string, EffectRecord>> };
 
   constructor(
-    private readonly run: Run,
+    private readonly run: ChangeRun,
     private readonly consumer: Consumer,
   ) {}
 
@@ -35,9 +36,9 @@ class Discard {
       if (await this.event(envelope, envelope)) await run.write(consumer, letter.remove, 0);
     } else if (named) {
       await run.write(consumer, letter.remove);
-      run.note('changed', consumer, messageId, 'deleted, a dead letter that is no readable event');
+      run.note('changed', consumer, messageId, { code: 'letter-deleted' });
     } else {
-      run.note('refused', consumer, messageId, 'is no readable event, and has no other copy. Name it to delete it');
+      run.note('refused', consumer, messageId, { code: 'letter-is-only-copy' });
     }
   }
 
@@ -51,39 +52,29 @@ class Discard {
 
   async #end(identity: Identity, envelope?: Envelope): Promise<boolean> {
     const { run, consumer } = this;
-    const refuse = (detail: string): false => {
-      run.note('refused', consumer, identity.eventId, detail);
+    const refuse = (advice: ChangeAdvice): false => {
+      run.note('refused', consumer, identity.eventId, advice);
       return false;
     };
     const { state } = await deliveryOf(consumer, identity);
-    if (state === 'unreadable') return refuse('has an inbox item of a newer format. Upgrade dynamodb-outbox');
-    let detail = `was already ${state}, so only its dead letter goes`;
+    if (state === 'unreadable') return refuse({ code: 'newer-inbox-item' });
+    let advice: ChangeAdvice = { code: 'only-letter-removed', state };
     if (UNFINISHED.includes(state)) {
       const effect = await this.#effectOf(identity);
-      if (effect?.status === 'running') return refuse(`is running its effect ${effect.name}. Wait for it to end`);
-      if (!(await run.write(consumer, () => this.#mark(identity, envelope)))) {
-        run.note('unchanged', consumer, identity.eventId, 'was settled by the consumer just now');
+      if (effect?.status === 'running') return refuse({ code: 'effect-running', name: effect.name });
+      const mark = () =>
+        markDiscarded(consumer.inbox, envelope ?? identity, run.stamp, consumer.markerRetentionSeconds);
+      if (!(await run.write(consumer, mark))) {
+        run.note('unchanged', consumer, identity.eventId, { code: 'settled-meanwhile' });
         return true;
       }
-      detail = effect ? `discarded; its effect ${effect.key} stays unknown until you resolve it` : 'discarded';
+      advice = { code: 'discarded', unknownEffectKey: effect?.key };
     }
     // The consumer finds the marker, moves the cursor past the event, and applies what was held behind it.
     if (envelope && isSequential(consumer, envelope))
       await run.write(consumer, () => deliver(run, consumer, envelope), 0);
-    run.note('changed', consumer, identity.eventId, detail);
+    run.note('changed', consumer, identity.eventId, advice);
     return true;
-  }
-
-  async #mark({ source, eventId }: Identity, envelope?: Envelope): Promise<boolean> {
-    const { inbox, markerRetentionSeconds } = this.consumer;
-    const audit = this.run.stamp;
-    const at = inbox.link.system.now();
-    // A marker needs only an identity and a time from the envelope.
-    const event = envelope ?? ({ source, eventId, occurredAt: isoTime(at) } as Envelope);
-    const { Put } = putMarker(inbox, event, { outcome: 'discarded', at, audit }, markerRetentionSeconds);
-    const { written, item } = await putItem(inbox, Put);
-    // A retry after a lost response finds its own stamp.
-    return written || item?.audit?.M?.id?.S === audit.id;
   }
 
   async #effectOf(identity: Identity): Promise<EffectRecord | undefined> {
@@ -104,7 +95,7 @@ class Discard {
   }
 }
 
-async function discardAt(run: Run, consumer: Consumer, chosen: Chosen): Promise<void> {
+async function discardAt(run: ChangeRun, consumer: Consumer, chosen: Chosen): Promise<void> {
   const discard = new Discard(run, consumer);
   const named = chosen.ids !== undefined;
   const { handler, delivery } = consumer.deadLetters;
@@ -115,7 +106,8 @@ async function discardAt(run: Run, consumer: Consumer, chosen: Chosen): Promise<
     });
   }
   await run.each(chosen.failuresAt(consumer), async (failure) => {
-    if (failure.newer) run.note('refused', consumer, failure.eventId, failure.unreadable ?? '');
+    if (failure.newer)
+      run.note('refused', consumer, failure.eventId, { code: 'unreadable', why: failure.unreadable ?? '' });
     else await discard.event(failure, failure.envelope);
   });
 }
@@ -123,7 +115,7 @@ async function discardAt(run: Run, consumer: Consumer, chosen: Chosen): Promise<
 export async function discard(session: Session, options: DiscardOptions): Promise<ChangeReport> {
   requireReason(options);
   const { parked, failed, wanted } = partsOf(options);
-  const run = new Run(session, 'discard', options);
+  const run = new ChangeRun(session, 'discard', options);
   const chosen = new Chosen(options);
   const consumers = failed ? session.consumers : [];
   await chosen.resolve(consumers);

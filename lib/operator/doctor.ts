@@ -1,106 +1,98 @@
 import { isDeepStrictEqual } from 'node:util';
-import { DescribeTimeToLiveCommand } from '@aws-sdk/client-dynamodb';
-import { DescribeEventBusCommand, DescribeRuleCommand, ListTargetsByRuleCommand } from '@aws-sdk/client-eventbridge';
 import { checkCounts } from '../base/checks.js';
-import { isNamed, request } from '../base/requests.js';
-import { isoTime, MINUTE, SECOND } from '../base/time.js';
+import { isoTime, MINUTE } from '../base/time.js';
 import { eventPattern } from '../events/routing.js';
 import { putHeartbeat, readHeartbeat } from '../store/heartbeats.js';
 import { countOpen, openPartitions } from '../store/open-events.js';
 import { TTL_ATTRIBUTE } from '../store/schema.js';
 import type { Table } from '../store/table.js';
+import { expiresItems } from '../store/time-to-live.js';
 import { readQueue } from '../transport/dead-letters.js';
-import { explain } from './errors.js';
+import { busExists, readRule, readTargetArns, ruleAddressOf } from '../transport/wiring.js';
+import type { CheckAdvice } from './advice.js';
+import { adviceOf } from './errors.js';
 import { POLLING_STATES, readMapping } from './mappings.js';
 import type { DoctorOptions } from './options.js';
 import { mapAll } from './pages.js';
 import type { Check, DoctorReport } from './results.js';
-import type { Place } from './run.js';
-import type { Consumer, Outbox, Session } from './session.js';
+import type { Consumer, Outbox, Place, Session } from './session.js';
+import { waitUntil } from './wait-until.js';
+import { textOf } from './wording.js';
 
 const DEFAULT_TIMEOUT_SECONDS = 20;
-const POLL_MS = 200;
 /** Several sweeps in a row. */
 const OVERDUE_MS = 3 * MINUTE;
 
-type Verdict = Pick<Check, 'ok' | 'detail'>;
+type Verdict = { readonly ok: boolean; readonly advice: CheckAdvice };
 type Probe = readonly [check: Check['check'], run: () => Promise<Verdict>];
 
-const good = (detail: string): Verdict => ({ ok: true, detail });
-const bad = (detail: string): Verdict => ({ ok: false, detail });
-
-function absent(error: unknown): undefined {
-  if (!isNamed(error, 'ResourceNotFoundException')) throw error;
-}
+const good = (advice: CheckAdvice): Verdict => ({ ok: true, advice });
+const bad = (advice: CheckAdvice): Verdict => ({ ok: false, advice });
 
 async function checkBus(session: Session, { busArn }: Outbox): Promise<Verdict> {
-  if (await request(session.eventBridge(), new DescribeEventBusCommand({ Name: busArn })).catch(absent)) {
-    return good(`${busArn} exists.`);
-  }
-  return bad(`The bus ${busArn} does not exist, so events are accepted and dropped. Restore it, then replay.`);
+  const exists = await busExists(session.eventBridge(), busArn);
+  return exists ? good({ code: 'bus-ok', busArn }) : bad({ code: 'bus-deleted', busArn });
 }
 
 async function checkRule(session: Session, place: Place, { arn, targetArn }: Place['rules'][number]): Promise<Verdict> {
-  const [, prefix, bus, Name] = /^(.*?):rule\/(?:(.+)\/)?([^/]+)$/.exec(arn) ?? [];
-  const EventBusName = bus && `${prefix}:event-bus/${bus}`;
-  const rule = await request(session.eventBridge(), new DescribeRuleCommand({ Name, EventBusName })).catch(absent);
-  if (!rule) return bad(`The rule ${Name} does not exist. Restore it.`);
-  if (!rule.State?.startsWith('ENABLED')) return bad(`The rule ${Name} is disabled. Enable it.`);
-  const { Targets } = await request(session.eventBridge(), new ListTargetsByRuleCommand({ Rule: Name, EventBusName }));
-  if (!Targets?.some(({ Arn }) => Arn === targetArn)) return bad(`The rule ${Name} has lost its target ${targetArn}.`);
-  const pattern = place.kind === 'consumer' && rule.EventPattern;
-  if (pattern && !isDeepStrictEqual(JSON.parse(pattern), eventPattern(place))) {
-    return bad(`The pattern of the rule ${Name} is not the subscription's. Restore it, then verify.`);
+  const address = ruleAddressOf(arn);
+  const rule = address.name;
+  const state = await readRule(session.eventBridge(), address);
+  if (!state) return bad({ code: 'rule-deleted', rule });
+  if (!state.enabled) return bad({ code: 'rule-disabled', rule });
+  const targetArns = await readTargetArns(session.eventBridge(), address);
+  if (!targetArns.includes(targetArn)) return bad({ code: 'rule-target-lost', rule, targetArn });
+  if (
+    place.kind === 'consumer' &&
+    state.pattern &&
+    !isDeepStrictEqual(JSON.parse(state.pattern), eventPattern(place))
+  ) {
+    return bad({ code: 'rule-pattern-changed', rule });
   }
-  return good(`${Name} is enabled and has its target.`);
+  return good({ code: 'rule-ok', rule });
 }
 
 async function checkMapping(session: Session, place: Place): Promise<Verdict> {
-  const { State, FunctionResponseTypes, LastProcessingResult } = await readMapping(session, place);
-  const mapping = `The mapping ${place.mappingId}`;
-  if (State === 'Disabled') {
-    return bad(
-      `${mapping} is disabled. ${place.kind === 'outbox' ? 'Enable it.' : `Run: outbox resume ${place.label}`}`,
-    );
+  const { State: state, FunctionResponseTypes, LastProcessingResult: result } = await readMapping(session, place);
+  const { mappingId } = place;
+  if (state === 'Disabled') {
+    return bad({
+      code: 'mapping-disabled',
+      mappingId,
+      subscription: place.kind === 'outbox' ? undefined : place.label,
+    });
   }
-  if (!POLLING_STATES.includes(State)) return bad(`${mapping} is ${State}.`);
+  if (!POLLING_STATES.includes(state)) return bad({ code: 'mapping-not-polling', mappingId, state });
   if (!FunctionResponseTypes?.includes('ReportBatchItemFailures')) {
-    return bad(`${mapping} ignores batch item failures, so it drops what fails. Turn on ReportBatchItemFailures.`);
+    return bad({ code: 'mapping-drops-failures', mappingId });
   }
-  if (LastProcessingResult?.startsWith('PROBLEM')) return bad(`${mapping} reports ${LastProcessingResult}`);
-  return good(`${place.mappingId} is enabled and reports batch item failures.`);
+  if (result?.startsWith('PROBLEM')) return bad({ code: 'mapping-problem', mappingId, result });
+  return good({ code: 'mapping-ok', mappingId });
 }
 
 async function checkTtl(table: Table): Promise<Verdict> {
-  const { TimeToLiveDescription: ttl } = await request(table, new DescribeTimeToLiveCommand({ TableName: table.name }));
-  if (ttl?.TimeToLiveStatus?.startsWith('ENABL') && ttl.AttributeName === TTL_ATTRIBUTE) {
-    return good(`${table.name} expires items by ${TTL_ATTRIBUTE}.`);
-  }
-  return bad(`${table.name} does not expire items by ${TTL_ATTRIBUTE}. Enable TTL on that attribute.`);
+  const ok = await expiresItems(table);
+  return { ok, advice: { code: ok ? 'ttl-ok' : 'ttl-off', tableName: table.name, attribute: TTL_ATTRIBUTE } };
 }
 
 async function checkQueues({ queue, deadLetters }: Consumer): Promise<Verdict> {
   const [source] = await Promise.all([queue, deadLetters.handler, deadLetters.delivery].map(readQueue));
-  const name = deadLetters.handler.url.split('/').at(-1);
-  if (source?.deadLetterTargetArn?.endsWith(`:${name}`)) return good(`What keeps failing moves to ${name}.`);
-  return bad(`The queue does not move what keeps failing to ${name}. Restore its redrive policy.`);
+  const queueName = deadLetters.handler.url.split('/').at(-1) as string;
+  const ok = source?.deadLetterTargetArn?.endsWith(`:${queueName}`) === true;
+  return { ok, advice: { code: ok ? 'redrive-policy-ok' : 'redrive-policy-lost', queueName } };
 }
 
 async function checkSweeper({ system }: Session, { table }: Outbox): Promise<Verdict> {
   const counts = await mapAll(openPartitions('pending', 'scheduled'), (partition) => countOpen(table, partition, 1));
   const dueAt = Math.min(...counts.map(({ firstDueAt }) => firstDueAt));
-  if (system.now() - dueAt < OVERDUE_MS) return good('No event is overdue.');
-  return bad(`An event has been due since ${isoTime(dueAt)}, and no sweep has tried it. Read the sweeper's log.`);
+  if (system.now() - dueAt < OVERDUE_MS) return good({ code: 'sweeper-ok' });
+  return bad({ code: 'sweep-overdue', dueAt: isoTime(dueAt) });
 }
 
-async function checkHeartbeat({ system }: Session, { table, busArn }: Outbox, seconds: number): Promise<Verdict> {
+async function checkHeartbeat(session: Session, { table, busArn }: Outbox, seconds: number): Promise<Verdict> {
   const id = await putHeartbeat(table);
-  for (let waited = 0; waited < seconds * SECOND; waited += POLL_MS) {
-    await system.sleep(POLL_MS);
-    if ((await readHeartbeat(table, id))?.receivedAt)
-      return good('It passed through the table, the relay and the bus.');
-  }
-  return bad(`No heartbeat came through the table, the relay and the bus ${busArn} in ${seconds} s.`);
+  const arrived = await waitUntil(session, seconds, async () => Boolean((await readHeartbeat(table, id))?.receivedAt));
+  return arrived ? good({ code: 'heartbeat-ok' }) : bad({ code: 'heartbeat-lost', busArn, seconds });
 }
 
 function probesOf(session: Session, place: Place, timeoutSeconds: number): Probe[] {
@@ -126,11 +118,11 @@ export async function doctor(session: Session, options: DoctorOptions): Promise<
   );
   const errors: unknown[] = [];
   const checks = await mapAll(probes, async ({ run, ...subject }) => {
-    const verdict = await run().catch((error) => {
+    const { ok, advice } = await run().catch((error) => {
       errors.push(error);
-      return bad(`Could not check: ${explain(error).message}`);
+      return bad({ code: 'check-failed', cause: adviceOf(error) });
     });
-    return { ...subject, ...verdict };
+    return { ...subject, ok, detail: textOf(advice), advice };
   });
   // Such as missing credentials, which deserve one line and not one for each check.
   if (errors.length === checks.length) throw errors[0];

@@ -1,30 +1,33 @@
 import { overLimit } from '../base/checks.js';
-import { OutboxError } from '../base/errors.js';
 import { LIMITS } from '../events/limits.js';
 import { type EffectItem, isRunning, parseResult, readEffect, replaceEffect } from '../store/effects.js';
+import type { ChangeAdvice } from './advice.js';
+import { badArgument, checkChoice, checkText } from './arguments.js';
+import { ChangeRun, requireReason } from './change-run.js';
 import { deliveryOf } from './deliveries.js';
-import { badArgument, checkChoice, checkText } from './errors.js';
+import { describeEffect, timeOf } from './describe.js';
+import { advisedError } from './errors.js';
 import type { ResolveEffectOptions } from './options.js';
 import { RETRY_PLAN, redriveAt } from './redrive.js';
 import type { ChangeReport, EffectRecord } from './results.js';
-import { Run, requireReason } from './run.js';
 import { Chosen } from './selection.js';
 import type { Consumer, Session } from './session.js';
-import { timeOf } from './stored.js';
-import { describeEffect } from './waiting.js';
 
 async function findEffect({ consumers }: Session, key: string): Promise<{ consumer: Consumer; effect: EffectItem }> {
   checkText('key', key);
   const read = await Promise.all(consumers.map(({ inbox }) => readEffect(inbox, key)));
   const [found, other] = consumers.flatMap((consumer, index) => (read[index] ? { consumer, effect: read[index] } : []));
-  if (!found) throw new OutboxError('NOT_FOUND', `There is no effect with the key ${key}. Run: outbox list effects.`);
-  if (other) throw badArgument(`${found.consumer.label} and ${other.consumer.label} have it. Give --subscription.`);
+  if (!found) throw advisedError('NOT_FOUND', { code: 'effect-not-found', key });
+  if (other) {
+    const among = [found.consumer.label, other.consumer.label];
+    throw advisedError('INVALID_ARGUMENT', { code: 'key-in-two-subscriptions', among });
+  }
   return found;
 }
 
 export async function showEffect(session: Session, key: string, withResult = false): Promise<EffectRecord> {
   const { consumer, effect } = await findEffect(session, key);
-  const record = { ...describeEffect(consumer, { pk: '', fields: effect }), key };
+  const record = describeEffect(consumer, { key, fields: effect });
   return withResult ? { ...record, result: parseResult(effect.result) } : record;
 }
 
@@ -49,26 +52,32 @@ async function isCorrectable(consumer: Consumer, effect: EffectItem): Promise<bo
 }
 
 /** Whether the effect now has the outcome. */
-async function record(run: Run, consumer: Consumer, effect: EffectItem, status: 'done' | 'absent', result?: string) {
+async function record(
+  run: ChangeRun,
+  consumer: Consumer,
+  effect: EffectItem,
+  status: 'done' | 'absent',
+  result?: string,
+) {
   const { key } = effect;
-  const refuse = (detail: string): false => {
-    run.note('refused', consumer, key, detail);
+  const refuse = (advice: ChangeAdvice): false => {
+    run.note('refused', consumer, key, advice);
     return false;
   };
   if (isRunning(effect, run.session.system.now())) {
-    return refuse(`is held by a worker until ${timeOf(effect.leaseUntil)}, and may yet end by itself`);
+    return refuse({ code: 'effect-leased', until: timeOf(effect.leaseUntil) });
   }
   if (effect.status === status && effect.result === result) {
-    run.note('unchanged', consumer, key, `is already recorded as ${status}`);
+    run.note('unchanged', consumer, key, { code: 'effect-already-recorded', outcome: status });
     return true;
   }
   if (effect.status === 'done' && !(status === 'done' && (await isCorrectable(consumer, effect)))) {
-    return refuse('is already recorded as done, which is final');
+    return refuse({ code: 'effect-final' });
   }
   const change = { status, result, audit: run.stamp };
   const replace = () => replaceEffect(consumer.inbox, effect, change, consumer.markerRetentionSeconds).then(Boolean);
-  if (!(await run.write(consumer, replace))) return refuse('was taken up by a worker just now. Look at it again');
-  run.note('changed', consumer, key, `recorded as ${status}`);
+  if (!(await run.write(consumer, replace))) return refuse({ code: 'effect-taken-up' });
+  run.note('changed', consumer, key, { code: 'effect-recorded', outcome: status });
   return true;
 }
 
@@ -76,7 +85,7 @@ export async function resolveEffect(session: Session, options: ResolveEffectOpti
   checkChoice('outcome', options.outcome, ['done', 'absent']);
   requireReason(options);
   const result = encodeResult(options);
-  const run = new Run(session, 'effect resolve', options);
+  const run = new ChangeRun(session, 'effect resolve', options);
   const { consumer, effect } = await findEffect(session, options.key);
   if (await record(run, consumer, effect, options.outcome, result)) {
     const chosen = new Chosen({ ids: [effect.eventId], source: effect.source });

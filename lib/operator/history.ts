@@ -1,11 +1,12 @@
 import { chunk } from '../base/batches.js';
 import { checkKeys } from '../base/checks.js';
-import { type HistoryKey, historyEntries, scanPublished } from '../store/history.js';
-import { badArgument, checkText, checkTexts } from './errors.js';
+import { scanPublished } from '../store/history.js';
+import { type HistoryKey, historyListing, listKeys } from '../store/listing.js';
+import { badArgument, checkText, checkTexts } from './arguments.js';
 import type { AggregateId, HistoryFilter, TimelineOptions } from './options.js';
+import { findEvent, readEvent, type StoredEvent } from './outbox-events.js';
 import { mapAll, mapPages, PAGE_SIZE } from './pages.js';
 import type { Outbox } from './session.js';
-import { decodeEvent, findEvent, readEvent, type StoredEvent } from './stored.js';
 
 export interface History extends Omit<HistoryFilter, 'since' | 'until'> {
   readonly since: number;
@@ -62,10 +63,10 @@ async function* candidates(outbox: Outbox, history: History): AsyncGenerator<(St
       yield await mapAll(ids, (id) => findEvent(outbox, id, history.source));
     }
   } else if (key) {
-    yield* mapPages(historyEntries(outbox.table, key), ({ pk }) => readEvent(outbox, pk));
+    yield* mapPages(listKeys([historyListing(outbox.table, key)]), ({ pk }) => readEvent(outbox, pk));
   } else {
     for await (const page of scanPublished(outbox.table, history.since, history.until)) {
-      yield page.map((item) => decodeEvent(outbox, item));
+      yield page.map((event) => ({ ...event, outbox }));
     }
   }
 }

@@ -1,89 +1,103 @@
-import { type AuditItem, auditKeys } from '../store/audit.js';
-import { type Cursor, cursorKey, type HeldItem, parseHeldKey } from '../store/cursors.js';
+import type { AttentionKind } from '../store/attention.js';
+import { parseHeldKey } from '../store/cursors.js';
 import type { OpenStatus } from '../store/events.js';
-import { getItem } from '../store/table.js';
+import { inspectAudit, inspectCursor, inspectFailure, inspectHeld } from '../store/inspection.js';
+import { attentionListing, auditListing, openListing } from '../store/listing.js';
+import { checkChoice } from './arguments.js';
 import { walkLetters } from './dead-letters.js';
-import { flatten, mapPages, mergePages } from './pages.js';
-import type { AuditEntry, DeadLetter, FailedEvent, HeldEvent, Lists, OutboxEvent } from './results.js';
-import type { Place } from './run.js';
-import type { Consumer, Session } from './session.js';
-import { decode, describeEvent, headingOf, lastErrorOf, openEvents, type Stored, stampOf, timeOf } from './stored.js';
-import { failures, openEffects, waitingItems } from './waiting.js';
+import { describeEvent, describeFailure, headingOf, stampOf, timeOf } from './describe.js';
+import { readOpenEffect } from './inbox-items.js';
+import { entriesOf, type Listing, pageOf } from './listing.js';
+import type { PageOptions } from './options.js';
+import { readOpenEvent } from './outbox-events.js';
+import { flatten } from './pages.js';
+import type { AuditEntry, DeadLetter, HeldEvent, Lists, OutboxEvent, Page, PagedList } from './results.js';
+import { type Consumer, logOf, type Place, type Session } from './session.js';
 
-async function* events({ outboxes }: Session, status: OpenStatus): AsyncGenerator<OutboxEvent> {
-  for (const outbox of outboxes) {
-    for await (const page of openEvents(outbox, status)) yield* page.map(describeEvent);
-  }
+function openEvents(status: OpenStatus): (session: Session) => Listing<OutboxEvent> {
+  return ({ outboxes }) =>
+    outboxes.map((outbox) => ({
+      partitions: openListing(outbox.table, status),
+      read: ({ pk }) => readOpenEvent(outbox, pk, status).then((event) => event && describeEvent(event)),
+    }));
 }
 
-async function* failed(consumer: Consumer): AsyncGenerator<FailedEvent> {
-  for await (const { envelope, eventId, source, fields, unreadable } of flatten(failures(consumer))) {
-    yield {
-      subscription: consumer.label,
-      ...(envelope ? headingOf(envelope) : { eventId, source, unreadable }),
-      since: timeOf(fields?.since),
-      failures: fields?.failures,
-      lastError: lastErrorOf(fields?.lastError),
-    };
-  }
+function inboxItems<Entry>(
+  kind: AttentionKind,
+  read: (consumer: Consumer, pk: string) => Promise<Entry | undefined>,
+): (session: Session) => Listing<Entry> {
+  return ({ consumers }) =>
+    consumers.map((consumer) => ({
+      partitions: attentionListing(consumer.inbox, kind),
+      read: ({ pk }) => read(consumer, pk),
+    }));
 }
 
-function held(consumer: Consumer): AsyncGenerator<HeldEvent> {
-  const describe = async ({ pk, fields, envelope, unreadable }: Stored<HeldItem>): Promise<HeldEvent> => {
-    const { stream, previousVersion } = parseHeldKey(pk);
-    const { source, ...aggregate } = stream;
-    const cursor = await getItem(consumer.inbox, cursorKey(consumer.subscription, stream));
-    return {
-      subscription: consumer.label,
-      ...(envelope ? headingOf(envelope) : { source, aggregate, unreadable }),
-      since: timeOf(fields?.since),
-      waitsFor: previousVersion,
-      cursor: cursor && decode<Cursor>(cursor).fields?.version,
-    };
+async function readHeldEvent({ inbox, label }: Consumer, pk: string): Promise<HeldEvent | undefined> {
+  const held = await inspectHeld(inbox, pk);
+  if (!held) return undefined;
+  const { stream, previousVersion } = parseHeldKey(pk);
+  const { source, ...aggregate } = stream;
+  return {
+    subscription: label,
+    ...(held.envelope ? headingOf(held.envelope) : { source, aggregate, unreadable: held.unreadable }),
+    since: timeOf(held.fields?.since),
+    waitsFor: previousVersion,
+    cursor: (await inspectCursor(inbox, stream))?.fields?.version,
   };
-  return flatten(mapPages(waitingItems<HeldItem>(consumer, 'held'), describe));
 }
 
-async function* deadLetters(consumer: Consumer): AsyncGenerator<DeadLetter> {
-  for (const queue of ['handler', 'delivery'] as const) {
-    for await (const letter of flatten(walkLetters(consumer.deadLetters[queue]))) {
-      const { messageId, envelope, unreadable, errorCode } = letter;
-      const heading = envelope ? headingOf(envelope) : { unreadable };
-      yield { subscription: consumer.label, queue, messageId, ...heading, sentAt: timeOf(letter.sentAt), errorCode };
+async function readAuditEntry(place: Place, pk: string): Promise<AuditEntry | undefined> {
+  const entry = await inspectAudit(logOf(place).table, pk);
+  if (!entry) return undefined;
+  const { fields, unreadable } = entry;
+  return { where: place.label, ...stampOf(fields), target: fields?.target, changed: fields?.changed, unreadable };
+}
+
+function audit({ outboxes, consumers }: Session): Listing<AuditEntry> {
+  const places = [...outboxes, ...consumers];
+  const partitions = places.map(logOf).map(({ table, subscription }) => auditListing(table, subscription));
+  return [{ partitions, read: ({ pk, part }) => readAuditEntry(places[part] as Place, pk) }];
+}
+
+const LISTINGS: { readonly [Kind in PagedList]: (session: Session) => Listing<Lists[Kind]> } = {
+  pending: openEvents('pending'),
+  scheduled: openEvents('scheduled'),
+  parked: openEvents('parked'),
+  failed: inboxItems('failure', (consumer, pk) =>
+    inspectFailure(consumer.inbox, pk).then((failure) => failure && describeFailure(consumer, failure)),
+  ),
+  held: inboxItems('held', readHeldEvent),
+  effects: inboxItems('effect', (consumer, pk) =>
+    readOpenEffect(consumer, pk).then((effect) => (effect?.status === 'running' ? undefined : effect)),
+  ),
+  audit,
+};
+
+async function* deadLetters({ consumers }: Session): AsyncGenerator<DeadLetter> {
+  for (const consumer of consumers) {
+    for (const queue of ['handler', 'delivery'] as const) {
+      for await (const letter of flatten(walkLetters(consumer.deadLetters[queue]))) {
+        const { messageId, envelope, unreadable, errorCode } = letter;
+        const heading = envelope ? headingOf(envelope) : { unreadable };
+        yield { subscription: consumer.label, queue, messageId, ...heading, sentAt: timeOf(letter.sentAt), errorCode };
+      }
     }
   }
 }
 
-function auditLog(place: Place): AsyncGenerator<AuditEntry[]> {
-  const table = place.kind === 'outbox' ? place.table : place.inbox;
-  return mapPages(auditKeys(table, place.kind === 'outbox' ? undefined : place.subscription), async (pk) => {
-    const item = await getItem(table, pk);
-    if (!item) return undefined;
-    const { fields, unreadable } = decode<AuditItem>(item);
-    return { where: place.label, ...stampOf(fields), target: fields?.target, changed: fields?.changed, unreadable };
-  });
+export function list<Kind extends keyof Lists>(session: Session, kind: Kind): AsyncIterable<Lists[Kind]> {
+  checkChoice('The list', kind, [...Object.keys(LISTINGS), 'dead-letters']);
+  const entries =
+    kind === 'dead-letters' ? deadLetters(session) : entriesOf<unknown>(LISTINGS[kind as PagedList](session));
+  return entries as AsyncIterable<Lists[Kind]>;
 }
 
-function audit({ outboxes, consumers }: Session): AsyncGenerator<AuditEntry> {
-  const logs = [...outboxes, ...consumers].map(auditLog);
-  return flatten(mergePages(logs, ({ at }) => (at ? -Date.parse(at) : -Infinity)));
+export function listPage<Kind extends PagedList>(
+  session: Session,
+  kind: Kind,
+  options: PageOptions,
+): Promise<Page<Lists[Kind]>> {
+  checkChoice('A list that has pages', kind, Object.keys(LISTINGS));
+  return pageOf(LISTINGS[kind](session), options);
 }
-
-function perConsumer<Entry>(list: (consumer: Consumer) => AsyncIterable<Entry>) {
-  return async function* ({ consumers }: Session): AsyncGenerator<Entry> {
-    for (const consumer of consumers) yield* list(consumer);
-  };
-}
-
-export const LISTS: { readonly [Kind in keyof Lists]: (session: Session) => AsyncIterable<Lists[Kind]> } = {
-  pending: (session) => events(session, 'pending'),
-  scheduled: (session) => events(session, 'scheduled'),
-  parked: (session) => events(session, 'parked'),
-  failed: perConsumer(failed),
-  held: perConsumer(held),
-  effects: perConsumer(async function* (consumer) {
-    for await (const effect of openEffects(consumer)) if (effect.status !== 'running') yield effect;
-  }),
-  'dead-letters': perConsumer(deadLetters),
-  audit,
-};

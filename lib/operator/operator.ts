@@ -1,34 +1,47 @@
 import { checkKeys, isRecord } from '../base/checks.js';
 import { OutboxError } from '../base/errors.js';
+import { checkActor } from './arguments.js';
 import { discard } from './discard.js';
 import { doctor } from './doctor.js';
 import { resolveEffect, showEffect } from './effects.js';
-import { checkChoice, explain } from './errors.js';
-import { LISTS } from './lists.js';
+import { explain } from './errors.js';
+import { entriesOf, pageOf } from './listing.js';
+import { list, listPage } from './lists.js';
 import { setPolling } from './mappings.js';
 import type * as Options from './options.js';
 import { redrive, retry } from './redrive.js';
 import { replay } from './replay.js';
 import type * as Results from './results.js';
-import { narrow, openSession, type Session } from './session.js';
-import { show, timeline } from './show.js';
+import { narrow } from './scope.js';
+import { openSession, type Session } from './session.js';
+import { show } from './show.js';
 import { skip } from './skip.js';
 import { status } from './status.js';
+import { timelineListing } from './timeline.js';
 import { verify } from './verify.js';
 
 /** What the `outbox` command does, for scripts and admin functions. */
 export interface Operator {
   /** What waits where, and what needs a person. It reads no history. */
   status(scope?: Options.Scope): Promise<Results.Status>;
+  /** Every entry of a list, read as you iterate. Listing dead letters hides them from other readers until it ends. */
   list<Kind extends keyof Results.Lists>(kind: Kind, scope?: Options.Scope): AsyncIterable<Results.Lists[Kind]>;
+  /** One page of a list, and the token for the next. It keeps nothing between calls, so any process can go on. */
+  listPage<Kind extends Results.PagedList>(
+    kind: Kind,
+    options?: Options.PageOptions,
+  ): Promise<Results.Page<Results.Lists[Kind]>>;
   /** One event's state at its outbox and at each consumer. */
   show(eventId: string, options?: Options.ShowOptions): Promise<Results.EventReport>;
+  /** What is recorded of an outside effect. With `result`, also what it returned. */
   showEffect(
     key: string,
     options?: { readonly subscription?: string; readonly result?: boolean },
   ): Promise<Results.EffectRecord>;
   /** A workflow's events by time, or an aggregate's by version. */
   timeline(options: Options.TimelineOptions): AsyncIterable<Results.TimelineEntry>;
+  /** One page of a timeline, and the token for the next. */
+  timelinePage(options: Options.TimelineOptions & Options.PageOptions): Promise<Results.Page<Results.TimelineEntry>>;
   /** Gives parked events a new budget, and sends failed ones to their consumer again. */
   retry(options: Options.RetryOptions): Promise<Results.ChangeReport>;
   /** Gives up on parked and failed events, for good. */
@@ -39,7 +52,9 @@ export interface Operator {
   skip(options: Options.SkipOptions): Promise<Results.ChangeReport>;
   /** Records what became of an unknown effect, and retries its event. */
   resolveEffect(options: Options.ResolveEffectOptions): Promise<Results.ChangeReport>;
+  /** Disables a subscription's event source mapping. Its events stay in the queue. */
   pause(options: Options.PauseOptions): Promise<Results.ChangeReport>;
+  /** Enables a paused subscription's event source mapping. */
   resume(options: Options.PauseOptions): Promise<Results.ChangeReport>;
   /** Delivers published events again. A consumer drops those that it has applied. */
   replay(options: Options.ReplayOptions): Promise<Results.ChangeReport>;
@@ -50,7 +65,8 @@ export interface Operator {
 }
 
 const SCOPE = ['outbox', 'subscription'];
-const CHANGE = ['reason', 'dryRun', 'ratePerSecond', 'signal', 'onChange'];
+const PAGE = ['limit', 'pageToken'];
+const CHANGE = ['actor', 'reason', 'dryRun', 'ratePerSecond', 'signal', 'onChange'];
 const SELECTION = [...SCOPE, ...CHANGE, 'ids', 'all', 'source'];
 const HISTORY = [...SCOPE, ...CHANGE, 'workflowId', 'aggregate', 'since', 'until', 'types', 'source', 'force'];
 
@@ -58,9 +74,11 @@ const HISTORY = [...SCOPE, ...CHANGE, 'workflowId', 'aggregate', 'since', 'until
 const KEYS: Record<keyof Operator, readonly string[]> = {
   status: SCOPE,
   list: SCOPE,
+  listPage: [...SCOPE, ...PAGE],
   show: [...SCOPE, 'source', 'payload'],
   showEffect: ['subscription', 'result'],
   timeline: [...SCOPE, 'workflowId', 'aggregate'],
+  timelinePage: [...SCOPE, ...PAGE, 'workflowId', 'aggregate'],
   retry: [...SELECTION, 'only', 'force'],
   discard: [...SELECTION, 'only'],
   redrive: [...SELECTION, 'from', 'force'],
@@ -76,7 +94,7 @@ const KEYS: Record<keyof Operator, readonly string[]> = {
 function checkOptions(options: Options.OperatorOptions): void {
   const keys = ['stacks', 'outputs', 'clientConfig', 'clients', 'clock', 'actor'];
   checkKeys(options, keys, 'createOperator', 'INVALID_CONFIG');
-  const { stacks = [], outputs, clients = {}, actor = 'default' } = options;
+  const { stacks = [], outputs, clients = {}, actor } = options;
   checkKeys(clients, ['dynamodb', 'sqs', 'eventBridge', 'lambda', 's3', 'cloudFormation'], 'clients', 'INVALID_CONFIG');
   const named = Array.isArray(stacks) && stacks.every((stack) => typeof stack === 'string' && stack !== '');
   if (!named || (outputs === undefined ? stacks.length === 0 : !isRecord(outputs))) {
@@ -85,12 +103,26 @@ function checkOptions(options: Options.OperatorOptions): void {
       'createOperator needs { stacks }, a list of names, or { outputs }, an object.',
     );
   }
-  if (typeof actor !== 'string' || actor.length < 1 || actor.length > 256) {
-    throw new OutboxError('INVALID_CONFIG', 'actor must be text of 1 to 256 characters.');
-  }
+  checkActor(actor, 'INVALID_CONFIG');
 }
 
-/** The stacks' outputs are read on first use, and kept. */
+/**
+ * Makes an operator of deployed stacks, for scripts and admin functions. It reads the stacks' outputs on first use, and
+ * keeps them. It never asks for confirmation. `grantOperate` gives its role the rights that it needs.
+ *
+ * @example
+ * ```ts
+ * import { createOperator } from 'dynamodb-outbox/operator';
+ *
+ * const operator = createOperator({ stacks: ['Orders'] });
+ *
+ * const ids: string[] = [];
+ * for await (const { eventId, lastError } of operator.list('failed', { subscription: 'inventory' })) {
+ *   if (lastError?.category === 'TIMEOUT') ids.push(eventId);
+ * }
+ * if (ids.length > 0) await operator.retry({ ids, subscription: 'inventory', actor: 'nightly-retry' });
+ * ```
+ */
 export function createOperator(options: Options.OperatorOptions): Operator {
   checkOptions(options);
   let opening: Promise<Session> | undefined;
@@ -130,14 +162,12 @@ export function createOperator(options: Options.OperatorOptions): Operator {
 
   return {
     status: (scope = {}) => call('status', scope, status),
-    list: (kind, scope = {}) =>
-      stream('list', scope, (session) => {
-        checkChoice('The list', kind, Object.keys(LISTS));
-        return LISTS[kind](session);
-      }),
+    list: (kind, scope = {}) => stream('list', scope, (session) => list(session, kind)),
+    listPage: (kind, given = {}) => call('listPage', given, (session) => listPage(session, kind, given)),
     show: (eventId, given = {}) => call('show', given, (session) => show(session, eventId, given)),
     showEffect: (key, given = {}) => call('showEffect', given, (session) => showEffect(session, key, given.result)),
-    timeline: (given) => stream('timeline', given, (session) => timeline(session, given)),
+    timeline: (given) => stream('timeline', given, (session) => entriesOf(timelineListing(session, given))),
+    timelinePage: (given) => call('timelinePage', given, (session) => pageOf(timelineListing(session, given), given)),
     retry: (given) => call('retry', given, retry),
     discard: (given) => call('discard', given, discard),
     redrive: (given) => call('redrive', given, redrive),

@@ -29,27 +29,3 @@ export async function* mapPages<T, R>(
 ): AsyncGenerator<R[]> {
   for await (const page of pages) yield (await mapAll(page, read)).filter((result) => result !== undefined);
 }
-
-/** Merges sorted sources into sorted pages, holding one page of each source at a time. */
-export async function* mergePages<T>(
-  sources: readonly AsyncIterable<readonly T[]>[],
-  orderOf: (entry: T) => number,
-): AsyncGenerator<T[]> {
-  const readers = sources.map(flatten);
-  const heads = await Promise.all(readers.map((reader) => reader.next()));
-  let page: T[] = [];
-  for (;;) {
-    let first = -1;
-    for (const [index, head] of heads.entries()) {
-      if (!head.done && (first < 0 || orderOf(head.value) < orderOf(heads[first]?.value))) first = index;
-    }
-    if (first < 0) break;
-    page.push(heads[first]?.value);
-    heads[first] = await (readers[first] as AsyncGenerator<T>).next();
-    if (page.length === PAGE_SIZE) {
-      yield page;
-      page = [];
-    }
-  }
-  if (page.length > 0) yield page;
-}

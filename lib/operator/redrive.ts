@@ -1,22 +1,21 @@
 import type { Envelope } from '../events/envelope.js';
 import { formatMessage } from '../events/message.js';
+import type { InspectedFailure } from '../store/inspection.js';
 import { markerKey } from '../store/markers.js';
 import { sendRedriven } from '../transport/dead-letters.js';
+import { checkChoice, checkFlags } from './arguments.js';
+import { ChangeRun } from './change-run.js';
 import { type OpenLetter, walkLetters } from './dead-letters.js';
 import { deliver, deliveryOf, isTooOld } from './deliveries.js';
-import { checkChoice, checkFlags } from './errors.js';
 import type { RedriveOptions, RetryOptions } from './options.js';
 import { retryParked } from './parked.js';
 import type { ChangeReport } from './results.js';
-import { Run } from './run.js';
-import { Chosen } from './selection.js';
+import { Chosen, type Wanted } from './selection.js';
 import type { Consumer, Session } from './session.js';
-import type { Failure } from './waiting.js';
 
 /** Beyond this many, an event may be sent once from its dead letter and once from its failure, which is harmless. */
 const MAX_REMEMBERED = 100_000;
 const ORIGINS = ['handler', 'delivery', 'failures'] as const;
-const NEEDS_FORCE = 'is older than the inbox remembers, so it may have been applied. If it was not, add --force';
 
 type Origin = (typeof ORIGINS)[number];
 
@@ -26,7 +25,7 @@ class Redrive {
   readonly #sent = new Map<string, Promise<boolean>>();
 
   constructor(
-    private readonly run: Run,
+    private readonly run: ChangeRun,
     private readonly consumer: Consumer,
     private readonly force: boolean,
   ) {}
@@ -40,18 +39,23 @@ class Redrive {
       if (!(await this.#sendOnce(envelope, send, letter.admitted))) return;
     } else {
       await run.write(consumer, send);
-      run.note('changed', consumer, messageId, 'sent to the queue as it is, though it is no readable event');
+      run.note('changed', consumer, messageId, { code: 'sent-unreadable' });
     }
     // Only after the send: a run that dies in between leaves a duplicate, which the inbox drops.
     await run.write(consumer, letter.remove, 0);
   }
 
-  async fromFailure(failure: Failure): Promise<void> {
+  async fromFailure(failure: InspectedFailure): Promise<void> {
     const { run, consumer } = this;
     const { envelope, eventId, unreadable, pk } = failure;
     if (envelope) await this.#sendOnce(envelope, () => deliver(run, consumer, envelope, this.force));
     else if (!this.#sent.has(pk)) {
-      run.note('refused', consumer, eventId, unreadable ?? 'was too large to keep in the inbox. Replay it');
+      run.note(
+        'refused',
+        consumer,
+        eventId,
+        unreadable ? { code: 'unreadable', why: unreadable } : { code: 'too-large-to-keep' },
+      );
     }
   }
 
@@ -67,12 +71,12 @@ class Redrive {
     if (!admitted && isTooOld(consumer, envelope)) {
       const { state } = await deliveryOf(consumer, envelope);
       if (state === 'failed' || state === 'not-seen') {
-        run.note('refused', consumer, envelope.eventId, NEEDS_FORCE);
+        run.note('refused', consumer, envelope.eventId, { code: 'too-old-to-send' });
         return false;
       }
     }
     await run.write(consumer, send);
-    run.note('changed', consumer, envelope.eventId, 'sent to the queue');
+    run.note('changed', consumer, envelope.eventId, { code: 'sent' });
     return true;
   }
 }
@@ -84,7 +88,7 @@ interface Plan {
   readonly eventsOnly?: boolean;
 }
 
-export async function redriveAt(run: Run, consumer: Consumer, chosen: Chosen, plan: Plan): Promise<void> {
+export async function redriveAt(run: ChangeRun, consumer: Consumer, chosen: Chosen, plan: Plan): Promise<void> {
   const redrive = new Redrive(run, consumer, plan.force === true);
   for (const origin of plan.origins) {
     if (origin === 'failures') {
@@ -103,31 +107,31 @@ export async function redrive(session: Session, options: RedriveOptions): Promis
   const { from, force } = options;
   checkChoice('from', from, [undefined, ...ORIGINS]);
   checkFlags({ force });
-  const run = new Run(session, 'redrive', options);
+  const run = new ChangeRun(session, 'redrive', options);
   const chosen = new Chosen(options);
   await chosen.resolve(session.consumers);
   for (const consumer of session.consumers) {
     await redriveAt(run, consumer, chosen, { origins: from ? [from] : ORIGINS, force });
   }
-  await chosen.reportRest(run, 'failed or among the dead letters');
+  await chosen.reportRest(run, 'failed-or-dead-letter');
   return run.finish();
 }
 
 export const RETRY_PLAN: Plan = { origins: ['handler', 'failures'], eventsOnly: true };
 
 /** What `retry` and `discard` act on. Parked events belong to no subscription, so naming one leaves them alone. */
-export function partsOf({ only, subscription }: RetryOptions): { parked: boolean; failed: boolean; wanted: string } {
+export function partsOf({ only, subscription }: RetryOptions): { parked: boolean; failed: boolean; wanted: Wanted } {
   checkChoice('only', only, [undefined, 'parked', 'failed']);
   if (subscription !== undefined) checkChoice('With a subscription, only', only, [undefined, 'failed']);
   const part = subscription === undefined ? only : 'failed';
-  return { parked: part !== 'failed', failed: part !== 'parked', wanted: part ?? 'parked or failed' };
+  return { parked: part !== 'failed', failed: part !== 'parked', wanted: part ?? 'parked-or-failed' };
 }
 
 export async function retry(session: Session, options: RetryOptions): Promise<ChangeReport> {
   const { force } = options;
   checkFlags({ force });
   const { parked, failed, wanted } = partsOf(options);
-  const run = new Run(session, 'retry', options);
+  const run = new ChangeRun(session, 'retry', options);
   const chosen = new Chosen(options);
   const consumers = failed ? session.consumers : [];
   await chosen.resolve(consumers);

@@ -6,14 +6,16 @@ import { isRouted } from '../events/routing.js';
 import { publicationOf, publishAll } from '../relay/publish.js';
 import { createEventBridgePublisher } from '../transport/eventbridge.js';
 import type { Publication, Publisher } from '../transport/publisher.js';
+import { badArgument, checkFlags } from './arguments.js';
+import { ChangeRun } from './change-run.js';
 import { deliver, isTooOld } from './deliveries.js';
-import { badArgument, checkFlags } from './errors.js';
+import { advisedError } from './errors.js';
 import { type History, historyOf, publishedEvents } from './history.js';
 import type { ReplayOptions } from './options.js';
+import type { StoredEvent } from './outbox-events.js';
 import type { ChangeReport } from './results.js';
-import { Run } from './run.js';
-import { type Consumer, narrow, type Outbox, type Session } from './session.js';
-import type { StoredEvent } from './stored.js';
+import { narrow } from './scope.js';
+import type { Consumer, Outbox, Session } from './session.js';
 
 type Readable = StoredEvent & { readonly envelope: Envelope };
 type Entry = Publication & { readonly eventId: string };
@@ -23,7 +25,7 @@ function forgottenBy({ consumers }: Session, envelope: Envelope): Consumer | und
 }
 
 /** Looks at all that could be too old before anything is sent, so that a replay is not refused halfway. */
-async function refuseTooOld(run: Run, history: History): Promise<void> {
+async function refuseTooOld(run: ChangeRun, history: History): Promise<void> {
   const { session } = run;
   const shortest = Math.min(...session.consumers.map((consumer) => consumer.markerRetentionSeconds));
   const until = Math.min(history.until, session.system.now() - shortest * SECOND + HOUR);
@@ -31,33 +33,30 @@ async function refuseTooOld(run: Run, history: History): Promise<void> {
   await run.each(publishedEvents(session.outboxes, { ...history, until }), async ({ envelope }) => {
     const consumer = envelope && forgottenBy(session, envelope);
     if (!consumer) return;
-    throw new OutboxError(
-      'EVENT_TOO_OLD',
-      `The event ${envelope.eventId} is older than ${consumer.label} remembers, so it could be applied twice. Nothing ` +
-        'was sent. Give a later --since, or accept that with --force.',
-    );
+    const advice = { code: 'replay-too-old', eventId: envelope.eventId, subscription: consumer.label } as const;
+    throw advisedError('EVENT_TOO_OLD', advice);
   });
 }
 
 /** The events to send. Those that cannot be read, and named ones that lead to nothing, are reported. */
-async function* replayable(run: Run, history: History, wanted: (envelope: Envelope) => boolean) {
+async function* replayable(run: ChangeRun, history: History, wanted: (envelope: Envelope) => boolean) {
   const unmatched = new Set(history.ids);
   for await (const page of publishedEvents(run.session.outboxes, history)) {
     for (const { envelope, outbox, eventId, unreadable } of page) {
-      if (!envelope) run.note('refused', outbox, eventId, unreadable ?? '');
+      if (!envelope) run.note('refused', outbox, eventId, { code: 'unreadable', why: unreadable ?? '' });
       if (!envelope || wanted(envelope)) unmatched.delete(eventId);
     }
     yield page.filter((event): event is Readable => event.envelope !== undefined && wanted(event.envelope));
   }
-  for (const id of unmatched) run.note('refused', undefined, id, 'is no published event that this replay covers');
+  for (const id of unmatched) run.note('refused', undefined, id, { code: 'not-replayable' });
 }
 
-async function sendDirectly(run: Run, consumer: Consumer, envelope: Envelope, admitted?: boolean): Promise<void> {
+async function sendDirectly(run: ChangeRun, consumer: Consumer, envelope: Envelope, admitted?: boolean): Promise<void> {
   await run.write(consumer, () => deliver(run, consumer, envelope, admitted));
-  run.note('changed', consumer, envelope.eventId, 'sent to the queue');
+  run.note('changed', consumer, envelope.eventId, { code: 'sent' });
 }
 
-async function publishBatch(run: Run, outbox: Outbox, publisher: Publisher, batch: Entry[]): Promise<void> {
+async function publishBatch(run: ChangeRun, outbox: Outbox, publisher: Publisher, batch: Entry[]): Promise<void> {
   let failures: Awaited<ReturnType<typeof publishAll>> | undefined;
   const publish = async (): Promise<void> => {
     failures = await publishAll(publisher, batch, NO_DEADLINE, run.session.system);
@@ -65,8 +64,8 @@ async function publishBatch(run: Run, outbox: Outbox, publisher: Publisher, batc
   await run.write(outbox, publish, batch.length);
   for (const entry of batch) {
     const failure = failures?.get(entry);
-    if (!failure) run.note('changed', outbox, entry.eventId, 'published again');
-    else run.note('refused', outbox, entry.eventId, `was not taken by the bus (${failure.code})`);
+    if (!failure) run.note('changed', outbox, entry.eventId, { code: 'published-again' });
+    else run.note('refused', outbox, entry.eventId, { code: 'bus-refused', errorCode: failure.code });
   }
   const outage = [...(failures?.values() ?? [])].find(({ kind }) => kind === 'outage');
   if (!outage) return;
@@ -76,8 +75,13 @@ async function publishBatch(run: Run, outbox: Outbox, publisher: Publisher, batc
 
 async function replayToAll(session: Session, options: ReplayOptions, history: History): Promise<ChangeReport> {
   const [outbox, other] = session.outboxes as [Outbox, ...Outbox[]];
-  if (other) throw badArgument(`Choose with --outbox among ${session.outboxes.map(({ label }) => label).join(', ')}.`);
-  const run = new Run(narrow(session, { outbox: outbox.path }), 'replay', options);
+  if (other) {
+    throw advisedError('INVALID_ARGUMENT', {
+      code: 'choose-outbox',
+      among: session.outboxes.map(({ label }) => label),
+    });
+  }
+  const run = new ChangeRun(narrow(session, { outbox: outbox.path }), 'replay', options);
   const publisher = createEventBridgePublisher(session.eventBridge().link, outbox.busArn);
   if (!(await publisher.mayExist(NO_DEADLINE))) {
     const message = `The bus ${outbox.busArn} does not exist, and would drop every event. Restore it and its rules first.`;
@@ -111,13 +115,11 @@ export async function replay(session: Session, options: ReplayOptions): Promise<
   if ((subscription !== undefined) === (toAll === true)) {
     throw badArgument('Name one subscription to replay to, or ask for all, not both.');
   }
-  if (session.outboxes.length === 0) {
-    throw new OutboxError('NOT_FOUND', "The events' outbox is not in these stacks. Add its stack with --stack.");
-  }
+  if (session.outboxes.length === 0) throw advisedError('NOT_FOUND', { code: 'no-outbox-in-view' });
   if (toAll) return replayToAll(session, options, history);
 
   const [consumer] = session.consumers as [Consumer];
-  const run = new Run(session, 'replay', options);
+  const run = new ChangeRun(session, 'replay', options);
   if (!force) await refuseTooOld(run, history);
   const pages = replayable(run, history, (envelope) => isRouted(consumer, envelope));
   await run.each(pages, ({ envelope }) => sendDirectly(run, consumer, envelope, force));

@@ -1,49 +1,78 @@
 import type { Aggregate, Envelope } from '../events/envelope.js';
+import type { ChangeAdvice, CheckAdvice, ProblemAdvice } from './advice.js';
 
-// Every time here is ISO 8601 in UTC.
-
+/** What waits in one outbox. */
 export interface OutboxStatus {
+  /** Its construct path. */
   readonly outbox: string;
+  /** Events that are being published or retried. */
   readonly pending: number;
+  /** Events whose time has not come, or that no sweep has yet taken up. */
   readonly scheduled: number;
+  /** Events that nothing will try again until an operator does. */
   readonly parked: number;
+  /** The age of the oldest event that is pending or past its schedule. */
   readonly oldestUnpublishedSeconds: number;
   /** The state of the relay's event source mapping, as Lambda names it. */
   readonly mapping: string;
+  /** EventBridge says that the bus does not exist. */
   readonly busMissing: boolean;
 }
 
+/** What waits at one consumer. The counts of messages are SQS's, and so approximate. */
 export interface SubscriptionStatus {
+  /** Its name, or its consumer's construct path where two have that name. */
   readonly subscription: string;
+  /** Messages that wait in its queue, delayed ones too. */
   readonly queued: number;
+  /** Messages that are being handled, or wait for a retry. */
   readonly inFlight: number;
+  /** Messages that the handler gave up on. */
   readonly deadLetters: number;
+  /** Events that EventBridge could not put in the queue. */
   readonly deliveryDeadLetters: number;
+  /** Events that have failed and are not yet applied or discarded. */
   readonly failed: number;
   readonly oldestFailureSeconds: number;
+  /** Events that wait for an earlier version. */
   readonly held: number;
   readonly oldestHeldSeconds: number;
+  /** Outside effects whose outcome a person must find out. */
   readonly unknownEffects: number;
+  /** The state of its event source mapping, as Lambda names it, or `Missing`. */
   readonly mapping: string;
 }
 
+/** What waits where. Like every time in a result, `at` is ISO 8601 in UTC. */
 export interface Status {
   readonly at: string;
   readonly outboxes: readonly OutboxStatus[];
   readonly subscriptions: readonly SubscriptionStatus[];
   /** What needs a person, each with the command to run next. */
-  readonly problems: readonly { readonly where: string; readonly problem: string; readonly command: string }[];
+  readonly problems: readonly {
+    readonly where: string;
+    readonly problem: string;
+    readonly command: string;
+    /** The same as `problem` and `command`, as data. */
+    readonly advice: ProblemAdvice;
+  }[];
 }
 
+/** Who changed something, when and why. */
 export interface Stamp {
+  /** The same on everything that one run changed. */
   readonly id: string;
+  /** The operation, such as `discard`. */
   readonly action: string;
+  /** As the caller gave it. It is not authenticated. */
   readonly actor: string;
   readonly at: string;
   readonly reason?: string;
 }
 
+/** Why the last attempt failed. It never holds a payload. */
 export interface LastError {
+  /** Such as `HANDLER_ERROR`, `TIMEOUT` or `BUS_UNAVAILABLE`. */
   readonly category: string;
   readonly message: string;
   readonly at: string;
@@ -60,28 +89,38 @@ export interface EventHeading {
   readonly unreadable?: string;
 }
 
+/** An event's state in its outbox. */
 export interface OutboxEvent extends EventHeading {
+  /** The outbox's construct path. */
   readonly outbox: string;
   readonly status?: 'scheduled' | 'pending' | 'published' | 'parked' | 'discarded';
+  /** Its commit, or its schedule if it has one. */
   readonly availableAt?: string;
   /** When it may next be tried. */
   readonly dueAt?: string;
   readonly publishedAt?: string;
   readonly cancelledAt?: string;
+  /** How often publishing it was tried. */
   readonly attempts?: number;
   readonly lastError?: LastError;
+  /** The last change that an operator made to it. */
   readonly audit?: Stamp;
 }
 
+/** An event that has failed at a consumer, and is not yet applied or discarded. */
 export interface FailedEvent extends EventHeading {
   readonly subscription: string;
+  /** When it first failed. */
   readonly since?: string;
+  /** How many deliveries have failed. */
   readonly failures?: number;
   readonly lastError?: LastError;
 }
 
+/** An event that a sequential consumer keeps until the version before it is applied. */
 export interface HeldEvent extends Partial<EventHeading> {
   readonly subscription: string;
+  /** When it was first held. */
   readonly since?: string;
   /** The version that must be applied before it. */
   readonly waitsFor: number;
@@ -89,38 +128,51 @@ export interface HeldEvent extends Partial<EventHeading> {
   readonly cursor?: number;
 }
 
+/** What an inbox knows of one call to an outside system. */
 export interface EffectRecord {
   readonly subscription: string;
+  /** The idempotency key that the provider was given. */
   readonly key: string;
+  /** Its name in `tx.effect`. */
   readonly name?: string;
   readonly source?: string;
+  /** The event that last attempted it. */
   readonly eventId?: string;
   /** One that was left running past its lease is `unknown`. */
   readonly status?: 'running' | 'unknown' | 'done' | 'absent';
   readonly firstAttemptAt?: string;
+  /** Only from `showEffect`, and only if asked for. */
   readonly result?: unknown;
+  /** Who resolved it. */
   readonly audit?: Stamp;
+  /** Why the item cannot be read. */
   readonly unreadable?: string;
 }
 
+/** A message in one of a consumer's two dead-letter queues. */
 export interface DeadLetter extends Partial<EventHeading> {
   readonly subscription: string;
+  /** `handler` if the consumer gave up on it, and `delivery` if EventBridge did. */
   readonly queue: 'handler' | 'delivery';
+  /** SQS's id, which `redrive` and `discard` take. */
   readonly messageId: string;
   readonly sentAt?: string;
   /** Why EventBridge could not deliver it. */
   readonly errorCode?: string;
 }
 
+/** One run of an operation, at one outbox or subscription. */
 export interface AuditEntry extends Partial<Stamp> {
   /** The outbox or subscription that was changed. */
   readonly where: string;
+  /** The options that said what to change, as JSON cut at 1,000 characters. */
   readonly target?: string;
   /** Absent while the action runs, and if it was cut short. */
   readonly changed?: number;
   readonly unreadable?: string;
 }
 
+/** Each list by name, with the type of its entries. */
 export interface Lists {
   readonly pending: OutboxEvent;
   readonly scheduled: OutboxEvent;
@@ -130,6 +182,16 @@ export interface Lists {
   readonly effects: EffectRecord;
   readonly 'dead-letters': DeadLetter;
   readonly audit: AuditEntry;
+}
+
+/** The lists that can be resumed. SQS cannot say where a reader of dead letters stopped. */
+export type PagedList = Exclude<keyof Lists, 'dead-letters'>;
+
+/** Part of a list or a timeline. */
+export interface Page<Entry> {
+  readonly entries: readonly Entry[];
+  /** Give it as `pageToken` for what follows. Absent on the last page. */
+  readonly nextPageToken?: string;
 }
 
 /** An event's state at one subscription. */
@@ -152,28 +214,35 @@ export interface Delivery {
     | 'not-seen'
     | 'not-routed'
     | 'unreadable';
+  /** When it reached that state. */
   readonly at?: string;
+  /** The last version of its aggregate that was applied or skipped. */
   readonly cursor?: number;
   readonly failures?: number;
   readonly lastError?: LastError;
+  /** The operator's change that discarded or skipped it. */
   readonly audit?: Stamp;
 }
 
+/** An event of a timeline, with its state at each consumer. */
 export interface TimelineEntry extends OutboxEvent {
   readonly deliveries: readonly Delivery[];
 }
 
+/** All that is known of one event. */
 export interface EventReport {
   readonly eventId: string;
   /** Absent if the event has expired from its outbox, or came from another. */
   readonly stored?: OutboxEvent;
   readonly envelope?: Omit<Envelope, 'data'>;
+  /** Only if asked for. */
   readonly payload?: unknown;
   readonly deliveries: readonly Delivery[];
   /** Its outside effects that are running or unknown. */
   readonly effects: readonly EffectRecord[];
 }
 
+/** What an operation did with one thing, or would do in a dry run. */
 export interface Change {
   /** `unchanged` needed nothing. `refused` was left as it is, and still needs a person. */
   readonly outcome: 'changed' | 'unchanged' | 'refused';
@@ -181,10 +250,15 @@ export interface Change {
   readonly where?: string;
   /** The event, message, aggregate or effect. */
   readonly id: string;
+  /** `advice`, in the command's words. */
   readonly detail: string;
+  /** What happened or why not, as data. */
+  readonly advice: ChangeAdvice;
 }
 
+/** What an operation did, with a count of each outcome. */
 export interface ChangeReport {
+  /** As the audit log names it. */
   readonly action: string;
   readonly dryRun: boolean;
   readonly changed: number;
@@ -196,15 +270,18 @@ export interface ChangeReport {
   readonly changes: readonly Change[];
 }
 
+/** A published event that a subscription should have applied and has not. */
 export interface Finding extends EventHeading {
   readonly subscription: string;
   readonly state: 'missing' | 'failed' | 'held' | 'skipped' | 'unreadable';
 }
 
+/** One subscription's comparison with its outboxes. */
 export interface Verification {
   readonly subscription: string;
   /** The outboxes it was compared with. With none, nothing was proved. */
   readonly outboxes: readonly string[];
+  /** Where the comparison starts. */
   readonly since: string;
   /** Messages in its queue when the comparison began, which may yet account for missing events. */
   readonly queued: number;
@@ -212,24 +289,33 @@ export interface Verification {
   readonly counts: Readonly<Record<Finding['state'] | 'done' | 'inFlight' | 'forgotten', number>>;
 }
 
+/** What `verify` found. */
 export interface VerifyReport {
   /** Every subscription was compared to the end, and nothing was found. */
   readonly ok: boolean;
+  /** The signal ended it early. */
   readonly interrupted: boolean;
   readonly subscriptions: readonly Verification[];
   /** The first 100. */
   readonly findings: readonly Finding[];
+  /** What `repair` sent. */
   readonly repair?: ChangeReport;
 }
 
+/** One of `doctor`'s checks, of one outbox or subscription. */
 export interface Check {
   readonly where: string;
   readonly check: 'bus' | 'rule' | 'mapping' | 'queues' | 'ttl' | 'sweeper' | 'heartbeat';
   readonly ok: boolean;
+  /** `advice`, in the command's words. */
   readonly detail: string;
+  /** What was found, as data. */
+  readonly advice: CheckAdvice;
 }
 
+/** What `doctor` found. */
 export interface DoctorReport {
+  /** Every check was made and passed. */
   readonly ok: boolean;
   readonly checks: readonly Check[];
 }

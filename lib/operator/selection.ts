@@ -1,11 +1,16 @@
-import { adviceOn } from './advice.js';
-import { badArgument, checkFlags, checkTexts } from './errors.js';
+import type { Identity, InspectedFailure } from '../store/inspection.js';
+import type { ChangeAdvice } from './advice.js';
+import { badArgument, checkFlags, checkTexts } from './arguments.js';
+import type { ChangeRun } from './change-run.js';
+import { advisedError } from './errors.js';
+import { failures, failuresNamed, readFailure } from './inbox-items.js';
 import type { Selection } from './options.js';
+import { findEvent, parkedEvents, type StoredEvent } from './outbox-events.js';
 import { mapAll, mapPages } from './pages.js';
-import type { Run } from './run.js';
 import type { Consumer, Outbox } from './session.js';
-import { findEvent, openEvents, type StoredEvent } from './stored.js';
-import { type Failure, failures, failuresNamed, type Identity, readFailure } from './waiting.js';
+import { whyUnmatched } from './unmatched.js';
+
+export type Wanted = Extract<ChangeAdvice, { code: 'unmatched' }>['wanted'];
 
 async function* onePage<T>(page: readonly T[]): AsyncGenerator<readonly T[]> {
   yield page;
@@ -35,7 +40,9 @@ export class Chosen {
       this.#failures.set(consumer, identities);
       for (const { eventId, source } of identities) {
         const other = sources.get(eventId) ?? source;
-        if (other !== source) throw badArgument(`${other} and ${source} both have an event ${eventId}. Give --source.`);
+        if (other !== source) {
+          throw advisedError('INVALID_ARGUMENT', { code: 'id-in-two-sources', eventId, among: [other, source] });
+        }
         sources.set(eventId, source);
       }
     }
@@ -50,7 +57,7 @@ export class Chosen {
   }
 
   /** Each is read only now, since the consumer may have applied it since `resolve`. */
-  failuresAt(consumer: Consumer): AsyncIterable<Failure[]> {
+  failuresAt(consumer: Consumer): AsyncIterable<InspectedFailure[]> {
     const named = this.#failures.get(consumer);
     const pages = named ? mapPages(onePage(named), (identity) => readFailure(consumer, identity)) : failures(consumer);
     return mapPages(pages, async (failure) => (this.takes(failure) ? failure : undefined));
@@ -58,7 +65,7 @@ export class Chosen {
 
   parkedIn(outbox: Outbox): AsyncIterable<StoredEvent[]> {
     if (!this.ids) {
-      return mapPages(openEvents(outbox, 'parked'), async (event) => (this.takes(event.envelope) ? event : undefined));
+      return mapPages(parkedEvents(outbox), async (event) => (this.takes(event.envelope) ? event : undefined));
     }
     return mapPages(onePage([...this.ids]), async (id) => {
       const event = await findEvent(outbox, id, this.source);
@@ -69,14 +76,16 @@ export class Chosen {
   }
 
   /** Reports each id that led to nothing. One that no outbox knows is probably mistyped. */
-  async reportRest(run: Run, wanted: string): Promise<void> {
+  async reportRest(run: ChangeRun, wanted: Wanted): Promise<void> {
     const rest = [...(this.ids ?? [])].filter((id) => !this.#found.has(id));
     await run.each([rest], async (id) => {
       const events = await mapAll(run.session.outboxes, (outbox) => findEvent(outbox, id, this.source));
       const event = events.find((each) => each?.fields);
-      if (!event) return run.note('refused', undefined, id, `was not found ${wanted}`);
-      const [outcome, advice] = await adviceOn(run, event);
-      run.note(outcome, event.outbox, id, `is ${event.fields?.status}, and was not found ${wanted}. ${advice}`.trim());
+      if (!event) return run.note('refused', undefined, id, { code: 'unmatched', wanted });
+      const reason = await whyUnmatched(run, event);
+      // One that has not been seen may be on its way, as after the same command a moment ago.
+      const outcome = reason && reason.code !== 'not-seen' ? 'refused' : 'unchanged';
+      run.note(outcome, event.outbox, id, { code: 'unmatched', wanted, status: event.fields?.status, reason });
     });
   }
 }

@@ -10,9 +10,8 @@ import { createDynamoLink, type Table } from '../store/table.js';
 import { createEventBridgeLink } from '../transport/eventbridge.js';
 import { createObjects, type Objects } from '../transport/objects.js';
 import { createSqsLink, type Queue } from '../transport/queue.js';
-import { discover, pick } from './deployment.js';
-import { checkText } from './errors.js';
-import type { OperatorOptions, Scope } from './options.js';
+import { discover } from './discovery.js';
+import type { OperatorOptions } from './options.js';
 
 const REQUEST_TIMEOUT_MS = 10_000;
 
@@ -27,6 +26,13 @@ export interface Consumer extends ConsumerDescriptor {
   readonly inbox: Inbox;
   readonly queue: Queue;
   readonly deadLetters: { readonly handler: Queue; readonly delivery: Queue };
+}
+
+/** What an operation can change, and keeps an audit log for. */
+export type Place = Outbox | Consumer;
+
+export function logOf(place: Place): { readonly table: Table; readonly subscription?: string } {
+  return place.kind === 'outbox' ? { table: place.table } : { table: place.inbox, subscription: place.subscription };
 }
 
 /** The clients, and the outboxes and consumers that an operation covers. */
@@ -82,29 +88,4 @@ export async function openSession(options: OperatorOptions): Promise<Session> {
       },
     })),
   };
-}
-
-export function feeds(outbox: Outbox, consumer: Consumer): boolean {
-  return outbox.busArn === consumer.busArn;
-}
-
-export function consumerNamed(session: Session, subscription: string): Consumer {
-  checkText('subscription', subscription);
-  return pick('subscription', subscription, session.consumers, (consumer) => [consumer.subscription]);
-}
-
-/** An outbox brings the consumers of its bus with it, and a subscription the outboxes of its bus. */
-export function narrow(session: Session, scope: Scope): Session {
-  let { outboxes, consumers } = session;
-  if (scope.outbox !== undefined) {
-    const outbox = pick('outbox', scope.outbox, outboxes, ({ path, tableName }) => [tableName, path.split('/').at(-1)]);
-    outboxes = [outbox];
-    consumers = consumers.filter((consumer) => feeds(outbox, consumer));
-  }
-  if (scope.subscription !== undefined) {
-    const consumer = consumerNamed({ ...session, consumers }, scope.subscription);
-    outboxes = outboxes.filter((outbox) => feeds(outbox, consumer));
-    consumers = [consumer];
-  }
-  return { ...session, outboxes, consumers };
 }

@@ -2,16 +2,18 @@ import { OutboxError } from '../base/errors.js';
 import { NO_DEADLINE } from '../base/time.js';
 import { type Envelope, parseJson } from '../events/envelope.js';
 import { LIMITS } from '../events/limits.js';
-import { historyEntries } from '../store/history.js';
+import type { Identity } from '../store/inspection.js';
+import { checkFlags, checkText } from './arguments.js';
 import { deliveryOf } from './deliveries.js';
-import { badArgument, checkFlags, checkText } from './errors.js';
-import { historyKeyOf } from './history.js';
-import type { ShowOptions, TimelineOptions } from './options.js';
-import { flatten, mapAll, mapPages, mergePages } from './pages.js';
-import type { Delivery, EffectRecord, EventReport, TimelineEntry } from './results.js';
-import { type Consumer, feeds, type Session } from './session.js';
-import { describeEvent, findEvent, readEvent, type StoredEvent } from './stored.js';
-import { failuresNamed, type Identity, identitiesOf, openEffects, readFailure } from './waiting.js';
+import { describeEvent } from './describe.js';
+import { advisedError } from './errors.js';
+import { failuresNamed, identitiesOf, openEffects, readFailure } from './inbox-items.js';
+import type { ShowOptions } from './options.js';
+import { findEvent } from './outbox-events.js';
+import { mapAll } from './pages.js';
+import type { EffectRecord, EventReport } from './results.js';
+import { consumersFedBy } from './scope.js';
+import type { Consumer, Session } from './session.js';
 
 interface Trace {
   readonly identity?: Identity;
@@ -46,16 +48,15 @@ async function payloadOf({ objects }: Session, { data, dataRef }: Envelope): Pro
   return parseJson((await objects.read(dataRef, LIMITS.payloadBytes, NO_DEADLINE)).toString(), 'dataRef');
 }
 
-function consumersOf({ consumers }: Session, event: StoredEvent | undefined): Consumer[] {
-  return consumers.filter((consumer) => !event || feeds(event.outbox, consumer));
-}
-
 export async function show(session: Session, eventId: string, options: ShowOptions): Promise<EventReport> {
   checkText('eventId', eventId);
   checkFlags({ payload: options.payload });
   const read = await mapAll(session.outboxes, (outbox) => findEvent(outbox, eventId, options.source));
   const [event, other] = read.filter((each) => each !== undefined);
-  if (other) throw badArgument(`${event?.outbox.label} and ${other.outbox.label} have that id. Give --outbox.`);
+  if (event && other) {
+    const among = [event.outbox.label, other.outbox.label];
+    throw advisedError('INVALID_ARGUMENT', { code: 'id-in-two-outboxes', among });
+  }
   const { identity, envelope }: Trace = event?.envelope
     ? { identity: event.envelope, envelope: event.envelope }
     : await traceInInboxes(session, eventId, options.source);
@@ -63,7 +64,7 @@ export async function show(session: Session, eventId: string, options: ShowOptio
     const message = `No outbox or inbox has an event ${eventId}. It may have expired, or belong to another stack.`;
     throw new OutboxError('NOT_FOUND', message);
   }
-  const consumers = consumersOf(session, event);
+  const consumers = event ? consumersFedBy(session, event.outbox) : session.consumers;
   const { data, ...heading } = envelope ?? {};
   return {
     eventId,
@@ -73,25 +74,4 @@ export async function show(session: Session, eventId: string, options: ShowOptio
     deliveries: identity ? await mapAll(consumers, (consumer) => deliveryOf(consumer, identity, envelope)) : [],
     effects: identity ? await effectsOf(consumers, identity) : [],
   };
-}
-
-export function timeline(session: Session, options: TimelineOptions): AsyncIterable<TimelineEntry> {
-  const key = historyKeyOf(options);
-  if (!key || (options.aggregate && options.workflowId))
-    throw badArgument('Give either --workflow ID or --aggregate TYPE/ID.');
-  const histories = session.outboxes.map((outbox) =>
-    mapPages(historyEntries(outbox.table, key), async (entry) => ({ ...entry, outbox })),
-  );
-  const entries = mergePages(histories, ({ order }) => order);
-  return flatten(
-    mapPages(entries, async ({ outbox, pk }) => {
-      const event = await readEvent(outbox, pk);
-      if (!event) return undefined;
-      const { envelope } = event;
-      const deliveries: Delivery[] = envelope
-        ? await mapAll(consumersOf(session, event), (consumer) => deliveryOf(consumer, envelope, envelope), 4)
-        : [];
-      return { ...describeEvent(event), deliveries };
-    }),
-  );
 }

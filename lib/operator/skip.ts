@@ -1,25 +1,27 @@
 import { type Envelope, parseEnvelope } from '../events/envelope.js';
-import { type Cursor, heldPlaces, moveCursor, readCursor, readHeld, type Stream } from '../store/cursors.js';
-import { putItem } from '../store/table.js';
+import { heldPlaces, readCursor, readHeld, type Stream, skipCursor } from '../store/cursors.js';
+import { badArgument } from './arguments.js';
+import { ChangeRun, requireReason } from './change-run.js';
 import { deliver } from './deliveries.js';
-import { badArgument } from './errors.js';
+import { advisedError } from './errors.js';
 import { checkAggregate } from './history.js';
 import type { SkipOptions } from './options.js';
 import type { ChangeReport } from './results.js';
-import { Run, requireReason } from './run.js';
-import { type Consumer, consumerNamed, type Session } from './session.js';
+import { consumerNamed } from './scope.js';
+import type { Consumer, Session } from './session.js';
 
-interface Place {
+interface HeldPlace {
   readonly stream: Stream;
   readonly previousVersion: number;
 }
 
-async function lowestHeld({ inbox }: Consumer, { aggregate, source }: SkipOptions): Promise<Place | undefined> {
-  let lowest: Place | undefined;
+async function lowestHeld({ inbox }: Consumer, { aggregate, source }: SkipOptions): Promise<HeldPlace | undefined> {
+  let lowest: HeldPlace | undefined;
   for await (const place of heldPlaces(inbox, aggregate)) {
     if (source !== undefined && place.stream.source !== source) continue;
     if (lowest && lowest.stream.source !== place.stream.source) {
-      throw badArgument(`Events of ${lowest.stream.source} and of ${place.stream.source} are held. Give --source.`);
+      const among = [lowest.stream.source, place.stream.source];
+      throw advisedError('INVALID_ARGUMENT', { code: 'held-in-two-sources', among });
     }
     if (!lowest || place.previousVersion < lowest.previousVersion) lowest = place;
   }
@@ -31,45 +33,37 @@ async function heldAt({ inbox }: Consumer, stream: Stream, previousVersion: numb
   return held && parseEnvelope(held.envelope);
 }
 
-async function move(run: Run, { inbox }: Consumer, stream: Stream, from: Cursor, version: number): Promise<boolean> {
-  const { written, item } = await putItem(inbox, moveCursor(inbox, stream, from, { version, audit: run.stamp }).Put);
-  // A retry after a lost response finds its own stamp.
-  return written || item?.audit?.M?.id?.S === run.stamp.id;
-}
-
-async function skipGap(run: Run, consumer: Consumer, options: SkipOptions): Promise<void> {
+async function skipGap(run: ChangeRun, consumer: Consumer, options: SkipOptions): Promise<void> {
   const id = `${options.aggregate.type}/${options.aggregate.id}`;
   const lowest = await lowestHeld(consumer, options);
-  if (!lowest) return run.note('unchanged', consumer, id, 'has no held events');
+  if (!lowest) return run.note('unchanged', consumer, id, { code: 'nothing-held' });
   const { stream, previousVersion } = lowest;
   const cursor = await readCursor(consumer.inbox, stream);
   const at = cursor.version ?? -1;
   // The index may not yet list an event that is held right at the cursor.
   const next = previousVersion > at && at >= 0 ? await heldAt(consumer, stream, at) : undefined;
   const held = next ?? (await heldAt(consumer, stream, previousVersion));
-  if (!held) return run.note('refused', consumer, id, 'is being applied just now. Look at what is held again');
+  if (!held) return run.note('refused', consumer, id, { code: 'being-applied' });
 
   if (next || previousVersion <= at) {
     await run.write(consumer, () => deliver(run, consumer, held));
-    const detail = `version ${held.aggregate?.version} waits for no gap, so it was only sent to the queue again`;
-    return run.note('changed', consumer, id, detail);
+    return run.note('changed', consumer, id, { code: 'no-gap', version: held.aggregate?.version });
   }
   const target = Math.min(previousVersion, options.toVersion ?? Infinity);
-  if (target <= at) return run.note('unchanged', consumer, id, `is already at version ${at}`);
-  if (!(await run.write(consumer, () => move(run, consumer, stream, cursor, target)))) {
-    return run.note('refused', consumer, id, 'moved on just now, so nothing was skipped. Look at what is held again');
+  if (target <= at) return run.note('unchanged', consumer, id, { code: 'already-at-version', version: at });
+  if (!(await run.write(consumer, () => skipCursor(consumer.inbox, stream, cursor, target, run.stamp)))) {
+    return run.note('refused', consumer, id, { code: 'cursor-moved' });
   }
   // Read after the move, since an event that the index did not list may be held right at the new cursor.
   const freed = target === previousVersion ? held : await heldAt(consumer, stream, target);
   if (freed) await run.write(consumer, () => deliver(run, consumer, freed), 0);
-  const from = cursor.version === undefined ? 'from the start' : `after ${at}`;
-  const then = freed ? 'is next' : `still waits for ${previousVersion}`;
-  run.note(
-    'changed',
-    consumer,
-    id,
-    `skipped versions ${from} up to ${target}; ${(freed ?? held).aggregate?.version} ${then}`,
-  );
+  run.note('changed', consumer, id, {
+    code: 'skipped',
+    after: cursor.version,
+    upTo: target,
+    heldVersion: (freed ?? held).aggregate?.version,
+    waitsFor: freed ? undefined : previousVersion,
+  });
 }
 
 export async function skip(session: Session, options: SkipOptions): Promise<ChangeReport> {
@@ -85,7 +79,7 @@ export async function skip(session: Session, options: SkipOptions): Promise<Chan
   if (ordering.aggregate !== aggregate.type) {
     throw badArgument(`${label} orders the aggregate type ${ordering.aggregate}, not ${aggregate.type}.`);
   }
-  const run = new Run(session, 'skip', options);
+  const run = new ChangeRun(session, 'skip', options);
   await skipGap(run, consumer, options);
   return run.finish();
 }

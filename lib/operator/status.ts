@@ -3,15 +3,17 @@ import { countWaiting } from '../store/attention.js';
 import { countOpen, openPartitions, totalOpen } from '../store/open-events.js';
 import { readQueue } from '../transport/dead-letters.js';
 import { createEventBridgePublisher } from '../transport/eventbridge.js';
+import type { ProblemAdvice } from './advice.js';
 import { POLLING_STATES, readMapping } from './mappings.js';
 import { mapAll } from './pages.js';
 import type { OutboxStatus, Status, SubscriptionStatus } from './results.js';
 import type { Consumer, Outbox, Session } from './session.js';
+import { wordsFor } from './wording.js';
 
 /** The alarms' default thresholds. Anything younger is expected to repair itself. */
 const PATIENCE_SECONDS = { unpublished: 300, held: 1200, failure: 3600 };
 
-type Rule = readonly [broken: boolean, problem: string, command: string];
+type Rule = readonly [broken: boolean, advice: ProblemAdvice];
 
 async function outboxStatus(session: Session, outbox: Outbox): Promise<OutboxStatus> {
   const partitions = openPartitions('pending', 'scheduled', 'parked');
@@ -57,32 +59,34 @@ async function subscriptionStatus(session: Session, consumer: Consumer): Promise
 
 function outboxRules({ parked, oldestUnpublishedSeconds, mapping, busMissing }: OutboxStatus): Rule[] {
   return [
-    [busMissing, 'The bus does not exist, so events are accepted and dropped.', 'doctor'],
-    [parked > 0, 'Events are parked.', 'list parked'],
-    [oldestUnpublishedSeconds >= PATIENCE_SECONDS.unpublished, 'Events are not being published.', 'list pending'],
-    [!POLLING_STATES.includes(mapping), `The relay's mapping is ${mapping}.`, 'doctor'],
+    [busMissing, { code: 'bus-missing' }],
+    [parked > 0, { code: 'events-parked' }],
+    [oldestUnpublishedSeconds >= PATIENCE_SECONDS.unpublished, { code: 'events-unpublished' }],
+    [!POLLING_STATES.includes(mapping), { code: 'relay-not-polling', state: mapping }],
   ];
 }
 
 function subscriptionRules(status: SubscriptionStatus): Rule[] {
   const { subscription, mapping } = status;
-  const list = (what: string): string => `list ${what} --subscription ${subscription}`;
   const paused = mapping === 'Disabled';
   return [
-    [status.deadLetters > 0, 'The handler gave up on messages.', list(status.failed > 0 ? 'failed' : 'dead-letters')],
-    [status.deliveryDeadLetters > 0, 'EventBridge could not deliver events.', list('dead-letters')],
-    [status.oldestFailureSeconds >= PATIENCE_SECONDS.failure, 'An event has been failing for long.', list('failed')],
-    [status.oldestHeldSeconds >= PATIENCE_SECONDS.held, 'An aggregate waits for an earlier version.', list('held')],
-    [status.unknownEffects > 0, 'The outcome of an outside effect is unknown.', list('effects')],
-    [paused, 'The consumer is paused.', `resume ${subscription}`],
-    [!paused && !POLLING_STATES.includes(mapping), `The consumer's mapping is ${mapping}.`, 'doctor'],
+    [status.deadLetters > 0, { code: 'dead-letters', subscription, hasFailures: status.failed > 0 }],
+    [status.deliveryDeadLetters > 0, { code: 'undelivered', subscription }],
+    [status.oldestFailureSeconds >= PATIENCE_SECONDS.failure, { code: 'failing-too-long', subscription }],
+    [status.oldestHeldSeconds >= PATIENCE_SECONDS.held, { code: 'held-too-long', subscription }],
+    [status.unknownEffects > 0, { code: 'effects-unknown', subscription }],
+    [paused, { code: 'consumer-paused', subscription }],
+    [!paused && !POLLING_STATES.includes(mapping), { code: 'consumer-not-polling', state: mapping }],
   ];
 }
 
 function problemsOf(where: string, rules: readonly Rule[]): Status['problems'] {
-  return rules.flatMap(([broken, problem, command]) =>
-    broken ? { where, problem, command: `outbox ${command}` } : [],
-  );
+  return rules
+    .filter(([broken]) => broken)
+    .map(([, advice]) => {
+      const { fact, hint } = wordsFor(advice);
+      return { where, problem: fact, command: hint, advice };
+    });
 }
 
 export async function status(session: Session): Promise<Status> {

@@ -2,14 +2,17 @@ import { isoTime, SECOND } from '../base/time.js';
 import type { Envelope } from '../events/envelope.js';
 import { isRouted } from '../events/routing.js';
 import { readQueue } from '../transport/dead-letters.js';
+import { badArgument, checkFlags } from './arguments.js';
+import { ChangeRun, MAX_REPORTED } from './change-run.js';
 import { deliver, deliveryOf, isSequential, isTooOld } from './deliveries.js';
-import { badArgument, checkFlags } from './errors.js';
+import { headingOf } from './describe.js';
+import { advisedError } from './errors.js';
 import { historyOf, publishedEvents } from './history.js';
 import type { VerifyOptions } from './options.js';
+import type { StoredEvent } from './outbox-events.js';
 import type { Finding, Verification, VerifyReport } from './results.js';
-import { MAX_REPORTED, Run } from './run.js';
-import { type Consumer, feeds, type Session } from './session.js';
-import { headingOf, type StoredEvent } from './stored.js';
+import { feeds } from './scope.js';
+import type { Consumer, Session } from './session.js';
 
 const DEFAULT_GRACE_SECONDS = 300;
 
@@ -50,25 +53,25 @@ async function judge(consumer: Consumer, { envelope, fields }: StoredEvent, grac
   return state === 'skipped' && isSequential(consumer, envelope) ? 'skipped' : 'missing';
 }
 
-async function repair(run: Run, consumer: Consumer, envelope: Envelope, verdict: Verdict, force = false) {
+async function repair(run: ChangeRun, consumer: Consumer, envelope: Envelope, verdict: Verdict, force = false) {
   const { eventId } = envelope;
   if (!force && verdict === 'skipped') {
-    return run.note('refused', consumer, eventId, 'was skipped. To apply it out of order, add --force');
+    return run.note('refused', consumer, eventId, { code: 'was-skipped' });
   }
   if (!force && isTooOld(consumer, envelope)) {
-    return run.note('refused', consumer, eventId, 'is older than the inbox remembers. To risk it twice, add --force');
+    return run.note('refused', consumer, eventId, { code: 'too-old-to-repair' });
   }
   await run.write(consumer, () => deliver(run, consumer, envelope, force));
-  run.note('changed', consumer, eventId, 'sent to the queue');
+  run.note('changed', consumer, eventId, { code: 'sent' });
 }
 
 export async function verify(session: Session, options: VerifyOptions): Promise<VerifyReport> {
   const { graceSeconds = DEFAULT_GRACE_SECONDS, force } = options;
   checkFlags({ repair: options.repair, force });
   if (!(typeof graceSeconds === 'number' && graceSeconds >= 0)) throw badArgument('The grace must be 0 or more.');
-  if (session.consumers.length === 0) throw badArgument('These stacks have no consumer. Add theirs with --stack.');
+  if (session.consumers.length === 0) throw advisedError('INVALID_ARGUMENT', { code: 'no-consumer-in-view' });
   const history = historyOf(options);
-  const run = new Run(session, 'verify --repair', options);
+  const run = new ChangeRun(session, 'verify --repair', options);
   const since = options.since === undefined ? undefined : history.since;
   const tallies = await Promise.all(session.consumers.map((consumer) => startTally(session, consumer, since)));
   const graceFrom = graceSeconds === 0 ? Infinity : run.stamp.at - graceSeconds * SECOND;
@@ -90,7 +93,11 @@ export async function verify(session: Session, options: VerifyOptions): Promise<
     options.onFinding?.(finding);
     if (!options.repair) return;
     if (envelope && state !== 'unreadable') await repair(run, consumer, envelope, state, force);
-    else run.note('refused', consumer, eventId, unreadable ?? 'has an inbox item of a newer format');
+    else
+      run.note('refused', consumer, eventId, {
+        code: 'unreadable',
+        why: unreadable ?? 'has an inbox item of a newer format',
+      });
   }
 
   const outboxes = session.outboxes.filter((outbox) => session.consumers.some((each) => feeds(outbox, each)));

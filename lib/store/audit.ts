@@ -1,6 +1,6 @@
 import { joinKey } from './keys.js';
 import { ATTENTION_INDEX, OPEN_INDEX } from './schema.js';
-import { expiry, putItem, queryIndex, type Table, toItem } from './table.js';
+import { expiry, putItem, type Table, toItem } from './table.js';
 
 const RETENTION_SECONDS = 34_560_000;
 
@@ -21,14 +21,14 @@ export interface AuditItem extends AuditStamp {
 }
 
 /** An outbox's log lives in its `open` index, and a subscription's in its inbox's `attention` index. */
-function logOf(subscription: string | undefined) {
+export function auditLogOf(subscription: string | undefined) {
   return subscription === undefined
     ? { index: OPEN_INDEX, partition: 'audit' }
     : { index: ATTENTION_INDEX, partition: joinKey(subscription, 'audit') };
 }
 
 export async function putAudit(table: Table, subscription: string | undefined, entry: AuditItem): Promise<void> {
-  const { index, partition } = logOf(subscription);
+  const { index, partition } = auditLogOf(subscription);
   const Item = toItem('audit', {
     ...entry,
     pk: joinKey('audit', subscription ?? '', entry.id),
@@ -37,12 +37,4 @@ export async function putAudit(table: Table, subscription: string | undefined, e
     expiresAt: expiry(entry.at, RETENTION_SECONDS),
   });
   await putItem(table, { TableName: table.name, Item });
-}
-
-/** Newest first. */
-export async function* auditKeys(table: Table, subscription: string | undefined): AsyncGenerator<string[]> {
-  const { index, partition } = logOf(subscription);
-  for await (const page of queryIndex(table, index, partition, { pageSize: 100, descending: true })) {
-    yield page.map((entry) => entry.pk?.S as string);
-  }
 }

@@ -51,7 +51,7 @@ test('verify prints every finding, and repairs only once that is confirmed', asy
   expect(JSON.parse((await cli('list dead-letters --json')).stdout)).toHaveLength(105);
 });
 
-test('F15: replay of an event older than the inbox remembers is refused without --force', async () => {
+test('replay of an event older than the inbox remembers is refused without --force', async () => {
   const stack = await startStack();
   const cli = cliOf(stack);
   const [id] = await stack.undeliver('plain', Changed.create({ id: 'a' }));

@@ -23,7 +23,7 @@ async function withoutRule(aws, subscription, work) {
   return result;
 }
 
-test('F13: a deleted bus is named by an alarm and by doctor, and replay recovers every event', async () => {
+test('a deleted bus is named by an alarm and by doctor, and replay recovers every event', async () => {
   const { aws, operator, emit, event, seen } = await startStack();
   const client = new EventBridgeClient(aws.clientConfig);
   const { name: Name } = aws.resource('Test/Outbox/Bus');
@@ -51,7 +51,7 @@ test('F13: a deleted bus is named by an alarm and by doctor, and replay recovers
   expect([(await operator.verify()).ok, (await operator.doctor()).ok]).toEqual([true, true]);
 });
 
-test('F15: an event older than the inbox remembers is replayed only with force', async () => {
+test('an event older than the inbox remembers is replayed only with force', async () => {
   const { aws, operator, emit, event, put, seen, writes, list } = await startStack();
   const [old] = await withoutRule(aws, 'plain', () => emit(Changed.create({ id: 'old' })));
   const { expiresAt, ...lingering } = await event(old);
@@ -219,7 +219,7 @@ test('bad options are refused before anything changes, and names must be unambig
   const Copy = JSON.parse(JSON.stringify(aws.outputs.Test).replaceAll('Test/', 'Copy/'));
   const both = createOperator({ ...settings, outputs: { ...aws.outputs, Copy } });
   await expect(both.replay({ toAll: true })).rejects.toThrow('Choose with --outbox');
-  await expect(both.pause({ subscription: 'plain' })).rejects.toThrow('Test/plain, Copy/plain');
+  await expect(both.pause({ subscription: 'plain' })).rejects.toThrow('Copy/plain, Test/plain');
   expect((await both.status({ outbox: 'Copy/Outbox' })).outboxes).toHaveLength(1);
   expect(writes(0)).toEqual([]);
 });

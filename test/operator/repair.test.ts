@@ -74,7 +74,7 @@ test('the wrong command for an event names the right one', async () => {
 describe('redrive', () => {
   const plain = { subscription: 'plain' };
 
-  test('F14: by id and in bulk at once, with one run dying between send and delete, applies each once', async () => {
+  test('by id and in bulk at once, with one run dying between send and delete, applies each once', async () => {
     const { aws, operator, settings, poison, heal, seen, depth, list } = await startStack();
     const names = Array.from({ length: 25 }, (_, index) => `t${index}`);
     const ids = await poison(...names);
@@ -106,7 +106,7 @@ describe('redrive', () => {
     expect([await depth('plain', DLQ), await list('failed', plain)]).toEqual([0, []]);
   });
 
-  test('F14: a letter is deleted only after it was sent, and one that could not be deleted is a duplicate', async () => {
+  test('a letter is deleted only after it was sent, and one that could not be deleted is a duplicate', async () => {
     const { aws, operator, poison, heal, seen, depth, list } = await startStack();
     const [id] = await poison('a');
     await heal();

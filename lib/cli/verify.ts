@@ -1,67 +1,23 @@
 import type { Command } from 'commander';
-import { OutboxError } from '../base/errors.js';
-import { createSystem, SECOND } from '../base/time.js';
-import type {
-  AggregateId,
-  ChangeReport,
-  Finding,
-  HistoryFilter,
-  Verification,
-  VerifyReport,
-} from '../operator/index.js';
+import { SECOND } from '../base/time.js';
+import type { ChangeReport, Finding, Verification, VerifyReport } from '../operator/index.js';
+import { withBulk, withChange, withForce } from './change-flags.js';
+import { aggregateOf, shortTime } from './columns.js';
+import { connect, withScope } from './connect.js';
+import { filterOf, type HistoryFlags, withHistory } from './history-flags.js';
 import {
   askConsent,
-  type ChangeFlags,
-  change,
   changeLine,
   changeOptions,
   needsConsent,
   printChanges,
   startProgress,
   tracked,
-  withBulk,
-  withChange,
-  withForce,
-} from './changes.js';
-import { aggregateOf, shortTime } from './columns.js';
-import { connect, withOutbox, withScope } from './connect.js';
+} from './run-change.js';
 import { type Columns, EXIT, safeJson, type Terminal } from './terminal.js';
-import { parseAggregate, parseDuration, parseTime, repeated } from './values.js';
-
-interface HistoryFlags extends ChangeFlags {
-  readonly since?: Date;
-  readonly until?: Date;
-  readonly type?: string[];
-  readonly source?: string;
-  readonly workflow?: string;
-  readonly aggregate?: AggregateId;
-}
+import { parseDuration } from './values.js';
 
 type VerifyFlags = HistoryFlags & { readonly grace?: number; readonly repair?: boolean };
-
-function withHistory(command: Command, { host }: Terminal): Command {
-  const time = (text: string): Date => parseTime(text, createSystem(host.clock).now());
-  return command
-    .option('--since <time>', 'from this ISO time, or this long ago, such as 2h', time)
-    .option('--until <time>', 'up to this time', time)
-    .option('--type <type>', 'only this event type; repeat it for several', repeated)
-    .option('--source <source>', 'only this source')
-    .option('--workflow <id>', 'only this workflow')
-    .option('--aggregate <type/id>', 'only this aggregate', parseAggregate);
-}
-
-function filterOf({
-  outbox,
-  subscription,
-  since,
-  until,
-  type,
-  source,
-  workflow,
-  aggregate,
-}: HistoryFlags): HistoryFilter {
-  return { outbox, subscription, since, until, types: type, source, workflowId: workflow, aggregate };
-}
 
 const VERIFICATION: Columns<Verification> = {
   SUBSCRIPTION: (row) => row.subscription,
@@ -130,26 +86,6 @@ async function verify(terminal: Terminal, flags: VerifyFlags): Promise<void> {
   // A repair only sends. It takes another run to prove that the events were applied.
   const interrupted = report.interrupted || repaired?.interrupted;
   terminal.exitCode = interrupted ? EXIT.interrupted : report.ok ? EXIT.ok : EXIT.attention;
-}
-
-export function addReplayCommand(program: Command, terminal: Terminal): void {
-  const replay = program
-    .command('replay')
-    .description('deliver published events again; a consumer drops those that it has applied')
-    .argument('[ids...]', 'only these events')
-    .option('--to <subscription>', "send them to this subscription's queue")
-    .option('--to-all', 'publish them to the bus, for every rule on it');
-  withChange(withBulk(withForce(withOutbox(withHistory(replay, terminal))))).action(
-    (ids: string[], flags: HistoryFlags & { to?: string; toAll?: boolean }) => {
-      const { to: subscription, toAll, force } = flags;
-      if ((subscription !== undefined) === (toAll === true)) {
-        throw new OutboxError('INVALID_ARGUMENT', 'Give either --to SUBSCRIPTION or --to-all.');
-      }
-      const operator = connect(flags, terminal.host);
-      const aim = { ...filterOf(flags), ids: ids.length > 0 ? ids : undefined, subscription, toAll, force };
-      return change(terminal, flags, !aim.ids, (options) => operator.replay({ ...aim, ...options }));
-    },
-  );
 }
 
 export function addVerifyCommand(program: Command, terminal: Terminal): void {

@@ -1,16 +1,16 @@
 import { SECOND } from '../base/time.js';
 import { type AuditStamp, putAudit } from '../store/audit.js';
-import { badArgument, checkFlags } from './errors.js';
+import type { ChangeAdvice } from './advice.js';
+import { badArgument, checkActor, checkFlags } from './arguments.js';
 import type { ChangeOptions } from './options.js';
 import { CONCURRENCY, mapAll } from './pages.js';
 import type { Change, ChangeReport } from './results.js';
-import type { Consumer, Outbox, Session } from './session.js';
+import { logOf, type Place, type Session } from './session.js';
+import { textOf } from './wording.js';
 
 const DEFAULT_RATE = 100;
 const MAX_TEXT_CHARACTERS = 1000;
 export const MAX_REPORTED = 100;
-
-export type Place = Outbox | Consumer;
 
 export function requireReason({ reason }: ChangeOptions): void {
   if (typeof reason !== 'string' || reason.trim() === '') throw badArgument('Give a reason, for the audit log.');
@@ -18,12 +18,12 @@ export function requireReason({ reason }: ChangeOptions): void {
 
 /** What an action was aimed at, for the audit log. An effect's result is left out, like a payload. */
 function targetOf(options: object): string {
-  const { reason, dryRun, ratePerSecond, signal, result, ...aim } = options as Record<string, unknown>;
+  const { actor, reason, dryRun, ratePerSecond, signal, result, ...aim } = options as Record<string, unknown>;
   return Buffer.from(JSON.stringify(aim).slice(0, MAX_TEXT_CHARACTERS)).toString();
 }
 
 /** One run of an operation that changes things: its pace, its audit trail and its report. */
-export class Run {
+export class ChangeRun {
   readonly stamp: AuditStamp;
   readonly dryRun: boolean;
   readonly ratePerSecond: number;
@@ -38,15 +38,16 @@ export class Run {
     action: string,
     private readonly options: ChangeOptions,
   ) {
-    const { reason, dryRun = false, ratePerSecond = DEFAULT_RATE } = options;
+    const { actor = session.actor, reason, dryRun = false, ratePerSecond = DEFAULT_RATE } = options;
     checkFlags({ dryRun });
+    checkActor(actor, 'INVALID_ARGUMENT');
     if (typeof ratePerSecond !== 'number' || !(ratePerSecond >= 1)) throw badArgument('The rate must be 1 or more.');
     if (reason !== undefined && (typeof reason !== 'string' || reason.length > MAX_TEXT_CHARACTERS)) {
       throw badArgument(`The reason must be text of at most ${MAX_TEXT_CHARACTERS} characters.`);
     }
     this.dryRun = dryRun;
     this.ratePerSecond = ratePerSecond;
-    this.stamp = { id: session.system.token(), action, actor: session.actor, at: session.system.now(), reason };
+    this.stamp = { id: session.system.token(), action, actor, at: session.system.now(), reason };
   }
 
   get interrupted(): boolean {
@@ -83,8 +84,8 @@ export class Run {
     return (await action()) !== false;
   }
 
-  note(outcome: Change['outcome'], place: Place | undefined, id: string, detail: string): void {
-    const change = { outcome, where: place?.label, id, detail };
+  note(outcome: Change['outcome'], place: Place | undefined, id: string, advice: ChangeAdvice): void {
+    const change = { outcome, where: place?.label, id, detail: textOf(advice), advice };
     if (++this.#counts[outcome] <= MAX_REPORTED) this.#changes.push(change);
     if (outcome === 'changed') this.#changedIn.set(place, (this.#changedIn.get(place) ?? 0) + 1);
     this.options.onChange?.(change);
@@ -98,7 +99,7 @@ export class Run {
 
   #log(place: Place, changed?: number): Promise<void> {
     const entry = { ...this.stamp, target: targetOf(this.options), changed };
-    if (place.kind === 'outbox') return putAudit(place.table, undefined, entry);
-    return putAudit(place.inbox, place.subscription, entry);
+    const { table, subscription } = logOf(place);
+    return putAudit(table, subscription, entry);
   }
 }

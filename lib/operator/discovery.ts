@@ -3,7 +3,6 @@ import { isRecord } from '../base/checks.js';
 import { OutboxError } from '../base/errors.js';
 import { type Connection, isNamed, request } from '../base/requests.js';
 import { type Descriptor, parseDescriptors } from '../deployment/outputs.js';
-import { badArgument } from './errors.js';
 import type { OperatorOptions } from './options.js';
 
 async function stackOutputs(cloudFormation: Connection, StackName: string): Promise<unknown[]> {
@@ -29,21 +28,4 @@ export async function discover(options: OperatorOptions, cloudFormation: () => C
   }
   const distinct = new Map(all.map((descriptor) => [`${descriptor.path} ${descriptor.mappingId}`, descriptor]));
   return [...distinct.values()].sort((a, b) => a.path.localeCompare(b.path, 'en'));
-}
-
-/** The one candidate that goes by `wanted`. */
-export function pick<T extends { readonly label: string; readonly path: string }>(
-  what: string,
-  wanted: string,
-  candidates: readonly T[],
-  namesOf: (candidate: T) => readonly (string | undefined)[],
-): T {
-  const [found, ...others] = candidates.filter((each) => each.path === wanted || namesOf(each).includes(wanted));
-  if (!found) {
-    const known = candidates.map(({ label }) => label).join(', ') || 'none';
-    throw new OutboxError('NOT_FOUND', `There is no ${what} named ${wanted}. These stacks have: ${known}.`);
-  }
-  if (others.length === 0) return found;
-  const paths = [found, ...others].map(({ path }) => path).join(', ');
-  throw badArgument(`More than one ${what} is named ${wanted}. Give one of the paths ${paths}.`);
 }

@@ -1,41 +1,8 @@
 import { SingleBar } from 'cli-progress';
-import type { Command } from 'commander';
 import { OutboxError } from '../base/errors.js';
 import type { Change, ChangeOptions, ChangeReport } from '../operator/index.js';
-import { type CommonFlags, withConnection } from './connect.js';
+import type { ChangeFlags } from './change-flags.js';
 import { EXIT, type Terminal } from './terminal.js';
-import { wholeNumber } from './values.js';
-
-export interface ChangeFlags extends CommonFlags {
-  readonly reason?: string;
-  readonly dryRun?: boolean;
-  readonly yes?: boolean;
-  readonly rate?: number;
-  readonly verbose?: boolean;
-  readonly force?: boolean;
-}
-
-/** Adds what every command that changes things takes, and the connection's options. */
-export function withChange(command: Command, reason: 'required' | 'optional' = 'optional'): Command {
-  const why = command.createOption('--reason <text>', 'why, for the audit log');
-  return withConnection(
-    command
-      .addOption(why.makeOptionMandatory(reason === 'required'))
-      .option('--actor <name>', 'who, for the audit log (default: user@host)')
-      .option('--dry-run', 'report what would change, and change nothing'),
-  );
-}
-
-export function withBulk(command: Command): Command {
-  return command
-    .option('-y, --yes', 'do not ask before bulk work')
-    .option('--rate <count>', 'the most changes in a second (default: 100)', wholeNumber(1))
-    .option('--verbose', 'print every change to stderr as it is made');
-}
-
-export function withForce(command: Command): Command {
-  return command.option('--force', 'let in events older than the inbox remembers, or behind a cursor');
-}
 
 /** Shows nothing unless stderr is a terminal. Without a total it only counts. */
 export function startProgress({ host }: Terminal, label: string, total?: number): SingleBar {

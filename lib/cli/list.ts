@@ -1,0 +1,104 @@
+import { Argument, type Command } from 'commander';
+import { OutboxError } from '../base/errors.js';
+import type { AggregateId, DeadLetter, Operator, Page, PagedList, PageOptions } from '../operator/index.js';
+import { MAX_LIMIT } from '../operator/listing.js';
+import { LIST_COLUMNS, TIMELINE } from './columns.js';
+import { type CommonFlags, connect, scopeOf, withConnection, withScope } from './connect.js';
+import { type Columns, EXIT, type Terminal } from './terminal.js';
+import { parseAggregate, wholeNumber } from './values.js';
+
+const DEFAULT_ROWS = 100;
+/** A longer listing is printed as several tables, so that it is never all in memory. */
+const TABLE_ROWS = 200;
+
+type ListFlags = CommonFlags & PageOptions;
+
+function limitOf({ limit, json }: ListFlags): number {
+  return limit ?? (json ? Infinity : DEFAULT_ROWS);
+}
+
+/** Gives entries up to the limit, and then the line that says how to see the rest, if there are more. */
+type Entries<Row> = AsyncGenerator<Row, string | undefined>;
+
+const moreThan = (limit: number): string => `There are more than ${limit}. Raise --limit to see them.`;
+
+async function* paged<Row>(flags: ListFlags, read: (options: PageOptions) => Promise<Page<Row>>): Entries<Row> {
+  let { pageToken } = flags;
+  for (let left = limitOf(flags); left > 0; ) {
+    const page = await read({ ...scopeOf(flags), limit: Math.min(left, MAX_LIMIT), pageToken });
+    yield* page.entries;
+    left -= page.entries.length;
+    pageToken = page.nextPageToken;
+    if (!pageToken) return undefined;
+  }
+  return `${moreThan(limitOf(flags))} For the next page, add: --page-token ${pageToken}`;
+}
+
+async function* deadLetters(operator: Operator, flags: ListFlags): Entries<DeadLetter> {
+  if (flags.pageToken !== undefined) {
+    throw new OutboxError('INVALID_ARGUMENT', 'SQS cannot resume a list of dead letters. Raise --limit instead.');
+  }
+  let count = 0;
+  for await (const letter of operator.list('dead-letters', scopeOf(flags))) {
+    if (++count > limitOf(flags)) return moreThan(limitOf(flags));
+    yield letter;
+  }
+  return undefined;
+}
+
+async function printEntries<Row>(terminal: Terminal, flags: ListFlags, layout: Columns<Row>, entries: Entries<Row>) {
+  const { signal } = terminal.host;
+  const array = flags.json ? terminal.jsonArray() : undefined;
+  const rows: Row[] = [];
+  let next = await entries.next();
+  if (next.done && !array) terminal.print('None.');
+  for (; !next.done && !signal.aborted; next = await entries.next()) {
+    if (array) array.add(next.value);
+    else if (rows.push(next.value) === TABLE_ROWS) terminal.table(rows.splice(0), layout);
+  }
+  // After Ctrl-C this shows hidden dead letters again.
+  await entries.return(undefined);
+  array?.end();
+  if (rows.length > 0) terminal.table(rows, layout);
+  if (next.done && next.value) terminal.tell(next.value);
+  if (signal.aborted) terminal.exitCode = EXIT.interrupted;
+}
+
+function withPaging(command: Command): Command {
+  return command
+    .option('--limit <count>', `the most to print (default: ${DEFAULT_ROWS}, or all with --json)`, wholeNumber(1))
+    .option('--page-token <token>', 'go on from where the last run reached its limit');
+}
+
+export function addListCommand(program: Command, terminal: Terminal): void {
+  const command = program
+    .command('list')
+    .description('list what waits, or the audit log')
+    .addArgument(new Argument('<what>', 'which list').choices(Object.keys(LIST_COLUMNS)));
+  withConnection(withScope(withPaging(command))).action(
+    <Kind extends PagedList>(kind: Kind | 'dead-letters', flags: ListFlags) => {
+      const operator = connect(flags, terminal.host);
+      if (kind === 'dead-letters') {
+        return printEntries(terminal, flags, LIST_COLUMNS['dead-letters'], deadLetters(operator, flags));
+      }
+      const entries = paged(flags, (page) => operator.listPage(kind, page));
+      return printEntries(terminal, flags, LIST_COLUMNS[kind], entries);
+    },
+  );
+}
+
+export function addTimelineCommand(program: Command, terminal: Terminal): void {
+  const command = program
+    .command('timeline')
+    .description("list a workflow's or an aggregate's events, with their state at each consumer")
+    .option('--workflow <id>', 'the workflow')
+    .option('--aggregate <type/id>', 'the aggregate', parseAggregate);
+  withConnection(withScope(withPaging(command))).action(
+    (flags: ListFlags & { workflow?: string; aggregate?: AggregateId }) => {
+      const operator = connect(flags, terminal.host);
+      const of = { workflowId: flags.workflow, aggregate: flags.aggregate };
+      const entries = paged(flags, (page) => operator.timelinePage({ ...page, ...of }));
+      return printEntries(terminal, flags, TIMELINE, entries);
+    },
+  );
+}

@@ -1,0 +1,27 @@
+import type { Command } from 'commander';
+import { OutboxError } from '../base/errors.js';
+import { withBulk, withChange, withForce } from './change-flags.js';
+import { connect, withOutbox } from './connect.js';
+import { filterOf, type HistoryFlags, withHistory } from './history-flags.js';
+import { change } from './run-change.js';
+import type { Terminal } from './terminal.js';
+
+export function addReplayCommand(program: Command, terminal: Terminal): void {
+  const replay = program
+    .command('replay')
+    .description('deliver published events again; a consumer drops those that it has applied')
+    .argument('[ids...]', 'only these events')
+    .option('--to <subscription>', "send them to this subscription's queue")
+    .option('--to-all', 'publish them to the bus, for every rule on it');
+  withChange(withBulk(withForce(withOutbox(withHistory(replay, terminal))))).action(
+    (ids: string[], flags: HistoryFlags & { to?: string; toAll?: boolean }) => {
+      const { to: subscription, toAll, force } = flags;
+      if ((subscription !== undefined) === (toAll === true)) {
+        throw new OutboxError('INVALID_ARGUMENT', 'Give either --to SUBSCRIPTION or --to-all.');
+      }
+      const operator = connect(flags, terminal.host);
+      const aim = { ...filterOf(flags), ids: ids.length > 0 ? ids : undefined, subscription, toAll, force };
+      return change(terminal, flags, !aim.ids, (options) => operator.replay({ ...aim, ...options }));
+    },
+  );
+}

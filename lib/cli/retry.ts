@@ -1,0 +1,55 @@
+import { type Command, Option } from 'commander';
+import { OutboxError } from '../base/errors.js';
+import type { RedriveOptions, RetryOptions, Selection } from '../operator/index.js';
+import { type ChangeFlags, withBulk, withChange, withForce } from './change-flags.js';
+import { connect, scopeOf, withScope } from './connect.js';
+import { change } from './run-change.js';
+import type { Terminal } from './terminal.js';
+
+interface SelectionFlags
+  extends ChangeFlags,
+    Pick<RetryOptions, 'all' | 'source' | 'only'>,
+    Pick<RedriveOptions, 'from'> {}
+
+function withSelection(command: Command): Command {
+  return withBulk(
+    withScope(command)
+      .argument('[ids...]', 'event ids, or the message ids of dead letters')
+      .option('--all', 'every one, instead of ids')
+      .option('--source <source>', 'only events of this source'),
+  );
+}
+
+function selectionOf(ids: string[], flags: SelectionFlags): Selection {
+  if (ids.length > 0 === (flags.all === true)) throw new OutboxError('INVALID_ARGUMENT', 'Give either ids or --all.');
+  return { ...scopeOf(flags), ids: flags.all ? undefined : ids, all: flags.all, source: flags.source };
+}
+
+export function addRetryCommands(program: Command, terminal: Terminal): void {
+  const only = () => new Option('--only <kind>', 'only parked or only failed events').choices(['parked', 'failed']);
+
+  const retry = program.command('retry').description('publish parked events, and deliver failed ones, again');
+  withChange(withForce(withSelection(retry).addOption(only()))).action((ids: string[], flags: SelectionFlags) => {
+    const operator = connect(flags, terminal.host);
+    const aim = { ...selectionOf(ids, flags), only: flags.only, force: flags.force };
+    return change(terminal, flags, !aim.ids, (options) => operator.retry({ ...aim, ...options }));
+  });
+
+  const discard = program.command('discard').description('give up on parked or failed events, for good');
+  withChange(withSelection(discard).addOption(only()), 'required').action((ids: string[], flags: SelectionFlags) => {
+    const operator = connect(flags, terminal.host);
+    const aim = { ...selectionOf(ids, flags), only: flags.only, reason: flags.reason as string };
+    return change(terminal, flags, !aim.ids, (options) => operator.discard({ ...options, ...aim }));
+  });
+
+  const redrive = program
+    .command('redrive')
+    .description("return dead letters and failed events to their consumer's queue");
+  const from = new Option('--from <place>', "only the handler's DLQ, the rule's, or the inbox's failures");
+  withSelection(redrive).addOption(from.choices(['handler', 'delivery', 'failures']));
+  withChange(withForce(redrive)).action((ids: string[], flags: SelectionFlags) => {
+    const operator = connect(flags, terminal.host);
+    const aim = { ...selectionOf(ids, flags), from: flags.from, force: flags.force };
+    return change(terminal, flags, !aim.ids, (options) => operator.redrive({ ...aim, ...options }));
+  });
+}

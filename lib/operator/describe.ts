@@ -1,0 +1,70 @@
+import { isoTime } from '../base/time.js';
+import type { Envelope } from '../events/envelope.js';
+import type { AuditStamp } from '../store/audit.js';
+import { isRunning } from '../store/effects.js';
+import type { EventItem } from '../store/events.js';
+import type { InspectedEffect, InspectedFailure } from '../store/inspection.js';
+import type { StoredEvent } from './outbox-events.js';
+import type { EffectRecord, EventHeading, FailedEvent, LastError, OutboxEvent, Stamp } from './results.js';
+import type { Consumer } from './session.js';
+
+// Turns the store's records into results, which hold no payload.
+
+export function timeOf(milliseconds: unknown): string | undefined {
+  return typeof milliseconds === 'number' && Math.abs(milliseconds) <= 8.64e15 ? isoTime(milliseconds) : undefined;
+}
+
+export function stampOf(audit: AuditStamp | undefined): Stamp | undefined {
+  if (!audit) return undefined;
+  return { id: audit.id, action: audit.action, actor: audit.actor, at: timeOf(audit.at) ?? '', reason: audit.reason };
+}
+
+export function lastErrorOf(error: EventItem['lastError']): LastError | undefined {
+  return error && { category: error.category, message: error.message, at: timeOf(error.at) ?? '' };
+}
+
+export function headingOf({ eventId, source, eventType, aggregate, workflowId }: Envelope): EventHeading {
+  return { eventId, source, eventType, aggregate, workflowId };
+}
+
+export function describeEvent({ outbox, eventId, fields, envelope, unreadable }: StoredEvent): OutboxEvent {
+  return {
+    outbox: outbox.label,
+    ...(envelope ? headingOf(envelope) : { eventId, eventType: fields?.eventType, unreadable }),
+    status: fields?.status,
+    availableAt: timeOf(fields?.availableAt),
+    dueAt: timeOf(fields?.dueAt),
+    publishedAt: timeOf(fields?.publishedAt),
+    cancelledAt: timeOf(fields?.cancelledAt),
+    attempts: fields?.attempts,
+    lastError: lastErrorOf(fields?.lastError),
+    audit: stampOf(fields?.audit),
+  };
+}
+
+export function describeFailure(consumer: Consumer, failure: InspectedFailure): FailedEvent {
+  const { envelope, eventId, source, fields, unreadable } = failure;
+  return {
+    subscription: consumer.label,
+    ...(envelope ? headingOf(envelope) : { eventId, source, unreadable }),
+    since: timeOf(fields?.since),
+    failures: fields?.failures,
+    lastError: lastErrorOf(fields?.lastError),
+  };
+}
+
+export function describeEffect(consumer: Consumer, effect: Omit<InspectedEffect, 'pk'>): EffectRecord {
+  const { key, fields, unreadable } = effect;
+  const lapsed = fields?.status === 'running' && !isRunning(fields, consumer.inbox.link.system.now());
+  return {
+    subscription: consumer.label,
+    key,
+    name: fields?.name,
+    source: fields?.source,
+    eventId: fields?.eventId,
+    status: lapsed ? 'unknown' : fields?.status,
+    firstAttemptAt: timeOf(fields?.firstAttemptAt),
+    audit: stampOf(fields?.audit),
+    unreadable,
+  };
+}

@@ -1,0 +1,50 @@
+import {
+  type Identity,
+  type InspectedFailure,
+  identityInMarkerKey,
+  inspectFailure,
+  inspectOpenEffect,
+} from '../store/inspection.js';
+import { attentionListing, listKeys } from '../store/listing.js';
+import { markerKey } from '../store/markers.js';
+import { describeEffect } from './describe.js';
+import { flatten, mapAll, mapPages } from './pages.js';
+import type { EffectRecord } from './results.js';
+import type { Consumer } from './session.js';
+
+export function readFailure({ inbox }: Consumer, identity: Identity): Promise<InspectedFailure | undefined> {
+  return inspectFailure(inbox, markerKey(inbox.subscription, identity));
+}
+
+/** Oldest first. */
+export function failures({ inbox }: Consumer): AsyncGenerator<InspectedFailure[]> {
+  return mapPages(listKeys(attentionListing(inbox, 'failure')), ({ pk }) => inspectFailure(inbox, pk));
+}
+
+/** Every identity that `eventIds` could have at this consumer. */
+export function identitiesOf(consumer: Consumer, eventIds: readonly string[], source?: string): Identity[] {
+  const sources = source === undefined ? Object.keys(consumer.types) : [source];
+  return eventIds.flatMap((eventId) => sources.map((each) => ({ source: each, eventId })));
+}
+
+export async function failuresNamed(consumer: Consumer, ids: readonly string[], source?: string): Promise<Identity[]> {
+  const read = await mapAll(identitiesOf(consumer, ids, source), (identity) => readFailure(consumer, identity));
+  const keys = new Set(read.filter((failure) => failure !== undefined).map(({ pk }) => pk));
+  const wanted = new Set(ids);
+  // The subscription may have dropped the source since the event failed.
+  for await (const page of source === undefined ? listKeys(attentionListing(consumer.inbox, 'failure')) : []) {
+    for (const { pk } of page) if (wanted.has(identityInMarkerKey(pk).eventId)) keys.add(pk);
+  }
+  return [...keys].map(identityInMarkerKey);
+}
+
+export async function readOpenEffect(consumer: Consumer, pk: string): Promise<EffectRecord | undefined> {
+  const effect = await inspectOpenEffect(consumer.inbox, pk);
+  return effect && describeEffect(consumer, effect);
+}
+
+/** The effects that are running or unknown. */
+export function openEffects(consumer: Consumer): AsyncGenerator<EffectRecord> {
+  const keys = listKeys(attentionListing(consumer.inbox, 'effect'));
+  return flatten(mapPages(keys, ({ pk }) => readOpenEffect(consumer, pk)));
+}

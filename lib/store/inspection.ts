@@ -1,0 +1,90 @@
+import { isOutboxError, safeError } from '../base/errors.js';
+import { type Envelope, parseEnvelope } from '../events/envelope.js';
+import type { Inbox } from './attention.js';
+import type { AuditItem } from './audit.js';
+import { type Cursor, cursorKey, type HeldItem, type Stream } from './cursors.js';
+import type { EffectItem } from './effects.js';
+import type { EventItem } from './events.js';
+import { splitKey } from './keys.js';
+import type { FailureItem } from './markers.js';
+import { fromItem, getItem, type Item, type Table } from './table.js';
+
+/** As much of an item as can be read. One bad item must never stop a listing. */
+export interface Inspected<Shape> {
+  readonly pk: string;
+  readonly fields?: Shape;
+  readonly envelope?: Envelope;
+  readonly unreadable?: string;
+  /** It is of a newer format, so nothing may change it. */
+  readonly newer?: boolean;
+}
+
+export interface Identity {
+  readonly source: string;
+  readonly eventId: string;
+}
+
+export type InspectedEvent = Inspected<EventItem> & Pick<Identity, 'eventId'>;
+export type InspectedFailure = Inspected<FailureItem> & Identity;
+export type InspectedEffect = Inspected<EffectItem> & { readonly key: string };
+
+function decode<Shape>(item: Item): Inspected<Shape> {
+  const pk = item.pk?.S as string;
+  let fields: (Shape & { envelope?: string }) | undefined;
+  try {
+    fields = fromItem(item);
+    const hasEnvelope = item.envelope !== undefined || item.kind?.S === 'event' || item.kind?.S === 'held';
+    return { pk, fields, envelope: hasEnvelope ? parseEnvelope(fields?.envelope) : undefined };
+  } catch (error) {
+    return { pk, fields, unreadable: safeError(error).message, newer: isOutboxError(error, 'UNSUPPORTED_FORMAT') };
+  }
+}
+
+async function inspect<Shape>(table: Table, pk: string): Promise<Inspected<Shape> | undefined> {
+  const item = await getItem(table, pk);
+  return item && decode<Shape>(item);
+}
+
+/** The `attention` index may lag, so an item belongs in it only while it has the index's key. */
+async function inspectListed<Shape>(inbox: Inbox, pk: string): Promise<Inspected<Shape> | undefined> {
+  const item = await getItem(inbox, pk);
+  return item?.attentionKey && decode<Shape>(item);
+}
+
+export function decodeEvent(item: Item): InspectedEvent {
+  const event = decode<EventItem>(item);
+  return { ...event, eventId: splitKey(event.pk)[1] ?? event.pk };
+}
+
+export async function inspectEvent(table: Table, pk: string): Promise<InspectedEvent | undefined> {
+  const item = await getItem(table, pk);
+  return item && decodeEvent(item);
+}
+
+export function identityInMarkerKey(pk: string): Identity {
+  const [, , source = '', eventId = ''] = splitKey(pk);
+  return { source, eventId };
+}
+
+export async function inspectFailure(inbox: Inbox, pk: string): Promise<InspectedFailure | undefined> {
+  const failure = await inspectListed<FailureItem>(inbox, pk);
+  return failure && { ...failure, ...identityInMarkerKey(pk) };
+}
+
+/** Nothing for an effect whose outcome is known. */
+export async function inspectOpenEffect(inbox: Inbox, pk: string): Promise<InspectedEffect | undefined> {
+  const effect = await inspectListed<EffectItem>(inbox, pk);
+  return effect && { ...effect, key: splitKey(pk)[2] ?? pk };
+}
+
+export function inspectHeld(inbox: Inbox, pk: string): Promise<Inspected<HeldItem> | undefined> {
+  return inspectListed(inbox, pk);
+}
+
+export function inspectCursor(inbox: Inbox, stream: Stream): Promise<Inspected<Cursor> | undefined> {
+  return inspect(inbox, cursorKey(inbox.subscription, stream));
+}
+
+export function inspectAudit(table: Table, pk: string): Promise<Inspected<AuditItem> | undefined> {
+  return inspect(table, pk);
+}
