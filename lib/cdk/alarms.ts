@@ -1,11 +1,22 @@
 import { Duration, Stack } from 'aws-cdk-lib';
-import { Alarm, ComparisonOperator, type IAlarmAction, Metric, TreatMissingData } from 'aws-cdk-lib/aws-cloudwatch';
+import {
+  Alarm,
+  type CfnAlarm,
+  ComparisonOperator,
+  type IAlarmAction,
+  Metric,
+  TreatMissingData,
+} from 'aws-cdk-lib/aws-cloudwatch';
 import type { EventSourceMapping } from 'aws-cdk-lib/aws-lambda';
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
 import { METRIC_NAMESPACE, type MetricName } from '../deployment/metric-names.js';
 
 export const PERIOD = Duration.minutes(1);
+
+/** For the rest of a deploy, and for a new mapping to start polling. */
+const STARTUP_MINUTES = 10;
+const LONGEST_WARM_UP_MINUTES = 2880;
 
 export function ownMetric(metricName: MetricName, dimensionsMap: Record<string, string>, statistic: string): Metric {
   return new Metric({ namespace: METRIC_NAMESPACE, metricName, dimensionsMap, statistic, period: PERIOD });
@@ -39,6 +50,14 @@ export interface AlarmSpec {
   readonly command: string;
 }
 
+/** A new alarm counts the time before its metric existed as silence, and would page on the first deploy. */
+function warmUp(alarm: Alarm, windowMinutes: number): void {
+  // An override, since the oldest CDK that is supported does not have the property.
+  (alarm.node.defaultChild as CfnAlarm).addPropertyOverride('WarmUpConfiguration', {
+    WarmUpPeriodDurationInMinutes: Math.min(windowMinutes + STARTUP_MINUTES, LONGEST_WARM_UP_MINUTES),
+  });
+}
+
 export function createAlarms<Name extends string>(
   owner: Construct,
   specs: Record<Name, AlarmSpec>,
@@ -57,6 +76,7 @@ export function createAlarms<Name extends string>(
       treatMissingData: onSilence ? TreatMissingData.BREACHING : TreatMissingData.NOT_BREACHING,
       alarmDescription: `${owner.node.path}: ${meaning} Run: npx outbox ${command} --stack ${Stack.of(owner).stackName}`,
     });
+    if (onSilence) warmUp(alarm, periods * metric.period.toMinutes());
     if (actions.length > 0) alarm.addAlarmAction(...actions);
     return [name, alarm];
   });

@@ -8,11 +8,15 @@ export interface BusConsumer {
   readonly subscription: string;
   readonly inboxTableName: string;
   readonly handler: IGrantable;
+  /** Those who have been granted `grantOperate` so far. */
+  readonly operators: readonly IGrantable[];
 }
 
 export interface BusOutbox {
   readonly eventRetentionSeconds: number;
   connect(consumer: BusConsumer): void;
+  /** Lets an operator of `consumer` read the outbox, unless that could make two stacks depend on each other. */
+  grantReadFor(consumer: Construct, operator: IGrantable): void;
 }
 
 interface Members {

@@ -1,4 +1,4 @@
-import type { Duration, RemovalPolicy } from 'aws-cdk-lib';
+import { type Duration, RemovalPolicy } from 'aws-cdk-lib';
 import type { IAlarmAction } from 'aws-cdk-lib/aws-cloudwatch';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
 
@@ -15,10 +15,15 @@ export interface CommonProps {
    */
   readonly alarmActions?: readonly IAlarmAction[];
   /**
-   * What becomes of the tables, queues, logs and bucket when the construct is removed.
-   * @default RemovalPolicy.RETAIN
+   * What becomes of the tables, queues, logs and bucket when the construct is removed. `DESTROY` also empties the
+   * bucket.
+   * @default RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE, which keeps them unless the deploy that made them rolls back
    */
   readonly removalPolicy?: RemovalPolicy;
+}
+
+export function removalPolicyOf({ removalPolicy }: CommonProps): RemovalPolicy {
+  return removalPolicy ?? RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE;
 }
 
 export function seconds(duration: Duration | undefined, fallback: number): number {

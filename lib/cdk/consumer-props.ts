@@ -1,17 +1,18 @@
 import { type Duration, Resource, Stack, Token } from 'aws-cdk-lib';
 import type { IEventBus } from 'aws-cdk-lib/aws-events';
-import type { CfnFunction, Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
+import type { CfnFunction, IAlias, IVersion, Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
 import { OutboxError } from '../base/errors.js';
 import { DEFAULTS } from '../deployment/settings.js';
 import { isSubscription, type Subscription } from '../events/subscription.js';
 import { membersOf } from './bus-members.js';
+import { isForeign } from './buses.js';
 import { type CommonProps, seconds } from './common-props.js';
 import type { ConsumerAlarmThresholds } from './consumer-alarms.js';
 import type { Inbox } from './inbox.js';
 import type { Outbox } from './outbox.js';
 import { inRange, type Requirement } from './requirements.js';
-import { isForeign } from './rules.js';
+import { functionBehind } from './settings.js';
 
 /** Props for `Consumer`. Those that `Inbox` also has default to the inbox's. */
 export interface ConsumerProps extends CommonProps {
@@ -19,9 +20,15 @@ export interface ConsumerProps extends CommonProps {
   readonly subscription: Subscription;
   /** The bus that the events are published to. It may be another stack's, or imported from another account. */
   readonly bus: IEventBus;
+  /**
+   * Where `bus` is another account's, the name of the bus that is made here to receive from it. Set it if you deploy
+   * this stack twice to one account and region. Changing it replaces that bus and its rule.
+   * @default - a name made from the construct's path, which leaves out `stackName`
+   */
+  readonly forwardingBusName?: string;
   /** Where the handler records the events that it has applied. */
   readonly inbox: Inbox;
-  /** The function whose handler is `createConsumer(subscription, ...)`. */
+  /** The function whose handler is `createConsumer(subscription, ...)`, or an alias or version of it. It must be in this stack. */
   readonly handler: LambdaFunction;
   /**
    * Where the handler emits events. It must be in the inbox's account and region.
@@ -34,7 +41,7 @@ export interface ConsumerProps extends CommonProps {
    */
   readonly batchSize?: number;
   /**
-   * How long a message may wait for its batch to fill.
+   * How long a message may wait for its batch to fill. With any window, a quiet queue can wait up to 20 seconds.
    * @default - no wait, or 1 second if `batchSize` is above 10
    */
   readonly maxBatchingWindow?: Duration;
@@ -45,7 +52,7 @@ export interface ConsumerProps extends CommonProps {
   readonly maxConcurrency?: number;
   /**
    * How often a message is delivered before it is dead-lettered. At least 5.
-   * @default 8
+   * @default 9
    */
   readonly maxReceiveCount?: number;
   /**
@@ -70,20 +77,37 @@ export interface ConsumerProps extends CommonProps {
   readonly alarmThresholds?: ConsumerAlarmThresholds;
 }
 
+/** Props for a `Consumer` whose handler may be an alias or a version, as provisioned concurrency needs. */
+export interface QualifiedConsumerProps extends Omit<ConsumerProps, 'handler'> {
+  /** What the mapping invokes. The function behind it gets the settings and grants, and must be in this stack. */
+  readonly handler: LambdaFunction | IAlias | IVersion;
+}
+
 const DAY_SECONDS = 86_400;
 const PATTERN_CHARACTERS = 2048;
 
-function reservedConcurrency(handler: LambdaFunction): number {
-  const reserved = (handler.node.defaultChild as CfnFunction).reservedConcurrentExecutions;
+function reservedConcurrency(handler: QualifiedConsumerProps['handler']): number {
+  const reserved = (functionBehind(handler)?.node.defaultChild as CfnFunction | undefined)
+    ?.reservedConcurrentExecutions;
   return reserved === undefined || Token.isUnresolved(reserved) ? Infinity : reserved;
 }
 
+/** A nested stack can take the queue as a parameter and give the function as an output. Any other pair is a cycle. */
+function isWithin(stack: Stack, inner: Stack | undefined): boolean {
+  return inner !== undefined && (inner === stack || isWithin(stack, inner.nestedStackParent));
+}
+
 /** What must hold before anything can be made. The rest is listed at synthesis. */
-export function checkParts(scope: Construct, { subscription, bus, inbox, handler }: ConsumerProps): void {
+export function checkParts(scope: Construct, { subscription, bus, inbox, handler }: QualifiedConsumerProps): void {
+  const fn = functionBehind(handler);
   const isBus = typeof bus?.eventBusArn === 'string';
   const requirements: Requirement[] = [
     [isSubscription(subscription), 'the result of defineSubscription as its subscription'],
-    [typeof handler?.addEnvironment === 'function', 'a Function made in this app as its handler'],
+    [fn !== undefined, 'a Function made in this app, or an alias or version of one, as its handler'],
+    [
+      !fn || [fn, handler].every((part) => isWithin(Stack.of(scope), Stack.of(part))),
+      "its handler in its own stack, since the queue and the function refer to each other. Move the Consumer to the handler's stack, and pass the bus and the inbox there",
+    ],
     [inbox?.table !== undefined, 'an Inbox as its inbox'],
     [isBus, 'an event bus, such as outbox.bus, as its bus'],
     [
@@ -95,10 +119,10 @@ export function checkParts(scope: Construct, { subscription, bus, inbox, handler
   if (unmet.length > 0) throw new OutboxError('INVALID_CONFIG', `${scope.node.path} needs ${unmet.join('; ')}.`);
 }
 
-export function consumerValues(props: ConsumerProps) {
+export function consumerValues(props: QualifiedConsumerProps) {
   const batchSize = props.batchSize ?? 10;
   const windowSeconds = seconds(props.maxBatchingWindow, batchSize > 10 ? 1 : 0);
-  const leastVisibilitySeconds = 6 * seconds(props.handler.timeout, 3) + windowSeconds;
+  const leastVisibilitySeconds = 6 * seconds(functionBehind(props.handler)?.timeout, 3) + windowSeconds;
   return {
     batchSize,
     windowSeconds,
@@ -106,13 +130,13 @@ export function consumerValues(props: ConsumerProps) {
     visibilitySeconds: seconds(props.visibilityTimeout, leastVisibilitySeconds),
     retentionSeconds: seconds(props.queueRetention, 7 * DAY_SECONDS),
     deadLetterRetentionSeconds: seconds(props.deadLetterRetention, 14 * DAY_SECONDS),
-    maxReceiveCount: props.maxReceiveCount ?? 8,
+    maxReceiveCount: props.maxReceiveCount ?? 9,
     maxConcurrency: props.maxConcurrency ?? Math.max(2, Math.min(50, reservedConcurrency(props.handler))),
   };
 }
 
 export function consumerRequirements(
-  props: ConsumerProps,
+  props: QualifiedConsumerProps,
   values: ReturnType<typeof consumerValues>,
   pattern: object,
 ): Requirement[] {

@@ -1,8 +1,8 @@
 import { Duration } from 'aws-cdk-lib';
 import type { Alarm } from 'aws-cdk-lib/aws-cloudwatch';
-import type { Rule } from 'aws-cdk-lib/aws-events';
+import type { IEventBus, Rule } from 'aws-cdk-lib/aws-events';
 import type { IGrantable } from 'aws-cdk-lib/aws-iam';
-import { EventSourceMapping, MetricType } from 'aws-cdk-lib/aws-lambda';
+import { EventSourceMapping, type Function as LambdaFunction, MetricType } from 'aws-cdk-lib/aws-lambda';
 import type { Queue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
 import { OUTPUT_FORMAT, type Route } from '../deployment/outputs.js';
@@ -10,16 +10,23 @@ import { CONSUMER_VARIABLE, type ConsumerSettings, type MonitorSettings, version
 import { eventPattern, routingOf } from '../events/routing.js';
 import { ATTENTION_INDEX } from '../store/schema.js';
 import { createAlarms } from './alarms.js';
-import { joinAsConsumer } from './bus-members.js';
+import { joinAsConsumer, membersOf } from './bus-members.js';
+import { sameRegion } from './buses.js';
 import type { CommonProps } from './common-props.js';
 import { type ConsumerAlarmName, consumerAlarms } from './consumer-alarms.js';
-import { type ConsumerProps, checkParts, consumerRequirements, consumerValues } from './consumer-props.js';
+import {
+  type ConsumerProps,
+  checkParts,
+  consumerRequirements,
+  consumerValues,
+  type QualifiedConsumerProps,
+} from './consumer-props.js';
 import { allow, grantInspect } from './grants.js';
 import type { Inbox } from './inbox.js';
 import { createQueues, deliverTo, reachableByEventBridge } from './queues.js';
 import { requireAtSynth } from './requirements.js';
-import { everyMinute, ruleOn, sameRegion } from './rules.js';
-import { addSettings, describeForOperator } from './settings.js';
+import { everyMinute, ruleOn } from './rules.js';
+import { addSettings, describeForOperator, functionBehind } from './settings.js';
 import { grantTable } from './tables.js';
 
 /**
@@ -58,9 +65,13 @@ export class Consumer extends Construct {
   /** The alarms, by name. Each one's description gives the command to run when it fires. */
   readonly alarms: Readonly<Record<ConsumerAlarmName, Alarm>>;
   private readonly inbox: Inbox;
+  private readonly bus: IEventBus;
   private readonly rules: Route[];
+  private readonly operators: IGrantable[] = [];
 
-  constructor(scope: Construct, id: string, props: ConsumerProps) {
+  constructor(scope: Construct, id: string, props: QualifiedConsumerProps);
+  constructor(scope: Construct, id: string, props: ConsumerProps);
+  constructor(scope: Construct, id: string, props: QualifiedConsumerProps) {
     super(scope, id);
     const { subscription, bus, inbox, handler } = props;
     checkParts(this, props);
@@ -74,22 +85,27 @@ export class Consumer extends Construct {
     const pattern = eventPattern(routing);
     const names: MonitorSettings = { subscription: subscription.name, inboxTableName: inbox.table.tableName };
     this.inbox = inbox;
+    this.bus = bus;
     inbox.subscriptions.push(subscription.name);
 
     const queues = createQueues(this, common, values);
     this.queue = queues.queue;
     this.deadLetterQueue = queues.deadLetterQueue;
     this.deliveryDeadLetterQueue = queues.deliveryDeadLetterQueue;
-    const { rule, forwards, dimensions } = ruleOn(this, 'Rule', bus, pattern, this.deliveryDeadLetterQueue);
+    const busRule = ruleOn(this, 'Rule', bus, pattern, {
+      deadLetterQueue: this.deliveryDeadLetterQueue,
+      forwardingBusName: props.forwardingBusName,
+    });
+    const { rule, forwards, dimensions } = busRule;
     this.rule = rule;
-    deliverTo(rule, queues, bus, common.encryptionKey);
+    deliverTo(busRule, queues, bus, common.encryptionKey);
     this.rules = [
       ...forwards,
       { arn: rule.ruleArn, targetArn: this.queue.queueArn },
-      everyMinute(this, 'MonitorSchedule', inbox.monitor, versioned(names)),
+      everyMinute(this, 'MonitorSchedule', inbox.monitor, { input: versioned(names), role: inbox.scheduleRole }),
     ];
 
-    this.equipHandler(props);
+    this.equipHandler(props, values.maxReceiveCount);
     this.mapping = new EventSourceMapping(this, 'Mapping', {
       target: handler,
       eventSourceArn: this.queue.queueArn,
@@ -122,22 +138,23 @@ export class Consumer extends Construct {
       deadLetterQueueUrl: this.deadLetterQueue.queueUrl,
       deliveryDeadLetterQueueUrl: this.deliveryDeadLetterQueue.queueUrl,
     });
-    joinAsConsumer(bus, { construct: this, handler, ...names });
+    joinAsConsumer(bus, { construct: this, handler, operators: this.operators, ...names });
   }
 
-  /** Lets `grantee` run every `outbox` command on this consumer, and redrive its dead-letter queue in the console. */
+  /**
+   * Lets `grantee` run every `outbox` command on this consumer, and redrive its dead-letter queue in the console.
+   *
+   * `status`, `show`, `verify` and `replay` read the outbox, so this includes reading every event and payload of the
+   * bus's outboxes that are in this stack or the bus's. It does not allow changing or publishing those events.
+   */
   grantOperate(grantee: IGrantable): void {
+    const { bus, mapping, rules } = this;
     const { table } = this.inbox;
-    const mappingArn = this.mapping.eventSourceMappingArn;
     grantTable(table, grantee, ['GetItem', 'PutItem'], [ATTENTION_INDEX]);
-    grantInspect(
-      this,
-      grantee,
-      table.tableArn,
-      mappingArn,
-      this.rules.map((rule) => rule.arn),
-    );
-    allow(grantee, ['lambda:UpdateEventSourceMapping'], mappingArn);
+    grantInspect(grantee, { tableArn: table.tableArn, mapping, bus, rules });
+    this.operators.push(grantee);
+    for (const outbox of membersOf(bus).outboxes) outbox.grantReadFor(this, grantee);
+    allow(grantee, ['lambda:UpdateEventSourceMapping'], mapping.eventSourceMappingArn);
     this.queue.grantSendMessages(grantee);
     this.deadLetterQueue.grantConsumeMessages(grantee);
     this.deliveryDeadLetterQueue.grantConsumeMessages(grantee);
@@ -154,7 +171,10 @@ export class Consumer extends Construct {
     );
   }
 
-  private equipHandler({ subscription, inbox, outbox, handler }: ConsumerProps): void {
+  private equipHandler(
+    { subscription, inbox, outbox, handler }: QualifiedConsumerProps,
+    maxReceiveCount: number,
+  ): void {
     const sequential = subscription.ordering?.mode === 'sequential';
     const actions = ['GetItem', 'PutItem', 'UpdateItem', 'ConditionCheckItem', ...(sequential ? ['DeleteItem'] : [])];
     grantTable(inbox.table, handler, actions);
@@ -167,9 +187,10 @@ export class Consumer extends Construct {
       inboxTableName: inbox.table.tableName,
       markerRetentionSeconds: inbox.markerRetentionSeconds,
       queueUrl: this.queue.queueUrl,
+      maxReceiveCount,
       outboxTableName: outbox?.table.tableName,
       types: sequential ? routingOf(subscription).types : undefined,
     };
-    addSettings(handler, CONSUMER_VARIABLE, this, settings);
+    addSettings(functionBehind(handler) as LambdaFunction, CONSUMER_VARIABLE, this, settings);
   }
 }

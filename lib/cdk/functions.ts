@@ -1,10 +1,12 @@
 import { dirname, join } from 'node:path';
-import { ArnFormat, Duration, RemovalPolicy, Stack, Validations } from 'aws-cdk-lib';
+import { ArnFormat, Duration, Stack, Validations } from 'aws-cdk-lib';
 import { PolicyStatement, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
+import type { IKey } from 'aws-cdk-lib/aws-kms';
 import { Architecture, Code, Function as LambdaFunction, Runtime } from 'aws-cdk-lib/aws-lambda';
 import { LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs';
 import type { Construct } from 'constructs';
-import type { CommonProps } from './common-props.js';
+import { type CommonProps, removalPolicyOf } from './common-props.js';
+import { allowIf } from './grants.js';
 
 export interface OwnFunctionProps extends CommonProps {
   /**
@@ -22,8 +24,10 @@ interface Bundle {
   readonly environment?: Record<string, string>;
 }
 
-function createLogGroup(scope: Construct, id: string, props: OwnFunctionProps): LogGroup {
-  const stack = Stack.of(scope);
+/** Both the service and the role that writes must be able to use the key, or logs and their metrics are lost. */
+function grantLogKey(key: IKey, writer: Role): void {
+  const stack = Stack.of(writer);
+  const service = `logs.${stack.region}.amazonaws.com`;
   const anyLogGroup = stack.formatArn({
     service: 'logs',
     resource: 'log-group',
@@ -31,27 +35,30 @@ function createLogGroup(scope: Construct, id: string, props: OwnFunctionProps): 
     arnFormat: ArnFormat.COLON_RESOURCE_NAME,
   });
   // The key's policy cannot name the group, which cannot be made before the policy is.
-  props.encryptionKey?.addToResourcePolicy(
+  key.addToResourcePolicy(
     new PolicyStatement({
-      principals: [new ServicePrincipal(`logs.${stack.region}.amazonaws.com`)],
+      principals: [new ServicePrincipal(service)],
       actions: ['kms:Encrypt', 'kms:Decrypt', 'kms:ReEncrypt*', 'kms:GenerateDataKey*', 'kms:DescribeKey'],
       resources: ['*'],
       conditions: { ArnLike: { 'kms:EncryptionContext:aws:logs:arn': anyLogGroup } },
     }),
   );
-  return new LogGroup(scope, id, {
-    retention: props.logRetention ?? RetentionDays.ONE_MONTH,
-    encryptionKey: props.encryptionKey,
-    removalPolicy: props.removalPolicy ?? RemovalPolicy.RETAIN,
+  allowIf(writer, ['kms:Encrypt', 'kms:Decrypt', 'kms:GenerateDataKey', 'kms:DescribeKey'], key.keyArn, {
+    StringEquals: { 'kms:ViaService': service },
   });
 }
 
 /** One of the functions that ship bundled in the package, with a role that may write only to its own logs. */
 export function createFunction(scope: Construct, id: string, props: OwnFunctionProps, bundle: Bundle): LambdaFunction {
   const packageRoot = dirname(require.resolve('dynamodb-outbox/package.json'));
-  const logGroup = createLogGroup(scope, `${id}Logs`, props);
+  const logGroup = new LogGroup(scope, `${id}Logs`, {
+    retention: props.logRetention ?? RetentionDays.ONE_MONTH,
+    encryptionKey: props.encryptionKey,
+    removalPolicy: removalPolicyOf(props),
+  });
   const role = new Role(scope, `${id}Role`, { assumedBy: new ServicePrincipal('lambda.amazonaws.com') });
   logGroup.grantWrite(role);
+  if (props.encryptionKey) grantLogKey(props.encryptionKey, role);
   const fn = new LambdaFunction(scope, id, {
     code: Code.fromAsset(join(packageRoot, 'dist', 'lambdas', bundle.name)),
     handler: 'index.handler',

@@ -1,21 +1,43 @@
-import { Stack } from 'aws-cdk-lib';
+import { Stack, Token } from 'aws-cdk-lib';
+import type { CfnEventBus, IEventBus } from 'aws-cdk-lib/aws-events';
 import { Grant, type IGrantable } from 'aws-cdk-lib/aws-iam';
-import type { Construct } from 'constructs';
+import type { EventSourceMapping } from 'aws-cdk-lib/aws-lambda';
+import type { Route } from '../deployment/outputs.js';
 
 export function allow(grantee: IGrantable, actions: string[], ...resourceArns: string[]): Grant {
   return Grant.addToPrincipal({ grantee, actions, resourceArns });
 }
 
-/** What `outbox --stack` and `outbox doctor` need for any construct. */
-export function grantInspect(
-  scope: Construct,
+export function allowIf(
   grantee: IGrantable,
-  tableArn: string,
-  mappingArn: string,
-  ruleArns: string[],
-): void {
-  allow(grantee, ['cloudformation:DescribeStacks'], Stack.of(scope).stackId);
+  actions: string[],
+  resourceArn: string,
+  conditions: Record<string, Record<string, unknown>>,
+): Grant {
+  return Grant.addToPrincipal({ grantee, actions, resourceArns: [resourceArn], conditions });
+}
+
+interface Inspected {
+  readonly tableArn: string;
+  readonly mapping: EventSourceMapping;
+  readonly bus: IEventBus;
+  readonly rules: readonly Route[];
+}
+
+/** What the `outbox` command needs to find any construct, and to check its wiring. */
+export function grantInspect(grantee: IGrantable, { tableArn, mapping, bus, rules }: Inspected): void {
+  allow(grantee, ['cloudformation:DescribeStacks'], Stack.of(mapping).stackId);
   allow(grantee, ['dynamodb:DescribeTimeToLive'], tableArn);
-  allow(grantee, ['lambda:GetEventSourceMapping'], mappingArn);
-  allow(grantee, ['events:DescribeRule', 'events:ListTargetsByRule'], ...ruleArns);
+  allow(grantee, ['lambda:GetEventSourceMapping'], mapping.eventSourceMappingArn);
+  allow(grantee, ['events:DescribeEventBus'], bus.eventBusArn);
+  allow(grantee, ['events:DescribeRule', 'events:ListTargetsByRule'], ...rules.map(({ arn }) => arn));
+  // The bus's rules show which outboxes publish to it. IAM cannot limit this action to one bus.
+  allow(grantee, ['events:ListRules'], '*');
+
+  // A bus's key encrypts its rules' patterns and targets too. An imported bus does not say whether it has one.
+  const key = (bus.node.defaultChild as CfnEventBus | undefined)?.kmsKeyIdentifier;
+  if (key && (Token.isUnresolved(key) || key.startsWith('arn:'))) {
+    const context = { 'kms:EncryptionContext:aws:events:event-bus:arn': bus.eventBusArn };
+    allowIf(grantee, ['kms:Decrypt'], key, { StringEquals: context });
+  }
 }

@@ -1,5 +1,6 @@
 import type { Duration } from 'aws-cdk-lib';
 import type { Table } from 'aws-cdk-lib/aws-dynamodb';
+import { PolicyDocument, PolicyStatement, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
 import { DEFAULTS } from '../deployment/settings.js';
@@ -40,6 +41,12 @@ export class Inbox extends Construct {
   readonly table: Table;
   /** Measures what waits in the table. Each consumer schedules it for its own subscription. */
   readonly monitor: LambdaFunction;
+  /**
+   * The role with which every consumer's schedule invokes the monitor. A permission for each would fill the
+   * function's resource policy at about 45 consumers.
+   * @internal
+   */
+  readonly scheduleRole: Role;
   /** @internal */
   readonly markerRetentionSeconds: number;
   /**
@@ -62,6 +69,11 @@ export class Inbox extends Construct {
       memorySize: 256,
     });
     grantTable(this.table, this.monitor, [], [ATTENTION_INDEX]);
+    const invoke = new PolicyStatement({ actions: ['lambda:InvokeFunction'], resources: [this.monitor.functionArn] });
+    this.scheduleRole = new Role(this, 'ScheduleRole', {
+      assumedBy: new ServicePrincipal('events.amazonaws.com'),
+      inlinePolicies: { InvokeMonitor: new PolicyDocument({ statements: [invoke] }) },
+    });
     requireAtSynth(this, () =>
       this.subscriptions.map((name, index) => [
         this.subscriptions.indexOf(name) === index,

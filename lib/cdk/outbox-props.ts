@@ -17,6 +17,18 @@ export interface OutboxProps extends OwnFunctionProps {
    */
   readonly bus?: IEventBus;
   /**
+   * The name of the new bus. Set it if you deploy this stack twice to one account and region. Changing it replaces
+   * the bus and every rule on it.
+   * @default - a name made from the construct's path, which leaves out `stackName`
+   */
+  readonly busName?: string;
+  /**
+   * Where `bus` is another account's, the name of the bus that is made here to receive from it. Set it if you deploy
+   * this stack twice to one account and region. Changing it replaces that bus and its rule.
+   * @default - a name made from the construct's path, which leaves out `stackName`
+   */
+  readonly forwardingBusName?: string;
+  /**
    * Where large payloads go: a bucket of yours, or `true` for a new one.
    * @default - none, so an event must fit in an item
    */
@@ -111,9 +123,10 @@ export function outboxValues(props: OutboxProps) {
 
 export type OutboxValues = ReturnType<typeof outboxValues>;
 
-export function outboxRequirements(values: OutboxValues): Requirement[] {
+export function outboxRequirements(props: OutboxProps, values: OutboxValues): Requirement[] {
   const shortestLease = Math.max(values.relayTimeoutSeconds, values.sweeperTimeoutSeconds) + CLOCK_SKEW_MS / 1000;
   return [
+    [!(props.bus && props.busName), 'busName names a new bus, so it cannot go with bus. Leave one out.'],
     inRange(
       'lease, in seconds,',
       values.leaseSeconds,

@@ -1,7 +1,7 @@
-import { Duration, RemovalPolicy, Stack, Validations } from 'aws-cdk-lib';
+import { Duration, RemovalPolicy, Resource, Stack, Validations } from 'aws-cdk-lib';
 import type { Alarm, Dashboard } from 'aws-cdk-lib/aws-cloudwatch';
 import { StreamViewType, type Table } from 'aws-cdk-lib/aws-dynamodb';
-import { EventBus, type IEventBus } from 'aws-cdk-lib/aws-events';
+import type { IEventBus } from 'aws-cdk-lib/aws-events';
 import * as targets from 'aws-cdk-lib/aws-events-targets';
 import { Grant, type IGrantable, type IRole } from 'aws-cdk-lib/aws-iam';
 import {
@@ -23,17 +23,20 @@ import {
   type WriterSettings,
 } from '../deployment/settings.js';
 import { HEARTBEAT_TYPE, OWN_SOURCE } from '../events/heartbeat.js';
+import { joinKey } from '../store/keys.js';
 import { AGGREGATE_INDEX, OPEN_INDEX, WORKFLOW_INDEX } from '../store/schema.js';
 import { createAlarms } from './alarms.js';
 import { type BusConsumer, joinAsOutbox, membersOf } from './bus-members.js';
+import { createBus, sameRegion } from './buses.js';
+import { removalPolicyOf } from './common-props.js';
 import { addConsumerRow, createDashboard } from './dashboard.js';
 import { createFunction } from './functions.js';
-import { allow, grantInspect } from './grants.js';
+import { allow, allowIf, grantInspect } from './grants.js';
 import { type OutboxAlarmName, outboxAlarms } from './outbox-alarms.js';
 import { type OutboxProps, type OutboxValues, outboxRequirements, outboxValues } from './outbox-props.js';
 import { requireAtSynth } from './requirements.js';
-import { everyMinute, ruleOn, sameRegion } from './rules.js';
-import { addSettings, describeForOperator } from './settings.js';
+import { everyMinute, ruleOn } from './rules.js';
+import { addSettings, describeForOperator, functionBehind } from './settings.js';
 import { createTable, grantTable } from './tables.js';
 
 const INDEXES = [OPEN_INDEX, WORKFLOW_INDEX, AGGREGATE_INDEX];
@@ -77,14 +80,15 @@ export class Outbox extends Construct {
   private readonly values: OutboxValues;
   private readonly rules: Route[];
   private readonly operators: IGrantable[] = [];
+  private readonly readers = new Set<IGrantable>();
 
   constructor(scope: Construct, id: string, props: OutboxProps = {}) {
     super(scope, id);
     this.values = outboxValues(props);
     this.table = createTable(this, props, INDEXES, StreamViewType.NEW_IMAGE);
-    this.bus = props.bus ?? new EventBus(this, 'Bus');
+    this.bus = props.bus ?? createBus(this, 'busName', props.busName);
     this.payloadBucket = props.payloadBucket === true ? this.createBucket(props) : props.payloadBucket;
-    requireAtSynth(this, () => [...outboxRequirements(this.values), sameRegion(this, this.bus)]);
+    requireAtSynth(this, () => [...outboxRequirements(props, this.values), sameRegion(this, this.bus)]);
 
     const { tableName } = this.table;
     const busArn = this.bus.eventBusArn;
@@ -141,12 +145,20 @@ export class Outbox extends Construct {
       rules: this.rules,
       eventRetentionSeconds,
     });
-    joinAsOutbox(this.bus, { eventRetentionSeconds, connect: (consumer) => this.connect(consumer) });
+    joinAsOutbox(this.bus, {
+      eventRetentionSeconds,
+      connect: (consumer) => this.connect(consumer),
+      grantReadFor: (consumer, operator) => this.grantReadFor(consumer, operator),
+    });
   }
 
-  /** Lets `grantee` commit events. A function also gets the settings that `createOutbox()` reads. */
+  /**
+   * Lets `grantee` commit events. A function of this app, or the one behind an alias or a version, also gets the
+   * settings that `createOutbox()` reads. Any other grantee must pass `tableName` to it.
+   */
   grantWrite(grantee: IGrantable): Grant {
-    if ('addEnvironment' in grantee) {
+    const fn = functionBehind(grantee);
+    if (fn) {
       const { leaseSeconds, eventRetentionSeconds, receiptRetentionSeconds, payloadThresholdBytes } = this.values;
       const settings: WriterSettings = {
         name: this.node.id,
@@ -154,7 +166,7 @@ export class Outbox extends Construct {
         payloadBucket: this.payloadBucket?.bucketName,
         ...{ leaseSeconds, eventRetentionSeconds, receiptRetentionSeconds, payloadThresholdBytes },
       };
-      addSettings(grantee as LambdaFunction, WRITER_VARIABLE, this, settings);
+      addSettings(fn, WRITER_VARIABLE, this, settings);
     }
     // With a bucket key, S3 may decrypt that key as the caller who writes.
     this.grantPayloads(grantee, 's3:PutObject', 'kms:GenerateDataKey', 'kms:Decrypt');
@@ -168,16 +180,9 @@ export class Outbox extends Construct {
 
   /** Lets `grantee` run every `outbox` command on this outbox, and on the consumers of its bus in the same stack. */
   grantOperate(grantee: IGrantable): void {
-    grantTable(this.table, grantee, ['GetItem', 'PutItem', 'UpdateItem', 'Scan'], INDEXES);
-    allow(grantee, ['events:PutEvents', 'events:DescribeEventBus'], this.bus.eventBusArn);
-    grantInspect(
-      this,
-      grantee,
-      this.table.tableArn,
-      this.mapping.eventSourceMappingArn,
-      this.rules.map((rule) => rule.arn),
-    );
-    this.grantReadPayloads(grantee);
+    this.grantRead(grantee);
+    grantTable(this.table, grantee, ['PutItem', 'UpdateItem']);
+    allow(grantee, ['events:PutEvents'], this.bus.eventBusArn);
     this.operators.push(grantee);
     for (const consumer of membersOf(this.bus).consumers) this.shareOperators(consumer, [grantee]);
   }
@@ -185,6 +190,7 @@ export class Outbox extends Construct {
   private connect(consumer: BusConsumer): void {
     this.grantReadPayloads(consumer.handler);
     this.shareOperators(consumer, this.operators);
+    for (const operator of consumer.operators) this.grantReadFor(consumer.construct, operator);
     if (this.dashboard)
       addConsumerRow(this.dashboard, consumer.construct, consumer.subscription, consumer.inboxTableName);
   }
@@ -195,6 +201,26 @@ export class Outbox extends Construct {
     for (const operator of operators) construct.grantOperate(operator);
   }
 
+  private grantReadFor(consumer: Construct, operator: IGrantable): void {
+    // A consumer's stack already depends on the stack that made its bus.
+    const madeBus = Resource.isOwnedResource(this.bus) && Stack.of(this.bus) === Stack.of(this);
+    if (this.readers.has(operator) || !(madeBus || Stack.of(consumer) === Stack.of(this))) return;
+    this.grantRead(operator);
+    // `doctor` sends a heartbeat.
+    allowIf(operator, ['dynamodb:PutItem'], this.table.tableArn, {
+      'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': [joinKey('heartbeat', '*')] },
+    });
+  }
+
+  /** What the commands that only look need. It is recorded, so that a bus's many consumers do not each repeat it. */
+  private grantRead(operator: IGrantable): void {
+    const { table, mapping, bus, rules } = this;
+    this.readers.add(operator);
+    grantTable(table, operator, ['GetItem', 'Scan'], INDEXES);
+    grantInspect(operator, { tableArn: table.tableArn, mapping, bus, rules });
+    this.grantReadPayloads(operator);
+  }
+
   private grantPayloads(grantee: IGrantable, action: string, ...keyActions: string[]): void {
     const bucket = this.payloadBucket;
     if (!bucket) return;
@@ -203,7 +229,9 @@ export class Outbox extends Construct {
     bucket.encryptionKey?.grant(grantee, ...keyActions);
   }
 
-  private createBucket({ encryptionKey, removalPolicy = RemovalPolicy.RETAIN }: OutboxProps): Bucket {
+  private createBucket(props: OutboxProps): Bucket {
+    const { encryptionKey } = props;
+    const removalPolicy = removalPolicyOf(props);
     return new Bucket(this, 'Payloads', {
       encryption: encryptionKey ? BucketEncryption.KMS : BucketEncryption.S3_MANAGED,
       encryptionKey,
@@ -211,6 +239,8 @@ export class Outbox extends Construct {
       blockPublicAccess: BlockPublicAccess.BLOCK_ALL,
       enforceSSL: true,
       removalPolicy,
+      // CloudFormation cannot delete a bucket that holds objects.
+      autoDeleteObjects: removalPolicy === RemovalPolicy.DESTROY,
     });
   }
 
@@ -255,7 +285,7 @@ export class Outbox extends Construct {
       'detail-type': [HEARTBEAT_TYPE],
       detail: { tableName: [this.table.tableName] },
     };
-    const { rule, forwards } = ruleOn(this, 'HeartbeatRule', this.bus, pattern);
+    const { rule, forwards } = ruleOn(this, 'HeartbeatRule', this.bus, pattern, props);
     rule.addTarget(new targets.LambdaFunction(receiver, { maxEventAge: Duration.minutes(1) }));
     return [...forwards, { arn: rule.ruleArn, targetArn: receiver.functionArn }];
   }

@@ -1,11 +1,12 @@
-import { Annotations, Duration, RemovalPolicy, Stack, Validations } from 'aws-cdk-lib';
-import type { IEventBus, Rule } from 'aws-cdk-lib/aws-events';
+import { Annotations, Duration, Stack, Validations } from 'aws-cdk-lib';
+import type { IEventBus } from 'aws-cdk-lib/aws-events';
 import { PolicyStatement, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
 import { type CfnQueue, Queue, QueueEncryption, type QueueProps } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
-import type { CommonProps } from './common-props.js';
+import { type CommonProps, removalPolicyOf } from './common-props.js';
 import type { Requirement } from './requirements.js';
+import type { BusRule } from './rules.js';
 
 export interface Queues {
   readonly queue: Queue;
@@ -27,7 +28,7 @@ export function createQueues(scope: Construct, props: CommonProps, settings: Que
       encryption: props.encryptionKey ? QueueEncryption.KMS : QueueEncryption.SQS_MANAGED,
       encryptionMasterKey: props.encryptionKey,
       enforceSSL: true,
-      removalPolicy: props.removalPolicy ?? RemovalPolicy.RETAIN,
+      removalPolicy: removalPolicyOf(props),
       ...more,
     });
   const deadLetterQueue = create('DeadLetterQueue', settings.deadLetterRetentionSeconds);
@@ -47,17 +48,24 @@ export function createQueues(scope: Construct, props: CommonProps, settings: Que
   };
 }
 
-/** CDK's own SQS target leaves out the key of its DLQ, and opens an encrypted queue to every rule. */
-export function deliverTo(rule: Rule, { queue, deliveryDeadLetterQueue }: Queues, bus: IEventBus, key?: IKey): void {
+/** CDK's own SQS target leaves out the key of its DLQ, and lets the rule go live before the queues' policies. */
+export function deliverTo(
+  { rule, arnPattern }: BusRule,
+  { queue, deliveryDeadLetterQueue }: Queues,
+  bus: IEventBus,
+  key?: IKey,
+): void {
   const principals = [new ServicePrincipal('events.amazonaws.com')];
   rule.addTarget({
     bind: () => ({ arn: queue.queueArn, deadLetterConfig: { arn: deliveryDeadLetterQueue.queueArn } }),
   });
   for (const target of [queue, deliveryDeadLetterQueue]) {
-    const conditions = { ArnEquals: { 'aws:SourceArn': rule.ruleArn } };
-    target.addToResourcePolicy(
+    // A policy that named the rule would be made after it, and EventBridge would drop what matched in between.
+    const conditions = { ArnLike: { 'aws:SourceArn': arnPattern } };
+    const { policyDependable } = target.addToResourcePolicy(
       new PolicyStatement({ principals, actions: ['sqs:SendMessage'], resources: [target.queueArn], conditions }),
     );
+    if (policyDependable) rule.node.addDependency(policyDependable);
   }
   // By account, since naming the rule would make the key depend on the queue that depends on it.
   const conditions = { StringEquals: { 'aws:SourceAccount': [...new Set([Stack.of(rule).account, bus.env.account])] } };

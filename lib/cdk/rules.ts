@@ -1,37 +1,61 @@
-import { Duration, Fn, Stack, Token } from 'aws-cdk-lib';
-import { type CfnRule, EventBus, type IEventBus, Rule, RuleTargetInput, Schedule } from 'aws-cdk-lib/aws-events';
+import { Duration, Fn, Resource, Stack, Token } from 'aws-cdk-lib';
+import { type CfnRule, type IEventBus, Rule, RuleTargetInput, Schedule } from 'aws-cdk-lib/aws-events';
 import * as targets from 'aws-cdk-lib/aws-events-targets';
+import type { IRole } from 'aws-cdk-lib/aws-iam';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
 import type { Route } from '../deployment/outputs.js';
-import type { Requirement } from './requirements.js';
+import { createBus, isForeign } from './buses.js';
 
-export function everyMinute(scope: Construct, id: string, target: IFunction, input?: object): Route {
+/** With a `role`, the rule invokes `target` as that role, and adds nothing to the function's resource policy. */
+export function everyMinute(
+  scope: Construct,
+  id: string,
+  target: IFunction,
+  { input, role }: { input?: object; role?: IRole } = {},
+): Route {
   const rule = new Rule(scope, id, { schedule: Schedule.rate(Duration.minutes(1)) });
-  // A run that is missed is not worth making up: the next is a minute away.
   const event = input && RuleTargetInput.fromObject(input);
-  rule.addTarget(new targets.LambdaFunction(target, { event, maxEventAge: Duration.minutes(1) }));
+  // A run that is missed is not worth making up: the next is a minute away.
+  const retryPolicy = { maximumEventAgeInSeconds: 60 };
+  rule.addTarget(
+    role
+      ? { bind: () => ({ arn: target.functionArn, input: event, role, retryPolicy }) }
+      : new targets.LambdaFunction(target, { event, maxEventAge: Duration.minutes(1) }),
+  );
   return { arn: rule.ruleArn, targetArn: target.functionArn };
 }
 
-export function sameRegion(scope: Construct, bus: IEventBus): Requirement {
-  const regions = [bus.env.region, Stack.of(scope).region];
-  const met = regions.some((region) => Token.isUnresolved(region)) || regions[0] === regions[1];
-  return [met, `The bus is in ${regions[0]} and this stack in ${regions[1]}. Use a bus in the stack's own region.`];
+export interface BusRule {
+  readonly rule: Rule;
+  /** The dimensions of the rule's metrics. */
+  readonly dimensions: Record<string, string>;
+  /** A pattern that matches the rule's ARN, and is known before the rule exists. */
+  readonly arnPattern: string;
+  /** The rules on another account's bus that feed it. */
+  readonly forwards: Route[];
 }
 
-export function isForeign(scope: Construct, bus: IEventBus): boolean {
-  return !Token.isUnresolved(bus.env.account) && bus.env.account !== Stack.of(scope).account;
-}
-
-/** With the dimensions of its metrics. They come from its ARN, since on a custom bus `ruleName` is BUS|NAME. */
-function createRule(scope: Construct, id: string, eventBus: IEventBus, eventPattern: object) {
+function createRule(
+  scope: Construct,
+  id: string,
+  eventBus: IEventBus,
+  eventPattern: object,
+): Omit<BusRule, 'forwards'> {
   const rule = new Rule(scope, id, { eventBus, eventPattern });
+  const { eventBusName } = eventBus;
+  const onDefaultBus = eventBusName === 'default';
+  // From the ARN, since on a custom bus `ruleName` is BUS|NAME.
   const part = (index: number): string => Fn.select(index, Fn.split('/', rule.ruleArn));
-  const dimensions: Record<string, string> =
-    eventBus.eventBusName === 'default' ? { RuleName: part(1) } : { EventBusName: part(1), RuleName: part(2) };
-  return { rule, dimensions };
+  // A rule's ARN names any bus but the default one, and an imported name may turn out to be that.
+  const namesBus = Resource.isOwnedResource(eventBus) || !(onDefaultBus || Token.isUnresolved(eventBusName));
+  const resourceName = namesBus ? `${eventBusName}/*` : '*';
+  return {
+    rule,
+    dimensions: onDefaultBus ? { RuleName: part(1) } : { EventBusName: part(1), RuleName: part(2) },
+    arnPattern: Stack.of(scope).formatArn({ service: 'events', resource: 'rule', resourceName }),
+  };
 }
 
 /**
@@ -43,12 +67,12 @@ export function ruleOn(
   id: string,
   bus: IEventBus,
   pattern: object,
-  deadLetterQueue?: IQueue,
-): { rule: Rule; forwards: Route[]; dimensions: Record<string, string> } {
+  { deadLetterQueue, forwardingBusName }: { deadLetterQueue?: IQueue; forwardingBusName?: string },
+): BusRule {
   if (!isForeign(scope, bus)) return { ...createRule(scope, id, bus, pattern), forwards: [] };
 
   const bridge = new Construct(scope, `${id}Bridge`);
-  const localBus = new EventBus(bridge, 'Bus');
+  const localBus = createBus(bridge, 'forwardingBusName', forwardingBusName);
   const forward = new Rule(bridge, 'Forward', { eventPattern: pattern });
   // A name alone would mean a bus in this account.
   (forward.node.defaultChild as CfnRule).eventBusName = bus.eventBusArn;

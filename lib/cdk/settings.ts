@@ -4,6 +4,13 @@ import type { Construct } from 'constructs';
 import type { Descriptor } from '../deployment/outputs.js';
 import { versioned } from '../deployment/settings.js';
 
+/** The function whose environment `target` runs with: itself, or that of an alias or a version. None if imported. */
+export function functionBehind(target: unknown): LambdaFunction | undefined {
+  const { addEnvironment, lambda } = (target ?? {}) as { addEnvironment?: unknown; lambda?: unknown };
+  if (typeof addEnvironment === 'function') return target as LambdaFunction;
+  return lambda ? functionBehind(lambda) : undefined;
+}
+
 /** Adds an entry to a JSON list in a function's environment, since one function may serve several constructs. */
 export function addSettings(fn: LambdaFunction, variable: string, owner: Construct, entry: object): void {
   const key = Symbol.for(`dynamodb-outbox.${variable}`);

@@ -1,4 +1,3 @@
-import { RemovalPolicy } from 'aws-cdk-lib';
 import {
   AttributeType,
   BillingMode,
@@ -10,7 +9,7 @@ import {
 import type { Grant, IGrantable } from 'aws-cdk-lib/aws-iam';
 import type { Construct } from 'constructs';
 import { type IndexSchema, PARTITION_KEY, TTL_ATTRIBUTE } from '../store/schema.js';
-import type { CommonProps } from './common-props.js';
+import { type CommonProps, removalPolicyOf } from './common-props.js';
 import { allow } from './grants.js';
 
 /** Every index is made with the table, since CloudFormation adds only one in each later deploy. */
@@ -27,7 +26,7 @@ export function createTable(
     pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: true },
     encryption: props.encryptionKey && TableEncryption.CUSTOMER_MANAGED,
     encryptionKey: props.encryptionKey,
-    removalPolicy: props.removalPolicy ?? RemovalPolicy.RETAIN,
+    removalPolicy: removalPolicyOf(props),
     stream,
   });
   for (const { name, partitionKey, sortKey, projects } of indexes) {

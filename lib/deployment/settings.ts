@@ -41,6 +41,8 @@ export interface ConsumerSettings {
   readonly inboxTableName: string;
   readonly markerRetentionSeconds: number;
   readonly queueUrl?: string;
+  /** The delivery after which SQS dead-letters a message. Release 1.0.0 did not set it. */
+  readonly maxReceiveCount?: number;
   readonly outboxTableName?: string;
   /** The deployed subscription's types by source, which may be ahead of the code's. */
   readonly types?: Readonly<Record<string, readonly string[]>>;

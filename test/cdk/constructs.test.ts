@@ -1,55 +1,20 @@
-import { App, Duration, Stack } from 'aws-cdk-lib';
-import { Annotations, Match, Template } from 'aws-cdk-lib/assertions';
+import { Duration, Stack } from 'aws-cdk-lib';
+import { Annotations, Match } from 'aws-cdk-lib/assertions';
 import { EventBus } from 'aws-cdk-lib/aws-events';
 import { Alias, Key } from 'aws-cdk-lib/aws-kms';
-import { Code, Function as LambdaFunction, Runtime } from 'aws-cdk-lib/aws-lambda';
 import { describe, expect, it, vi } from 'vitest';
 import { Consumer, Inbox, Outbox } from '../../lib/cdk/index.js';
 import { createOutbox, defineEvent, defineSubscription } from '../../lib/index.js';
 import { startLocal } from '../../lib/testing.js';
 import { Changed, subscriptions } from '../support/contracts.js';
-import { scratchFolder } from '../support/fixture.js';
-
-const newApp = () => new App({ outdir: scratchFolder() });
-const newFunction = (stack, id = 'Handler', props = {}) =>
-  new LambdaFunction(stack, id, {
-    code: Code.fromInline('exports.handler = async () => process.env'),
-    handler: 'index.handler',
-    runtime: Runtime.NODEJS_24_X,
-    timeout: Duration.seconds(10),
-    ...props,
-  });
-
-function build(propsOf = () => ({}), stack = new Stack(newApp(), 'S')) {
-  const props = propsOf(stack);
-  const outbox = new Outbox(stack, 'Outbox', props.outbox);
-  const inbox = new Inbox(stack, 'Inbox', props.inbox);
-  const handler = newFunction(stack, 'Handler', props.handler);
-  const consumer = new Consumer(stack, 'Plain', {
-    subscription: subscriptions.plain,
-    bus: outbox.bus,
-    inbox,
-    handler,
-    ...props.consumer,
-  });
-  return { stack, outbox, inbox, consumer, handler, template: () => Template.fromStack(stack) };
-}
-
-const resources = (template, type) => Object.values(template.findResources(type));
-const properties = (template, type) => resources(template, type).map((resource) => resource.Properties);
-function actionsOf(template, rolePrefix) {
-  const [, policy] = Object.entries(template.findResources('AWS::IAM::Policy')).find(([id]) =>
-    id.startsWith(rolePrefix),
-  );
-  return [...new Set(policy.Properties.PolicyDocument.Statement.flatMap((statement) => statement.Action))].sort();
-}
+import { actionsOf, build, newApp, newFunction, properties } from './support.js';
 
 describe('defaults', () => {
   const template = build().template();
 
   it('keeps tables and queues, with recovery and TTL', () => {
     for (const type of ['AWS::DynamoDB::Table', 'AWS::SQS::Queue'])
-      template.allResources(type, { DeletionPolicy: 'Retain' });
+      template.allResources(type, { DeletionPolicy: 'RetainExceptOnCreate', UpdateReplacePolicy: 'Retain' });
     template.allResourcesProperties('AWS::DynamoDB::Table', {
       BillingMode: 'PAY_PER_REQUEST',
       PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true },
@@ -83,7 +48,7 @@ describe('defaults', () => {
     });
     template.hasResourceProperties('AWS::SQS::Queue', {
       VisibilityTimeout: 60,
-      RedrivePolicy: { deadLetterTargetArn: arnOf('PlainDeadLetterQueue'), maxReceiveCount: 8 },
+      RedrivePolicy: { deadLetterTargetArn: arnOf('PlainDeadLetterQueue'), maxReceiveCount: 9 },
     });
   });
 

@@ -26,6 +26,10 @@ const PINNED = {
   'AWS::Lambda::EventSourceMapping': ['EventSourceArn', 'StartingPosition'],
 };
 
+/** RetainExceptOnCreate differs from Retain only while the deploy that makes the resource can still roll back. */
+const onceDeployed = (onDelete, onReplace) =>
+  onDelete === 'RetainExceptOnCreate' && onReplace === 'Retain' ? 'Retain' : onDelete;
+
 it('keeps the logical ids and the replacement-causing properties of stateful resources', async () => {
   const stack = new Stack(new App({ outdir: scratchFolder() }), 'Pinned');
   const outbox = new Outbox(stack, 'Outbox', { payloadBucket: true });
@@ -43,9 +47,13 @@ it('keeps the logical ids and the replacement-causing properties of stateful res
 
   const pinned = Object.entries(Template.fromStack(stack).toJSON().Resources)
     .filter(([, { Type }]) => Type in PINNED)
-    .map(([id, { Type, DeletionPolicy, Properties = {} }]) => [
+    .map(([id, { Type, DeletionPolicy, UpdateReplacePolicy, Properties = {} }]) => [
       id,
-      { Type, DeletionPolicy, ...Object.fromEntries(PINNED[Type].map((name) => [name, Properties[name]])) },
+      {
+        Type,
+        DeletionPolicy: onceDeployed(DeletionPolicy, UpdateReplacePolicy),
+        ...Object.fromEntries(PINNED[Type].map((name) => [name, Properties[name]])),
+      },
     ]);
   await expect(`${JSON.stringify(Object.fromEntries(pinned), null, 2)}\n`).toMatchFileSnapshot(
     'stateful-resources.txt',

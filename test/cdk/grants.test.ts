@@ -1,0 +1,65 @@
+import { Stack } from 'aws-cdk-lib';
+import { Template } from 'aws-cdk-lib/assertions';
+import { EventBus } from 'aws-cdk-lib/aws-events';
+import { AccountRootPrincipal, Role } from 'aws-cdk-lib/aws-iam';
+import { Key } from 'aws-cdk-lib/aws-kms';
+import { describe, expect, it } from 'vitest';
+import { Consumer, Inbox, Outbox } from '../../lib/cdk/index.js';
+import { subscriptions } from '../support/contracts.js';
+import { actionsOf, build, newApp, newFunction, statementsOf } from './support.js';
+
+const newRole = (stack) => new Role(stack, 'Operator', { assumedBy: new AccountRootPrincipal() });
+const consumerIn = (stack, bus) =>
+  new Consumer(stack, 'Far', {
+    subscription: subscriptions.first,
+    bus,
+    inbox: new Inbox(stack, 'Inbox'),
+    handler: newFunction(stack),
+  });
+
+it('lets each of its functions use the key of its logs, through CloudWatch Logs alone', () => {
+  const template = build((stack) => {
+    const encryptionKey = new Key(stack, 'Key');
+    return { outbox: { encryptionKey }, inbox: { encryptionKey } };
+  }).template();
+  for (const role of ['OutboxRelayRole', 'OutboxSweeperRole', 'OutboxHeartbeatRole', 'InboxMonitorRole']) {
+    const { Action, Condition } = statementsOf(template, role).find((each) => each.Action.includes('kms:Encrypt'));
+    expect(Action).toEqual(expect.arrayContaining(['kms:GenerateDataKey', 'kms:Decrypt', 'kms:DescribeKey']));
+    expect(JSON.stringify(Condition.StringEquals['kms:ViaService'])).toContain('logs.');
+  }
+});
+
+it.each(['outbox', 'consumer'])("gives an operator of the %s the bus's key, for that bus alone", (owner) => {
+  const parts = build((stack) => ({ outbox: { bus: new EventBus(stack, 'Bus', { kmsKey: new Key(stack, 'Key') }) } }));
+  parts[owner].grantOperate(newRole(parts.stack));
+  const arnOf = (prefix) => ({ 'Fn::GetAtt': [expect.stringMatching(`^${prefix}`), 'Arn'] });
+  expect(statementsOf(parts.template(), 'Operator').filter(({ Action }) => Action === 'kms:Decrypt')).toMatchObject([
+    {
+      Resource: arnOf('Key'),
+      Condition: { StringEquals: { 'kms:EncryptionContext:aws:events:event-bus:arn': arnOf('Bus') } },
+    },
+  ]);
+});
+
+describe("a consumer's operator", () => {
+  it("may read an outbox in the bus's stack", () => {
+    const { stack, outbox } = build();
+    const other = new Stack(stack.node.root, 'Other');
+    consumerIn(other, outbox.bus).grantOperate(newRole(other));
+    const actions = actionsOf(Template.fromStack(other), 'Operator');
+    expect(actions).toContain('dynamodb:Scan');
+    expect(actions).not.toContain('events:PutEvents');
+    expect(stack.dependencies).toEqual([]);
+  });
+
+  it.each([
+    ['its own stack', (stack) => stack, true],
+    ['a stack that depends on its own', (stack) => new Stack(stack.node.root, 'Other'), false],
+  ])('reads an outbox made later only where that makes no cycle: %s', (_, stackOf, reads) => {
+    const stack = new Stack(newApp(), 'S');
+    const bus = new EventBus(stack, 'Bus');
+    consumerIn(stack, bus).grantOperate(newRole(stack));
+    new Outbox(stackOf(stack), 'Outbox', { bus });
+    expect(actionsOf(Template.fromStack(stack), 'Operator').includes('dynamodb:Scan')).toBe(reads);
+  });
+});
