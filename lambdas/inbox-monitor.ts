@@ -4,7 +4,8 @@ import { createMetrics } from '../lib/deployment/metrics.js';
 import { checkSettings, type MonitorSettings } from '../lib/deployment/settings.js';
 import { createDynamoLink } from '../lib/store/table.js';
 
-const monitor = createInboxMonitor(createDynamoLink({}, createSystem()), createMetrics());
+const link = createDynamoLink({}, createSystem());
 
+// Each consumer's schedule brings its own settings.
 export const handler = async (input: MonitorSettings, context: TimeBudget): Promise<void> =>
-  monitor(checkSettings("The schedule's input", input), context);
+  createInboxMonitor(link, createMetrics(checkSettings("The schedule's input", input)))(input, context);

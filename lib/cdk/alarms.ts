@@ -1,16 +1,12 @@
 import { Duration, Stack } from 'aws-cdk-lib';
-import {
-  Alarm,
-  type CfnAlarm,
-  ComparisonOperator,
-  type IAlarmAction,
-  Metric,
-  TreatMissingData,
-} from 'aws-cdk-lib/aws-cloudwatch';
-import type { EventSourceMapping } from 'aws-cdk-lib/aws-lambda';
+import { Alarm, type CfnAlarm, ComparisonOperator, Metric, TreatMissingData } from 'aws-cdk-lib/aws-cloudwatch';
+import { type EventSourceMapping, type MetricsConfig, MetricType } from 'aws-cdk-lib/aws-lambda';
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
+import { OutboxError } from '../base/errors.js';
 import { METRIC_NAMESPACE, type MetricName } from '../deployment/metric-names.js';
+import { isMonitored } from '../deployment/settings.js';
+import type { CommonProps } from './common-props.js';
 
 export const PERIOD = Duration.minutes(1);
 
@@ -20,6 +16,11 @@ const LONGEST_WARM_UP_MINUTES = 2880;
 
 export function ownMetric(metricName: MetricName, dimensionsMap: Record<string, string>, statistic: string): Metric {
   return new Metric({ namespace: METRIC_NAMESPACE, metricName, dimensionsMap, statistic, period: PERIOD });
+}
+
+/** For a mapping's `metricsConfig`. These metrics are billed, and only `pollsOf` reads them. */
+export function mappingMetrics(props: CommonProps): MetricsConfig | undefined {
+  return isMonitored(props) ? { metrics: [MetricType.EVENT_COUNT] } : undefined;
 }
 
 /** A live mapping reports each poll, even an empty one. Iterator age and queue metrics say nothing of a dead one. */
@@ -58,11 +59,23 @@ function warmUp(alarm: Alarm, windowMinutes: number): void {
   });
 }
 
+/** It lists as empty. Its type promises each alarm, so asking for one explains itself instead of giving undefined. */
+function noAlarms<Name extends string>(owner: Construct, names: string[]): Record<Name, Alarm> {
+  const refuse = (name: string) => (): never => {
+    throw new OutboxError('INVALID_CONFIG', `${owner.node.path} has no ${name} alarm, since its monitoring is 'none'.`);
+  };
+  const getters = Object.fromEntries(names.map((name) => [name, { get: refuse(name) }]));
+  return Object.defineProperties({} as Record<Name, Alarm>, getters);
+}
+
+/** Every alarm is made here, so that `monitoring: 'none'` waives them all. */
 export function createAlarms<Name extends string>(
   owner: Construct,
   specs: Record<Name, AlarmSpec>,
-  actions: readonly IAlarmAction[] = [],
+  props: CommonProps,
 ): Record<Name, Alarm> {
+  if (!isMonitored(props)) return noAlarms(owner, Object.keys(specs));
+  const actions = props.alarmActions ?? [];
   const scope = new Construct(owner, 'Alarms');
   const entries = Object.entries<AlarmSpec>(specs).map(([name, { metric, threshold, periods, meaning, command }]) => {
     const onSilence = threshold === undefined;

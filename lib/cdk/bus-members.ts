@@ -1,9 +1,10 @@
 import type { IEventBus } from 'aws-cdk-lib/aws-events';
 import type { IGrantable } from 'aws-cdk-lib/aws-iam';
 import type { Construct } from 'constructs';
+import type { MonitoringSettings } from '../deployment/settings.js';
 import type { Queues } from './queues.js';
 
-export interface BusConsumer {
+export interface BusConsumer extends MonitoringSettings {
   readonly construct: Construct & Queues & { grantOperate(grantee: IGrantable): void };
   readonly subscription: string;
   readonly inboxTableName: string;

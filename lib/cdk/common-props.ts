@@ -1,6 +1,7 @@
 import { type Duration, RemovalPolicy } from 'aws-cdk-lib';
 import type { IAlarmAction } from 'aws-cdk-lib/aws-cloudwatch';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
+import type { Requirement } from './requirements.js';
 
 /** The props that `Outbox`, `Inbox` and `Consumer` share. A `Consumer` takes those that it lacks from its inbox. */
 export interface CommonProps {
@@ -20,6 +21,16 @@ export interface CommonProps {
    * @default RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE, which keeps them unless the deploy that made them rolls back
    */
   readonly removalPolicy?: RemovalPolicy;
+  /**
+   * `'none'` is for preview stages. It leaves out the alarms, the dashboard and the custom metrics, which are most of
+   * an idle stack's cost. Events are delivered and retried as usual, but nobody is told when one is stuck.
+   * @default 'full'
+   */
+  readonly monitoring?: 'full' | 'none';
+}
+
+export function commonRequirements({ monitoring = 'full' }: CommonProps): Requirement[] {
+  return [[['full', 'none'].includes(monitoring), `monitoring is ${monitoring}, but must be 'full' or 'none'.`]];
 }
 
 export function removalPolicyOf({ removalPolicy }: CommonProps): RemovalPolicy {

@@ -7,7 +7,7 @@ import { DEFAULTS } from '../deployment/settings.js';
 import { isSubscription, type Subscription } from '../events/subscription.js';
 import { membersOf } from './bus-members.js';
 import { isForeign } from './buses.js';
-import { type CommonProps, seconds } from './common-props.js';
+import { type CommonProps, commonRequirements, seconds } from './common-props.js';
 import type { ConsumerAlarmThresholds } from './consumer-alarms.js';
 import type { Inbox } from './inbox.js';
 import type { Outbox } from './outbox.js';
@@ -148,6 +148,7 @@ export function consumerRequirements(
   const patternLength = JSON.stringify(pattern).length;
   const together = !outbox || Stack.of(outbox).environment === Stack.of(inbox).environment;
   return [
+    ...commonRequirements(props),
     [
       inbox.markerRetentionSeconds >= horizonSeconds,
       `The inbox's markerRetention is ${days(inbox.markerRetentionSeconds)}, but a duplicate can arrive for ${days(horizonSeconds)}: ` +

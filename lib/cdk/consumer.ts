@@ -2,14 +2,14 @@ import { Duration } from 'aws-cdk-lib';
 import type { Alarm } from 'aws-cdk-lib/aws-cloudwatch';
 import type { IEventBus, Rule } from 'aws-cdk-lib/aws-events';
 import type { IGrantable } from 'aws-cdk-lib/aws-iam';
-import { EventSourceMapping, type Function as LambdaFunction, MetricType } from 'aws-cdk-lib/aws-lambda';
+import { EventSourceMapping, type Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import type { Queue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
 import { OUTPUT_FORMAT, type Route } from '../deployment/outputs.js';
 import { CONSUMER_VARIABLE, type ConsumerSettings, type MonitorSettings, versioned } from '../deployment/settings.js';
 import { eventPattern, routingOf } from '../events/routing.js';
 import { ATTENTION_INDEX } from '../store/schema.js';
-import { createAlarms } from './alarms.js';
+import { createAlarms, mappingMetrics } from './alarms.js';
 import { joinAsConsumer, membersOf } from './bus-members.js';
 import { sameRegion } from './buses.js';
 import type { CommonProps } from './common-props.js';
@@ -62,7 +62,7 @@ export class Consumer extends Construct {
   readonly deliveryDeadLetterQueue: Queue;
   /** Feeds the queue to the handler. `outbox pause` disables it. */
   readonly mapping: EventSourceMapping;
-  /** The alarms, by name. Each one's description gives the command to run when it fires. */
+  /** The alarms, by name. Each one's description gives the command to run. Empty under `monitoring: 'none'`. */
   readonly alarms: Readonly<Record<ConsumerAlarmName, Alarm>>;
   private readonly inbox: Inbox;
   private readonly bus: IEventBus;
@@ -79,11 +79,13 @@ export class Consumer extends Construct {
       encryptionKey: props.encryptionKey ?? inbox.common.encryptionKey,
       alarmActions: props.alarmActions ?? inbox.common.alarmActions,
       removalPolicy: props.removalPolicy ?? inbox.common.removalPolicy,
+      monitoring: props.monitoring ?? inbox.common.monitoring,
     };
     const values = consumerValues(props);
     const routing = routingOf(subscription);
     const pattern = eventPattern(routing);
-    const names: MonitorSettings = { subscription: subscription.name, inboxTableName: inbox.table.tableName };
+    const names = { subscription: subscription.name, inboxTableName: inbox.table.tableName };
+    const shared: MonitorSettings = { ...names, monitoring: common.monitoring };
     this.inbox = inbox;
     this.bus = bus;
     inbox.subscriptions.push(subscription.name);
@@ -102,10 +104,10 @@ export class Consumer extends Construct {
     this.rules = [
       ...forwards,
       { arn: rule.ruleArn, targetArn: this.queue.queueArn },
-      everyMinute(this, 'MonitorSchedule', inbox.monitor, { input: versioned(names), role: inbox.scheduleRole }),
+      everyMinute(this, 'MonitorSchedule', inbox.monitor, { input: versioned(shared), role: inbox.scheduleRole }),
     ];
 
-    this.equipHandler(props, values.maxReceiveCount);
+    this.equipHandler(props, { ...shared, maxReceiveCount: values.maxReceiveCount });
     this.mapping = new EventSourceMapping(this, 'Mapping', {
       target: handler,
       eventSourceArn: this.queue.queueArn,
@@ -114,11 +116,11 @@ export class Consumer extends Construct {
       maxConcurrency: values.maxConcurrency,
       // Without this, Lambda would delete the messages that the handler reports as failed.
       reportBatchItemFailures: true,
-      metricsConfig: { metrics: [MetricType.EVENT_COUNT] },
+      metricsConfig: mappingMetrics(common),
     });
 
     const watched = { ...queues, ...names, mapping: this.mapping, ruleDimensions: dimensions };
-    this.alarms = createAlarms(this, consumerAlarms(watched, props.alarmThresholds), common.alarmActions);
+    this.alarms = createAlarms(this, consumerAlarms(watched, props.alarmThresholds), common);
     requireAtSynth(this, () => [
       ...consumerRequirements(props, values, pattern),
       reachableByEventBridge(queues),
@@ -138,7 +140,7 @@ export class Consumer extends Construct {
       deadLetterQueueUrl: this.deadLetterQueue.queueUrl,
       deliveryDeadLetterQueueUrl: this.deliveryDeadLetterQueue.queueUrl,
     });
-    joinAsConsumer(bus, { construct: this, handler, operators: this.operators, ...names });
+    joinAsConsumer(bus, { construct: this, handler, operators: this.operators, ...shared });
   }
 
   /**
@@ -173,7 +175,7 @@ export class Consumer extends Construct {
 
   private equipHandler(
     { subscription, inbox, outbox, handler }: QualifiedConsumerProps,
-    maxReceiveCount: number,
+    known: MonitorSettings & Partial<ConsumerSettings>,
   ): void {
     const sequential = subscription.ordering?.mode === 'sequential';
     const actions = ['GetItem', 'PutItem', 'UpdateItem', 'ConditionCheckItem', ...(sequential ? ['DeleteItem'] : [])];
@@ -183,11 +185,9 @@ export class Consumer extends Construct {
     if (sequential) this.queue.grantSendMessages(handler);
     outbox?.grantWrite(handler);
     const settings: ConsumerSettings = {
-      subscription: subscription.name,
-      inboxTableName: inbox.table.tableName,
+      ...known,
       markerRetentionSeconds: inbox.markerRetentionSeconds,
       queueUrl: this.queue.queueUrl,
-      maxReceiveCount,
       outboxTableName: outbox?.table.tableName,
       types: sequential ? routingOf(subscription).types : undefined,
     };

@@ -5,7 +5,7 @@ import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
 import { DEFAULTS } from '../deployment/settings.js';
 import { ATTENTION_INDEX } from '../store/schema.js';
-import { type CommonProps, seconds } from './common-props.js';
+import { type CommonProps, commonRequirements, seconds } from './common-props.js';
 import { createFunction, type OwnFunctionProps } from './functions.js';
 import { requireAtSynth } from './requirements.js';
 import { createTable, grantTable } from './tables.js';
@@ -74,6 +74,7 @@ export class Inbox extends Construct {
       assumedBy: new ServicePrincipal('events.amazonaws.com'),
       inlinePolicies: { InvokeMonitor: new PolicyDocument({ statements: [invoke] }) },
     });
+    requireAtSynth(this, () => commonRequirements(props));
     requireAtSynth(this, () =>
       this.subscriptions.map((name, index) => [
         this.subscriptions.indexOf(name) === index,

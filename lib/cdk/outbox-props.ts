@@ -4,7 +4,7 @@ import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import { CLOCK_SKEW_MS } from '../base/time.js';
 import { DEFAULTS } from '../deployment/settings.js';
 import { LIMITS } from '../events/limits.js';
-import { seconds } from './common-props.js';
+import { commonRequirements, seconds } from './common-props.js';
 import type { OwnFunctionProps } from './functions.js';
 import type { OutboxAlarmThresholds } from './outbox-alarms.js';
 import { inRange, type Requirement } from './requirements.js';
@@ -100,7 +100,7 @@ export interface OutboxProps extends OwnFunctionProps {
   readonly alarmThresholds?: OutboxAlarmThresholds;
   /**
    * Whether to make a CloudWatch dashboard for this outbox and the consumers of its bus.
-   * @default true
+   * @default true, unless `monitoring` is `'none'`
    */
   readonly dashboard?: boolean;
 }
@@ -126,6 +126,7 @@ export type OutboxValues = ReturnType<typeof outboxValues>;
 export function outboxRequirements(props: OutboxProps, values: OutboxValues): Requirement[] {
   const shortestLease = Math.max(values.relayTimeoutSeconds, values.sweeperTimeoutSeconds) + CLOCK_SKEW_MS / 1000;
   return [
+    ...commonRequirements(props),
     [!(props.bus && props.busName), 'busName names a new bus, so it cannot go with bus. Leave one out.'],
     inRange(
       'lease, in seconds,',

@@ -8,13 +8,13 @@ import {
   EventSourceMapping,
   FilterCriteria,
   type Function as LambdaFunction,
-  MetricType,
   StartingPosition,
 } from 'aws-cdk-lib/aws-lambda';
 import { BlockPublicAccess, Bucket, BucketEncryption, type IBucket } from 'aws-cdk-lib/aws-s3';
 import { Construct } from 'constructs';
 import { OUTPUT_FORMAT, type Route } from '../deployment/outputs.js';
 import {
+  isMonitored,
   PAYLOAD_PREFIX,
   RELAY_VARIABLE,
   type RelaySettings,
@@ -25,7 +25,7 @@ import {
 import { HEARTBEAT_TYPE, OWN_SOURCE } from '../events/heartbeat.js';
 import { joinKey } from '../store/keys.js';
 import { AGGREGATE_INDEX, OPEN_INDEX, WORKFLOW_INDEX } from '../store/schema.js';
-import { createAlarms } from './alarms.js';
+import { createAlarms, mappingMetrics } from './alarms.js';
 import { type BusConsumer, joinAsOutbox, membersOf } from './bus-members.js';
 import { createBus, sameRegion } from './buses.js';
 import { removalPolicyOf } from './common-props.js';
@@ -73,7 +73,7 @@ export class Outbox extends Construct {
   readonly sweeper: LambdaFunction;
   /** Feeds the table's stream to the relay. */
   readonly mapping: EventSourceMapping;
-  /** The alarms, by name. Each one's description gives the command to run when it fires. */
+  /** The alarms, by name. Each one's description gives the command to run. Empty under `monitoring: 'none'`. */
   readonly alarms: Readonly<Record<OutboxAlarmName, Alarm>>;
   /** Shows this outbox and the consumers of its bus, unless it was turned off. */
   readonly dashboard?: Dashboard;
@@ -108,6 +108,7 @@ export class Outbox extends Construct {
       maxPublishAttempts,
       maxPublishSeconds,
       maxPublishesPerSweep,
+      monitoring: props.monitoring,
     };
     const environment = { [RELAY_VARIABLE]: Stack.of(this).toJsonString(versioned(settings)) };
 
@@ -133,8 +134,9 @@ export class Outbox extends Construct {
     this.rules = [everyMinute(this, 'Schedule', this.sweeper), ...this.createHeartbeat(props, environment)];
 
     const watched = { tableName, busName: this.bus.eventBusName, relay: this.relay, mapping: this.mapping };
-    this.alarms = createAlarms(this, outboxAlarms(watched, props.alarmThresholds), props.alarmActions);
-    this.dashboard = props.dashboard === false ? undefined : createDashboard(this, tableName, this.relay);
+    this.alarms = createAlarms(this, outboxAlarms(watched, props.alarmThresholds), props);
+    const hasDashboard = isMonitored(props) && props.dashboard !== false;
+    this.dashboard = hasDashboard ? createDashboard(this, tableName, this.relay) : undefined;
     describeForOperator(this, {
       dynamodbOutbox: OUTPUT_FORMAT,
       kind: 'outbox',
@@ -191,7 +193,7 @@ export class Outbox extends Construct {
     this.grantReadPayloads(consumer.handler);
     this.shareOperators(consumer, this.operators);
     for (const operator of consumer.operators) this.grantReadFor(consumer.construct, operator);
-    if (this.dashboard)
+    if (this.dashboard && isMonitored(consumer))
       addConsumerRow(this.dashboard, consumer.construct, consumer.subscription, consumer.inboxTableName);
   }
 
@@ -244,7 +246,7 @@ export class Outbox extends Construct {
     });
   }
 
-  private createMapping({ parallelizationFactor }: OutboxProps): EventSourceMapping {
+  private createMapping(props: OutboxProps): EventSourceMapping {
     const inserts = (image: object) => FilterCriteria.filter({ eventName: ['INSERT'], dynamodb: { NewImage: image } });
     this.table.grantStreamRead(this.relay);
     Validations.of(this.relay.role as IRole).acknowledge({
@@ -261,13 +263,13 @@ export class Outbox extends Construct {
         inserts({ kind: { S: ['heartbeat'] } }),
       ],
       batchSize: this.values.batchSize,
-      parallelizationFactor,
+      parallelizationFactor: props.parallelizationFactor,
       reportBatchItemFailures: true,
       // A record that the mapping gives up on is still pending in the table, so no failure destination is needed.
       bisectBatchOnError: true,
       retryAttempts: 3,
       maxRecordAge: Duration.hours(1),
-      metricsConfig: { metrics: [MetricType.EVENT_COUNT] },
+      metricsConfig: mappingMetrics(props),
     });
   }
 

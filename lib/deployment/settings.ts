@@ -24,6 +24,16 @@ export const DEFAULTS = {
   maxPublishesPerSweep: 30_000,
 } as const;
 
+/** In the settings of every function that emits metrics. */
+export interface MonitoringSettings {
+  /** `'none'` waives metrics, and any work that only feeds them. */
+  readonly monitoring?: 'full' | 'none';
+}
+
+export function isMonitored({ monitoring }: MonitoringSettings): boolean {
+  return monitoring !== 'none';
+}
+
 /** One entry of `OUTBOX_WRITERS`, for each outbox that the function may write to. */
 export interface WriterSettings {
   readonly name?: string;
@@ -36,7 +46,7 @@ export interface WriterSettings {
 }
 
 /** One entry of `OUTBOX_CONSUMERS`, for each subscription that the function handles. */
-export interface ConsumerSettings {
+export interface ConsumerSettings extends MonitoringSettings {
   readonly subscription: string;
   readonly inboxTableName: string;
   readonly markerRetentionSeconds: number;
@@ -49,7 +59,7 @@ export interface ConsumerSettings {
 }
 
 /** `OUTBOX_RELAY`, for the relay, the sweeper and the heartbeat's receiver. */
-export interface RelaySettings {
+export interface RelaySettings extends MonitoringSettings {
   readonly tableName: string;
   readonly busArn: string;
   readonly leaseSeconds: number;
@@ -60,7 +70,7 @@ export interface RelaySettings {
 }
 
 /** The input of the inbox monitor's schedule. */
-export interface MonitorSettings {
+export interface MonitorSettings extends MonitoringSettings {
   readonly inboxTableName: string;
   readonly subscription: string;
 }

@@ -19,6 +19,6 @@ export function relayFromEnvironment(): RelayDependencies {
     dynamo: createDynamoLink(options, system),
     publisher: createEventBridgePublisher(createEventBridgeLink(options, system), settings.busArn),
     logger: createLogger(),
-    emitMetrics: createMetrics(),
+    emitMetrics: createMetrics(settings),
   };
 }
