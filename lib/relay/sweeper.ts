@@ -2,6 +2,7 @@ import pLimit from 'p-limit';
 import { safeError } from '../base/errors.js';
 import type { TimeBudget } from '../base/time.js';
 import { outboxDimensions } from '../deployment/metric-names.js';
+import { isMonitored } from '../deployment/settings.js';
 import { putHeartbeat } from '../store/heartbeats.js';
 import { countOpen, type OpenPartition, openEntries, openPartitions, totalOpen } from '../store/open-events.js';
 import { GROUP_SIZE, Pipeline, type RelayDependencies } from './pipeline.js';
@@ -53,6 +54,8 @@ async function drain(pipeline: Pipeline, partitions: readonly OpenPartition[], b
 /** The handler that runs each minute. Sweeps may overlap, since each event is claimed before it is published. */
 export function createSweeper(dependencies: RelayDependencies): (event: unknown, context: TimeBudget) => Promise<void> {
   const { settings, publisher, logger, emitMetrics } = dependencies;
+  // The heartbeat, the count of parked events and the second count only feed metrics.
+  const monitored = isMonitored(settings);
 
   return async (_event, context) => {
     const pipeline = new Pipeline(dependencies, context);
@@ -61,12 +64,14 @@ export function createSweeper(dependencies: RelayDependencies): (event: unknown,
     const note = (error: unknown): undefined => void errors.push(error);
     const count = (partition: OpenPartition) => countOpen(table, partition, COUNT_LIMIT);
 
-    const partitions = openPartitions('pending', 'scheduled', 'parked');
+    const partitions = monitored
+      ? openPartitions('pending', 'scheduled', 'parked')
+      : openPartitions('pending', 'scheduled');
     const [busExists, before] = await Promise.all([
       // A missing bus accepts every event and drops it.
       publisher.mayExist(pipeline.deadline),
       Promise.all(partitions.map((partition) => count(partition).catch(note))),
-      putHeartbeat(table).catch(note),
+      monitored && putHeartbeat(table).catch(note),
     ]);
     const counts = before.filter((counted) => counted !== undefined);
     const now = table.link.system.now();
@@ -77,7 +82,7 @@ export function createSweeper(dependencies: RelayDependencies): (event: unknown,
       logger.error('The bus does not exist, so nothing was swept', { category: 'BUS_MISSING', bus: settings.busArn });
 
     // A claim moves a scheduled event to its shard's pending partition, and a failure may park it.
-    const touched = new Set([...due].map(({ shard }) => shard));
+    const touched = new Set(monitored ? [...due].map(({ shard }) => shard) : []);
     const after = counts.map((counted) => (touched.has(counted.shard) ? count(counted).catch(() => counted) : counted));
     const totals = totalOpen(await Promise.all(after), table.link.system.now());
     const dimensions = outboxDimensions(settings.tableName);

@@ -4,7 +4,7 @@ import { MINUTE } from '../../lib/base/time.js';
 import { METRIC_NAMESPACE } from '../../lib/deployment/metric-names.js';
 import { SUBSCRIPTIONS } from './functions/contracts.js';
 import { format, median, sum, table } from './harness/figures.js';
-import { callsOf, MONITOR, SWEEPER } from './harness/stack.js';
+import { callsOf, MONITOR, SWEEPER, withStack } from './harness/stack.js';
 import { lambdaPrice, PRICES, priceOf } from './prices.js';
 
 const MINUTES = 5;
@@ -44,7 +44,7 @@ function functionCost(aws, resource, since) {
 }
 
 /** Dollars a month with no events. Run it after some traffic, to count the metrics that traffic adds. */
-export async function measureIdleCost(aws, stack) {
+export async function measureIdleCost(aws, stack, { monitoring } = {}) {
   await aws.advanceTime(MINUTE);
   const since = aws.now();
   const logBytes = (id) =>
@@ -54,7 +54,7 @@ export async function measureIdleCost(aws, stack) {
     for (let minute = 0; minute < MINUTES; minute++) {
       await aws.invoke(SWEEPER);
       for (const subscription of Object.keys(SUBSCRIPTIONS)) {
-        await aws.invoke(MONITOR, { subscription, inboxTableName: aws.resource('Bench/Inbox/Table').name });
+        await aws.invoke(MONITOR, { subscription, monitoring, inboxTableName: aws.resource('Bench/Inbox/Table').name });
       }
       await aws.advanceTime(MINUTE);
     }
@@ -79,7 +79,15 @@ export async function measureIdleCost(aws, stack) {
   return Object.fromEntries(entries);
 }
 
-export function idleCostTable({ outbox, consumer }) {
-  const rows = Object.keys(outbox).map((line) => [line, format(outbox[line], 2), format(consumer[line], 2)]);
-  return table(['$ a month', 'An `Outbox`', 'Each `Consumer`'], rows);
+/** The same month for a preview stage. */
+export function measureUnmonitoredCost() {
+  const props = { monitoring: 'none' };
+  return withStack((aws, stack) => measureIdleCost(aws, stack, props), props);
+}
+
+export function idleCostTable(monitored, unmonitored) {
+  const columns = [monitored, unmonitored].flatMap(({ outbox, consumer }) => [outbox, consumer]);
+  const rows = Object.keys(monitored.outbox).map((line) => [line, ...columns.map((costs) => format(costs[line], 2))]);
+  const owners = ['An `Outbox`', 'Each `Consumer`'];
+  return table(['$ a month', ...owners, ...owners.map((owner) => `${owner}, \`monitoring: 'none'\``)], rows);
 }

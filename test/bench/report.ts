@@ -25,7 +25,7 @@ export function textReport(results) {
     memoryTable(memory),
     ...eventCostTables(eventCost),
     invocationCostTable(invocationCost(speed)),
-    idleCostTable(idleCost),
+    idleCostTable(idleCost, results.unmonitoredCost),
   ].join('\n\n');
 }
 

@@ -4,7 +4,7 @@ import { measureEventCost } from './event-cost.js';
 import { measureReadGrowth, measureTaskGrowth } from './growth.js';
 import { startServer } from './harness/server.js';
 import { withStack } from './harness/stack.js';
-import { measureIdleCost } from './idle-cost.js';
+import { measureIdleCost, measureUnmonitoredCost } from './idle-cost.js';
 import { measureMemory } from './memory.js';
 import { profileTables } from './profile.js';
 import { jsonReport, textReport } from './report.js';
@@ -33,7 +33,8 @@ async function measureAll(server, rounds) {
       idleCost: await measureIdleCost(aws, stack),
     })),
   );
-  return { speed, coldStarts, memory, growth: { ...reads, ...tasks }, ...costs };
+  const unmonitoredCost = await step('cost without monitoring', measureUnmonitoredCost);
+  return { speed, coldStarts, memory, growth: { ...reads, ...tasks }, ...costs, unmonitoredCost };
 }
 
 async function report(server, { json, rounds, only, profile }) {

@@ -7,7 +7,7 @@ const atMost = (bound) => ({ text: `at most ${bound}`, isMet: (value) => value <
 const ratios = (ours, theirs) => ours.map((value, round) => value / theirs[round]);
 
 /** The headline figures, each with a sample for every round. */
-export function headlines({ speed, coldStarts, eventCost, memory }) {
+export function headlines({ speed, coldStarts, eventCost, memory, unmonitoredCost }) {
   const versus = (ours, theirs) => ratios(speed[ours].rates, speed[theirs].rates);
   const { outboxWriteUnits, inboxWriteUnits } = eventCost.features.plain;
   return {
@@ -21,6 +21,10 @@ export function headlines({ speed, coldStarts, eventCost, memory }) {
     commitVsLimit: { samples: versus('commit50', 'bareCommit50'), target: atLeast(0.9) },
     coldStartVsLimit: { samples: ratios(coldStarts.relay, coldStarts.clients), target: atMost(1.2) },
     writeUnitsPerEvent: { samples: [outboxWriteUnits + inboxWriteUnits], target: atMost(7) },
+    unmonitoredDollarsPerMonth: {
+      samples: [unmonitoredCost.outbox.Total + unmonitoredCost.consumer.Total],
+      target: atMost(2),
+    },
     relayMemoryShare: { samples: [Math.max(memory.manySmall.share, memory.fewLarge.share)], target: atMost(0.5) },
   };
 }

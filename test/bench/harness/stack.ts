@@ -14,10 +14,10 @@ export const RELAY = 'Bench/Outbox/Relay';
 export const SWEEPER = 'Bench/Outbox/Sweeper';
 export const MONITOR = 'Bench/Inbox/Monitor';
 
-function defineStack(app) {
+function defineStack(app, props) {
   const stack = new Stack(app, 'Bench');
-  const outbox = new Outbox(stack, 'Outbox', { payloadBucket: true });
-  const inbox = new Inbox(stack, 'Inbox');
+  const outbox = new Outbox(stack, 'Outbox', { payloadBucket: true, ...props });
+  const inbox = new Inbox(stack, 'Inbox', props);
   const partitionKey = { name: 'pk', type: AttributeType.STRING };
   const domain = new Table(stack, 'Domain', { tableName: 'domain', partitionKey });
   const lambda = (id, source, handlerName) =>
@@ -40,11 +40,11 @@ function defineStack(app) {
   return stack;
 }
 
-/** The constructs with their defaults, on the embedded runtime, which counts capacity units by DynamoDB's rules. */
-export async function withStack(work) {
+/** The constructs with `props` or their defaults, on the embedded runtime, which counts capacity units as DynamoDB does. */
+export async function withStack(work, props = {}) {
   const outdir = mkdtempSync(join(tmpdir(), 'outbox-bench-'));
   const app = new App({ outdir });
-  const stack = defineStack(app);
+  const stack = defineStack(app, props);
   const aws = await startLocal({ app });
   // Otherwise a real minute's end would add a sweep to whatever is being counted.
   for (const path of [SWEEPER, MONITOR]) aws.faults.stopSchedule(path);
