@@ -127,7 +127,8 @@ export class Outbox extends Construct {
       environment,
     });
     grantTable(this.table, this.relay, ['UpdateItem', 'BatchWriteItem']);
-    grantTable(this.table, this.sweeper, ['UpdateItem', 'BatchWriteItem', 'PutItem'], [OPEN_INDEX]);
+    const forHeartbeats = isMonitored(props) ? ['PutItem'] : [];
+    grantTable(this.table, this.sweeper, ['UpdateItem', 'BatchWriteItem', ...forHeartbeats], [OPEN_INDEX]);
     allow(this.relay, ['events:PutEvents'], busArn);
     allow(this.sweeper, ['events:PutEvents', 'events:DescribeEventBus'], busArn);
     this.mapping = this.createMapping(props);

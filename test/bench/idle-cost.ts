@@ -39,6 +39,7 @@ function functionCost(aws, resource, since) {
   const { path } = resource.node.scope.node;
   const dimensions = { FunctionName: aws.resource(path).name };
   const runs = aws.metrics({ name: 'Duration', dimensions }).filter(({ timestamp }) => timestamp >= since);
+  if (runs.length === 0) return 0;
   const seconds = (runs.length * median(runs.map(({ value }) => value))) / 1000;
   return lambdaPrice({ invocations: runs.length, seconds, memoryMb: resource.memorySize });
 }
