@@ -1,11 +1,13 @@
 import { existsSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { isOutboxError, OutboxError } from '../base/errors.js';
 import { type EventDefinition, lineage } from '../events/definition.js';
 import { readEnvelope } from '../events/envelope.js';
 import { decodePayload } from '../events/payload.js';
-import { incompatibilities } from './compatibility.js';
-import { contractName, jsonSchemaOf } from './definitions.js';
-import { filesIn, fixturesFolder, readJson, schemaPath, sourceFolder, writeJson } from './files.js';
+import { compareSchemas } from './compatibility.js';
+import { contractName } from './definitions.js';
+import { filesUnder, fixturesFolder, readJson, schemaFiles, schemaPath, sourceFolder, writeJson } from './files.js';
+import { jsonSchemaOf } from './json-schema.js';
 
 export interface ContractsReport {
   /** The files that were written, or that passed. */
@@ -15,31 +17,59 @@ export interface ContractsReport {
 }
 
 const FIX = 'Undo that, and make the change in a new schemaVersion.';
+const EXPORT = 'Run: outbox contracts export';
 
-/** Compares each definition with its published file, and hands those that pass, or are new, to `accept`. */
+/** Hands over a schema that is new or compatible, with the allowed changes that its file lacks. */
+type Accept = (accepted: { name: string; path: string; schema: object; unexported: string[] }) => void;
+
+/** One file that cannot be read is one problem, and must not hide the others. */
+function problemOf(error: unknown): string {
+  if (!isOutboxError(error)) throw error;
+  return error.message;
+}
+
 function review(
+  definition: EventDefinition,
+  path: string,
+  force: boolean,
+  report: ContractsReport,
+  accept: Accept,
+): void {
+  const name = contractName(definition);
+  const published = !force && existsSync(path) ? readJson(path, 'Restore it from version control.') : undefined;
+  const current = jsonSchemaOf(definition);
+  if ('why' in current) {
+    (published ? report.problems : report.warnings).push(
+      `${name} has no JSON Schema, so only fixtures can check it: ${current.why}.`,
+    );
+    return;
+  }
+  if (current.opaque.length > 0) {
+    report.warnings.push(
+      `${name} has rules that JSON Schema cannot describe (${current.opaque.join(', ')}). ` +
+        'Only fixtures can check a change inside one.',
+    );
+  }
+  const { breaking, allowed } = compareSchemas(published ?? current.schema, current.schema);
+  report.problems.push(...breaking.map((change) => `${name}: ${change}. ${FIX}`));
+  if (breaking.length === 0) accept({ name, path, schema: current.schema, unexported: allowed });
+}
+
+/** Compares each definition with its published file. */
+function reviewAll(
   definitions: readonly EventDefinition[],
   directory: string,
-  accept: (report: ContractsReport, path: string, schema: object) => void,
-  force = false,
-): ContractsReport {
-  const report: ContractsReport = { files: [], problems: [], warnings: [] };
+  force: boolean,
+  report: ContractsReport,
+  accept: Accept,
+): void {
   for (const definition of definitions) {
-    const name = contractName(definition);
-    const path = schemaPath(directory, definition);
-    const published = !force && existsSync(path) ? readJson(path) : undefined;
-    const current = jsonSchemaOf(definition);
-    if ('why' in current) {
-      (published ? report.problems : report.warnings).push(
-        `${name} has no JSON Schema, so only fixtures can check it: ${current.why}.`,
-      );
-      continue;
+    try {
+      review(definition, schemaPath(directory, definition), force, report, accept);
+    } catch (error) {
+      report.problems.push(problemOf(error));
     }
-    const changes = published ? incompatibilities(published, current.schema) : [];
-    report.problems.push(...changes.map((change) => `${name}: ${change}. ${FIX}`));
-    if (changes.length === 0) accept(report, path, current.schema);
   }
-  return report;
 }
 
 /** Writes each version's JSON Schema. It does not overwrite one with an incompatible change, unless forced. */
@@ -48,16 +78,17 @@ export function exportContracts(
   directory: string,
   force = false,
 ): ContractsReport {
-  const write = (report: ContractsReport, path: string, schema: object): void => {
+  const report: ContractsReport = { files: [], problems: [], warnings: [] };
+  reviewAll(definitions, directory, force, report, ({ path, schema }) => {
     writeJson(path, schema);
     report.files.push(path);
-  };
-  return review(definitions, directory, write, force);
+  });
+  return report;
 }
 
 /** Reads a fixture as a consumer would: under its own version, and upcast to each later one. */
 async function readFixture(path: string, definitions: readonly EventDefinition[]): Promise<void> {
-  const file = readJson(path);
+  const file = readJson(path, 'Save one event in it.');
   const { source, eventType, schemaVersion, data } = readEnvelope(file.detail ?? file);
   const ofType = definitions.filter((definition) => definition.source === source && definition.type === eventType);
   const routes = ofType.map(lineage).flatMap((versions) => {
@@ -73,36 +104,59 @@ async function readFixture(path: string, definitions: readonly EventDefinition[]
   for (const versions of routes) await decodePayload(versions, structuredClone(data));
 }
 
+async function checkFixtures(
+  folder: string,
+  definitions: readonly EventDefinition[],
+  report: ContractsReport,
+): Promise<void> {
+  for (const path of filesUnder(folder)) {
+    if (!/\.json$/i.test(path)) {
+      report.warnings.push(`${path} was not checked. A fixture is one event, in a file that ends in .json.`);
+      continue;
+    }
+    try {
+      await readFixture(path, definitions);
+      report.files.push(path);
+    } catch (error) {
+      report.problems.push(`${path} no longer reads: ${problemOf(error)}`);
+    }
+  }
+}
+
+/** Checks the definitions against their published schemas and fixtures. It writes nothing. */
 export async function checkContracts(
   definitions: readonly EventDefinition[],
   directory: string,
 ): Promise<ContractsReport> {
-  const report = review(definitions, directory, ({ files, warnings }, path) => {
+  const report: ContractsReport = { files: [], problems: [], warnings: [] };
+  const { files, problems, warnings } = report;
+  reviewAll(definitions, directory, false, report, ({ name, path, unexported }) => {
     if (existsSync(path)) files.push(path);
-    else warnings.push(`${path} does not exist, so nothing guards that version. Run: outbox contracts export`);
+    else warnings.push(`${path} does not exist, so nothing guards that version. ${EXPORT}`);
+    for (const change of unexported) {
+      warnings.push(`${name}: ${change}. That is allowed, but unguarded until it is exported. ${EXPORT}`);
+    }
   });
+
+  const sources = [...new Set(definitions.map((definition) => definition.source))];
+  for (const source of sources) await checkFixtures(fixturesFolder(directory, source), definitions, report);
+
   const defined = new Set(definitions.map((definition) => schemaPath(directory, definition)));
-  // Only this module's sources, so that several modules can share a folder.
-  for (const source of new Set(definitions.map((definition) => definition.source))) {
-    for (const path of filesIn(sourceFolder(directory, source), '.schema.json').filter((file) => !defined.has(file))) {
-      report.problems.push(
+  const folders = sources.map((source) => sourceFolder(directory, source));
+  const others = new Set<string>();
+  for (const path of schemaFiles(directory).filter((file) => !defined.has(file))) {
+    if (folders.includes(dirname(path))) {
+      problems.push(
         `${path} is published, but no longer defined. Keep its definition, or delete the file once no such event can arrive.`,
       );
-    }
-    for (const path of filesIn(fixturesFolder(directory, source), '.json')) {
-      try {
-        await readFixture(path, definitions);
-        report.files.push(path);
-      } catch (error) {
-        if (!isOutboxError(error)) throw error;
-        report.problems.push(`${path} no longer reads: ${error.message}`);
-      }
-    }
+    } else others.add(dirname(path));
   }
-  if (report.files.length + report.problems.length === 0) {
-    report.problems.push(
-      `${directory} has no schema or fixture of these events, so nothing was checked. Run: outbox contracts export`,
-    );
+  // Several modules can share a folder, so another source is no failure. But it may be one that was renamed.
+  for (const folder of others)
+    warnings.push(`${folder} was not checked, since this module has no event of that source.`);
+
+  if (files.length + problems.length === 0) {
+    problems.push(`${directory} has no schema or fixture of these events, so nothing was checked. ${EXPORT}`);
   }
   return report;
 }

@@ -1,6 +1,5 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import type { StandardJSONSchemaV1 } from '@standard-schema/spec';
 import { createJiti } from 'jiti';
 import { isRecord } from '../base/checks.js';
 import { OutboxError } from '../base/errors.js';
@@ -47,18 +46,4 @@ export async function loadDefinitions(modulePath: string): Promise<EventDefiniti
   if (twice)
     throw new OutboxError('INVALID_ARGUMENT', `${modulePath} defines ${twice} twice. Give one a new schemaVersion.`);
   return definitions;
-}
-
-/**
- * The input form, which is what a consumer validates against. The output form would forbid fields added later.
- * Where the schema's library cannot give one, this says why.
- */
-export function jsonSchemaOf({ schema }: EventDefinition): { schema: Record<string, unknown> } | { why: string } {
-  const { jsonSchema, vendor } = schema['~standard'] as Partial<StandardJSONSchemaV1.Props>;
-  if (!jsonSchema) return { why: `its ${vendor} schema does not implement Standard JSON Schema` };
-  try {
-    return { schema: jsonSchema.input({ target: 'draft-2020-12' }) };
-  } catch (error) {
-    return { why: (error as Error).message };
-  }
 }

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { isRecord } from '../base/checks.js';
 import { OutboxError } from '../base/errors.js';
@@ -21,20 +21,35 @@ export function fixturesFolder(directory: string, source: string): string {
   return join(sourceFolder(directory, source), 'fixtures');
 }
 
-export function filesIn(folder: string, ending: string): string[] {
-  const names = existsSync(folder) ? readdirSync(folder).sort() : [];
-  return names.filter((name) => name.toLowerCase().endsWith(ending)).map((name) => join(folder, name));
+/** Without hidden ones, such as .gitkeep. */
+function entriesOf(folder: string): string[] {
+  const names = statSync(folder, { throwIfNoEntry: false })?.isDirectory() ? readdirSync(folder).sort() : [];
+  return names.filter((name) => !name.startsWith('.')).map((name) => join(folder, name));
 }
 
-export function readJson(path: string): Record<string, unknown> {
-  const text = new TextDecoder().decode(readFileSync(path));
+export function filesUnder(folder: string): string[] {
+  return entriesOf(folder).flatMap((path) => (statSync(path).isDirectory() ? filesUnder(path) : [path]));
+}
+
+/** The published schemas of every source. */
+export function schemaFiles(directory: string): string[] {
+  return entriesOf(directory)
+    .flatMap(entriesOf)
+    .filter((path) => /\.schema\.json$/i.test(path));
+}
+
+export function readJson(path: string, fix: string): Record<string, unknown> {
+  const bytes = readFileSync(path);
+  let why = 'is not UTF-8. Save it as UTF-8.';
   try {
+    const text = new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+    why = `is not a JSON object. ${fix}`;
     const value: unknown = JSON.parse(text);
     if (isRecord(value)) return value;
   } catch {
     // The parser's message would quote a payload.
   }
-  throw new OutboxError('INVALID_ARGUMENT', `${path} is not a JSON object in UTF-8. Restore it from version control.`);
+  throw new OutboxError('INVALID_ARGUMENT', `${path} ${why}`);
 }
 
 export function writeJson(path: string, value: unknown): void {

@@ -58,7 +58,54 @@ it('passes an optional or defaulted field, a description, and another order', as
     a: z.int().optional(),
     b: z.int().default(0),
   };
-  expect(await checkContracts([define(z.object(changed))], published())).toMatchObject({ problems: [], warnings: [] });
+  const [definitions, directory] = [[define(z.object(changed))], published()];
+  expect(await checkContracts(definitions, directory)).toMatchObject({
+    problems: [],
+    warnings: ['a', 'b'].map((name) => expect.stringMatching(`data.${name} is new.* until it is exported`)),
+  });
+  exportContracts(definitions, directory);
+  expect(await checkContracts(definitions, directory)).toMatchObject({ problems: [], warnings: [] });
+});
+
+it.each([
+  [
+    'zod',
+    (changed) =>
+      z.object({ at: z.coerce.date(), id: z.string().refine(Boolean), total: changed ? z.string() : z.number() }),
+  ],
+  [
+    'valibot',
+    (changed) =>
+      toStandardJsonSchema(
+        v.object({ id: v.pipe(v.string(), v.check(Boolean)), total: changed ? v.string() : v.number() }),
+      ),
+  ],
+])('guards the other fields beside a custom rule of %s, and says what it cannot see', async (_, schemaWith) => {
+  expect(await checkContracts([define(schemaWith(true))], published([define(schemaWith(false))]))).toMatchObject({
+    problems: [expect.stringContaining('data.total changed its type')],
+    warnings: [expect.stringMatching(/cannot describe \((custom|check)\)/)],
+  });
+});
+
+it('names every file that it could not check, and goes on to the others', async () => {
+  const definitions = [define(z.string()), define(z.string(), { type: 'paid' })];
+  const directory = published([...definitions, define(z.string(), { source: 'renamed' })]);
+  const fixtures = join(directory, 'shop', 'fixtures');
+  mkdirSync(join(fixtures, 'old'), { recursive: true });
+  writeFileSync(join(directory, 'shop', 'placed.v1.schema.json'), '<<<<<<< HEAD');
+  writeFileSync(join(fixtures, 'old', 'wide.json'), Buffer.from('\ufeff{}', 'utf16le'));
+  for (const name of ['many.jsonl', '.gitkeep']) writeFileSync(join(fixtures, name), '');
+  expect(await checkContracts(definitions, directory)).toEqual({
+    files: [expect.stringContaining('paid.v1')],
+    problems: [
+      expect.stringMatching(/placed.v1.* is not a JSON object/),
+      expect.stringMatching(/wide.json is not UTF-8/),
+    ],
+    warnings: [
+      expect.stringContaining('many.jsonl was not checked'),
+      expect.stringContaining('renamed was not checked'),
+    ],
+  });
 });
 
 it('does not export over a published version with a break, unless forced', () => {

@@ -1,0 +1,171 @@
+// Rewrites a JSON Schema as alternatives that have no $ref, allOf or anyOf, so that how it was composed stops mattering.
+import stringify from 'safe-stable-stringify';
+import { isRecord } from '../base/checks.js';
+import type { Schema } from './json-schema.js';
+
+/** A value must satisfy the own keywords of every part. */
+export type Alternative = readonly Schema[];
+
+export const TYPES = ['string', 'number', 'boolean', 'null', 'object', 'array'] as const;
+export type JsonType = (typeof TYPES)[number];
+
+/** Stands for a `oneOf` whose members may overlap, which is therefore no plain union. */
+export const EXACTLY_ONE = 'exactly one of';
+
+const MAX_ALTERNATIVES = 10_000;
+/** What these accept depends on more than the schema that holds them, or on another dialect. */
+const UNSUPPORTED = [
+  'unevaluatedProperties',
+  'unevaluatedItems',
+  '$dynamicRef',
+  '$recursiveRef',
+  'dependencies',
+  'nullable',
+];
+
+/** The schema uses something whose meaning the comparison cannot work out. */
+export class Incomparable extends Error {}
+
+export function recordOf(value: unknown): Schema {
+  return isRecord(value) ? value : {};
+}
+
+export function listOf(value: unknown): unknown[] {
+  return value === undefined ? [] : [value].flat();
+}
+
+/** The values that the parts give to a keyword. */
+export function valuesOf<Value = unknown>(parts: Alternative, keyword: string): Value[] {
+  return parts.filter((part) => part[keyword] !== undefined).map((part) => part[keyword] as Value);
+}
+
+export function typeOf(value: unknown): JsonType {
+  if (value === null) return 'null';
+  return Array.isArray(value) ? 'array' : (typeof value as JsonType);
+}
+
+export function typesOf(parts: Alternative): JsonType[] {
+  const lists = valuesOf(parts, 'type').map((type) =>
+    listOf(type).map((name) => (name === 'integer' ? 'number' : name)),
+  );
+  const literals = literalsOf(parts);
+  if (literals) lists.push(literals.map(typeOf));
+  return TYPES.filter((type) => lists.every((list) => list.includes(type)));
+}
+
+/** The only values that `const` and `enum` leave, if there is either. */
+export function literalsOf(parts: Alternative): unknown[] | undefined {
+  const [first, ...others] = [
+    ...valuesOf(parts, 'const').map((value) => [value]),
+    ...valuesOf<unknown[]>(parts, 'enum'),
+  ];
+  const sets = others.map((list) => new Set(list.map((value) => stringify(value))));
+  return first?.filter((value) => sets.every((set) => set.has(stringify(value))));
+}
+
+function resolve(reference: string, root: Schema): unknown {
+  const steps = reference.split('/').slice(1);
+  const target = steps.reduce<unknown>((value, step) => {
+    const key = step.replaceAll('~1', '/').replaceAll('~0', '~');
+    return typeof value === 'object' && value !== null && Object.hasOwn(value, key)
+      ? (value as Schema)[key]
+      : undefined;
+  }, root);
+  if (target === undefined || !/^#(\/|$)/.test(reference)) throw new Incomparable(`the reference ${reference}`);
+  return target;
+}
+
+function intersect(factors: readonly (readonly Alternative[])[]): Alternative[] {
+  return factors.reduce<Alternative[]>(
+    (sofar, next) => {
+      if (sofar.length * next.length > MAX_ALTERNATIVES) {
+        throw new Incomparable(`more than ${MAX_ALTERNATIVES} alternatives`);
+      }
+      return sofar.flatMap((left) => next.map((right) => [...new Set([...left, ...right])]));
+    },
+    [[]],
+  );
+}
+
+function shareNone(left: unknown[] | undefined, right: unknown[] | undefined): boolean {
+  if (!left || !right) return false;
+  const texts = new Set(left.map((value) => stringify(value)));
+  return !right.some((value) => texts.has(stringify(value)));
+}
+
+export interface Expander {
+  /** The ways for a value to satisfy all of `schemas`. */
+  expand(schemas: readonly unknown[]): Alternative[];
+  /** The only values that an object's field can have, where that is plain to see. */
+  tagOf(parts: Alternative, name: string): unknown[] | undefined;
+}
+
+export function createExpander(root: Schema): Expander {
+  const known = new Map<Schema, Alternative[]>();
+  const open = new Set<Schema>();
+
+  /** Not by `expand`, since a field may lead back to the union that is being expanded. */
+  function literalsIn(schema: unknown, depth: number): unknown[] | undefined {
+    if (!isRecord(schema) || depth === 0) return undefined;
+    if (schema.type === 'null') return [null];
+    const within = (members: unknown): (unknown[] | undefined)[] =>
+      listOf(members).map((member) => literalsIn(member, depth - 1));
+    const target = typeof schema.$ref === 'string' ? resolve(schema.$ref, root) : undefined;
+    const union = within(schema.anyOf ?? schema.oneOf);
+    const ofUnion = union.length > 0 && union.every(Boolean) ? union.flat() : undefined;
+    return [literalsOf([schema]), ...within(target), ...within(schema.allOf), ofUnion].find(Boolean);
+  }
+
+  function tagOf(parts: Alternative, name: string): unknown[] | undefined {
+    return valuesOf<Schema>(parts, 'properties')
+      .map((fields) => literalsIn(fields[name], 4))
+      .find(Boolean);
+  }
+
+  function areDisjoint(left: Alternative, right: Alternative): boolean {
+    if (shareNone(literalsOf(left), literalsOf(right))) return true;
+    const shared = typesOf([...left, ...right]);
+    if (shared.length === 0) return true;
+    const required = valuesOf<string[]>([...left, ...right], 'required').flat();
+    return shared.join() === 'object' && required.some((name) => shareNone(tagOf(left, name), tagOf(right, name)));
+  }
+
+  function expandOneOf(members: unknown[]): Alternative[] {
+    const expanded = members.map(expandOne);
+    const isUnion = expanded.every((lefts, index) =>
+      expanded
+        .slice(0, index)
+        .every((rights) => lefts.every((left) => rights.every((right) => areDisjoint(left, right)))),
+    );
+    return isUnion ? expanded.flat() : [[{ type: expanded.flat().flatMap(typesOf), [EXACTLY_ONE]: members }]];
+  }
+
+  function expandOne(schema: unknown): Alternative[] {
+    if (typeof schema === 'boolean') return schema ? [[]] : [];
+    if (!isRecord(schema)) throw new Incomparable('something that is no schema');
+    const cached = known.get(schema);
+    if (cached) return cached;
+    if (open.has(schema)) throw new Incomparable('a reference to itself');
+    const unsupported = UNSUPPORTED.find((keyword) => keyword in schema);
+    if (unsupported) throw new Incomparable(unsupported);
+    if ([schema.exclusiveMinimum, schema.exclusiveMaximum].includes(true)) throw new Incomparable('a draft 4 bound');
+    // It would change what the references below it point to.
+    if (schema !== root && '$id' in schema && stringify(schema).includes('"$ref"'))
+      throw new Incomparable('an inner $id');
+    if (schema.not === true || stringify(schema.not) === '{}') return [];
+
+    open.add(schema);
+    // A bare reference is its target, so that recursion is seen as soon as it comes round.
+    const own = Object.keys(schema).join() === '$ref' ? [] : [schema];
+    const factors = [[own], ...listOf(schema.allOf).map(expandOne)];
+    if (typeof schema.$ref === 'string') factors.push(expandOne(resolve(schema.$ref, root)));
+    if (schema.anyOf) factors.push(listOf(schema.anyOf).flatMap(expandOne));
+    if (schema.oneOf) factors.push(expandOneOf(listOf(schema.oneOf)));
+    open.delete(schema);
+    const alternatives = intersect(factors);
+    known.set(schema, alternatives);
+    return alternatives;
+  }
+
+  return { expand: (schemas) => intersect(schemas.map(expandOne)), tagOf };
+}
