@@ -59,8 +59,13 @@ it.each(Object.entries({ ...EXAMPLES, 'the other options': otherOptions }))('cfn
   const env = isolated(temporaryFolder(), offlineEnvironment());
   const { stdout } = await run(PYTHON, [...command, '--template', templateFullPath], { env });
   const findings = JSON.parse(stdout).map(({ Rule, Message }) => `${Rule.Id} ${Message}`);
-  // CDK makes every function depend on its role, which a GetAtt already implies.
-  expect(findings.filter((finding) => !/^W3005 .*\/Properties\/Role'$/.test(finding))).toEqual([]);
+  const expected = [
+    // CDK makes every function depend on its role, which a GetAtt already implies.
+    /^W3005 .*\/Properties\/Role'$/,
+    // This cfn-lint's schemas are older than the property. CDK's own rules, which have it, ran in synth.
+    /^E3002 .*\('WarmUpConfiguration' was unexpected\)$/,
+  ];
+  expect(findings.filter((finding) => !expected.some((pattern) => pattern.test(finding)))).toEqual([]);
 });
 
 it.each(Object.entries(EXAMPLES))('cdk-nag passes %s, and every acknowledgement is needed', (_, create) => {
