@@ -93,14 +93,6 @@ export function backoffMs(attempt: number, baseMs: number, capMs: number, system
   return Math.round(Math.min(capMs, baseMs * 2 ** (attempt - 1)) * (0.5 + system.random() / 2));
 }
 
-/** Waits before another attempt, and says whether the deadline still allows one. */
-export async function pauseBeforeRetry(attempt: number, deadline: Deadline, system: System): Promise<boolean> {
-  const delay = backoffMs(attempt, 20, 500, system);
-  if (isPast({ ...deadline, at: deadline.at - delay }, system)) return false;
-  await system.sleep(delay);
-  return !isPast(deadline, system);
-}
-
 export function isoTime(milliseconds: number): string {
   return new Date(milliseconds).toISOString();
 }

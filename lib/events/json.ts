@@ -1,4 +1,4 @@
-import { isDeepStrictEqual } from 'node:util';
+import { isDeepStrictEqual, types } from 'node:util';
 import { overLimit } from '../base/checks.js';
 import { OutboxError } from '../base/errors.js';
 import { invalid, UNDELIVERABLE } from './fields.js';
@@ -17,6 +17,51 @@ export function formatPath(root: string, steps: readonly PropertyKey[]): string 
     return looksLikeField(step) ? `.${step}` : '.*';
   });
   return root + shown.join('') + (steps.length > MAX_PATH_STEPS ? '...' : '');
+}
+
+/** The built-in kind of a value, such as Date or Set, from whichever realm. */
+export function tagOf(value: unknown): string {
+  return Object.prototype.toString.call(value).slice(8, -1);
+}
+
+/** A view of the bytes of any binary value. */
+export function bytesOf(value: unknown): Uint8Array | undefined {
+  if (ArrayBuffer.isView(value)) return new Uint8Array(value.buffer, value.byteOffset, value.byteLength);
+  return types.isArrayBuffer(value) ? new Uint8Array(value) : undefined;
+}
+
+/** The least that JSON takes for binary data, which is known before its members are listed one by one. */
+function leastBinaryBytes(value: unknown): number {
+  return types.isTypedArray(value) ? value.length * ('toJSON' in value ? '0,' : '"0":0,').length : 0;
+}
+
+/** An array that is indexed by an id takes no memory, but a copy, a schema or an encoder would visit all its slots. */
+export function isSparse(array: readonly unknown[]): boolean {
+  if (array.length <= LIMITS.emptySlots) return false;
+  let empty = 0;
+  for (let index = 0; index < array.length; index++) if (!(index in array) && ++empty > LIMITS.emptySlots) return true;
+  return false;
+}
+
+/** Refuses a sparse array in plain data, which is otherwise left for a schema to judge. */
+export function checkDense(root: unknown, path: string): void {
+  const seen = new Set<unknown>();
+  const steps: PropertyKey[] = [];
+  const visit = (value: unknown): void => {
+    const isList = Array.isArray(value);
+    if (!(isList || isPlain(value)) || seen.has(value) || steps.length > 2 * LIMITS.depth) return;
+    seen.add(value);
+    if (isList && isSparse(value)) {
+      const problem = `is undefined, in an array with over ${LIMITS.emptySlots} empty slots. Use an object to look things up by id.`;
+      throw invalid(formatPath(path, [...steps, value.findIndex((_, index) => !(index in value))]), problem);
+    }
+    for (const key of isList ? value.keys() : Object.keys(value)) {
+      steps.push(key);
+      visit(value[key as never]);
+      steps.pop();
+    }
+  };
+  visit(root);
 }
 
 function problemOf(value: unknown): string | undefined {
@@ -44,11 +89,16 @@ export function checkJson(root: unknown, path: string, maxBytes: number, fix: st
   const ancestors: unknown[] = [];
   let leastBytes = 0;
 
+  const checkSize = (bytes: number): void => {
+    if (bytes > maxBytes) throw overLimit(path, bytes, maxBytes, 'bytes or more', fix);
+  };
+
   const visit = (original: unknown): void => {
+    if (typeof original === 'object') checkSize(leastBytes + leastBinaryBytes(original));
     const toJSON = typeof original === 'object' && (original as { toJSON?: unknown } | null)?.toJSON;
     const value: unknown = typeof toJSON === 'function' ? toJSON.call(original) : original;
     leastBytes += typeof value === 'string' ? value.length : 1;
-    if (leastBytes > maxBytes) throw overLimit(path, leastBytes, maxBytes, 'bytes or more', fix);
+    checkSize(leastBytes);
     const problem = problemOf(value);
     if (problem) throw invalid(formatPath(path, steps), problem);
     if (typeof value !== 'object' || value === null) return;

@@ -12,6 +12,10 @@ export const LIMITS = {
   envelopeBytes: 401_408,
   payloadBytes: 10_485_760,
   resultBytes: 65_536,
+  /** Of what an idempotency key's fingerprint covers. */
+  comparedValues: 10_000_000,
+  comparedDepth: 1000,
+  emptySlots: 10_000,
   itemBytes: 409_600,
   itemDepth: 32,
   expressionBytes: 4096,

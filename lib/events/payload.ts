@@ -2,7 +2,7 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { errorName, safeName } from '../base/errors.js';
 import type { EventDefinition } from './definition.js';
 import { invalid } from './fields.js';
-import { checkArrivesEqual, checkJson, encodeJson, formatPath } from './json.js';
+import { checkArrivesEqual, checkDense, checkJson, encodeJson, formatPath } from './json.js';
 import { LIMITS } from './limits.js';
 
 /** Names the rule that was broken. A validator's own message is never used, since many quote the value. */
@@ -36,6 +36,7 @@ export async function encodePayload(
   path: string,
   limit: { readonly bytes: number; readonly fix: string },
 ): Promise<string> {
+  checkDense(data, path);
   const output = await validate(definition, data, path, 'Correct the value.');
   const json = encodeJson(output, path, limit.bytes, limit.fix);
   const fix = 'It did so once read back from JSON, as a consumer would: the schema must accept its own output as JSON.';

@@ -53,6 +53,16 @@ export function envelopeTextOf(found: Found | undefined): string | undefined {
   return (found as Item | undefined)?.envelope?.S;
 }
 
+/** The source of a stored event, or nothing if its envelope does not say. */
+export function sourceOf(found: Found | undefined): string | undefined {
+  try {
+    const { source } = JSON.parse(envelopeTextOf(found) ?? '');
+    return typeof source === 'string' ? source : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 /** Stores a new event. Unless it is scheduled, its initial lease is the stream relay's, which so needs no claim. */
 export function putEvent(
   outbox: { readonly tableName: string; readonly leaseSeconds: number },

@@ -32,8 +32,10 @@ export interface EventRecord {
   readonly item: Found;
 }
 
+/** A number that could not be written back counts as absent, or the event could never be retried or parked. */
 function numberOf(value: Item[string] | undefined): number | undefined {
-  return value?.N === undefined ? undefined : Number(value.N);
+  const number = Number(value?.N);
+  return Math.abs(number) < Number.MAX_SAFE_INTEGER ? number : undefined;
 }
 
 export function toEventRecord(item: Item): EventRecord {

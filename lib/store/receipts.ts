@@ -1,4 +1,6 @@
+import { OutboxError } from '../base/errors.js';
 import { sha256 } from '../base/hash.js';
+import { isoTime } from '../base/time.js';
 import { joinKey } from './keys.js';
 import { type Found, fromItem, getItem, onlyIf, type Table, toItem } from './table.js';
 import type { Action } from './transaction.js';
@@ -26,8 +28,22 @@ export function putReceipt(tableName: string, receipt: ReceiptItem): Action {
   return { Put: { TableName: tableName, Item, ...onlyIf('attribute_not_exists(pk)') } };
 }
 
+function isWhole({ committedAt, eventIds, versions, result = 'null' }: ReceiptItem): boolean {
+  try {
+    JSON.parse(result);
+    return typeof committedAt === 'number' && !!isoTime(committedAt) && [eventIds, versions].every(Array.isArray);
+  } catch {
+    return false;
+  }
+}
+
 export function toReceipt(found: Found | undefined): ReceiptItem | undefined {
-  return fromItem(found);
+  const receipt = fromItem<ReceiptItem>(found);
+  if (!receipt || isWhole(receipt)) return receipt;
+  throw new OutboxError(
+    'UNSUPPORTED_FORMAT',
+    `This idempotencyKey has been used, so nothing was written, but its receipt is damaged. Restore ${receipt.pk}.`,
+  );
 }
 
 export async function readReceipt(table: Table, pk: string): Promise<ReceiptItem | undefined> {

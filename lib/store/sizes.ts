@@ -1,4 +1,5 @@
 import type { AttributeValue, TransactWriteItem } from '@aws-sdk/client-dynamodb';
+import { significantDigits } from './numbers.js';
 import type { Item } from './table.js';
 import type { Action } from './transaction.js';
 
@@ -10,8 +11,8 @@ function textBytes(text: string): number {
   return Buffer.byteLength(text);
 }
 
-function numberBytes(digits: string): number {
-  return Math.ceil(digits.replace(/e.*|\D/gi, '').replace(/^0+|0+$/g, '').length / 2) + 1;
+function numberBytes(number: string): number {
+  return Math.ceil(significantDigits(number).length / 2) + 1;
 }
 
 function valueBytes(value: AttributeValue): number {
@@ -28,13 +29,6 @@ function valueBytes(value: AttributeValue): number {
 /** An item's size by DynamoDB's rules. */
 export function itemBytes(item: Item = {}): number {
   return sum(Object.entries(item), ([name, value]) => textBytes(name) + valueBytes(value));
-}
-
-export function itemDepth(values: readonly AttributeValue[]): number {
-  return values.reduce((deepest, { M, L }) => {
-    const members = M ? Object.values(M) : L;
-    return members ? Math.max(deepest, 1 + itemDepth(members)) : deepest;
-  }, 0);
 }
 
 /** What an action sends. The stored item that an update touches counts as well, but only DynamoDB knows its size. */

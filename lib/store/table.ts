@@ -13,6 +13,7 @@ import { newerFormat } from '../base/errors.js';
 import { type Connection, createLink, isNamed, type Link, type LinkOptions, request } from '../base/requests.js';
 import type { System } from '../base/time.js';
 import { FORMAT } from '../events/envelope.js';
+import { exactNumber } from './numbers.js';
 import type { IndexSchema } from './schema.js';
 
 export type Item = Record<string, AttributeValue>;
@@ -48,7 +49,7 @@ export function checkFormat(found: Found | undefined): void {
 
 export function fromItem<Shape>(found: Found | undefined): Shape | undefined {
   checkFormat(found);
-  return found && (unmarshall(found as Item) as Shape);
+  return found && (unmarshall(found as Item, { wrapNumbers: exactNumber }) as Shape);
 }
 
 /** The value of the TTL attribute, in seconds. */

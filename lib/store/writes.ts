@@ -1,16 +1,18 @@
-import { convertToAttr, type marshallOptions, unmarshall } from '@aws-sdk/util-dynamodb';
+import { type marshallOptions, unmarshall, type unmarshallOptions } from '@aws-sdk/util-dynamodb';
 import { isRecord, overLimit } from '../base/checks.js';
 import { OutboxError } from '../base/errors.js';
 import type { AwsClient } from '../base/requests.js';
-import { formatPath } from '../events/json.js';
+import { formatPath, isPlain } from '../events/json.js';
 import { LIMITS } from '../events/limits.js';
-import { itemBytes, itemDepth } from './sizes.js';
+import { numberReader } from './numbers.js';
+import { itemBytes } from './sizes.js';
 import type { Found, Item } from './table.js';
 import type { Action } from './transaction.js';
+import { Marshaller } from './values.js';
 
 /**
- * One action of a transaction, with plain values as lib-dynamodb takes them. ElectroDB's `.commit()` and
- * DynamoDB-Toolbox's `.params()` return this shape.
+ * One action of a transaction, with plain values as lib-dynamodb takes them. DynamoDB-Toolbox's `.params()`
+ * returns this shape. With ElectroDB, wrap it: `{ Put: entity.create(item).params() }`.
  */
 export interface Write {
   /** Creates or replaces an item: `{ TableName, Item, ConditionExpression? }`. */
@@ -45,13 +47,13 @@ export type MarshallOptions = marshallOptions;
 /** The marshalling options of a document client, and none for any other. */
 export function translationOf(client: AwsClient | undefined): {
   marshallOptions?: marshallOptions;
-  unmarshallOptions?: object;
+  unmarshallOptions?: unmarshallOptions;
 } {
   return (client as { config?: { translateConfig?: object } } | undefined)?.config?.translateConfig ?? {};
 }
 
-function invalidWrite(index: number, path: string, problem: string, cause?: unknown): OutboxError {
-  return new OutboxError('INVALID_WRITE', `${path} ${problem}`, { index, path, cause });
+function invalidWrite(index: number, path: string, problem: string): OutboxError {
+  return new OutboxError('INVALID_WRITE', `${path} ${problem}`, { index, path });
 }
 
 /** A conditional delete and a condition check have the same fields, so the operation is never guessed. */
@@ -59,11 +61,11 @@ function whyNoOperation(write: unknown): string {
   if (Array.isArray(write)) return 'is an array. Pass its members one by one.';
   const fields = isRecord(write) ? write : {};
   if (typeof fields.params === 'function') {
-    return 'is a builder. Call .params() on a DynamoDB-Toolbox transaction, or .commit() on an ElectroDB one.';
+    return 'is a builder. Call .params() on it, and with ElectroDB wrap the result: { Put: builder.params() }.';
   }
   if ('TransactItems' in fields) return 'is a whole transaction. Pass its TransactItems.';
   if ('TableName' in fields) {
-    return 'does not say what to do. Wrap it as { Put }, { Update }, { Delete } or { ConditionCheck }, or with ElectroDB call .commit() in place of .params().';
+    return 'does not say what to do. Wrap it as { Put }, { Update }, { Delete } or { ConditionCheck }.';
   }
   return 'must have exactly one of Put, Update, Delete and ConditionCheck.';
 }
@@ -76,33 +78,28 @@ function checkFields(fields: object, known: readonly string[], index: number, pa
   }
 }
 
+/** The SDK would fail on any other value while it encodes the request, and that looks like a lost response. */
+function checkTexts(action: Record<string, unknown>, index: number, path: string): void {
+  for (const field of ['TableName', 'UpdateExpression', 'ConditionExpression', 'ReturnValuesOnConditionCheckFailure']) {
+    if (typeof (action[field] ?? '') !== 'string') throw invalidWrite(index, `${path}.${field}`, 'must be a string.');
+  }
+  const names = action.ExpressionAttributeNames ?? {};
+  if (!isRecord(names) || Object.values(names).some((name) => typeof (name ?? '') !== 'string')) {
+    throw invalidWrite(index, `${path}.ExpressionAttributeNames`, 'must be an object of strings.');
+  }
+}
+
 function isMarshalled(values: Record<string, unknown>): boolean {
-  return Object.values(values).every((value) => isRecord(value) && WIRE_TYPE.test(Object.keys(value).join()));
+  return Object.values(values).every((value) => isPlain(value) && WIRE_TYPE.test(Object.keys(value).join()));
 }
 
 function marshalValues(values: unknown, index: number, path: string, options?: marshallOptions): Item {
   if (!isRecord(values)) throw invalidWrite(index, path, 'must be an object.');
-  // As lib-dynamodb does, whatever its options.
-  const present = Object.entries(values).filter(([, value]) => value !== undefined && typeof value !== 'function');
-  const item: Item = Object.fromEntries(
-    present.map(([name, value]) => {
-      try {
-        return [name, convertToAttr(value, options)];
-      } catch (cause) {
-        const problem =
-          'cannot be stored: it holds a nested undefined, a Date or other class instance, an empty set, a cycle ' +
-          'or an imprecise number. Convert it, or pass a document client with the marshallOptions for it. ' +
-          'An ElectroDB entity with sets needs a client.';
-        throw invalidWrite(index, formatPath(path, [name]), problem, cause);
-      }
-    }),
-  );
+  const item = new Marshaller(index, path, options).attributes(values);
   const bytes = itemBytes(item);
   if (path.endsWith('.Item') && bytes > LIMITS.itemBytes) {
     throw overLimit(path, bytes, LIMITS.itemBytes, 'bytes', 'Split the item, or keep its bulk in S3.');
   }
-  const depth = itemDepth(Object.values(item));
-  if (depth > LIMITS.itemDepth) throw overLimit(path, depth, LIMITS.itemDepth, 'levels', 'Flatten it.');
   return item;
 }
 
@@ -132,6 +129,7 @@ export function prepareWrite(write: Write, index: number, options?: marshallOpti
   for (const field of [keyed, 'ExpressionAttributeValues']) {
     if (action[field] !== undefined) action[field] = marshalValues(action[field], index, `${path}.${field}`, options);
   }
+  checkTexts(action, index, path);
   if (action.ExpressionAttributeNames) action.ExpressionAttributeNames = { ...action.ExpressionAttributeNames };
   for (const field of ['UpdateExpression', 'ConditionExpression']) {
     const bytes = Buffer.byteLength(String(action[field] ?? ''));
@@ -148,7 +146,12 @@ export function describeWrite(write: Action): string {
   return `${operation} on ${fields.TableName}`;
 }
 
-/** The caller's own item, as their client would give it. */
+/** For a fingerprint of prepared writes, in which a set is a list whose order means nothing. */
+export function withSetsUnordered(key: string, value: unknown): unknown {
+  return /^[SNB]S$/.test(key) && Array.isArray(value) ? new Set(value) : value;
+}
+
+/** The caller's own item, as their client would give it, but with no number rounded or refused. */
 export function toPlainItem(found: Found, client: AwsClient): Record<string, unknown> {
-  return unmarshall(found as Item, { ...translationOf(client).unmarshallOptions, convertWithoutMapWrapper: false });
+  return unmarshall(found as Item, { wrapNumbers: numberReader(translationOf(client).unmarshallOptions) });
 }

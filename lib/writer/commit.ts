@@ -5,7 +5,7 @@ import { againOrThrow, retry } from '../base/retry.js';
 import type { WriterSettings } from '../deployment/settings.js';
 import type { Aggregate, Envelope } from '../events/envelope.js';
 import { LIMITS } from '../events/limits.js';
-import { cancelEvent, envelopeTextOf, eventKey, isScheduled, putEvent, statusOf } from '../store/events.js';
+import { cancelEvent, envelopeTextOf, eventKey, isScheduled, putEvent, sourceOf, statusOf } from '../store/events.js';
 import { headVersion, moveHead, readHead } from '../store/heads.js';
 import { actionBytes } from '../store/sizes.js';
 import { checkFormat, expiry, type Found } from '../store/table.js';
@@ -167,7 +167,8 @@ function interpret(
 
   for (const { index, item } of takenIds) {
     const { header } = events[index] as Attempt['events'][number];
-    const sameSource = envelopeTextOf(item)?.includes(`"source":${JSON.stringify(header.source)},"eventId"`) ?? true;
+    // An unreadable event may be this source's own.
+    const sameSource = (sourceOf(item) ?? header.source) === header.source;
     if (sameSource || keys[index] !== eventKey(header.eventId)) throw reusedId(index);
     keys[index] = qualifiedKey(header, index);
   }

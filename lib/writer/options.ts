@@ -1,5 +1,6 @@
 import { checkCounts, checkKeys } from '../base/checks.js';
 import { OutboxError } from '../base/errors.js';
+import type { Logger } from '../base/logger.js';
 import type { AwsClient, ClientConfig } from '../base/requests.js';
 import type { Clock } from '../base/time.js';
 import { DEFAULTS, readSettings, WRITER_VARIABLE, type WriterSettings } from '../deployment/settings.js';
@@ -44,12 +45,14 @@ export interface OutboxOptions extends ClientOptions {
   readonly timeoutMs?: number;
   /** Gives the trace context of a commit. By default, the X-Ray header of the Lambda invocation. */
   readonly trace?: () => TraceContext | undefined;
+  /** Is told of work that a `transact` function left running past its commit. By default, `console`. */
+  readonly logger?: Pick<Logger, 'error'>;
 }
 
 const COUNTS = ['payloadThresholdBytes', 'leaseSeconds', 'eventRetentionSeconds', 'receiptRetentionSeconds'] as const;
 
 export function checkOutboxOptions(options: OutboxOptions): void {
-  const known = ['name', 'tableName', 'payloadBucket', ...COUNTS, 'timeoutMs', 'trace', ...CLIENT_OPTIONS];
+  const known = ['name', 'tableName', 'payloadBucket', ...COUNTS, 'timeoutMs', 'trace', 'logger', ...CLIENT_OPTIONS];
   checkKeys(options, known, 'createOutbox', 'INVALID_CONFIG');
   const counts = [...COUNTS, 'timeoutMs', 'requestTimeoutMs'] as const;
   checkCounts(Object.fromEntries(counts.map((name) => [name, options[name]])), 'INVALID_CONFIG');

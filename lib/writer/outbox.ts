@@ -13,15 +13,9 @@ import { AFTER_REFUSAL, contention, failedRead } from '../store/transaction.js';
 import { translationOf, type Write } from '../store/writes.js';
 import { createObjects } from '../transport/objects.js';
 import { commitPlan, type Guards } from './commit.js';
-import {
-  contentFingerprint,
-  encodeResult,
-  FINGERPRINT_VERSION,
-  type Receipt,
-  receiptKeyOf,
-  replayReceipt,
-  requestFingerprint,
-} from './idempotency.js';
+import { contentFingerprint, FINGERPRINT_VERSION, requestFingerprint } from './fingerprints.js';
+import { encodeResult, type Receipt, receiptKeyOf, replayReceipt } from './idempotency.js';
+import { LateUse } from './late-use.js';
 import { checkOutboxOptions, lambdaTrace, type OutboxOptions, writerSettings } from './options.js';
 import { planChanges } from './plan.js';
 import { type Changes, createStaging, type Transaction } from './staging.js';
@@ -126,6 +120,7 @@ interface Call {
   readonly receiptKey?: string;
   /** Of `request`, if there is one. */
   readonly fingerprint?: string;
+  beforeSend?(): void;
 }
 
 export function isConflict(error: unknown): boolean {
@@ -220,7 +215,7 @@ export function createOutbox(options: OutboxOptions = {}): OutboxWriter {
       own = receipt;
     }
 
-    const outcome = await commitPlan({ connection, objects, outbox }, plan, guards);
+    const outcome = await commitPlan({ connection, objects, outbox, beforeSend: call.beforeSend }, plan, guards);
     if (outcome.status === 'committed') {
       return { ...identify(outcome.events), committedAt: isoTime(plan.now), duplicate: false, result };
     }
@@ -247,8 +242,10 @@ export function createOutbox(options: OutboxOptions = {}): OutboxWriter {
       const earlier = await findReceipt(call);
       if (earlier) return replayReceipt<Result>(earlier, call.fingerprint);
 
+      const late = new LateUse(options.logger ?? console);
       return retry<Receipt<Result>>(budgetOf(call.connection, maxAttempts), async () => {
-        const staging = createStaging();
+        late.check();
+        const staging = createStaging((error) => late.report(error));
         const deciding = Promise.allSettled([(async () => decide(staging.tx))()]);
         const [decision] = await within(deciding, call.connection.deadline, system, 'transact').catch((cause) => {
           staging.close();
@@ -264,7 +261,10 @@ export function createOutbox(options: OutboxOptions = {}): OutboxWriter {
           throw decision.reason;
         }
         try {
-          return await commit(call, staging.close(), decision.value as Result, false);
+          const changes = staging.close();
+          return await late.during(changes, (beforeSend) =>
+            commit({ ...call, beforeSend }, changes, decision.value as Result, false),
+          );
         } catch (error) {
           if (!isConflict(error)) throw error;
           return againOrThrow(error, AFTER_REFUSAL);

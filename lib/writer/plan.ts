@@ -45,16 +45,25 @@ function checkDistinct(drafts: readonly Draft[], cancel: readonly string[]): voi
   }
 }
 
+function distinctIds(cancel: readonly string[]): string[] {
+  const ids = new Set<string>();
+  for (const [index, eventId] of cancel.entries()) {
+    checkName(eventId, `cancel[${index}]`, LIMITS.idBytes);
+    // The commit is refused for their number.
+    if (ids.add(eventId).size > LIMITS.transactionActions) return cancel as string[];
+  }
+  return [...ids];
+}
+
 export async function planChanges(changes: Changes, context: PlanContext): Promise<Plan> {
   for (const path of ['writes', 'events', 'cancel'] as const) {
     if (!Array.isArray(changes[path])) throw new OutboxError('INVALID_ARGUMENT', `${path} must be an array.`, { path });
   }
-  const cancel = [...new Set(changes.cancel)];
+  const cancel = distinctIds(changes.cancel);
   // Before anything is validated, so that a commit of a million events is refused at once.
   if (changes.writes.length + changes.events.length + cancel.length > LIMITS.transactionActions) {
     checkActionCount({ ...changes, cancel }, context.ownActions);
   }
-  for (const [index, eventId] of cancel.entries()) checkName(eventId, `cancel[${index}]`, LIMITS.idBytes);
   const writes = Array.from(changes.writes, (write, index) => prepareWrite(write, index, context.marshallOptions));
   const drafts: Draft[] = [];
   for (const [index, event] of changes.events.entries()) drafts.push(await draftEvent(event, index, context));

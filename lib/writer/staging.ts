@@ -42,7 +42,7 @@ export function createStaging(onLateUse: (error: OutboxError) => void = refuse):
     return false;
   };
   const stage = <T>(method: string, list: T[], values: T[]): void => {
-    if (checkOpen(method)) list.push(...values);
+    if (checkOpen(method)) for (const value of values) list.push(value);
   };
   return {
     tx: {

@@ -54,6 +54,16 @@ it("takes ElectroDB's items", async () => {
   ).rejects.toMatchObject({ code: 'CONDITION_FAILED', index: 0 });
 });
 
+it("takes ElectroDB's params, which its types offer outside a transaction", async () => {
+  const tasks = electro();
+  await commit({ Put: tasks.create({ id: 'c', tags: ['x'] }).params() }, { Put: tasks.put({ id: 'd' }).params() });
+  const Update = tasks.patch({ id: 'c' }).set({ done: true }).params();
+  await commit({ Update }, { Delete: tasks.remove({ id: 'd' }).params() });
+  expect((await tasks.get({ id: 'c' }).go()).data).toEqual({ id: 'c', tags: ['x'], done: true });
+  expect((await tasks.get({ id: 'd' }).go()).data).toBeNull();
+  await expect(commit({ Put: tasks.create({ id: 'c' }).params() })).rejects.toMatchObject({ code: 'CONDITION_FAILED' });
+});
+
 it("takes DynamoDB-Toolbox's items", async () => {
   await commit(toolbox().build(PutTransaction).item({ pk: 'note', count: 1 }).params());
   await commit(toolbox().build(UpdateTransaction).item({ pk: 'note', count: 2 }).params());
@@ -63,7 +73,7 @@ it("takes DynamoDB-Toolbox's items", async () => {
 it('never guesses the operation', async () => {
   const TableName = t.tables.domain;
   const refused = [
-    [electro().remove({ id: 'a' }).params(), /Wrap it as.*\.commit\(\)/],
+    [electro().remove({ id: 'a' }).params(), /Wrap it as/],
     [toolbox().build(PutTransaction).item({ pk: 'x', count: 1 }), /Call \.params\(\)/],
     [{ Put: { TableName, Item: { pk: 'x' } }, Delete: { TableName, Key: { pk: 'x' } } }, /exactly one/],
     [{ Put: { Item: { pk: 'x' } } }, /has no TableName/],

@@ -118,7 +118,7 @@ describe('limits are checked before the first request', () => {
       { writes: [put('a', { text: 'x'.repeat(410_000) })] },
       /writes\[0\].Put.Item has \d+ bytes; the limit is 409600/,
     ],
-    ['a deep item', { writes: [put('a', { deep: nested(33) })] }, /33 levels; the limit is 32/],
+    ['a deep item', { writes: [put('a', { deep: nested(33) })] }, /33 levels or more; the limit is 32/],
     ['a result that would change', { idempotencyKey: 'k', result: { at: new Date() } }, /INVALID_ARGUMENT: result.at/],
   ])('refuses %s', async (_name, input, message) => {
     expect(await refusal(input)).toMatch(message);
