@@ -48,8 +48,9 @@ function buildCommonJs(): void {
   tsc(...(quick ? NO_DECLARATIONS : []));
   chmodSync('dist/bin/outbox.js', 0o755);
   // jest cannot run import(), so here S3's client is loaded on demand with require.
-  const loader = 'dist/lib/transport/objects.js';
-  writeFileSync(loader, transformSync(readFileSync(loader), { supported: { 'dynamic-import': false } }).code);
+  for (const loader of ['dist/lib/transport/objects.js', 'dist/lib/transport/bucket.js']) {
+    writeFileSync(loader, transformSync(readFileSync(loader), { supported: { 'dynamic-import': false } }).code);
+  }
 }
 
 function buildEsModules(): void {

@@ -18,21 +18,19 @@ export function ownMetric(metricName: MetricName, dimensionsMap: Record<string, 
   return new Metric({ namespace: METRIC_NAMESPACE, metricName, dimensionsMap, statistic, period: PERIOD });
 }
 
-/** For a mapping's `metricsConfig`. These metrics are billed, and only `pollsOf` reads them. */
+/** For a mapping's `metricsConfig`. These metrics are billed, and only alarms read them. */
 export function mappingMetrics(props: CommonProps): MetricsConfig | undefined {
   return isMonitored(props) ? { metrics: [MetricType.EVENT_COUNT] } : undefined;
 }
 
+export function mappingMetric(mapping: EventSourceMapping, metricName: string, statistic: string): Metric {
+  const dimensionsMap = { EventSourceMappingUUID: mapping.eventSourceMappingId };
+  return new Metric({ namespace: 'AWS/Lambda', metricName, dimensionsMap, statistic, period: PERIOD });
+}
+
 /** A live mapping reports each poll, even an empty one. Iterator age and queue metrics say nothing of a dead one. */
 export function pollsOf(mapping: EventSourceMapping): Metric {
-  const dimensionsMap = { EventSourceMappingUUID: mapping.eventSourceMappingId };
-  return new Metric({
-    namespace: 'AWS/Lambda',
-    metricName: 'PolledEventCount',
-    dimensionsMap,
-    statistic: 'SampleCount',
-    period: PERIOD,
-  });
+  return mappingMetric(mapping, 'PolledEventCount', 'SampleCount');
 }
 
 /** What SQS moves to a DLQ does not count as sent, so only the depth shows it. */

@@ -5,7 +5,7 @@ import type { MonitoringSettings } from '../deployment/settings.js';
 import type { Queues } from './queues.js';
 
 export interface BusConsumer extends MonitoringSettings {
-  readonly construct: Construct & Queues & { grantOperate(grantee: IGrantable): void };
+  readonly construct: Construct & Queues & Record<'grantOperate' | 'grantErase', (grantee: IGrantable) => void>;
   readonly subscription: string;
   readonly inboxTableName: string;
   readonly handler: IGrantable;

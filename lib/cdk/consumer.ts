@@ -27,7 +27,7 @@ import { createQueues, deliverTo, reachableByEventBridge } from './queues.js';
 import { requireAtSynth } from './requirements.js';
 import { everyMinute, ruleOn } from './rules.js';
 import { addSettings, describeForOperator, functionBehind } from './settings.js';
-import { grantTable } from './tables.js';
+import { grantEraseTable, grantTable } from './tables.js';
 
 /**
  * Delivers a subscription's events from a bus to your function. It makes a rule, a queue, two dead-letter queues and
@@ -144,7 +144,7 @@ export class Consumer extends Construct {
   }
 
   /**
-   * Lets `grantee` run every `outbox` command on this consumer, and redrive its dead-letter queue in the console.
+   * Lets `grantee` run every `outbox` command but `erase` on this consumer, and redrive its dead-letter queue in the console.
    *
    * `status`, `show`, `verify` and `replay` read the outbox, so this includes reading every event and payload of the
    * bus's outboxes that are in this stack or the bus's. It does not allow changing or publishing those events.
@@ -171,6 +171,13 @@ export class Consumer extends Construct {
       redrive.map((action) => `sqs:${action}`),
       this.deadLetterQueue.queueArn,
     );
+  }
+
+  /** Lets `grantee` run `outbox erase` on this consumer's inbox. That destroys data, so `grantOperate` leaves it out. */
+  grantErase(grantee: IGrantable): void {
+    grantEraseTable(this.inbox.table, grantee);
+    // An erased failure is sent again, to move its cursor.
+    this.queue.grantSendMessages(grantee);
   }
 
   private equipHandler(

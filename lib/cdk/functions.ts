@@ -17,7 +17,7 @@ export interface OwnFunctionProps extends CommonProps {
 }
 
 interface Bundle {
-  readonly name: 'relay' | 'sweeper' | 'heartbeat' | 'inbox-monitor';
+  readonly name: 'relay' | 'sweeper' | 'heartbeat' | 'inbox-monitor' | 'archiver';
   readonly description: string;
   readonly memorySize: number;
   readonly timeoutSeconds: number;

@@ -1,5 +1,6 @@
 import './peers.js';
 
+export type { OutboxArchive } from './archive.js';
 export { Consumer } from './consumer.js';
 export type { ConsumerAlarmThresholds } from './consumer-alarms.js';
 export type { ConsumerProps, QualifiedConsumerProps } from './consumer-props.js';

@@ -22,10 +22,15 @@ export interface OutboxAlarmThresholds {
    */
   readonly parkedEvents?: number;
   /**
-   * How long the sweeper, the mapping or the heartbeat may be silent.
+   * How long the sweeper, a mapping or the heartbeat may be silent.
    * @default 10 minutes
    */
   readonly silence?: Duration;
+  /**
+   * How far the archiver may be behind the stream. It gathers each batch for up to 5 minutes.
+   * @default 30 minutes
+   */
+  readonly archiveLag?: Duration;
 }
 
 export type OutboxAlarmName =

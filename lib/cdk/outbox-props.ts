@@ -34,6 +34,12 @@ export interface OutboxProps extends OwnFunctionProps {
    */
   readonly payloadBucket?: IBucket | true;
   /**
+   * Keeps every published event in S3, for `outbox backfill` and for queries: in a bucket of yours, or with `true` in a
+   * new one. It takes the stream's second and last reader.
+   * @default - none, so an event is gone after `eventRetention`
+   */
+  readonly archive?: IBucket | boolean;
+  /**
    * The size above which a payload goes to the bucket.
    * @default 65536
    */

@@ -1,16 +1,16 @@
-import { Duration, RemovalPolicy, Resource, Stack, Validations } from 'aws-cdk-lib';
+import { Duration, Resource, Stack } from 'aws-cdk-lib';
 import type { Alarm, Dashboard } from 'aws-cdk-lib/aws-cloudwatch';
 import { StreamViewType, type Table } from 'aws-cdk-lib/aws-dynamodb';
 import type { IEventBus } from 'aws-cdk-lib/aws-events';
 import * as targets from 'aws-cdk-lib/aws-events-targets';
-import { Grant, type IGrantable, type IRole } from 'aws-cdk-lib/aws-iam';
+import type { Grant, IGrantable } from 'aws-cdk-lib/aws-iam';
 import {
   EventSourceMapping,
   FilterCriteria,
   type Function as LambdaFunction,
   StartingPosition,
 } from 'aws-cdk-lib/aws-lambda';
-import { BlockPublicAccess, Bucket, BucketEncryption, type IBucket } from 'aws-cdk-lib/aws-s3';
+import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import { Construct } from 'constructs';
 import { OUTPUT_FORMAT, type Route } from '../deployment/outputs.js';
 import {
@@ -26,9 +26,19 @@ import { HEARTBEAT_TYPE, OWN_SOURCE } from '../events/heartbeat.js';
 import { joinKey } from '../store/keys.js';
 import { AGGREGATE_INDEX, OPEN_INDEX, WORKFLOW_INDEX } from '../store/schema.js';
 import { createAlarms, mappingMetrics } from './alarms.js';
+import {
+  archiveAlarms,
+  createArchive,
+  grantReadArchive,
+  grantRepairArchive,
+  grantRewriteArchive,
+  locationOf,
+  type OutboxArchive,
+  payloadsOutliveArchive,
+} from './archive.js';
+import { createBucket, grantList, grantObjects } from './buckets.js';
 import { type BusConsumer, joinAsOutbox, membersOf } from './bus-members.js';
 import { createBus, sameRegion } from './buses.js';
-import { removalPolicyOf } from './common-props.js';
 import { addConsumerRow, createDashboard } from './dashboard.js';
 import { createFunction } from './functions.js';
 import { allow, allowIf, grantInspect } from './grants.js';
@@ -37,7 +47,7 @@ import { type OutboxProps, type OutboxValues, outboxRequirements, outboxValues }
 import { requireAtSynth } from './requirements.js';
 import { everyMinute, ruleOn } from './rules.js';
 import { addSettings, describeForOperator, functionBehind } from './settings.js';
-import { createTable, grantTable } from './tables.js';
+import { createTable, grantEraseTable, grantStream, grantTable } from './tables.js';
 
 const INDEXES = [OPEN_INDEX, WORKFLOW_INDEX, AGGREGATE_INDEX];
 
@@ -67,6 +77,8 @@ export class Outbox extends Construct {
   readonly bus: IEventBus;
   /** Holds large payloads, if the `payloadBucket` prop is set. */
   readonly payloadBucket?: IBucket;
+  /** Keeps every published event in S3, if the `archive` prop is set. Its alarms are among `alarms`. */
+  readonly archive?: OutboxArchive;
   /** Publishes new events as the table's stream delivers them. */
   readonly relay: LambdaFunction;
   /** Runs each minute, and publishes scheduled events and those that the relay did not. */
@@ -80,6 +92,7 @@ export class Outbox extends Construct {
   private readonly values: OutboxValues;
   private readonly rules: Route[];
   private readonly operators: IGrantable[] = [];
+  private readonly erasers: IGrantable[] = [];
   private readonly readers = new Set<IGrantable>();
 
   constructor(scope: Construct, id: string, props: OutboxProps = {}) {
@@ -87,8 +100,12 @@ export class Outbox extends Construct {
     this.values = outboxValues(props);
     this.table = createTable(this, props, INDEXES, StreamViewType.NEW_IMAGE);
     this.bus = props.bus ?? createBus(this, 'busName', props.busName);
-    this.payloadBucket = props.payloadBucket === true ? this.createBucket(props) : props.payloadBucket;
-    requireAtSynth(this, () => [...outboxRequirements(props, this.values), sameRegion(this, this.bus)]);
+    this.payloadBucket = props.payloadBucket === true ? createBucket(this, 'Payloads', props) : props.payloadBucket;
+    requireAtSynth(this, () => [
+      ...outboxRequirements(props, this.values),
+      sameRegion(this, this.bus),
+      payloadsOutliveArchive(this.archive, this.payloadBucket),
+    ]);
 
     const { tableName } = this.table;
     const busArn = this.bus.eventBusArn;
@@ -134,8 +151,11 @@ export class Outbox extends Construct {
     this.mapping = this.createMapping(props);
     this.rules = [everyMinute(this, 'Schedule', this.sweeper), ...this.createHeartbeat(props, environment)];
 
+    this.archive = createArchive(this, this.table, props);
+
     const watched = { tableName, busName: this.bus.eventBusName, relay: this.relay, mapping: this.mapping };
-    this.alarms = createAlarms(this, outboxAlarms(watched, props.alarmThresholds), props);
+    const ofArchive = this.archive && archiveAlarms(this.archive, props.alarmThresholds);
+    this.alarms = createAlarms(this, { ...outboxAlarms(watched, props.alarmThresholds), ...ofArchive }, props);
     const hasDashboard = isMonitored(props) && props.dashboard !== false;
     this.dashboard = hasDashboard ? createDashboard(this, tableName, this.relay) : undefined;
     describeForOperator(this, {
@@ -147,6 +167,10 @@ export class Outbox extends Construct {
       mappingId: this.mapping.eventSourceMappingId,
       rules: this.rules,
       eventRetentionSeconds,
+      leaseSeconds,
+      receiptRetentionSeconds: this.values.receiptRetentionSeconds,
+      payloadBucket: this.payloadBucket?.bucketName,
+      archive: this.archive && { ...locationOf(this.archive), mappingId: this.archive.mapping.eventSourceMappingId },
     });
     joinAsOutbox(this.bus, {
       eventRetentionSeconds,
@@ -171,37 +195,55 @@ export class Outbox extends Construct {
       };
       addSettings(fn, WRITER_VARIABLE, this, settings);
     }
-    // With a bucket key, S3 may decrypt that key as the caller who writes.
-    this.grantPayloads(grantee, 's3:PutObject', 'kms:GenerateDataKey', 'kms:Decrypt');
+    this.grantPayloads(grantee, 's3:PutObject');
     return grantTable(this.table, grantee, ['GetItem', 'PutItem', 'UpdateItem']);
   }
 
   /** Lets `grantee` read large payloads. A `Consumer` that is given this outbox's bus gets this by itself. */
   grantReadPayloads(grantee: IGrantable): void {
-    this.grantPayloads(grantee, 's3:GetObject', 'kms:Decrypt');
+    this.grantPayloads(grantee, 's3:GetObject');
   }
 
-  /** Lets `grantee` run every `outbox` command on this outbox, and on the consumers of its bus in the same stack. */
+  /** Lets `grantee` run every `outbox` command but `erase` on this outbox, and on the consumers of its bus in the same stack. */
   grantOperate(grantee: IGrantable): void {
     this.grantRead(grantee);
     grantTable(this.table, grantee, ['PutItem', 'UpdateItem']);
     allow(grantee, ['events:PutEvents'], this.bus.eventBusArn);
+    if (this.archive) grantRepairArchive(this.archive, grantee);
     this.operators.push(grantee);
-    for (const consumer of membersOf(this.bus).consumers) this.shareOperators(consumer, [grantee]);
+    for (const consumer of membersOf(this.bus).consumers) this.share(consumer, 'grantOperate', [grantee]);
+  }
+
+  /**
+   * Lets `grantee` run `outbox erase` on this outbox, its archive and its payloads, and on the consumers of its bus in
+   * the same stack. That destroys data, so `grantOperate` does not include it.
+   */
+  grantErase(grantee: IGrantable): void {
+    grantEraseTable(this.table, grantee);
+    this.grantPayloads(grantee, 's3:GetObject', 's3:DeleteObject');
+    if (this.payloadBucket) grantList(this.payloadBucket, grantee);
+    if (this.archive) grantRewriteArchive(this.archive, grantee);
+    this.erasers.push(grantee);
+    for (const consumer of membersOf(this.bus).consumers) this.share(consumer, 'grantErase', [grantee]);
   }
 
   private connect(consumer: BusConsumer): void {
     this.grantReadPayloads(consumer.handler);
-    this.shareOperators(consumer, this.operators);
+    this.share(consumer, 'grantOperate', this.operators);
+    this.share(consumer, 'grantErase', this.erasers);
     for (const operator of consumer.operators) this.grantReadFor(consumer.construct, operator);
     if (this.dashboard && isMonitored(consumer))
       addConsumerRow(this.dashboard, consumer.construct, consumer.subscription, consumer.inboxTableName);
   }
 
   /** A grant to another stack's consumer could make the two stacks depend on each other. */
-  private shareOperators({ construct }: BusConsumer, operators: readonly IGrantable[]): void {
+  private share(
+    { construct }: BusConsumer,
+    grant: 'grantOperate' | 'grantErase',
+    grantees: readonly IGrantable[],
+  ): void {
     if (Stack.of(construct) !== Stack.of(this)) return;
-    for (const operator of operators) construct.grantOperate(operator);
+    for (const grantee of grantees) construct[grant](grantee);
   }
 
   private grantReadFor(consumer: Construct, operator: IGrantable): void {
@@ -222,38 +264,18 @@ export class Outbox extends Construct {
     grantTable(table, operator, ['GetItem', 'Scan'], INDEXES);
     grantInspect(operator, { tableArn: table.tableArn, mapping, bus, rules });
     this.grantReadPayloads(operator);
+    if (!this.archive) return;
+    grantReadArchive(this.archive, operator);
+    allow(operator, ['lambda:GetEventSourceMapping'], this.archive.mapping.eventSourceMappingArn);
   }
 
-  private grantPayloads(grantee: IGrantable, action: string, ...keyActions: string[]): void {
-    const bucket = this.payloadBucket;
-    if (!bucket) return;
-    const resourceArns = [bucket.arnForObjects(`${PAYLOAD_PREFIX}*`)];
-    Grant.addToPrincipalOrResource({ grantee, actions: [action], resourceArns, resource: bucket });
-    bucket.encryptionKey?.grant(grantee, ...keyActions);
-  }
-
-  private createBucket(props: OutboxProps): Bucket {
-    const { encryptionKey } = props;
-    const removalPolicy = removalPolicyOf(props);
-    return new Bucket(this, 'Payloads', {
-      encryption: encryptionKey ? BucketEncryption.KMS : BucketEncryption.S3_MANAGED,
-      encryptionKey,
-      bucketKeyEnabled: encryptionKey && true,
-      blockPublicAccess: BlockPublicAccess.BLOCK_ALL,
-      enforceSSL: true,
-      removalPolicy,
-      // CloudFormation cannot delete a bucket that holds objects.
-      autoDeleteObjects: removalPolicy === RemovalPolicy.DESTROY,
-    });
+  private grantPayloads(grantee: IGrantable, ...actions: string[]): void {
+    if (this.payloadBucket) grantObjects(this.payloadBucket, grantee, `${PAYLOAD_PREFIX}*`, ...actions);
   }
 
   private createMapping(props: OutboxProps): EventSourceMapping {
     const inserts = (image: object) => FilterCriteria.filter({ eventName: ['INSERT'], dynamodb: { NewImage: image } });
-    this.table.grantStreamRead(this.relay);
-    Validations.of(this.relay.role as IRole).acknowledge({
-      id: 'AwsSolutions-IAM5[Resource::*]',
-      reason: "CDK's stream grant allows dynamodb:ListStreams on every resource. It reveals no records.",
-    });
+    grantStream(this.table, this.relay);
     return new EventSourceMapping(this, 'Mapping', {
       target: this.relay,
       eventSourceArn: this.table.tableStreamArn,

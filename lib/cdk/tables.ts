@@ -1,3 +1,4 @@
+import { Stack, Validations } from 'aws-cdk-lib';
 import {
   AttributeType,
   BillingMode,
@@ -6,7 +7,8 @@ import {
   Table,
   TableEncryption,
 } from 'aws-cdk-lib/aws-dynamodb';
-import type { Grant, IGrantable } from 'aws-cdk-lib/aws-iam';
+import type { Grant, IGrantable, IRole } from 'aws-cdk-lib/aws-iam';
+import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
 import { type IndexSchema, PARTITION_KEY, TTL_ATTRIBUTE } from '../store/schema.js';
 import { type CommonProps, removalPolicyOf } from './common-props.js';
@@ -59,4 +61,18 @@ export function grantTable(
       ),
     );
   return grants.reduce((all, grant) => all.combine(grant));
+}
+
+export function grantStream(table: Table, reader: IFunction): void {
+  table.grantStreamRead(reader);
+  Validations.of(reader.role as IRole).acknowledge({
+    id: 'AwsSolutions-IAM5[Resource::*]',
+    reason: "CDK's stream grant allows dynamodb:ListStreams on every resource. It reveals no records.",
+  });
+}
+
+/** Erasure starts with a condition check, which no operator is granted, so that one who lacks this changes nothing. */
+export function grantEraseTable(table: Table, grantee: IGrantable): void {
+  grantTable(table, grantee, ['ConditionCheckItem', 'Scan', 'UpdateItem', 'PutItem']);
+  allow(grantee, ['cloudformation:DescribeStacks'], Stack.of(table).stackId);
 }

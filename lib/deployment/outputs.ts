@@ -1,6 +1,7 @@
 import { isRecord } from '../base/checks.js';
 import { newerFormat } from '../base/errors.js';
 import type { Routing } from '../events/routing.js';
+import type { ArchiveLocation } from './archive.js';
 
 /** Raised only for a change that an older command would mishandle. A new optional field keeps the format. */
 export const OUTPUT_FORMAT = 1;
@@ -27,6 +28,11 @@ export interface OutboxDescriptor extends Wiring {
   readonly kind: 'outbox';
   readonly tableName: string;
   readonly eventRetentionSeconds: number;
+  /** These two are absent from the outputs of release 1.0.0. */
+  readonly leaseSeconds?: number;
+  readonly receiptRetentionSeconds?: number;
+  readonly payloadBucket?: string;
+  readonly archive?: ArchiveLocation & { readonly mappingId: string };
 }
 
 export interface ConsumerDescriptor extends Wiring, Routing {

@@ -1,0 +1,95 @@
+import type { FetchedObject, ListedObject } from '../transport/bucket.js';
+import {
+  type Archive,
+  type ArchivedEvent,
+  dayInKey,
+  dayOf,
+  decodeLines,
+  folderOf,
+  type Line,
+  MAX_OBJECT_BYTES,
+  uriOf,
+} from './format.js';
+
+const READ_AHEAD = 8;
+/** Later years have more digits, and would sort first. */
+const LAST_TIME = 253_402_300_799_999;
+
+/** Bounds on when events became available. Objects are picked by day, so a reader must still test each event. */
+export interface Span {
+  readonly since: number;
+  readonly until: number;
+}
+
+export const ALL_TIME: Span = { since: 0, until: LAST_TIME };
+
+/** Why an object, or some of its lines, had to be skipped. */
+export type Damage =
+  | { readonly code: 'foreign-object' | 'corrupt-object' }
+  | { readonly code: 'unreadable-lines'; readonly count: number; readonly firstLine: number; readonly why: string };
+
+export interface ArchiveObject {
+  readonly key: string;
+  readonly uri: string;
+  readonly etag?: string;
+  readonly lines: readonly Line[];
+  /** Those of its lines that can be read. */
+  readonly events: readonly ArchivedEvent[];
+  readonly damage?: Damage;
+}
+
+/** The objects of a span in key order, which is the order of time, with any foreign ones that lie among them. */
+export async function* listObjects(archive: Archive, span: Span, after?: string): AsyncGenerator<ListedObject> {
+  const dayAt = (time: number): string => dayOf(Math.min(Math.max(time, 0), LAST_TIME));
+  const lastDay = dayAt(span.until);
+  const start = after ?? (span.since > 0 ? folderOf(archive, dayAt(span.since)) : undefined);
+  for await (const page of archive.bucket.list(archive.prefix, start)) {
+    for (const object of page) {
+      if ((dayInKey(archive, object.key) ?? '') > lastDay) return;
+      // S3's console makes these to stand for folders.
+      if (!(object.key.endsWith('/') && object.bytes === 0)) yield object;
+    }
+  }
+}
+
+function unread(archive: Archive, key: string, damage?: Damage): ArchiveObject {
+  return { key, uri: uriOf(archive, key), lines: [], events: [], damage };
+}
+
+function decode(archive: Archive, key: string, fetched: FetchedObject | undefined): ArchiveObject {
+  // A lifecycle rule has removed it since it was listed.
+  if (!fetched) return unread(archive, key);
+  const lines = decodeLines(fetched.body);
+  if (!lines) return unread(archive, key, { code: 'corrupt-object' });
+  const events = lines.flatMap(({ event }) => event ?? []);
+  const first = lines.findIndex(({ event }) => !event);
+  const why = lines[first]?.unreadable;
+  const count = lines.length - events.length;
+  const damage: Damage | undefined = why ? { code: 'unreadable-lines', count, firstLine: first + 1, why } : undefined;
+  return { key, uri: uriOf(archive, key), etag: fetched.etag, lines, events, damage };
+}
+
+export async function readObject(archive: Archive, key: string): Promise<ArchiveObject> {
+  return decode(archive, key, await archive.bucket.get(key));
+}
+
+/** Starts the download. Decoding waits for the object's turn, so that those ahead are held only compressed. */
+function fetchAhead(archive: Archive, { key, bytes }: ListedObject): () => Promise<ArchiveObject> {
+  if (!dayInKey(archive, key) || bytes > MAX_OBJECT_BYTES) {
+    return async () => unread(archive, key, { code: 'foreign-object' });
+  }
+  const fetching = archive.bucket.get(key);
+  // Its turn reports the failure, and a reader that has stopped by then does not care.
+  fetching.catch(() => {});
+  return async () => decode(archive, key, await fetching);
+}
+
+/** Reads the objects of a span one by one, or only those whose key is past `after`. */
+export async function* readObjects(archive: Archive, span: Span, after?: string): AsyncGenerator<ArchiveObject> {
+  const ahead: (() => Promise<ArchiveObject>)[] = [];
+  for await (const listed of listObjects(archive, span, after)) {
+    if (ahead.push(fetchAhead(archive, listed)) < READ_AHEAD) continue;
+    yield await (ahead.shift() as () => Promise<ArchiveObject>)();
+  }
+  for (const take of ahead) yield await take();
+}
