@@ -4,10 +4,16 @@ import type { Json } from '../local/wire.js';
 
 const TRIGGERS = ['AWS::Lambda::EventSourceMapping', 'AWS::Events::Rule'];
 
+function refersTo(value: Json, logicalId: string): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  if (value.Ref === logicalId || value['Fn::GetAtt']?.[0] === logicalId) return true;
+  return Object.values<Json>(value).some((member) => refersTo(member, logicalId));
+}
+
 function urlsOf(aws: LocalAws, { template, paths }: Stack): [path: string, url: string][] {
   const resources = Object.entries<Json>(template.Resources ?? {});
   const mentioning = (logicalId: string, types: string[]) =>
-    resources.find(([, other]) => types.includes(other.Type) && JSON.stringify(other).includes(`"${logicalId}"`));
+    resources.find(([, other]) => types.includes(other.Type) && refersTo(other.Properties, logicalId));
   return resources.flatMap(([logicalId, { Type }]) => {
     const path = paths.get(logicalId);
     if (Type !== 'AWS::Lambda::Function' || !path?.endsWith('/Resource')) return [];

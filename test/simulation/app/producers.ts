@@ -23,6 +23,9 @@ type Declare = (events: NewEvent[], cancel?: string) => { write: object; result:
 
 /** The application's side: commits of every shape, from callers that retry, race themselves and crash. */
 export class Producers {
+  /** Work that a `transact` function did not await, by the process that is to run it. */
+  readonly #forgotten = new WeakMap<Process, () => void>();
+
   constructor(private readonly deployment: Deployment) {}
 
   /** Starts one request, and returns how many events it asks for. */
@@ -135,7 +138,8 @@ export class Producers {
         const events = Array.from({ length: count }, (_, index) => this.#orderEvent(cart, revision + 1 + index));
         const { write, result } = declare(events);
         tx.write(write, replaceNumber(cart, revision, revision + count));
-        tx.emit(...events);
+        if (deployment.world.random.chance(0.03)) this.#forgotten.set(process, () => tx.emit(...events));
+        else tx.emit(...events);
         return result;
       });
     if (keyed) this.#repeat(scope, call);
@@ -185,7 +189,9 @@ export class Producers {
       own.push(intent);
       return { write: truth.declare(intent), result: intent.id };
     };
-    const outbox = createOutbox({ ...WRITER, ...network.clientOptions(process), trace: () => undefined });
+    // The writer asks for the trace after the function has ended, and before it sends the commit.
+    const trace = () => void this.#forgotten.get(process)?.();
+    const outbox = createOutbox({ ...WRITER, ...network.clientOptions(process), trace });
     const ending = await process.run(() => call(outbox, declare, process));
     if ('value' in ending) {
       world.log?.(`${process.name} has the receipt of ${scope}: ${JSON.stringify(ending.value)}`);

@@ -57,7 +57,8 @@ export class Receipts {
   threw(scope: string, own: readonly Intent[], error: unknown): void {
     const { world } = this;
     const code = isOutboxError(error) ? error.code : '';
-    if (code !== 'OUTCOME_UNKNOWN' && !SURELY_NOT_COMMITTED.includes(code)) {
+    const lateUse = code === 'INVALID_ARGUMENT' && /after its function ended/.test(String(error));
+    if (code !== 'OUTCOME_UNKNOWN' && !lateUse && !SURELY_NOT_COMMITTED.includes(code)) {
       world.violate('exception', scope, `${scope} threw ${code} ${error}`);
     }
     world.reach(code);
