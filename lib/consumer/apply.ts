@@ -1,23 +1,24 @@
+import { isOutboxError, OutboxError } from '../base/errors.js';
 import { againOrThrow, retry } from '../base/retry.js';
 import { type Deadline, within } from '../base/time.js';
 import { type Envelope, parseJson } from '../events/envelope.js';
 import { LIMITS } from '../events/limits.js';
 import type { Inbox } from '../store/attention.js';
-import { checkEffectUnchanged, type EffectItem } from '../store/effects.js';
+import { jsonOf } from '../store/envelopes.js';
 import { type MarkerOutcome, outlivesMarker, putMarker, readMarker } from '../store/markers.js';
-import { fromItem } from '../store/table.js';
 import type { Action } from '../store/transaction.js';
+import { translationOf } from '../store/writes.js';
 import type { Objects } from '../transport/objects.js';
 import { commitPlan } from '../writer/commit.js';
 import { isConflict } from '../writer/outbox.js';
 import { planChanges } from '../writer/plan.js';
 import type { Changes } from '../writer/staging.js';
-import { translationOf } from '../writer/writes.js';
 import { DEAD_LETTER, type Delivery, type Outcome } from './delivery.js';
-import { inProgress, runEffect } from './effects.js';
+import { DeliveryEffects } from './effects.js';
 import { settleFailure, tooOld } from './failures.js';
 import { callHandler, checkHops, inheritedFrom, type Surroundings } from './handler-call.js';
 import type { Invocation } from './invocation.js';
+import { LateWork, logLostWork } from './late-work.js';
 import type { Consumer } from './process.js';
 
 const HANDLER_RUNS = 5;
@@ -38,6 +39,7 @@ async function commitChanges(
   changes: Changes,
   outcome: Exclude<MarkerOutcome, 'discarded'>,
   others: readonly Action[],
+  late?: LateWork,
 ): Promise<Applied> {
   const writer = changes.events.length > 0 ? outbox() : undefined;
   const plan = await planChanges(changes, {
@@ -50,10 +52,9 @@ async function commitChanges(
   });
   checkHops(plan, maxHops);
   const first = () => putMarker(inbox, envelope, { outcome, at: plan.now }, settings.markerRetentionSeconds);
-  const target = { connection: inbox, objects, outbox, maxAttempts: COMMIT_ATTEMPTS };
+  const target = { connection: inbox, objects, outbox, maxAttempts: COMMIT_ATTEMPTS, beforeSend: () => late?.check() };
   const result = await commitPlan(target, plan, { first, others });
   if (result.status !== 'repeat') return { status: result.status === 'committed' ? outcome : 'overtaken' };
-  fromItem(result.item);
   return { status: 'duplicate' };
 }
 
@@ -68,8 +69,12 @@ export function markOnly(
   return commitChanges(consumer, inbox, envelope, NOTHING, outcome, others);
 }
 
+function nestedTooDeeply(): never {
+  throw new OutboxError('LIMIT_EXCEEDED', 'data is nested too deeply to be read. Discard the event.', { path: 'data' });
+}
+
 async function loadPayload(objects: Objects, { data, dataRef }: Envelope, deadline: Deadline): Promise<string> {
-  if (!dataRef) return JSON.stringify(data);
+  if (!dataRef) return jsonOf(data) ?? nestedTooDeeply();
   const json = (await objects.read(dataRef, LIMITS.payloadBytes, deadline)).toString();
   parseJson(json, 'dataRef');
   return json;
@@ -81,37 +86,57 @@ async function runAndCommit(
   delivery: Delivery,
   others: readonly Action[],
 ): Promise<Applied> {
-  const { objects, system } = consumer;
+  const { objects, system, reporting } = consumer;
   const { inbox } = invocation;
   const { envelope } = delivery;
+  const effects = new DeliveryEffects(consumer, invocation, delivery);
   const route = consumer.route(envelope);
   const json = await loadPayload(objects, envelope, inbox.deadline);
-  const absent = new Map<string, EffectItem>();
   const around: Surroundings = {
     attempt: delivery.attempt,
     signal: invocation.time.signal,
     lambdaContext: invocation.lambdaContext,
-    async runEffect(name, effect) {
-      const outcome = await runEffect(consumer, invocation, delivery, name, effect);
-      if ('absent' in outcome && outcome.absent) absent.set(name, outcome.absent);
-      else absent.delete(name);
-      return outcome;
-    },
+    runEffect: (name, effect) => effects.run(name, effect),
     readArtifact: (ref) => objects.read(ref, MAX_ARTIFACT_BYTES, inbox.deadline),
   };
+  const reportLoss = (error: OutboxError): void => {
+    logLostWork(reporting.logger, inbox.subscription, delivery, error);
+    // At once, since the invocation may be over.
+    reporting.emitMetrics({ LostWork: 1 });
+    reporting.onError(error, envelope);
+  };
+
   return retry<Applied>({ deadline: inbox.deadline, system, maxAttempts: HANDLER_RUNS }, async () => {
-    const changes = await within(callHandler(route, envelope, json, around), inbox.deadline, system, 'The handler');
-    // A definite failure frees the effect. A concurrent delivery may have run it since, and this run must not commit that it failed.
-    const stillAbsent = [...absent.values()].map((effect) => checkEffectUnchanged(inbox, effect));
+    const late = new LateWork(reportLoss);
+    const running = callHandler(route, envelope, json, around, late);
+    const changes = await within(running, inbox.deadline, system, 'The handler').catch((error) => {
+      late.end('dropped');
+      throw error;
+    });
+    let applied: Applied;
     try {
-      const applied = await commitChanges(consumer, inbox, envelope, changes, 'applied', [...others, ...stillAbsent]);
-      if (applied.status === 'overtaken' && absent.size > 0) throw inProgress([...absent.keys()].join(', '));
-      return applied;
+      applied = await commitChanges(
+        consumer,
+        inbox,
+        envelope,
+        changes,
+        'applied',
+        [...others, ...effects.guards()],
+        late,
+      );
     } catch (error) {
+      late.end(isOutboxError(error, 'OUTCOME_UNKNOWN') ? 'committed' : 'dropped');
+      late.check();
       // The handler decided on a stale read. Another run reads afresh, and may decide otherwise.
       if (isConflict(error)) return againOrThrow(error);
       throw error;
     }
+    late.end(applied.status === 'applied' ? 'committed' : 'dropped');
+    if (applied.status === 'overtaken') {
+      late.check();
+      effects.checkNotOvertaken();
+    }
+    return applied;
   });
 }
 

@@ -63,7 +63,8 @@ export function createConsumer<Definition extends EventDefinition>(
 
   const handler: ConsumerHandler = async (event, context) => {
     if (!Array.isArray(event?.Records) || typeof context?.getRemainingTimeInMillis !== 'function') {
-      const message = "A consumer takes an SQS event and Lambda's context. To call it in a test, use runHandler.";
+      const message =
+        "A consumer takes an SQS event and Lambda's context, so a middleware must pass both on. To call it in a test, use runHandler.";
       throw new OutboxError('INVALID_ARGUMENT', message);
     }
     const consumer = connect();

@@ -2,13 +2,16 @@ import type { Context } from 'aws-lambda';
 import { overLimit } from '../base/checks.js';
 import type { ArtifactRef, Envelope, EventContext } from '../events/envelope.js';
 import { decodePayload } from '../events/payload.js';
-import { parseResult } from '../store/effects.js';
 import type { Plan } from '../writer/plan.js';
 import { type Changes, createStaging } from '../writer/staging.js';
+import { hintsOf, withHints } from './backoff.js';
 import { checkEffect } from './effect-key.js';
-import type { EffectOutcome } from './effects.js';
+import { decodeResult } from './effect-result.js';
+import type { EffectOutcome } from './effect-turn.js';
 import type { ConsumerTransaction, Effect, Route } from './handlers.js';
+import type { LateWork } from './late-work.js';
 import { withoutPayload } from './redaction.js';
+import { never, TxCalls } from './tx-calls.js';
 
 /** What a handler's `tx` reaches beyond its staging: AWS in a Lambda, and the test's own data under `runHandler`. */
 export interface Surroundings {
@@ -19,12 +22,13 @@ export interface Surroundings {
   readArtifact(ref: ArtifactRef): Promise<Buffer>;
 }
 
-/** Runs a handler once on the payload `json`, and returns what it staged. */
+/** Runs a handler once on the payload `json`, and returns what it staged. What it does after that goes to `late`. */
 export async function callHandler(
   route: Route,
   envelope: Envelope,
   json: string,
   around: Surroundings,
+  late: LateWork,
 ): Promise<Changes> {
   // Parsed for each run, so that a handler that changes its event cannot change a later run's, or the stored one.
   const { data: _data, dataRef: _dataRef, ...header } = envelope;
@@ -33,28 +37,36 @@ export async function callHandler(
   const schemaVersion = route.versions.at(-1)?.schemaVersion as number;
   const event = { ...header, ...(header.aggregate && { aggregate: { ...header.aggregate } }), schemaVersion, data };
 
-  const staging = createStaging();
+  // Permanent, since a retry could win the race to the commit, and so lose the work.
+  const staging = createStaging((error) => late.add(withHints(error, { permanent: true })));
+  const calls = new TxCalls((error) => late.add(error));
   const names = new Set<string>();
-  const effects: Promise<EffectOutcome>[] = [];
+  const unsettled: unknown[] = [];
+
+  async function resultOf(name: string, effect: Effect<unknown>): Promise<unknown> {
+    let outcome: EffectOutcome;
+    try {
+      outcome = await around.runEffect(name, effect);
+      if (!('definiteFailure' in outcome)) return decodeResult(name, outcome.json);
+    } catch (error) {
+      unsettled.push(error);
+      throw error;
+    }
+    names.delete(name);
+    throw outcome.definiteFailure;
+  }
+
   const tx: ConsumerTransaction = {
     ...staging.tx,
     attempt: around.attempt,
     signal: around.signal,
     lambdaContext: around.lambdaContext,
-    readArtifact: around.readArtifact,
+    readArtifact: (ref) =>
+      staging.checkOpen('readArtifact') ? calls.watch('tx.readArtifact', around.readArtifact(ref)) : never(),
     effect<Result>(name: string, effect: Effect<Result>): Promise<Result> {
-      staging.checkOpen('effect');
+      if (!staging.checkOpen('effect')) return never();
       checkEffect(name, effect, names);
-      const running = around.runEffect(name, effect);
-      effects.push(running);
-      const result = running.then((outcome) => {
-        if (!('definiteFailure' in outcome)) return parseResult<Result>(outcome.json);
-        names.delete(name);
-        throw outcome.definiteFailure;
-      });
-      // A forgotten `await` must fail this event below, and not crash the process under the whole batch.
-      result.catch(() => {});
-      return result;
+      return calls.watch(`The effect ${name}`, resultOf(name, effect) as Promise<Result>);
     },
   };
 
@@ -65,9 +77,12 @@ export async function callHandler(
     thrown = { error };
   }
   const changes = staging.close();
+  const missed = await calls.finish();
   // An unsettled effect fails the delivery even if the handler caught its error: to commit would be to guess.
-  for (const effect of await Promise.allSettled(effects)) if (effect.status === 'rejected') throw effect.reason;
-  if (thrown) throw withoutPayload(thrown.error, JSON.parse(json));
+  if (unsettled.length > 0) throw unsettled.find((error) => !hintsOf(error).postponed) ?? unsettled[0];
+  if (thrown) throw withoutPayload(thrown.error, json);
+  if (missed) late.add(missed);
+  late.check();
   return changes;
 }
 

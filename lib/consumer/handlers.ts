@@ -5,6 +5,7 @@ import { type EventDefinition, type EventOf, lineage } from '../events/definitio
 import type { ArtifactRef, Envelope } from '../events/envelope.js';
 import { isSubscription, type Subscription } from '../events/subscription.js';
 import type { Transaction } from '../writer/staging.js';
+import type { AsJson, ChangedByJson } from './effect-result.js';
 
 /** What a provider says became of an attempt. */
 export type Reconciliation<Result> =
@@ -38,7 +39,12 @@ export interface Effect<Result> {
 
 /** A handler's `tx`. What it stages commits with the event's marker, once the handler has returned. */
 export interface ConsumerTransaction extends Transaction {
-  /** Does something outside DynamoDB once, and returns its result to every delivery. */
+  /**
+   * Does something outside DynamoDB once, and returns its result to every delivery. Await it. The result comes back
+   * through JSON, so a `Date` in it is a string, and a `Map` or a `Set` is empty.
+   */
+  effect<Result>(name: string & ChangedByJson<Result>, effect: Effect<Result>): Promise<AsJson<Result>>;
+  /** Does something outside DynamoDB once, and returns its result, through JSON, to every delivery. Await it. */
   effect<Result>(name: string, effect: Effect<Result>): Promise<Result>;
   /** Reads an object from S3, and fails permanently unless it has the reference's hash. */
   readArtifact(ref: ArtifactRef): Promise<Buffer>;

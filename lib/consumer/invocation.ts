@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import type { Context } from 'aws-lambda';
-import { SECOND, timedOut } from '../base/time.js';
+import { SECOND, timedOut, within } from '../base/time.js';
 import type { Inbox } from '../store/attention.js';
 import { type Queue, queueUrlOf } from '../transport/queue.js';
 import type { Consumer } from './process.js';
@@ -11,6 +11,7 @@ const RESERVE_MS = 2 * SECOND;
 
 /** How long an invocation has. */
 export interface InvocationTime {
+  readonly startedAt: number;
   /** Lambda's own deadline. */
   readonly endsAt: number;
   /** Aborts when handlers must stop. */
@@ -30,6 +31,8 @@ export interface Invocation {
   readonly time: InvocationTime;
   readonly tally: Tally;
   readonly lambdaContext: Context;
+  /** Keeps the invocation open for `work` as long as it can, even if the handler that began it was given up. */
+  waitFor<T>(work: Promise<T>): Promise<T>;
 }
 
 /** Runs `work` under the deadlines of one Lambda invocation, whose records came from `queueArn`. */
@@ -42,7 +45,8 @@ export async function withInvocation<Result>(
   const { settings, system } = consumer;
   const remaining = lambdaContext.getRemainingTimeInMillis();
   const reserve = Math.min(RESERVE_MS, remaining / 5);
-  const endsAt = system.now() + remaining;
+  const startedAt = system.now();
+  const endsAt = startedAt + remaining;
   const table = { name: settings.inboxTableName, subscription: settings.subscription, link: consumer.dynamo };
   const inbox = { ...table, deadline: { at: endsAt - reserve } };
   const bookkeeping = { ...table, deadline: { at: endsAt - reserve / 4 } };
@@ -51,6 +55,7 @@ export async function withInvocation<Result>(
   setMaxListeners(0, abort.signal);
   const cancelTimer = system.setTimer(() => abort.abort(timedOut('The handler')), remaining - reserve);
   const tally = new Tally(consumer);
+  const unfinished = new Set<Promise<unknown>>();
   const result = await work({
     inbox,
     bookkeeping,
@@ -60,13 +65,21 @@ export async function withInvocation<Result>(
       deadline: bookkeeping.deadline,
     }),
     time: {
+      startedAt,
       endsAt,
       signal: abort.signal,
       isUp: () => system.now() >= inbox.deadline.at || lambdaContext.getRemainingTimeInMillis() <= reserve,
     },
     tally,
     lambdaContext,
+    waitFor(promise) {
+      unfinished.add(promise);
+      return promise.finally(() => unfinished.delete(promise));
+    },
   }).finally(cancelTimer);
   tally.emit();
+  // Lambda freezes the process once it has its answer, and an outcome that was about to be recorded would be lost.
+  if (unfinished.size > 0)
+    await within(Promise.allSettled(unfinished), bookkeeping.deadline, system, 'An effect').catch(() => {});
   return result;
 }

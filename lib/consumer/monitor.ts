@@ -2,7 +2,7 @@ import type { Link } from '../base/requests.js';
 import { SECOND, type TimeBudget } from '../base/time.js';
 import { inboxDimensions } from '../deployment/metric-names.js';
 import type { EmitMetrics } from '../deployment/metrics.js';
-import type { MonitorSettings } from '../deployment/settings.js';
+import { isMonitored, type MonitorSettings } from '../deployment/settings.js';
 import { countWaiting } from '../store/attention.js';
 
 /** A count stops here in each shard, so that a backlog does not make every run read all of it. */
@@ -13,7 +13,9 @@ export function createInboxMonitor(
   link: Link,
   emitMetrics: EmitMetrics,
 ): (event: MonitorSettings, context: TimeBudget) => Promise<void> {
-  return async ({ inboxTableName, subscription }, context) => {
+  return async (settings, context) => {
+    if (!isMonitored(settings)) return;
+    const { inboxTableName, subscription } = settings;
     const deadline = { at: link.system.now() + context.getRemainingTimeInMillis() - SECOND };
     const inbox = { name: inboxTableName, subscription, link, deadline };
     const [held, failed, unknown] = await Promise.all([

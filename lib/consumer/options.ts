@@ -6,15 +6,18 @@ import { CONSUMER_VARIABLE, type ConsumerSettings, DEFAULTS, readSettings } from
 import type { Envelope } from '../events/envelope.js';
 import { CLIENT_OPTIONS, type ClientOptions, type OutboxOptions } from '../writer/options.js';
 import { type OutboxWriter, WRITER_OPTIONS } from '../writer/outbox.js';
+import { LONGEST_BACKOFF_SECONDS } from './backoff.js';
 
 /** The options of `createConsumer`. A function that a `Consumer` construct deploys needs none. */
 export interface ConsumerOptions extends ClientOptions {
   /** The inbox's table. By default, the one that the `Consumer` construct was given. */
   readonly inboxTableName?: string;
-  /** How long an applied event is remembered. By default the `Inbox` construct's, or 45 days. */
+  /** How long an applied event is remembered, and never less than 2 hours. By default the `Inbox` construct's, or 45 days. */
   readonly markerRetentionSeconds?: number;
   /** The consumer's own queue. By default the construct's, or the one that the records came from. */
   readonly queueUrl?: string;
+  /** The queue's, so that the last delivery takes no backoff. By default the construct's, and otherwise unknown. */
+  readonly maxReceiveCount?: number;
   /** Where `tx.emit` writes: a result of `createOutbox`, or its options. By default, the construct's `outbox`. */
   readonly outbox?: OutboxWriter | OutboxOptions;
   /** Sets backoffs and sends held events on. By default, a client made from `clientConfig`. */
@@ -33,9 +36,16 @@ export interface ConsumerOptions extends ClientOptions {
   readonly maxBackoffSeconds?: number;
 }
 
-const COUNTS = ['markerRetentionSeconds', 'concurrency', 'maxHops', 'backoffSeconds', 'maxBackoffSeconds'] as const;
-/** SQS's twelve hours run from the receive, which an invocation may have begun 15 minutes before. */
-const LONGEST_BACKOFF_SECONDS = 42_000;
+const COUNTS = [
+  'markerRetentionSeconds',
+  'concurrency',
+  'maxHops',
+  'backoffSeconds',
+  'maxBackoffSeconds',
+  'maxReceiveCount',
+] as const;
+/** An event counts as too old an hour before its marker expires, so a shorter time would refuse fresh ones. */
+const SHORTEST_RETENTION_SECONDS = 7200;
 
 export function checkConsumerOptions(options: ConsumerOptions): void {
   const known = [
@@ -76,8 +86,11 @@ export function consumerSettings(subscription: string, options: ConsumerOptions)
     subscription,
     inboxTableName,
     queueUrl: options.queueUrl ?? deployed?.queueUrl,
-    markerRetentionSeconds:
+    maxReceiveCount: options.maxReceiveCount ?? deployed?.maxReceiveCount,
+    markerRetentionSeconds: Math.max(
       options.markerRetentionSeconds ?? deployed?.markerRetentionSeconds ?? DEFAULTS.markerRetentionSeconds,
+      SHORTEST_RETENTION_SECONDS,
+    ),
   };
 }
 

@@ -5,22 +5,24 @@ import { formatMessage } from '../events/message.js';
 import type { Ordering } from '../events/subscription.js';
 import {
   type Cursor,
-  checkCursor,
+  checkCursorBelow,
   holdEvent,
   moveCursor,
+  raiseCursor,
   readCursor,
   readHeld,
   releaseHeld,
   type Stream,
   streamOf,
 } from '../store/cursors.js';
-import { transactInbox } from '../store/inbox-transaction.js';
+import { storableJson } from '../store/envelopes.js';
 import { outlivesMarker, readMarker } from '../store/markers.js';
-import { type Action, contention, failedRead } from '../store/transaction.js';
+import { type Action, commitActions, contention, failedRead } from '../store/transaction.js';
 import { sendMessage } from '../transport/queue.js';
 import { type Applied, applyEvent, COMMIT_ATTEMPTS, markOnly } from './apply.js';
+import { retryFor, withHints } from './backoff.js';
 import { type Delivery, logFields, type Outcome, TRY_SOON } from './delivery.js';
-import { retryFor, settleFailure } from './failures.js';
+import { settleFailure } from './failures.js';
 import type { Invocation } from './invocation.js';
 import { type Placement, placeEvent } from './placement.js';
 import type { Consumer } from './process.js';
@@ -40,6 +42,13 @@ function lateVersion(envelope: Envelope, cursor: Cursor): OutboxError {
   );
 }
 
+function cannotHold(previous: number): never {
+  const message =
+    `The event is too large to be held until version ${previous} is applied, so it waits in the queue. If it is ` +
+    'dead-lettered first, redrive it after that version.';
+  throw withHints(new OutboxError('LIMIT_EXCEEDED', message), { permanent: false });
+}
+
 function keptMoving(): never {
   throw contention("other workers kept moving the aggregate's cursor");
 }
@@ -48,8 +57,8 @@ function keptMoving(): never {
 class AggregateRun {
   /** As last read or written, or nothing if it must be read. */
   private cursor?: Cursor;
-  /** As it was when this run first held an event. */
-  private cursorAtHold?: Cursor;
+  /** The lowest version that an event which this run held waits for. */
+  private awaited?: number;
 
   constructor(
     private readonly consumer: Consumer,
@@ -75,8 +84,8 @@ class AggregateRun {
     const responsible = mover ?? thatAre('held')[0];
     if (!responsible) return outcomes;
     try {
-      const movedByOthers = await this.movedSinceHold();
-      if (mover || movedByOthers)
+      const freedByOthers = await this.freedSinceHold();
+      if (mover || freedByOthers)
         await this.drain(new Set(thatAre('failed').map(({ envelope }) => versionOf(envelope))));
     } catch (error) {
       // Leaving one message unacknowledged keeps somebody responsible for what is held.
@@ -95,10 +104,10 @@ class AggregateRun {
    * A transaction frees its items one by one. So another worker can move the cursor that a hold has just checked,
    * and still not see the held event.
    */
-  private async movedSinceHold(): Promise<boolean> {
-    if (!this.cursorAtHold) return false;
+  private async freedSinceHold(): Promise<boolean> {
+    if (this.awaited === undefined) return false;
     this.cursor = await readCursor(this.invocation.bookkeeping, this.stream);
-    return this.cursor.version !== this.cursorAtHold.version;
+    return (this.cursor.version ?? -1) >= this.awaited;
   }
 
   /** Applies what is held at the cursor. What it cannot goes to the queue, to get retries and a place in the DLQ. */
@@ -160,7 +169,7 @@ class AggregateRun {
         return this.behind(delivery, cursor);
       case 'hold':
         // Conditional, or whoever applies the version before could look for this one just before it is stored.
-        return this.hold(delivery, placement.after, checkCursor(inbox, stream, cursor));
+        return this.hold(delivery, placement.after, checkCursorBelow(inbox, stream, placement.after));
       case 'await-start':
         return this.awaitStart(delivery, cursor, placement);
       case 'start':
@@ -174,10 +183,9 @@ class AggregateRun {
     const { inbox } = invocation;
     const sequential = this.ordering.mode === 'sequential';
     const next = { version: versionOf(delivery.envelope) };
-    const move = [
-      moveCursor(inbox, stream, cursor, next),
-      ...(sequential ? releaseHeld(inbox, delivery.envelope) : []),
-    ];
+    const move = sequential
+      ? [moveCursor(inbox, stream, cursor, next), ...releaseHeld(inbox, delivery.envelope)]
+      : [raiseCursor(inbox, stream, next.version)];
     const passes = sequential && !consumer.subscribes(delivery.envelope);
     const outcome = await (passes
       ? markOnly(consumer, inbox, delivery, 'passed', move)
@@ -228,14 +236,15 @@ class AggregateRun {
   private async hold(delivery: Delivery, previous: number, guard: Action): Promise<Applied> {
     const { inbox } = this.invocation;
     const { system } = this.consumer;
-    const held = await this.write([guard, holdEvent(inbox, delivery.envelope, previous, system.now())]);
+    const json = storableJson(delivery.envelope) ?? cannotHold(previous);
+    const held = await this.write([guard, holdEvent(inbox, this.stream, previous, json, system.now())]);
     if (!held) return OVERTAKEN;
-    this.cursorAtHold ??= this.cursor;
+    this.awaited = Math.min(this.awaited ?? previous, previous);
     return { status: 'held' };
   }
 
   private write(actions: Action[]): Promise<boolean> {
-    return transactInbox(this.invocation.inbox, actions, { maxAttempts: COMMIT_ATTEMPTS });
+    return commitActions(this.invocation.inbox, actions, { maxAttempts: COMMIT_ATTEMPTS });
   }
 
   private requeue(delivery: Delivery, delaySeconds?: number): Promise<void> {

@@ -12,6 +12,8 @@ import { createDynamoLink } from '../store/table.js';
 import { createObjects, type Objects } from '../transport/objects.js';
 import { createSqsLink } from '../transport/queue.js';
 import { writerSettings } from '../writer/options.js';
+import type { Backoff } from './backoff.js';
+import { EffectDurations } from './effect-durations.js';
 import type { Router } from './handlers.js';
 import { type ConsumerOptions, consumerSettings, outboxOptionsOf } from './options.js';
 
@@ -25,19 +27,16 @@ export interface ConsumerCode {
 /** Where a consumer says what happened. */
 export interface Reporting {
   readonly logger: Logger;
-  readonly onError?: (error: unknown, envelope: Envelope) => void;
+  /** Never throws. */
+  onError(error: unknown, envelope: Envelope): void;
   emitMetrics(measurements: Measurements): void;
-}
-
-export interface Backoff {
-  readonly baseSeconds: number;
-  readonly maxSeconds: number;
 }
 
 /** What lasts as long as the process: code, settings and clients. */
 export interface Consumer extends ConsumerCode {
   readonly settings: ConsumerSettings;
   readonly backoff: Backoff;
+  readonly effectDurations: EffectDurations;
   readonly system: System;
   readonly reporting: Reporting;
   readonly dynamo: Link;
@@ -55,16 +54,22 @@ export function connectConsumer(code: ConsumerCode, options: ConsumerOptions): C
   const { client = writer?.client, s3Client = writer?.s3Client, clientConfig = writer?.clientConfig } = options;
   const system = createSystem(options.clock);
   const { types } = routingOf(code.subscription);
-  const emit = createMetrics();
+  const emit = createMetrics(settings);
   const dimensions = inboxDimensions(settings.inboxTableName, settings.subscription);
   return {
     ...code,
     settings,
-    backoff: { baseSeconds: options.backoffSeconds ?? 5, maxSeconds: options.maxBackoffSeconds ?? 900 },
+    backoff: {
+      baseSeconds: options.backoffSeconds ?? 5,
+      maxSeconds: options.maxBackoffSeconds ?? 900,
+      maxReceiveCount: settings.maxReceiveCount,
+    },
+    effectDurations: new EffectDurations(),
     system,
     reporting: {
       logger: options.logger ?? createLogger(),
-      onError: options.onError,
+      // A reporter that throws or rejects must not change what happens to the message, or end the process.
+      onError: (error, envelope) => void (async () => options.onError?.(error, envelope))().catch(() => {}),
       emitMetrics: (measurements) => emit(dimensions, measurements),
     },
     dynamo: createDynamoLink({ client, clientConfig, timeoutMs: options.requestTimeoutMs }, system),

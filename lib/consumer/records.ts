@@ -7,8 +7,8 @@ import { cursorKey, streamOf } from '../store/cursors.js';
 import { markerKey } from '../store/markers.js';
 import { setVisibility } from '../transport/queue.js';
 import { applyEvent } from './apply.js';
+import { retryFor } from './backoff.js';
 import { type Delivery, type Outcome, TRY_SOON } from './delivery.js';
-import { retryFor } from './failures.js';
 import type { Invocation } from './invocation.js';
 import { handleOrdered } from './ordered.js';
 import type { Consumer } from './process.js';
@@ -35,7 +35,9 @@ function readRecords(
     const { messageId } = record;
     const attempt = Number(record.attributes?.ApproximateReceiveCount) || 1;
     try {
-      const { envelope, admitted } = parseMessage(record.body);
+      // A middleware such as middy's event normalizer has parsed it already.
+      const body = typeof record.body === 'string' ? record.body : JSON.stringify(record.body);
+      const { envelope, admitted } = parseMessage(body);
       const key = isOrdered(ordering, envelope)
         ? cursorKey(subscription, streamOf(envelope))
         : markerKey(subscription, envelope);

@@ -1,22 +1,38 @@
+import { once } from 'node:events';
+import { MessageChannel } from 'node:worker_threads';
 import type { Context } from 'aws-lambda';
+import { checkKeys } from '../base/checks.js';
 import { OutboxError } from '../base/errors.js';
+import { createLogger } from '../base/logger.js';
 import { isEventDefinition, type NewEvent } from '../events/definition.js';
 import { type Aggregate, type Envelope, parseEnvelope, readEnvelope } from '../events/envelope.js';
+import type { Write } from '../store/writes.js';
 import { checkHash } from '../transport/objects.js';
 import { seal } from '../writer/drafts.js';
 import { type Plan, planChanges } from '../writer/plan.js';
 import { numberChain } from '../writer/versions.js';
-import type { Write } from '../writer/writes.js';
 import { CONSUMER_CODE, type ConsumerHandler } from './consumer.js';
 import { effectKey } from './effect-key.js';
 import { callHandler, checkHops, inheritedFrom, type Surroundings } from './handler-call.js';
+import { LateWork, logLostWork } from './late-work.js';
 import type { ConsumerCode } from './process.js';
+import { StubbedEffects } from './stubbed-effects.js';
 
 /** What stands in for the world outside the handler. */
 export interface RunHandlerOptions {
-  /** Results by effect name, as if an earlier delivery had stored them. Any other effect's `run` is called. */
+  /**
+   * Results by effect name. The `run` of an effect with no stub is really called, and if a stub then goes unused,
+   * `runHandler` takes it for a misspelling and rejects.
+   */
   readonly effects?: Readonly<Record<string, unknown>>;
-  /** What `tx.readArtifact` finds, by URI. Its hash is checked. */
+  /**
+   * Errors by effect name, as if `run` had thrown them. The effect's `isDefiniteFailure` decides whether the handler
+   * gets the error or the outcome is unknown. By default, none.
+   */
+  readonly failedEffects?: Readonly<Record<string, unknown>>;
+  /** The names of effects whose outcome is unknown, as after a lost answer. By default, none. */
+  readonly unknownEffects?: readonly string[];
+  /** What `tx.readArtifact` finds, by URI. Its hash is checked. By default, it finds nothing. */
   readonly artifacts?: Readonly<Record<string, string | Uint8Array>>;
   /** The value of `tx.attempt`. By default 1. */
   readonly attempt?: number;
@@ -42,6 +58,8 @@ const LENIENT = {
   allowImpreciseNumbers: true,
 };
 
+const LOOP_TURNS = 3;
+
 function envelopesOf(plan: Plan): Envelope[] {
   const numbered = new Map<number, Aggregate>();
   for (const chain of plan.chains) numberChain(chain, plan.drafts, numbered);
@@ -52,6 +70,18 @@ async function asEnvelope(event: NewEvent | Envelope): Promise<Envelope> {
   if (!isEventDefinition((event as NewEvent)?.definition)) return readEnvelope(event);
   const changes = { writes: [], events: [event as NewEvent], cancel: [] };
   return envelopesOf(await planChanges(changes, { now: Date.now(), inherited: {}, ownActions: 0 }))[0] as Envelope;
+}
+
+/** Gives work that a handler left running a chance to show itself. A test's fake timers could stop any timer. */
+async function letLoopTurn(): Promise<void> {
+  for (let turn = 0; turn < LOOP_TURNS; turn++) {
+    const { port1, port2 } = new MessageChannel();
+    port2.close();
+    await once(
+      port1.on('message', () => {}),
+      'close',
+    );
+  }
 }
 
 /**
@@ -91,7 +121,20 @@ export async function runHandler(
   options: RunHandlerOptions = {},
 ): Promise<HandlerRun> {
   const code = (handler as { [CONSUMER_CODE]?: ConsumerCode } | undefined)?.[CONSUMER_CODE];
-  if (!code) throw new OutboxError('INVALID_ARGUMENT', 'runHandler takes the result of createConsumer.');
+  if (!code) {
+    throw new OutboxError(
+      'INVALID_ARGUMENT',
+      'runHandler takes the result of createConsumer. If the module wraps that in a middleware, such as middy or a ' +
+        'tracer, export the consumer itself as well, and pass that.',
+    );
+  }
+  checkKeys(
+    options,
+    ['effects', 'failedEffects', 'unknownEffects', 'artifacts', 'attempt'],
+    'runHandler',
+    'INVALID_ARGUMENT',
+  );
+  const stubs = new StubbedEffects(options);
   const envelope = await asEnvelope(event);
   if (envelope.dataRef)
     throw new OutboxError('INVALID_ARGUMENT', 'runHandler reads no dataRef. Put the payload in data.');
@@ -105,17 +148,10 @@ export async function runHandler(
       awsRequestId: 'test',
       getRemainingTimeInMillis: () => 30_000,
     } as Context,
-    async runEffect(name, effect) {
+    runEffect(name, effect) {
       const key = effectKey(code.subscription.name, name, envelope);
       effects.push({ name, key });
-      if (options.effects && Object.hasOwn(options.effects, name))
-        return { json: JSON.stringify(options.effects[name]) };
-      try {
-        return { json: JSON.stringify(await effect.run(key)) };
-      } catch (cause) {
-        if (effect.isDefiniteFailure?.(cause) === true) return { definiteFailure: cause };
-        throw new OutboxError('EFFECT_UNKNOWN', `The outcome of the effect ${name} is unknown: run threw.`, { cause });
-      }
+      return stubs.run(name, key, effect);
     },
     async readArtifact(ref) {
       const given = options.artifacts?.[ref.uri];
@@ -127,13 +163,24 @@ export async function runHandler(
     },
   };
 
-  const changes = await callHandler(code.route(envelope), envelope, JSON.stringify(envelope.data), around);
-  const plan = await planChanges(changes, {
-    now: Date.now(),
-    inherited: inheritedFrom(envelope),
-    marshallOptions: LENIENT,
-    ownActions: 1,
-  });
-  checkHops(plan, code.maxHops);
-  return { writes: changes.writes, events: envelopesOf(plan), cancelled: plan.cancel, effects };
+  const delivery = { envelope, admitted: false, attempt: around.attempt };
+  const late = new LateWork((error) => logLostWork(createLogger(), code.subscription.name, delivery, error));
+  try {
+    const running = callHandler(code.route(envelope), envelope, JSON.stringify(envelope.data), around, late);
+    const changes = await running.finally(() => stubs.checkUsed());
+    const plan = await planChanges(changes, {
+      now: Date.now(),
+      inherited: inheritedFrom(envelope),
+      marshallOptions: LENIENT,
+      ownActions: 1,
+    });
+    checkHops(plan, code.maxHops);
+    await letLoopTurn();
+    late.check();
+    late.end('committed');
+    return { writes: changes.writes, events: envelopesOf(plan), cancelled: plan.cancel, effects };
+  } catch (error) {
+    late.end('dropped');
+    throw error;
+  }
 }

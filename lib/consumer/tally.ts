@@ -1,5 +1,5 @@
 import { availableSince } from '../events/envelope.js';
-import { type Delivery, logFields, type Outcome } from './delivery.js';
+import { type Delivery, logFields, type Outcome, TRY_SOON } from './delivery.js';
 import type { Consumer } from './process.js';
 
 /** Counts how one invocation's deliveries ended, for its metrics. */
@@ -9,7 +9,9 @@ export class Tally {
 
   constructor(private readonly consumer: Pick<Consumer, 'subscription' | 'system' | 'reporting'>) {}
 
-  add(delivery: Delivery, { status }: Outcome): void {
+  add(delivery: Delivery, outcome: Outcome): void {
+    if (outcome === TRY_SOON) return;
+    const { status } = outcome;
     const { subscription, system, reporting } = this.consumer;
     this.#counts[status]++;
     if (status === 'applied') this.#lags.push(Math.max(0, system.now() - availableSince(delivery.envelope)));

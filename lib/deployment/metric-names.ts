@@ -19,6 +19,7 @@ export const METRIC_UNITS = {
   Duplicates: 'Count',
   Stale: 'Count',
   Failures: 'Count',
+  LostWork: 'Count',
   Lag: 'Milliseconds',
   HeldEvents: 'Count',
   OldestHeldAge: 'Seconds',

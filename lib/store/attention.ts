@@ -33,7 +33,7 @@ export interface Waiting {
   readonly oldestSeconds: number;
 }
 
-/** Counts what waits, up to about `limit` a shard. A running effect is listed from its lease's end, so is not counted. */
+/** Counts what waits, up to about `limit` a shard. An effect is listed from when it needs a person, and only then counts. */
 export async function countWaiting(inbox: Inbox, kind: AttentionKind, limit = Infinity): Promise<Waiting> {
   const now = inbox.link.system.now();
   const upTo = kind === 'effect' ? now : undefined;

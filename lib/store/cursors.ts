@@ -2,8 +2,8 @@ import type { Put } from '@aws-sdk/client-dynamodb';
 import type { Envelope } from '../events/envelope.js';
 import { attentionEntries, attentionKey, type Inbox } from './attention.js';
 import type { AuditStamp } from './audit.js';
-import { putStamped } from './inbox-transaction.js';
 import { joinKey, splitKey } from './keys.js';
+import { putStamped } from './stamped.js';
 import { fromItem, getItem, keyOf, onlyIf, toItem, updateOf } from './table.js';
 import type { Action } from './transaction.js';
 
@@ -76,17 +76,25 @@ export function skipCursor(
   return putStamped(inbox, moveCursor(inbox, stream, from, { version, audit }).Put, audit);
 }
 
-/** Holds only while the cursor is unchanged. */
-export function checkCursor(inbox: Inbox, stream: Stream, cursor: Cursor): Action {
+const BELOW =
+  'attribute_not_exists(pk) OR (#format = :format AND (attribute_not_exists(#version) OR #version < :version))';
+
+/** Moves the cursor up to `version` from anywhere below, so that lower versions which overtake it do not matter. */
+export function raiseCursor(inbox: Inbox, stream: Stream, version: number): Action {
+  const Item = toItem('cursor', { version, pk: cursorKey(inbox.subscription, stream) });
+  return { Put: { TableName: inbox.name, Item, ...onlyIf(BELOW, { version }) } };
+}
+
+/** Holds while the cursor has not reached `version`, however it moves below it. */
+export function checkCursorBelow(inbox: Inbox, stream: Stream, version: number): Action {
   const Key = keyOf(cursorKey(inbox.subscription, stream));
-  return { ConditionCheck: { TableName: inbox.name, Key, ...unmoved(cursor) } };
+  return { ConditionCheck: { TableName: inbox.name, Key, ...onlyIf(BELOW, { version }) } };
 }
 
 const READABLE = 'attribute_not_exists(pk) OR #format = :format';
 
 /** Holding an event again keeps its first time, so that duplicates cannot hide how long it has waited. */
-export function holdEvent(inbox: Inbox, envelope: Envelope, previousVersion: number, now: number): Action {
-  const stream = streamOf(envelope);
+export function holdEvent(inbox: Inbox, stream: Stream, previousVersion: number, json: string, now: number): Action {
   return {
     Update: updateOf(
       inbox.name,
@@ -94,7 +102,7 @@ export function holdEvent(inbox: Inbox, envelope: Envelope, previousVersion: num
       'SET #kind = :kind, #format = :format, envelope = :json, attentionKey = :attentionKey, ' +
         '#since = if_not_exists(#since, :now)',
       READABLE,
-      { kind: 'held', json: JSON.stringify(envelope), attentionKey: heldPartition(inbox, stream), now },
+      { kind: 'held', json, attentionKey: heldPartition(inbox, stream), now },
     ),
   };
 }

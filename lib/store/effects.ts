@@ -20,6 +20,8 @@ export interface EffectItem {
   readonly leaseUntil?: number;
   /** When it was first found to be unknown. */
   readonly unknownSince?: number;
+  /** While a delivery that can settle it is expected: when that is overdue. Until then it is not counted. */
+  readonly needsPersonAt?: number;
   /** JSON. */
   readonly result?: string;
   readonly audit?: AuditStamp;
@@ -49,7 +51,8 @@ export function putEffect(
   to: EffectItem,
   retentionSeconds: number,
 ): { Put: Put } {
-  const { key, name, source, eventId, status, fence, firstAttemptAt, leaseUntil, unknownSince, result, audit } = to;
+  const { key, name, source, eventId, status, fence, firstAttemptAt, result, audit } = to;
+  const { leaseUntil, unknownSince, needsPersonAt } = to;
   const pk = effectItemKey(inbox.subscription, key);
   const life =
     status === 'done' || status === 'absent'
@@ -57,8 +60,9 @@ export function putEffect(
       : {
           leaseUntil,
           unknownSince,
+          needsPersonAt,
           attentionKey: attentionKey(inbox.subscription, 'effect', pk),
-          since: unknownSince ?? leaseUntil,
+          since: Math.max(needsPersonAt ?? 0, unknownSince ?? leaseUntil ?? 0),
         };
   const Item = toItem('effect', { pk, key, name, source, eventId, status, fence, firstAttemptAt, audit, ...life });
   // Its own fence is accepted too, so that a retry after a lost response succeeds.

@@ -2,11 +2,11 @@ import type { Put } from '@aws-sdk/client-dynamodb';
 import type { SafeError } from '../base/errors.js';
 import { HOUR } from '../base/time.js';
 import { availableSince, type Envelope } from '../events/envelope.js';
-import { LIMITS } from '../events/limits.js';
 import { attentionKey, type Inbox } from './attention.js';
 import type { AuditStamp } from './audit.js';
-import { putStamped } from './inbox-transaction.js';
+import { storableJson } from './envelopes.js';
 import { joinKey } from './keys.js';
+import { putStamped } from './stamped.js';
 import { expiry, fromItem, getItem, keyOf, onlyIf, toItem, updateItem, updateOf } from './table.js';
 import type { Action } from './transaction.js';
 
@@ -93,8 +93,8 @@ export async function readMarker(inbox: Inbox, identity: Identity): Promise<Mark
 /** False if the event has a marker, which a failure never replaces. */
 export async function recordFailure(inbox: Inbox, envelope: Envelope, lastError: FailureReason): Promise<boolean> {
   const pk = markerKey(inbox.subscription, envelope);
-  const json = JSON.stringify(envelope);
-  const keepEnvelope = Buffer.byteLength(json) <= LIMITS.envelopeBytes ? ', envelope = :json' : '';
+  const json = storableJson(envelope);
+  const keepEnvelope = json ? ', envelope = :json' : '';
   const update = updateOf(
     inbox.name,
     pk,

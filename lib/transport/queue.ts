@@ -11,11 +11,7 @@ export interface Queue extends Connection {
 
 function createSqsClient(config: object): SQSClient {
   // A queue's URL only names the queue. The endpoint comes from the settings, as for every other client.
-  const client = new SQSClient({ ...config, useQueueUrlAsEndpoint: false });
-  // A long backlog of held events passes from one invocation to the next through the consumer's own queue. Each
-  // pass moves the cursor, but Lambda would take the chain for a loop, and cut it after about 16.
-  client.middlewareStack.remove('recursionDetectionMiddleware');
-  return client;
+  return new SQSClient({ ...config, useQueueUrlAsEndpoint: false });
 }
 
 /** Uses the caller's SQS client if there is one, and otherwise makes one. */
@@ -23,9 +19,23 @@ export function createSqsLink(options: LinkOptions, system: System): Link {
   return createLink(createSqsClient, options, system);
 }
 
-/** Sends a message to a consumer's own queue. */
+/**
+ * Sends a message to a consumer's own queue, with no trace header. A long backlog of held events passes from one
+ * invocation to the next this way. Each pass moves the cursor, but Lambda would take the chain for a loop, and cut it
+ * after about 16.
+ */
 export async function sendMessage(queue: Queue, body: string, delaySeconds?: number): Promise<void> {
-  await request(queue, new SendMessageCommand({ QueueUrl: queue.url, MessageBody: body, DelaySeconds: delaySeconds }));
+  const command = new SendMessageCommand({ QueueUrl: queue.url, MessageBody: body, DelaySeconds: delaySeconds });
+  // On the command, since the client may be the user's. This step is after tracers add the header, and before signing.
+  command.middlewareStack.add(
+    (next) => (args) => {
+      const { headers } = args.request as { headers: Record<string, string> };
+      for (const name of Object.keys(headers)) if (name.toLowerCase() === 'x-amzn-trace-id') delete headers[name];
+      return next(args);
+    },
+    { step: 'finalizeRequest', priority: 'high' },
+  );
+  await request(queue, command);
 }
 
 /** Sets when received messages can be received again. */

@@ -62,7 +62,7 @@ describe('a deployed consumer', () => {
     await t.aws.advanceTime(60 * DAY);
     expect(await deadLetters()).toBe(0);
     expect(await failureOf(event)).toMatchObject({
-      failures: 8,
+      failures: 9,
       lastError: { category: 'HANDLER_ERROR', message: 'Error' },
     });
     expect(t.aws.logs().join()).not.toContain(SECRET);

@@ -182,6 +182,36 @@ describe('sequential', () => {
   });
 });
 
+describe('a worker that others keep overtaking', () => {
+  it.each([
+    ['holds an early event', 'first', Array.from({ length: 15 }, (_, index) => index + 1)],
+    ['applies the highest version', 'latest', [1, 15]],
+  ])('%s at its first try', async (_title, name, applied) => {
+    const id = unique();
+    const real = new DynamoDBClient(t.aws.clientConfig);
+    const other = consumer(name);
+    let version = 0;
+    const send = async (command) => {
+      if (command.input.TransactItems) await other.deliver(versionOf(t, id, ++version));
+      return real.send(command);
+    };
+    const worker = localConsumer(t, subscriptions[name], { 'thing.changed': record(name) }, { client: { send } });
+    expect([await worker.deliver(versionOf(t, id, 15)), version]).toEqual([[], 1]);
+    await other.deliver(Array.from({ length: 13 }, (_, index) => versionOf(t, id, index + 2)));
+    expect(await t.seen(name, id)).toEqual(applied);
+  });
+});
+
+it('leaves an early event that is too large to hold in the queue, and applies it in its turn', async () => {
+  const id = unique();
+  const { deliver, logs } = consumer('first');
+  const large = versionOf(t, id, 2, { data: { body: 'x'.repeat(500_000) } });
+  expect(await deliver(large)).toEqual([0]);
+  expect(logs[0]).toMatchObject({ permanent: false, reason: expect.stringContaining('too large to be held') });
+  await deliver(versionOf(t, id, 1));
+  expect([await deliver(large, { attempt: 2 }), await t.seen('first', id)]).toEqual([[], [1, 2]]);
+});
+
 describe('latest', () => {
   it.each([
     [[8, 7], [8]],

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { SQSClient } from '@aws-sdk/client-sqs';
 import { afterEach, expect, it, onTestFinished, vi } from 'vitest';
 import { createSystem, NO_DEADLINE } from '../../lib/base/time.js';
 import { createConsumer } from '../../lib/index.js';
@@ -21,7 +22,10 @@ it("fails a batch from another subscription's queue, where one function serves b
   await expect(handler({ Records }, lambdaContext())).rejects.toThrow('of plain was given messages of other');
 });
 
-it("sends held events on without the header that Lambda's loop detection counts by", async () => {
+it.each([
+  ['its own client', (clientConfig) => ({ clientConfig })],
+  ["the user's client", (clientConfig) => ({ client: new SQSClient(clientConfig) })],
+])("sends held events through %s without the header that Lambda's loop detection counts by", async (_name, options) => {
   vi.stubEnv('AWS_LAMBDA_FUNCTION_NAME', 'consumer');
   vi.stubEnv('_X_AMZN_TRACE_ID', 'Root=1-00000000-000000000000000000000000;Lineage=1:00000000:15');
   const traces = [];
@@ -32,7 +36,7 @@ it("sends held events on without the header that Lambda's loop detection counts 
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => void server.close());
   const endpoint = `http://127.0.0.1:${server.address().port}`;
-  const link = createSqsLink({ clientConfig: { endpoint } }, createSystem());
+  const link = createSqsLink(options({ endpoint }), createSystem());
   await sendMessage({ url: `${endpoint}/1/queue`, link, deadline: NO_DEADLINE }, 'held').catch(() => {});
   expect(traces).toEqual([undefined]);
 });

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { expect, it, vi } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { createConsumer } from '../../lib/index.js';
 import { runHandler } from '../../lib/testing.js';
 import { Changed, Echoed, Noted, subscriptions } from '../support/contracts.js';
@@ -61,5 +61,73 @@ it('refuses what a deployed consumer would', async () => {
   await expect(runHandler(consumer(vi.fn()), Noted.create({ id: 'a' }))).rejects.toMatchObject({
     code: 'UNKNOWN_TYPE',
   });
-  await expect(runHandler(async () => {}, event)).rejects.toThrow(/result of createConsumer/);
+  await expect(runHandler(async () => {}, event)).rejects.toThrow(/result of createConsumer.*middleware/);
+});
+
+describe('stubs of effects', () => {
+  class Declined extends Error {}
+  const run = vi.fn(() => 'real');
+  const paying = consumer(async (_event, tx) => {
+    const effect = { run, isDefiniteFailure: (error) => error instanceof Declined };
+    tx.emit(Echoed.create({ id: await tx.effect('charge', effect).catch(() => 'declined') }));
+  });
+  function pay(options) {
+    run.mockClear();
+    return runHandler(paying, Changed.create({ id: 'a' }), options);
+  }
+
+  it('give the handler a definite failure, in place of a shared result', async () => {
+    const { events } = await pay({ effects: { charge: 'ok' }, failedEffects: { charge: new Declined() } });
+    expect([events[0].data.id, run.mock.calls]).toEqual(['declined', []]);
+  });
+
+  it.each([
+    ['an error that is not definite', { failedEffects: { charge: new Error('503') } }],
+    ['a lost answer', { unknownEffects: ['charge'] }],
+    ['a result too large to store', { effects: { charge: 'x'.repeat(70_000) } }],
+  ])('leave the outcome unknown for %s, though the handler catches it', async (_name, options) => {
+    await expect(pay(options)).rejects.toMatchObject({ code: 'EFFECT_UNKNOWN' });
+    expect(run).not.toHaveBeenCalled();
+  });
+
+  it.each([
+    [{ effects: { Chrage: 1 } }, /stub for Chrage, but the effect is charge/],
+    [{ effect: { charge: 1 } }, /no option "effect"/],
+    [{ unknownEffects: 'charge' }, /as an array/],
+  ])('are refused before the provider is called, for %j', async (options, message) => {
+    await expect(pay(options)).rejects.toThrow(message);
+    expect(run).not.toHaveBeenCalled();
+  });
+
+  it('may go unused only if no effect really ran', async () => {
+    expect((await pay({ effects: { charge: 'ok', refund: 'ok' } })).effects).toHaveLength(1);
+    await expect(pay({ effects: { payment: 'ok' } })).rejects.toThrow(/stub for payment.*really ran charge/);
+  });
+});
+
+describe('work that the handler left running', () => {
+  const runWith = (handle, options?) => runHandler(consumer(handle), Changed.create({ id: 'a' }), options);
+
+  it.each([
+    ['a promise', () => Promise.resolve().then().then()],
+    ['an immediate', () => new Promise(setImmediate)],
+  ])('is rejected when it waits for %s', async (_name, wait) => {
+    const handle = (_event, tx) => void wait().then(() => tx.write(write));
+    await expect(runWith(handle)).rejects.toThrow(/tx.write was called after/);
+  });
+
+  it('is rejected when it is an effect that fails', async () => {
+    const handle = (_event, tx) => void tx.effect('charge', { run() {}, isDefiniteFailure: () => true });
+    await expect(runWith(handle, { failedEffects: { charge: new Error() } })).rejects.toThrow(/never saw/);
+  });
+
+  it('throws when it comes after the run, which needs no timer', async () => {
+    vi.useFakeTimers();
+    onTestFinished(() => void vi.useRealTimers());
+    let kept = {};
+    await runWith((_event, tx) => {
+      kept = tx;
+    });
+    expect(() => kept.write(write)).toThrow(/tx.write was called after/);
+  });
 });

@@ -43,6 +43,11 @@ it('infers payloads, and does not compile a missing handler or a wrong field', (
     '--types',
     'node',
   ];
-  const args = ['node_modules/typescript/bin/tsc', ...flags, 'test/events/inference.types.ts'];
+  const args = [
+    'node_modules/typescript/bin/tsc',
+    ...flags,
+    'test/events/inference.types.ts',
+    'test/consumer/effect-results.types.ts',
+  ];
   expect(spawnSync(process.execPath, args, { encoding: 'utf8' })).toMatchObject({ stdout: '', status: 0 });
 });

@@ -106,6 +106,7 @@ export class SimulatedConsumer {
         sqsClient: network.client(process, 'sqs'),
         inboxTableName: 'inbox',
         queueUrl: queue.url,
+        maxReceiveCount: world.scenario.maxReceiveCount,
         outbox: WRITER,
         logger: process.logger,
       },
