@@ -8,7 +8,7 @@ export type Measurements = Partial<Record<MetricName, number | readonly number[]
 export type EmitMetrics = (dimensions: Record<string, string>, measurements: Measurements) => void;
 
 /** Every metric goes out through this, so that `monitoring: 'none'` waives them all. */
-export function createMetrics(settings: MonitoringSettings = {}): EmitMetrics {
+export function createMetrics(settings: MonitoringSettings): EmitMetrics {
   if (!isMonitored(settings)) return () => {};
   const metrics = new PowertoolsMetrics({ namespace: METRIC_NAMESPACE });
   return (dimensions, measurements) => {
