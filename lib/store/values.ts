@@ -7,6 +7,19 @@ import { LIMITS } from '../events/limits.js';
 
 const HALF_A_PAIR = /\p{Surrogate}/u;
 
+function fieldsOf(value: object): [string, unknown][] {
+  const fields: [string, unknown][] = [];
+  for (const name in value) fields.push([name, value[name as never]]);
+  return fields;
+}
+
+/** An instance with no fields, but with methods or getters, keeps its content somewhere else. */
+function hidesContent(value: object): boolean {
+  if (value instanceof Error || tagOf(value) === 'Error') return true;
+  if (Object.keys(value).length > 0) return false;
+  return tagOf(value) !== 'Object' || Reflect.ownKeys(Object.getPrototypeOf(value)).length > 1;
+}
+
 /** Why a map of its enumerable fields would not be the instance, if it would not. */
 function whyNoMap(value: object, options: marshallOptions): string | undefined {
   const kind = safeName(value.constructor?.name, 'class instance');
@@ -14,8 +27,7 @@ function whyNoMap(value: object, options: marshallOptions): string | undefined {
   if ((value as { wrapperName?: unknown }).wrapperName === 'Set') {
     return 'is a wrapped set. Pass a Set, or give the ElectroDB entity a client.';
   }
-  const hidesState = value instanceof Error || tagOf(value) === 'Error' || Object.keys(value).length === 0;
-  if (hidesState) return `is a ${kind}, whose content would be left out. Convert it to plain data.`;
+  if (hidesContent(value)) return `is a ${kind}, whose content would be left out. Convert it to plain data.`;
   if (options.convertClassInstanceToMap) return undefined;
   return `is a ${kind}. Convert it to plain data, or pass a document client with convertClassInstanceToMap.`;
 }
@@ -87,8 +99,8 @@ export class Marshaller {
 
   #object(value: object, options: marshallOptions): AttributeValue {
     if (Array.isArray(value)) return this.#inside(value, () => ({ L: this.#members(value, options) }));
+    if (isPlain(value)) return this.#map(value, fieldsOf(value));
     const tag = tagOf(value);
-    if (tag === 'Object' && isPlain(value)) return this.#map(value, Object.entries(value));
     if (tag === 'Map') return this.#map(value, value as Map<unknown, unknown>);
     if (tag === 'Set') return this.#set(value as Set<unknown>);
     if (['String', 'Number', 'Boolean'].includes(tag)) return this.#value(value.valueOf(), options);
@@ -101,11 +113,10 @@ export class Marshaller {
     // By shape, since a NumberValue may come from another copy of the SDK.
     const { N } = (value as Partial<NumberValueImpl>).toAttributeValue?.() ?? {};
     if (typeof N === 'string') return { N };
-    const problem = whyNoMap(value, options);
+    const inheritsData = tag === 'Object' && value.constructor?.name === 'Object';
+    const problem = inheritsData ? undefined : whyNoMap(value, options);
     if (problem) this.#refuse(problem);
-    const fields: [string, unknown][] = [];
-    for (const name in value) fields.push([name, value[name as never]]);
-    return this.#map(value, fields);
+    return this.#map(value, fieldsOf(value));
   }
 
   #inside(container: object, marshal: () => AttributeValue): AttributeValue {

@@ -66,6 +66,11 @@ describe('on the way in', () => {
     expect(() => stored(instance)).toThrow('convertClassInstanceToMap');
   });
 
+  it('stores inherited fields, and an instance that really is empty', () => {
+    expect(stored(Object.create({ kept: 'a' }))).toEqual({ M: { kept: { S: 'a' } } });
+    expect(stored(new (class Settings {})(), LENIENT)).toEqual({ M: {} });
+  });
+
   it('marshals ordinary values just as the SDK does', () => {
     const setOf = (member) => fc.uniqueArray(member, { minLength: 1 }).map((members) => new Set(members));
     const leaf = fc.oneof(
