@@ -1,3 +1,4 @@
+import { channel } from 'node:diagnostics_channel';
 import { isOutboxError, OutboxError, safeError } from '../base/errors.js';
 import { recordFailure } from '../store/markers.js';
 import { hintsOf, isLastDelivery, retryFor } from './backoff.js';
@@ -6,6 +7,8 @@ import type { Invocation } from './invocation.js';
 import type { Consumer } from './process.js';
 
 const LOGGED_FRAMES = 3;
+/** The local runtime listens here, to show errors whole. Nothing does on AWS. */
+const failures = /* @__PURE__ */ channel('dynamodb-outbox:failure');
 
 /** For an event whose marker could have expired. */
 export function tooOld(): OutboxError {
@@ -55,6 +58,7 @@ export async function settleFailure(
     recorded,
     frames: framesOf(error),
   });
+  failures.publish({ error, eventId: envelope.eventId });
   consumer.reporting.onError(error, envelope);
   return retryFor(consumer, attempt, error);
 }

@@ -43,7 +43,7 @@ export interface ConsumerTransaction extends Transaction {
    * Does something outside DynamoDB once, and returns its result to every delivery. Await it. The result comes back
    * through JSON, so a `Date` in it is a string, and a `Map` or a `Set` is empty.
    */
-  effect<Result>(name: string & ChangedByJson<Result>, effect: Effect<Result>): Promise<AsJson<Result>>;
+  effect<Result>(name: NoInfer<string & ChangedByJson<Result>>, effect: Effect<Result>): Promise<AsJson<Result>>;
   /** Does something outside DynamoDB once, and returns its result, through JSON, to every delivery. Await it. */
   effect<Result>(name: string, effect: Effect<Result>): Promise<Result>;
   /** Reads an object from S3, and fails permanently unless it has the reference's hash. */
