@@ -16,8 +16,8 @@ export {
 } from './events/definition.js';
 export type { Aggregate, ArtifactRef, Envelope, TraceContext } from './events/envelope.js';
 export { defineSubscription, type Ordering, type Subscription } from './events/subscription.js';
+export type { Write } from './store/writes.js';
 export type { Receipt } from './writer/idempotency.js';
 export type { OutboxOptions } from './writer/options.js';
 export { type CommitInput, createOutbox, type OutboxWriter, type TransactOptions } from './writer/outbox.js';
 export type { Transaction } from './writer/staging.js';
-export type { Write } from './writer/writes.js';

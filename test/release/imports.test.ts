@@ -18,7 +18,7 @@ const MAY_IMPORT = {
   cdk: ['base', 'events', 'deployment', 'store'],
   local: [],
   cli: ['base', 'events', 'operator', 'contracts', 'local'],
-  'index.ts': ['base', 'events', 'writer', 'consumer'],
+  'index.ts': ['base', 'events', 'store', 'writer', 'consumer'],
   'testing.ts': ['consumer', 'local'],
 };
 
@@ -51,6 +51,26 @@ it('only the constructs import the CDK', () => {
     .filter(({ imports }) => imports.some((target) => /^(aws-cdk-lib|constructs)/.test(target)))
     .map(({ part }) => part);
   expect([...new Set(parts)].sort()).toEqual(['cdk']);
+});
+
+/** The local runtime plays AWS's side, so the rules about clients do not bind it. */
+const matching = (pattern, except) =>
+  files.filter(({ part, text }) => ![except, 'local'].includes(part) && pattern.test(text)).map(({ name }) => name);
+
+it("only the store uses DynamoDB's SDK, or sees an attribute map", () => {
+  expect(matching(/'@aws-sdk\/\w+-dynamodb'/, 'store')).toEqual([]);
+  expect(matching(/\b(Item|AttributeValue|fromItem|toItem|getItem|putItem|updateItem|queryIndex)\b/, 'store')).toEqual(
+    [],
+  );
+  expect(matching(/\.(S|N|B|M|L|SS|NS|BS|BOOL|NewImage|OldImage)\b/, 'store')).toEqual([]);
+});
+
+it('only the transport uses the clients of SQS, S3 and EventBridge', () => {
+  expect(matching(/'@aws-sdk\/client-(sqs|s3|eventbridge)'/, 'transport')).toEqual([]);
+});
+
+it('only the base loops over attempts', () => {
+  expect(matching(/for \(let (attempt|round|run)\b/, 'base')).toEqual([]);
 });
 
 it('only the store writes DynamoDB expressions', () => {

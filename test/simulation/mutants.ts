@@ -49,6 +49,13 @@ export const MUTANTS: readonly Mutant[] = [
     'if (!unanswered) token = system.token();',
     'token = system.token();',
   ),
+  mutant(
+    'a commit sent without the work that transact did not await',
+    [1],
+    'lib/writer/late-use.ts',
+    'if (this.#first) throw this.#first;',
+    '',
+  ),
   mutant('a receipt with no condition', [2], 'lib/store/receipts.ts', ", ...onlyIf('attribute_not_exists(pk)')", ''),
   mutant(
     'mark before publish',

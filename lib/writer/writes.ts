@@ -1,1 +1,0 @@
-export { translationOf, type Write } from '../store/writes.js';
