@@ -98,8 +98,8 @@ class Simulation {
   async #heal(): Promise<void> {
     const { world, deployment } = this;
     await this.#advance();
-    // An effect that a dead worker left counts as unknown once its lease has ended.
-    await this.#advance(world.now + 5 * MINUTE);
+    // An effect that a dead worker left counts as unknown once its lease has ended, and any retry is overdue.
+    await this.#advance(world.now + 11 * MINUTE);
     deployment.relays.sweep();
     for (const consumer of deployment.consumers) consumer.monitor();
     await this.#advance();
