@@ -75,6 +75,26 @@ function resolve(reference: string, root: Schema): unknown {
   return target;
 }
 
+/** A keyword with a value of the wrong kind would be read as no constraint, or as another. */
+function isWellFormed(keyword: string, value: unknown): boolean {
+  if (/^((min|max)(imum|Length|Items|Properties|Contains)|exclusiveM(in|ax)imum|multipleOf)$/.test(keyword)) {
+    return typeof value === 'number';
+  }
+  if (/^(enum|required|prefixItems|(any|one|all)Of)$/.test(keyword)) return Array.isArray(value);
+  if (/^(properties|patternProperties)$/.test(keyword)) return isRecord(value);
+  return keyword !== 'type' || listOf(value).every((name) => name === 'integer' || TYPES.includes(name as JsonType));
+}
+
+function checkKeywords(schema: Schema, root: Schema): void {
+  for (const [keyword, value] of Object.entries(schema)) {
+    if (UNSUPPORTED.includes(keyword)) throw new Incomparable(keyword);
+    if (!isWellFormed(keyword, value)) throw new Incomparable(`an invalid ${keyword}`);
+  }
+  // It would change what the references below it point to.
+  if (schema !== root && '$id' in schema && stringify(schema).includes('"$ref"'))
+    throw new Incomparable('an inner $id');
+}
+
 function intersect(factors: readonly (readonly Alternative[])[]): Alternative[] {
   return factors.reduce<Alternative[]>(
     (sofar, next) => {
@@ -146,12 +166,7 @@ export function createExpander(root: Schema): Expander {
     const cached = known.get(schema);
     if (cached) return cached;
     if (open.has(schema)) throw new Incomparable('a reference to itself');
-    const unsupported = UNSUPPORTED.find((keyword) => keyword in schema);
-    if (unsupported) throw new Incomparable(unsupported);
-    if ([schema.exclusiveMinimum, schema.exclusiveMaximum].includes(true)) throw new Incomparable('a draft 4 bound');
-    // It would change what the references below it point to.
-    if (schema !== root && '$id' in schema && stringify(schema).includes('"$ref"'))
-      throw new Incomparable('an inner $id');
+    checkKeywords(schema, root);
     if (schema.not === true || stringify(schema.not) === '{}') return [];
 
     open.add(schema);

@@ -118,7 +118,8 @@ async function checkFixtures(
       await readFixture(path, definitions);
       report.files.push(path);
     } catch (error) {
-      report.problems.push(`${path} no longer reads: ${problemOf(error)}`);
+      const problem = problemOf(error);
+      report.problems.push(problem.startsWith(path) ? problem : `${path} no longer reads: ${problem}`);
     }
   }
 }

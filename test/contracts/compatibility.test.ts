@@ -123,6 +123,8 @@ it.each([
     'data changed its not',
   ],
   [{ $ref: 'other.json' }, { $ref: 'other.json', title: 'A' }, 'cannot be proved compatible'],
+  [{ type: 'String' }, { type: 'string' }, 'an invalid type'],
+  [{ minimum: 5, exclusiveMinimum: true }, { minimum: 5 }, 'an invalid exclusiveMinimum'],
   [{ $ref: '#' }, {}, 'cannot be proved compatible'],
   [{ unevaluatedProperties: false }, {}, 'cannot be proved compatible'],
 ])('reports break %#: $2', (before, after, problem) => {
