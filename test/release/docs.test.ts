@@ -3,11 +3,11 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFil
 import { basename, dirname, join, resolve } from 'node:path';
 import { expect, it } from 'vitest';
 import { scratchFolder } from '../support/fixture.js';
-import { samplesIn } from '../support/samples.js';
+import { examplesIn, samplesIn } from '../support/samples.js';
 
 const pages = ['README.md', ...readdirSync('docs').map((name) => join('docs', name))];
 
-it('compiles every code sample against the built package', () => {
+it('compiles every code sample and every @example against the built package', () => {
   const project = scratchFolder();
   mkdirSync(join(project, 'src/node_modules'), { recursive: true });
   symlinkSync(resolve('node_modules'), join(project, 'node_modules'), 'junction');
@@ -27,6 +27,13 @@ it('compiles every code sample against the built package', () => {
       writeFileSync(join(project, name ?? `src/${basename(page, '.md')}-${index + 1}.ts`), code);
     }
   }
+  for (const file of readdirSync('lib', { recursive: true }).filter((name) => /\.tsx?$/.test(name))) {
+    for (const [index, code] of examplesIn(join('lib', file)).entries()) {
+      expect(code, `an @example in lib/${file} needs a fenced ts block`).toBeDefined();
+      writeFileSync(join(project, `src/lib-${file.replace(/\W/g, '-')}-${index + 1}.ts`), code);
+    }
+  }
+  expect(readdirSync(join(project, 'src'))).toContain('lib-writer-outbox-ts-1.ts');
   expect(readdirSync(join(project, 'src')).length).toBeGreaterThan(10);
   const run = spawnSync(process.execPath, ['node_modules/typescript/bin/tsc', '-p', project], { encoding: 'utf8' });
   expect(run).toMatchObject({ stdout: '', status: 0 });

@@ -5,3 +5,16 @@ export function samplesIn(page, language = 'ts') {
   const blocks = readFileSync(page, 'utf8').matchAll(new RegExp(`^\`\`\`${language}\n([\\s\\S]*?)^\`\`\`$`, 'gm'));
   return Array.from(blocks, ([, code]) => ({ name: /^\/\/ (src\/\S+\.ts)\n/.exec(code)?.[1], code }));
 }
+
+/** The code of each `@example` in a source file's doc comments. It is undefined for one that has no ts block. */
+export function examplesIn(file) {
+  const comments = readFileSync(file, 'utf8').match(/\/\*\*[\s\S]*?\*\//g) ?? [];
+  return comments
+    .flatMap((comment) =>
+      comment
+        .replace(/^ *\* ?/gm, '')
+        .split('@example')
+        .slice(1),
+    )
+    .map((example) => /^```ts\n([\s\S]*?)^```$/m.exec(example)?.[1]);
+}
