@@ -14,8 +14,12 @@ export interface HistoryFlags extends ChangeFlags {
   readonly aggregate?: AggregateId;
 }
 
-export function withHistory(command: Command, { host }: Terminal): Command {
-  const time = (text: string): Date => parseTime(text, createSystem(host.clock).now());
+export function timeParser({ host }: Terminal): (text: string) => Date {
+  return (text) => parseTime(text, createSystem(host.clock).now());
+}
+
+export function withHistory(command: Command, terminal: Terminal): Command {
+  const time = timeParser(terminal);
   return command
     .option('--since <time>', 'from this ISO time, or this long ago, such as 2h', time)
     .option('--until <time>', 'up to this time', time)

@@ -1,9 +1,10 @@
 import { Argument, type Command } from 'commander';
 import { OutboxError } from '../base/errors.js';
-import type { AggregateId, DeadLetter, Operator, Page, PagedList, PageOptions } from '../operator/index.js';
+import type { AggregateId, DeadLetter, Omission, Operator, Page, PagedList, PageOptions } from '../operator/index.js';
 import { MAX_LIMIT } from '../operator/listing.js';
 import { LIST_COLUMNS, TIMELINE } from './columns.js';
 import { type CommonFlags, connect, scopeOf, withConnection, withScope } from './connect.js';
+import { printOmissions } from './omissions.js';
 import { type Columns, EXIT, type Terminal } from './terminal.js';
 import { parseAggregate, wholeNumber } from './values.js';
 
@@ -17,21 +18,28 @@ function limitOf({ limit, json }: ListFlags): number {
   return limit ?? (json ? Infinity : DEFAULT_ROWS);
 }
 
-/** Gives entries up to the limit, and then the line that says how to see the rest, if there are more. */
-type Entries<Row> = AsyncGenerator<Row, string | undefined>;
+interface Ending {
+  /** How to see the rest, if the limit was reached. */
+  readonly more?: string;
+  readonly omissions?: readonly Omission[];
+}
+
+type Entries<Row> = AsyncGenerator<Row, Ending>;
 
 const moreThan = (limit: number): string => `There are more than ${limit}. Raise --limit to see them.`;
 
 async function* paged<Row>(flags: ListFlags, read: (options: PageOptions) => Promise<Page<Row>>): Entries<Row> {
   let { pageToken } = flags;
+  const omissions: Omission[] = [];
   for (let left = limitOf(flags); left > 0; ) {
     const page = await read({ ...scopeOf(flags), limit: Math.min(left, MAX_LIMIT), pageToken });
     yield* page.entries;
+    omissions.push(...page.omissions);
     left -= page.entries.length;
     pageToken = page.nextPageToken;
-    if (!pageToken) return undefined;
+    if (!pageToken) return { omissions };
   }
-  return `${moreThan(limitOf(flags))} For the next page, add: --page-token ${pageToken}`;
+  return { omissions, more: `${moreThan(limitOf(flags))} For the next page, add: --page-token ${pageToken}` };
 }
 
 async function* deadLetters(operator: Operator, flags: ListFlags): Entries<DeadLetter> {
@@ -39,11 +47,17 @@ async function* deadLetters(operator: Operator, flags: ListFlags): Entries<DeadL
     throw new OutboxError('INVALID_ARGUMENT', 'SQS cannot resume a list of dead letters. Raise --limit instead.');
   }
   let count = 0;
-  for await (const letter of operator.list('dead-letters', scopeOf(flags))) {
-    if (++count > limitOf(flags)) return moreThan(limitOf(flags));
-    yield letter;
+  try {
+    for await (const letter of operator.list('dead-letters', scopeOf(flags))) {
+      if (++count > limitOf(flags)) return { more: moreThan(limitOf(flags)) };
+      yield letter;
+    }
+    return {};
+  } catch (error) {
+    const { omissions } = error as Ending;
+    if (!omissions) throw error;
+    return { omissions };
   }
-  return undefined;
 }
 
 async function printEntries<Row>(terminal: Terminal, flags: ListFlags, layout: Columns<Row>, entries: Entries<Row>) {
@@ -57,10 +71,12 @@ async function printEntries<Row>(terminal: Terminal, flags: ListFlags, layout: C
     else if (rows.push(next.value) === TABLE_ROWS) terminal.table(rows.splice(0), layout);
   }
   // After Ctrl-C this shows hidden dead letters again.
-  await entries.return(undefined);
+  await entries.return({});
   array?.end();
   if (rows.length > 0) terminal.table(rows, layout);
-  if (next.done && next.value) terminal.tell(next.value);
+  const { more, omissions = [] } = next.done ? next.value : {};
+  printOmissions(terminal, omissions, flags.json);
+  if (more) terminal.tell(more);
   if (signal.aborted) terminal.exitCode = EXIT.interrupted;
 }
 

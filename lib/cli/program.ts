@@ -44,7 +44,13 @@ export function createProgram(terminal: Terminal): Command {
   const program = new Command('outbox')
     .description('See and repair an outbox and its consumers.')
     .version(require('dynamodb-outbox/package.json').version)
-    .configureOutput({ writeOut: (text) => stdout.write(text), writeErr: (text) => stderr.write(text) })
+    .configureOutput({
+      writeOut: (text) => stdout.write(text),
+      writeErr: (text) => stderr.write(text),
+      outputError: (text) => {
+        for (const line of text.trimEnd().split(/\n(?=\(Did you mean)/)) terminal.tell(line);
+      },
+    })
     .hook('preAction', (_program, command) => refuseSwallowedFlags(command))
     .exitOverride();
   addStatusCommand(program.commandsGroup('Look:'), terminal);
@@ -74,7 +80,13 @@ export async function runCli(args: readonly string[], host: Host): Promise<numbe
     if (error instanceof CommanderError) {
       return error.exitCode === 0 || error.code === 'commander.error' ? error.exitCode : EXIT.error;
     }
-    terminal.tell(`error: ${(error instanceof Error ? error.message : String(error)).replace(/\s*\n\s*/g, ' ')}`);
+    const lines = (error instanceof Error ? error.message : String(error)).split('\n');
+    terminal.tell(
+      `error: ${lines
+        .map((line) => line.trim())
+        .filter(Boolean)
+        .join(' ')}`,
+    );
     return EXIT.error;
   }
 }

@@ -6,6 +6,8 @@ import { filterOf, type HistoryFlags, withHistory } from './history-flags.js';
 import { change } from './run-change.js';
 import type { Terminal } from './terminal.js';
 
+const NO_MATCH = "No published event matched in these stacks' outboxes.";
+
 export function addReplayCommand(program: Command, terminal: Terminal): void {
   const replay = program
     .command('replay')
@@ -21,7 +23,7 @@ export function addReplayCommand(program: Command, terminal: Terminal): void {
       }
       const operator = connect(flags, terminal.host);
       const aim = { ...filterOf(flags), ids: ids.length > 0 ? ids : undefined, subscription, toAll, force };
-      return change(terminal, flags, !aim.ids, (options) => operator.replay({ ...aim, ...options }));
+      return change(terminal, flags, !aim.ids, (options) => operator.replay({ ...aim, ...options }), NO_MATCH);
     },
   );
 }

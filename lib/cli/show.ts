@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import type { EventReport } from '../operator/index.js';
 import { aggregateOf, DELIVERY, EFFECT, errorOf, stampText } from './columns.js';
 import { type CommonFlags, connect, scopeOf, withConnection, withScope } from './connect.js';
+import { printOmissions } from './omissions.js';
 import type { Terminal } from './terminal.js';
 
 function printEvent(
@@ -49,6 +50,7 @@ export function addShowCommand(program: Command, terminal: Terminal): void {
       const report = await connect(flags, terminal.host).show(id, { ...scopeOf(flags), source, payload });
       if (flags.json) terminal.json(report);
       else printEvent(terminal, report);
+      printOmissions(terminal, report.omissions, flags.json);
     },
   );
 }

@@ -1,29 +1,69 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Command } from 'commander';
-import { SECOND } from '../base/time.js';
-import type { Status } from '../operator/index.js';
+import { DAY, SECOND } from '../base/time.js';
+import type { Omission, Part, Status } from '../operator/index.js';
 import { OUTBOX_STATUS, SUBSCRIPTION_STATUS, shortTime } from './columns.js';
 import { type CommonFlags, connect, sameStacks, scopeOf, withConnection, withScope } from './connect.js';
-import { EXIT, type Terminal } from './terminal.js';
+import { printOmissions } from './omissions.js';
+import { type Columns, EXIT, type Terminal } from './terminal.js';
 import { parseDuration } from './values.js';
 
 const CLEAR_SCREEN = '\u001b[H\u001b[2J';
 
-function printStatus(terminal: Terminal, { outboxes, subscriptions, problems }: Status, flags: CommonFlags): void {
-  terminal.table(outboxes, OUTBOX_STATUS);
+const COLUMNS_OF: Partial<Record<Part, readonly string[]>> = {
+  table: ['PENDING', 'OLDEST', 'SCHEDULED', 'PARKED'],
+  inbox: ['FAILED', 'HELD', 'UNKNOWN EFFECTS'],
+  queue: ['QUEUED', 'IN FLIGHT'],
+  'dead-letter queue': ['DLQ'],
+  'delivery dead-letter queue': ['DELIVERY DLQ'],
+};
+
+/** Shows `?` where a 0 only stands for a part that could not be read. */
+function masked<Row>(
+  columns: Columns<Row>,
+  omissions: readonly Omission[],
+  nameOf: (row: Row) => string,
+): Columns<Row> {
+  const isUnread = (row: Row, column: string): boolean =>
+    omissions.some(
+      ({ where, advice }) =>
+        where === nameOf(row) && advice.code === 'part-unreadable' && COLUMNS_OF[advice.part]?.includes(column),
+    );
+  return Object.fromEntries(
+    Object.entries(columns).map(([column, cell]) => [column, (row: Row) => (isUnread(row, column) ? '?' : cell(row))]),
+  );
+}
+
+function printStatus(
+  terminal: Terminal,
+  { outboxes, subscriptions, problems, omissions }: Status,
+  flags: CommonFlags,
+): void {
+  terminal.table(
+    outboxes,
+    masked(OUTBOX_STATUS, omissions, ({ outbox }) => outbox),
+  );
   if (outboxes.length > 0) terminal.print();
-  terminal.table(subscriptions, SUBSCRIPTION_STATUS);
+  terminal.table(
+    subscriptions,
+    masked(SUBSCRIPTION_STATUS, omissions, ({ subscription }) => subscription),
+  );
   if (subscriptions.length > 0) terminal.print();
   for (const { where, problem, command } of problems) {
     terminal.print(`${where}: ${problem} Run: ${command}${sameStacks(flags)}`);
   }
+  printOmissions(
+    terminal,
+    omissions.filter(({ needsAttention }) => !needsAttention),
+  );
   if (problems.length === 0) terminal.print('Nothing needs a person.');
 }
 
 async function status(terminal: Terminal, flags: CommonFlags & { watch?: boolean; interval?: number }): Promise<void> {
   const { signal, stdout } = terminal.host;
   const operator = connect(flags, terminal.host);
-  const interval = Math.max(SECOND, flags.interval ?? 5 * SECOND);
+  // A timer of more than about 24 days would fire at once, again and again.
+  const interval = Math.min(DAY, Math.max(SECOND, flags.interval ?? 5 * SECOND));
   let shown = false;
   do {
     try {

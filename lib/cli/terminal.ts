@@ -37,6 +37,14 @@ export function safeJson(value: unknown, indent?: number): string {
 const BORDERS = ['top', 'bottom'].flatMap((side) => [side, `${side}-mid`, `${side}-left`, `${side}-right`]);
 const LINES = [...BORDERS, 'left', 'left-mid', 'mid', 'mid-mid', 'right', 'right-mid', 'middle'];
 
+/** Every row is padded to the longest cell, so one huge stored text would be paid for in each. */
+const MAX_CELL_CHARACTERS = 1200;
+
+function cellOf(value: unknown): string {
+  const text = String(value ?? '');
+  return safeText(text.length > MAX_CELL_CHARACTERS ? `${text.slice(0, MAX_CELL_CHARACTERS)}... (see --json)` : text);
+}
+
 export type Columns<Row> = Readonly<Record<string, (row: Row) => unknown>>;
 
 /** All output passes through here, so that no stored text reaches the terminal as it is. */
@@ -79,7 +87,7 @@ export class Terminal {
       chars: Object.fromEntries(LINES.map((name) => [name, ''])),
       style: { head: [], border: [], 'padding-left': 0, 'padding-right': 2 },
     });
-    for (const row of rows) table.push(row.map(safeText));
+    for (const row of rows) table.push(row.map(cellOf));
     for (const line of table.toString().split('\n')) if (line.trim()) this.print(line.trimEnd());
   }
 

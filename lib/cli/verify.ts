@@ -5,6 +5,7 @@ import { withBulk, withChange, withForce } from './change-flags.js';
 import { aggregateOf, shortTime } from './columns.js';
 import { connect, withScope } from './connect.js';
 import { filterOf, type HistoryFlags, withHistory } from './history-flags.js';
+import { printOmissions } from './omissions.js';
 import {
   askConsent,
   changeLine,
@@ -40,16 +41,18 @@ function findingLine(finding: Finding): string {
     .join('  ');
 }
 
-function printVerification(terminal: Terminal, { ok, interrupted, subscriptions, findings }: VerifyReport): void {
+function printVerification(
+  terminal: Terminal,
+  { ok, interrupted, subscriptions, findings, omissions }: VerifyReport,
+): void {
   if (findings.length > 0) terminal.print();
   terminal.table(subscriptions, VERIFICATION);
-  for (const { subscription } of subscriptions.filter(({ outboxes }) => outboxes.length === 0)) {
-    terminal.print(`${subscription} was not compared: its outbox is in another stack. Add that with --stack.`);
-  }
+  printOmissions(terminal, omissions);
   const compared = subscriptions.some(({ counts }) => Object.values(counts).some((count) => count > 0));
+  const inFlight = subscriptions.reduce((sum, { counts }) => sum + counts.inFlight, 0);
   if (interrupted) terminal.print('Interrupted, so this is only a part.');
-  else if (ok)
-    terminal.print(compared ? 'Nothing is missing.' : 'No published event matched, so nothing was compared.');
+  else if (ok && !compared) terminal.print('No published event matched, so nothing was compared.');
+  else if (ok) terminal.print(`Nothing is missing${inFlight > 0 ? ` so far, with ${inFlight} in flight` : ''}.`);
 }
 
 async function verify(terminal: Terminal, flags: VerifyFlags): Promise<void> {

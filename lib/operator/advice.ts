@@ -5,13 +5,31 @@ export type UnmatchedReason =
   | { readonly code: 'parked' | 'scheduled' | 'pending' }
   | { readonly code: 'failed' | 'held' | 'not-seen'; readonly subscriptions: readonly string[] };
 
+/** What an operation reads of an outbox or a consumer. */
+export type Part = 'table' | 'inbox' | 'queue' | 'dead-letter queue' | 'delivery dead-letter queue' | 'mapping' | 'bus';
+
+/** What an operation did not cover. */
+export type OmissionAdvice =
+  | { readonly code: 'part-unreadable'; readonly part: Part; readonly cause: ErrorAdvice }
+  | { readonly code: 'outbox-not-in-view'; readonly subscription: string }
+  | { readonly code: 'letters-unseen' | 'events-forgotten'; readonly count: number }
+  | { readonly code: 'events-expired'; readonly before: string }
+  | { readonly code: 'sources-unseen'; readonly sources: readonly string[]; readonly busChecked: boolean }
+  | {
+      readonly code: 'other-outboxes';
+      /** The tables of the bus's outboxes that are not in view. */
+      readonly tables: readonly string[];
+      /** The sources that no outbox in view accounts for. */
+      readonly sources: readonly string[];
+    };
+
 /** What became of one event, message, aggregate, effect or mapping. */
 export type ChangeAdvice =
+  | OmissionAdvice
   | {
       readonly code:
         | 'sent'
         | 'sent-unreadable'
-        | 'published-again'
         | 'pending-again'
         | 'no-longer-parked'
         | 'too-old-to-send'
@@ -20,6 +38,7 @@ export type ChangeAdvice =
         | 'was-skipped'
         | 'not-replayable'
         | 'letter-deleted'
+        | 'letter-is-no-event'
         | 'letter-is-only-copy'
         | 'settled-meanwhile'
         | 'newer-inbox-item'
@@ -28,6 +47,7 @@ export type ChangeAdvice =
         | 'cursor-moved'
         | 'effect-final'
         | 'effect-taken-up'
+        | 'change-requested'
         | 'paused'
         | 'resumed'
         | 'already-paused'
@@ -36,7 +56,9 @@ export type ChangeAdvice =
   | { readonly code: 'unreadable' | 'unpublishable'; readonly why: string }
   | { readonly code: 'bus-refused'; readonly errorCode: string }
   | { readonly code: 'discarded'; readonly unknownEffectKey?: string; readonly gapsAt?: readonly string[] }
-  | { readonly code: 'only-letter-removed'; readonly state: Delivery['state'] }
+  | { readonly code: 'published-again'; readonly duplicateAt: readonly string[] }
+  | { readonly code: 'effect-unknown'; readonly eventId: string }
+  | { readonly code: 'only-letter-removed' | 'duplicate'; readonly state: Delivery['state'] }
   | { readonly code: 'effect-running'; readonly name?: string }
   | { readonly code: 'effect-leased'; readonly until?: string }
   | { readonly code: 'effect-recorded' | 'effect-already-recorded'; readonly outcome: 'done' | 'absent' }
@@ -50,7 +72,7 @@ export type ChangeAdvice =
       /** Absent if the held version is next. */
       readonly waitsFor?: number;
     }
-  | { readonly code: 'mapping-unchangeable'; readonly state: string }
+  | { readonly code: 'mapping-unchangeable' | 'mapping-in-between'; readonly state: string }
   | {
       readonly code: 'unmatched';
       readonly wanted: 'parked' | 'failed' | 'parked-or-failed' | 'failed-or-dead-letter';
@@ -61,6 +83,7 @@ export type ChangeAdvice =
 
 /** What `status` found that needs a person. */
 export type ProblemAdvice =
+  | OmissionAdvice
   | { readonly code: 'bus-missing' | 'events-parked' | 'events-unpublished' }
   | { readonly code: 'relay-not-polling' | 'consumer-not-polling'; readonly state: string }
   | { readonly code: 'dead-letters'; readonly subscription: string; readonly hasFailures: boolean }

@@ -2,6 +2,7 @@ import { SECOND } from '../base/time.js';
 import { type AuditStamp, putAudit } from '../store/audit.js';
 import type { ChangeAdvice } from './advice.js';
 import { badArgument, checkActor, checkFlags } from './arguments.js';
+import { Omissions } from './omissions.js';
 import type { ChangeOptions } from './options.js';
 import { CONCURRENCY, mapAll } from './pages.js';
 import type { Change, ChangeReport } from './results.js';
@@ -27,6 +28,8 @@ export class ChangeRun {
   readonly stamp: AuditStamp;
   readonly dryRun: boolean;
   readonly ratePerSecond: number;
+  /** Those that need attention end up in the report as refusals. */
+  readonly omissions = new Omissions();
   readonly #counts = { changed: 0, unchanged: 0, refused: 0 };
   readonly #changes: Change[] = [];
   readonly #logged = new Map<Place, Promise<void>>();
@@ -85,13 +88,19 @@ export class ChangeRun {
   }
 
   note(outcome: Change['outcome'], place: Place | undefined, id: string, advice: ChangeAdvice): void {
-    const change = { outcome, where: place?.label, id, detail: textOf(advice), advice };
-    if (++this.#counts[outcome] <= MAX_REPORTED) this.#changes.push(change);
     if (outcome === 'changed') this.#changedIn.set(place, (this.#changedIn.get(place) ?? 0) + 1);
+    this.#report({ outcome, where: place?.label, id, detail: textOf(advice), advice });
+  }
+
+  #report(change: Change): void {
+    if (++this.#counts[change.outcome] <= MAX_REPORTED) this.#changes.push(change);
     this.options.onChange?.(change);
   }
 
   async finish(): Promise<ChangeReport> {
+    for (const { needsAttention, ...omission } of this.omissions.list) {
+      if (needsAttention) this.#report({ outcome: 'refused', id: '*', ...omission });
+    }
     await mapAll([...this.#logged.keys()], (place) => this.#log(place, this.#changedIn.get(place) ?? 0));
     const { dryRun, interrupted } = this;
     return { action: this.stamp.action, dryRun, ...this.#counts, interrupted, changes: this.#changes };

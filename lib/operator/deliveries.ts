@@ -8,6 +8,8 @@ import { outlivesMarker, readMarker } from '../store/markers.js';
 import { sendRedriven } from '../transport/dead-letters.js';
 import type { ChangeRun } from './change-run.js';
 import { lastErrorOf, stampOf, timeOf } from './describe.js';
+import type { Omissions } from './omissions.js';
+import { mapAll } from './pages.js';
 import type { Delivery } from './results.js';
 import type { Consumer } from './session.js';
 
@@ -24,6 +26,11 @@ export function isTooOld(consumer: Consumer, envelope: Envelope): boolean {
 
 export function isSequential({ ordering }: Consumer, envelope: Envelope): boolean {
   return ordering?.mode === 'sequential' && isOrdered(ordering, envelope);
+}
+
+/** Whether the consumer is done with the event, and would drop another delivery. */
+export function isSettled(state: Delivery['state']): boolean {
+  return ['applied', 'passed', 'stale', 'discarded', 'settled'].includes(state);
 }
 
 /** Sends an event to one subscription's queue. Call it inside `run.write`. */
@@ -66,4 +73,16 @@ export async function deliveryOf(consumer: Consumer, identity: Identity, envelop
     if (isOutboxError(error, 'UNSUPPORTED_FORMAT')) return { subscription, state: 'unreadable' };
     throw error;
   }
+}
+
+/** The event's state at each of the consumers whose inbox can be read. */
+export async function deliveriesOf(
+  consumers: readonly Consumer[],
+  omissions: Omissions,
+  identity: Identity,
+  envelope?: Envelope,
+): Promise<Delivery[]> {
+  const read = (consumer: Consumer) =>
+    omissions.read(consumer, 'inbox', () => deliveryOf(consumer, identity, envelope));
+  return (await mapAll(consumers, read, 4)).filter((delivery) => delivery !== undefined);
 }

@@ -1,20 +1,19 @@
-import { SECOND } from '../base/time.js';
 import type { Envelope } from '../events/envelope.js';
 import type { Identity } from '../store/inspection.js';
 import { markDiscarded, markerKey } from '../store/markers.js';
+import type { Queue } from '../transport/queue.js';
 import type { ChangeAdvice } from './advice.js';
 import { ChangeRun, requireReason } from './change-run.js';
-import { type OpenLetter, walkLetters } from './dead-letters.js';
+import type { OpenLetter } from './dead-letters.js';
 import { deliver, deliveryOf, isSequential } from './deliveries.js';
-import { openEffects } from './inbox-items.js';
+import { OpenEffects } from './open-effects.js';
 import type { DiscardOptions } from './options.js';
 import { discardAllParked } from './parked.js';
 import { partsOf } from './redrive.js';
-import type { ChangeReport, EffectRecord } from './results.js';
+import type { ChangeReport } from './results.js';
 import { Chosen } from './selection.js';
 import type { Consumer, Session } from './session.js';
 
-const EFFECTS_TRUSTED_MS = SECOND;
 /** Beyond this many, a dry run may count an event once for its dead letter and once for its failure. */
 const MAX_REMEMBERED = 100_000;
 const UNFINISHED = ['failed', 'not-seen'];
@@ -22,12 +21,14 @@ const UNFINISHED = ['failed', 'not-seen'];
 /** Ends failed events at one consumer. */
 class Discard {
   readonly #ended = new Map<string, Promise<boolean>>();
-  #effects?: { readonly at: number; readonly byEvent: Promise<Map<string, EffectRecord>> };
+  readonly #effects: OpenEffects;
 
   constructor(
     private readonly run: ChangeRun,
     private readonly consumer: Consumer,
-  ) {}
+  ) {
+    this.#effects = new OpenEffects(consumer);
+  }
 
   async letter(letter: OpenLetter, named: boolean): Promise<void> {
     const { run, consumer } = this;
@@ -60,7 +61,7 @@ class Discard {
     if (state === 'unreadable') return refuse({ code: 'newer-inbox-item' });
     let advice: ChangeAdvice = { code: 'only-letter-removed', state };
     if (UNFINISHED.includes(state)) {
-      const effect = await this.#effectOf(identity);
+      const effect = await this.#effects.of(identity);
       if (effect?.status === 'running') return refuse({ code: 'effect-running', name: effect.name });
       const mark = () =>
         markDiscarded(consumer.inbox, envelope ?? identity, run.stamp, consumer.markerRetentionSeconds);
@@ -76,34 +77,18 @@ class Discard {
     run.note('changed', consumer, identity.eventId, advice);
     return true;
   }
+}
 
-  async #effectOf(identity: Identity): Promise<EffectRecord | undefined> {
-    const now = this.run.session.system.now();
-    if (!this.#effects || now - this.#effects.at > EFFECTS_TRUSTED_MS) {
-      this.#effects = { at: now, byEvent: this.#readEffects() };
-    }
-    return (await this.#effects.byEvent).get(markerKey(this.consumer.subscription, identity));
-  }
-
-  async #readEffects(): Promise<Map<string, EffectRecord>> {
-    const byEvent = new Map<string, EffectRecord>();
-    for await (const effect of openEffects(this.consumer)) {
-      const key = markerKey(this.consumer.subscription, { source: effect.source ?? '', eventId: effect.eventId ?? '' });
-      if (byEvent.get(key)?.status !== 'running') byEvent.set(key, effect);
-    }
-    return byEvent;
-  }
+/** What EventBridge could not deliver has never failed, so it goes only by name. */
+function queuesOf({ deadLetters }: Consumer, { ids }: Chosen): Queue[] {
+  return ids ? [deadLetters.handler, deadLetters.delivery] : [deadLetters.handler];
 }
 
 async function discardAt(run: ChangeRun, consumer: Consumer, chosen: Chosen): Promise<void> {
   const discard = new Discard(run, consumer);
   const named = chosen.ids !== undefined;
-  const { handler, delivery } = consumer.deadLetters;
-  // What EventBridge could not deliver has never failed, so it goes only by name.
-  for (const queue of named ? [handler, delivery] : [handler]) {
-    await run.each(walkLetters(queue, run.ratePerSecond), async (letter) => {
-      if (chosen.takes(letter.envelope, letter.messageId)) await discard.letter(letter, named);
-    });
+  for (const queue of queuesOf(consumer, chosen)) {
+    await chosen.eachLetter(run, consumer, queue, (letter) => discard.letter(letter, named));
   }
   await run.each(chosen.failuresAt(consumer), async (failure) => {
     if (failure.newer)
@@ -118,7 +103,9 @@ export async function discard(session: Session, options: DiscardOptions): Promis
   const run = new ChangeRun(session, 'discard', options);
   const chosen = new Chosen(options);
   const consumers = failed ? session.consumers : [];
-  await chosen.resolve(consumers);
+  // A discard is for good, so it makes sure that an id means one event.
+  await chosen.resolve(consumers, true);
+  await chosen.survey(consumers.flatMap((consumer) => queuesOf(consumer, chosen)));
   if (parked) await discardAllParked(run, chosen);
   for (const consumer of consumers) await discardAt(run, consumer, chosen);
   await chosen.reportRest(run, wanted);

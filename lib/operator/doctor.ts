@@ -1,5 +1,4 @@
 import { isDeepStrictEqual } from 'node:util';
-import { checkCounts } from '../base/checks.js';
 import { isoTime, MINUTE } from '../base/time.js';
 import { eventPattern } from '../events/routing.js';
 import { putHeartbeat, readHeartbeat } from '../store/heartbeats.js';
@@ -10,6 +9,7 @@ import { expiresItems } from '../store/time-to-live.js';
 import { readQueue } from '../transport/dead-letters.js';
 import { busExists, readRule, readTargetArns, ruleAddressOf } from '../transport/wiring.js';
 import type { CheckAdvice } from './advice.js';
+import { checkWait } from './arguments.js';
 import { adviceOf } from './errors.js';
 import { POLLING_STATES, readMapping } from './mappings.js';
 import type { DoctorOptions } from './options.js';
@@ -112,7 +112,7 @@ function probesOf(session: Session, place: Place, timeoutSeconds: number): Probe
 
 export async function doctor(session: Session, options: DoctorOptions): Promise<DoctorReport> {
   const { timeoutSeconds = DEFAULT_TIMEOUT_SECONDS } = options;
-  checkCounts({ timeoutSeconds }, 'INVALID_ARGUMENT');
+  checkWait('timeoutSeconds', timeoutSeconds, 1);
   const probes = [...session.outboxes, ...session.consumers].flatMap((place) =>
     probesOf(session, place, timeoutSeconds).map(([check, run]) => ({ where: place.label, check, run })),
   );

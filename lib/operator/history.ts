@@ -1,8 +1,10 @@
 import { chunk } from '../base/batches.js';
 import { checkKeys } from '../base/checks.js';
+import { LIMITS } from '../events/limits.js';
 import { scanPublished } from '../store/history.js';
 import { type HistoryKey, historyListing, listKeys } from '../store/listing.js';
-import { badArgument, checkText, checkTexts } from './arguments.js';
+import { checkText, checkTexts, timeRangeOf } from './arguments.js';
+import type { Omissions } from './omissions.js';
 import type { AggregateId, HistoryFilter, TimelineOptions } from './options.js';
 import { findEvent, readEvent, type StoredEvent } from './outbox-events.js';
 import { mapAll, mapPages, PAGE_SIZE } from './pages.js';
@@ -16,7 +18,7 @@ export interface History extends Omit<HistoryFilter, 'since' | 'until'> {
 
 export function checkAggregate(aggregate: AggregateId): void {
   checkKeys(aggregate, ['type', 'id', 'version', 'previousVersion'], 'aggregate', 'INVALID_ARGUMENT');
-  checkText('aggregate.type', aggregate.type);
+  checkText('aggregate.type', aggregate.type, LIMITS.aggregateTypeBytes);
   checkText('aggregate.id', aggregate.id);
 }
 
@@ -28,20 +30,11 @@ export function historyKeyOf({ workflowId, aggregate }: TimelineOptions): Histor
   return workflowId === undefined ? undefined : { workflowId };
 }
 
-function millisecondsOf(name: string, time: unknown): number {
-  const value = time instanceof Date ? time.getTime() : time;
-  if (typeof value === 'number' && Math.abs(value) <= 8.64e15) return value;
-  throw badArgument(`${name} must be a valid Date, or milliseconds since the epoch.`);
-}
-
 export function historyOf(filter: HistoryFilter & { readonly ids?: readonly string[] }): History {
-  checkTexts('types', filter.types);
+  checkTexts('types', filter.types, LIMITS.referenceBytes);
   checkTexts('ids', filter.ids);
   historyKeyOf(filter);
-  const since = millisecondsOf('since', filter.since ?? 0);
-  const until = millisecondsOf('until', filter.until ?? 8.64e15);
-  if (since > until) throw badArgument('since is after until, so no event can match.');
-  return { ...filter, since, until };
+  return { ...filter, ...timeRangeOf(filter) };
 }
 
 /** An unreadable event matches as far as it can be read, so that it is reported and not passed over. */
@@ -72,9 +65,13 @@ async function* candidates(outbox: Outbox, history: History): AsyncGenerator<(St
 }
 
 /** The published events that match, by key or index where one fits, and otherwise by a scan. */
-export async function* publishedEvents(outboxes: readonly Outbox[], history: History): AsyncGenerator<StoredEvent[]> {
+export async function* publishedEvents(
+  outboxes: readonly Outbox[],
+  history: History,
+  omissions: Omissions,
+): AsyncGenerator<StoredEvent[]> {
   for (const outbox of outboxes) {
-    for await (const page of candidates(outbox, history)) {
+    for await (const page of omissions.pages(outbox, 'table', candidates(outbox, history))) {
       yield page.filter((event) => event !== undefined).filter((event) => matches(event, history));
     }
   }

@@ -27,12 +27,20 @@ export function identitiesOf(consumer: Consumer, eventIds: readonly string[], so
   return eventIds.flatMap((eventId) => sources.map((each) => ({ source: each, eventId })));
 }
 
-export async function failuresNamed(consumer: Consumer, ids: readonly string[], source?: string): Promise<Identity[]> {
+/** With `everySource`, it also looks for a second event of an id that it has found. That reads the whole index. */
+export async function failuresNamed(
+  consumer: Consumer,
+  ids: readonly string[],
+  source?: string,
+  everySource = false,
+): Promise<Identity[]> {
   const read = await mapAll(identitiesOf(consumer, ids, source), (identity) => readFailure(consumer, identity));
   const keys = new Set(read.filter((failure) => failure !== undefined).map(({ pk }) => pk));
   const wanted = new Set(ids);
+  if (!everySource) for (const failure of read) wanted.delete(failure?.eventId ?? '');
+  const searches = source === undefined && wanted.size > 0;
   // The subscription may have dropped the source since the event failed.
-  for await (const page of source === undefined ? listKeys(attentionListing(consumer.inbox, 'failure')) : []) {
+  for await (const page of searches ? listKeys(attentionListing(consumer.inbox, 'failure')) : []) {
     for (const { pk } of page) if (wanted.has(identityInMarkerKey(pk).eventId)) keys.add(pk);
   }
   return [...keys].map(identityInMarkerKey);

@@ -2,9 +2,11 @@ import { checkCounts, overLimit } from '../base/checks.js';
 import { sha256 } from '../base/hash.js';
 import { type ListedKey, listKeys, type Partition } from '../store/listing.js';
 import { badArgument } from './arguments.js';
+import { Omissions } from './omissions.js';
 import type { PageOptions } from './options.js';
 import { flatten, mapAll, mapPages } from './pages.js';
 import type { Page } from './results.js';
+import type { Place } from './session.js';
 
 const DEFAULT_LIMIT = 100;
 export const MAX_LIMIT = 1000;
@@ -13,8 +15,10 @@ const MAX_TOKEN_CHARACTERS = 8192;
 /** Part of a list: index partitions whose keys are merged in order, and how a key becomes an entry. */
 export interface Section<Entry> {
   readonly partitions: readonly Partition[];
+  /** Whose partition that is. */
+  placeOf(part: number): Place;
   /** Nothing for a key that the index should no longer have. */
-  read(key: ListedKey): Promise<Entry | undefined>;
+  read(key: ListedKey, omissions: Omissions): Promise<Entry | undefined>;
 }
 
 /** Its sections follow one another. */
@@ -47,16 +51,31 @@ function parseToken(listing: Listing<unknown>, token: string): Position {
   throw badArgument('The page token is not from this list. Give it whole, with the same stacks and options as before.');
 }
 
+function open<Entry>({ partitions, placeOf, read }: Section<Entry>, omissions: Omissions, after?: ListedKey) {
+  const partOf = (part: number) => [placeOf(part), placeOf(part).kind === 'outbox' ? 'table' : 'inbox'] as const;
+  return {
+    pages: listKeys(partitions, after, (part, error) => omissions.failed(...partOf(part), error)),
+    read: (key: ListedKey) => omissions.read(...partOf(key.part), () => read(key, omissions)),
+  };
+}
+
+/** Throws after the last entry if a part could not be read. */
 export async function* entriesOf<Entry>(listing: Listing<Entry>): AsyncGenerator<Entry> {
-  for (const { partitions, read } of listing) yield* flatten(mapPages(listKeys(partitions), read));
+  const omissions = new Omissions();
+  for (const section of listing) {
+    const { pages, read } = open(section, omissions);
+    yield* flatten(mapPages(pages, read));
+  }
+  omissions.throwIfIncomplete();
 }
 
 /** Reads no more items than `limit` and one, which tells whether there is another page. */
-async function* positioned<Entry>(listing: Listing<Entry>, limit: number, after?: Position) {
+async function* positioned<Entry>(listing: Listing<Entry>, limit: number, omissions: Omissions, after?: Position) {
   let left = limit + 1;
-  for (const [section, { partitions, read }] of listing.entries()) {
+  for (const [section, each] of listing.entries()) {
     if (after && section < after.section) continue;
-    for await (const keys of listKeys(partitions, section === after?.section ? after : undefined)) {
+    const { pages, read } = open(each, omissions, section === after?.section ? after : undefined);
+    for await (const keys of pages) {
       while (keys.length > 0) {
         const rows = await mapAll(keys.splice(0, left), async (key) => ({ ...key, section, entry: await read(key) }));
         const found = rows.filter(({ entry }) => entry !== undefined);
@@ -68,16 +87,21 @@ async function* positioned<Entry>(listing: Listing<Entry>, limit: number, after?
   }
 }
 
-export async function pageOf<Entry>(listing: Listing<Entry>, options: PageOptions): Promise<Page<Entry>> {
+export async function pageOf<Entry>(
+  listing: Listing<Entry>,
+  options: PageOptions,
+  omissions = new Omissions(),
+): Promise<Page<Entry>> {
   const { limit = DEFAULT_LIMIT, pageToken } = options;
   checkCounts({ limit }, 'INVALID_ARGUMENT');
   if (limit > MAX_LIMIT) throw overLimit('The page', limit, MAX_LIMIT, 'entries', 'Ask for several pages.');
   const after = pageToken === undefined ? undefined : parseToken(listing, pageToken);
   const rows = [];
-  for await (const row of positioned(listing, limit, after)) rows.push(row);
+  for await (const row of positioned(listing, limit, omissions, after)) rows.push(row);
   const last = rows.length > limit ? rows[limit - 1] : undefined;
   return {
     entries: rows.slice(0, limit).map(({ entry }) => entry as Entry),
     nextPageToken: last && formatToken(listing, last),
+    omissions: omissions.list,
   };
 }

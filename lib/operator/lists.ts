@@ -4,13 +4,14 @@ import type { OpenStatus } from '../store/events.js';
 import { inspectAudit, inspectCursor, inspectFailure, inspectHeld } from '../store/inspection.js';
 import { attentionListing, auditListing, openListing } from '../store/listing.js';
 import { checkChoice } from './arguments.js';
-import { walkLetters } from './dead-letters.js';
+import { hasLetters, walkLetters } from './dead-letters.js';
 import { describeEvent, describeFailure, headingOf, stampOf, timeOf } from './describe.js';
 import { readOpenEffect } from './inbox-items.js';
 import { entriesOf, type Listing, pageOf } from './listing.js';
+import { Omissions } from './omissions.js';
 import type { PageOptions } from './options.js';
 import { readOpenEvent } from './outbox-events.js';
-import { flatten } from './pages.js';
+import { flatten, mapAll } from './pages.js';
 import type { AuditEntry, DeadLetter, HeldEvent, Lists, OutboxEvent, Page, PagedList } from './results.js';
 import { type Consumer, logOf, type Place, type Session } from './session.js';
 
@@ -18,6 +19,7 @@ function openEvents(status: OpenStatus): (session: Session) => Listing<OutboxEve
   return ({ outboxes }) =>
     outboxes.map((outbox) => ({
       partitions: openListing(outbox.table, status),
+      placeOf: () => outbox,
       read: ({ pk }) => readOpenEvent(outbox, pk, status).then((event) => event && describeEvent(event)),
     }));
 }
@@ -29,6 +31,7 @@ function inboxItems<Entry>(
   return ({ consumers }) =>
     consumers.map((consumer) => ({
       partitions: attentionListing(consumer.inbox, kind),
+      placeOf: () => consumer,
       read: ({ pk }) => read(consumer, pk),
     }));
 }
@@ -57,7 +60,8 @@ async function readAuditEntry(place: Place, pk: string): Promise<AuditEntry | un
 function audit({ outboxes, consumers }: Session): Listing<AuditEntry> {
   const places = [...outboxes, ...consumers];
   const partitions = places.map(logOf).map(({ table, subscription }) => auditListing(table, subscription));
-  return [{ partitions, read: ({ pk, part }) => readAuditEntry(places[part] as Place, pk) }];
+  const placeOf = (part: number) => places[part] as Place;
+  return [{ partitions, placeOf, read: ({ pk, part }) => readAuditEntry(placeOf(part), pk) }];
 }
 
 const LISTINGS: { readonly [Kind in PagedList]: (session: Session) => Listing<Lists[Kind]> } = {
@@ -74,16 +78,26 @@ const LISTINGS: { readonly [Kind in PagedList]: (session: Session) => Listing<Li
   audit,
 };
 
+const DEAD_LETTER_QUEUES = [
+  { queue: 'handler', part: 'dead-letter queue' },
+  { queue: 'delivery', part: 'delivery dead-letter queue' },
+] as const;
+
 async function* deadLetters({ consumers }: Session): AsyncGenerator<DeadLetter> {
-  for (const consumer of consumers) {
-    for (const queue of ['handler', 'delivery'] as const) {
-      for await (const letter of flatten(walkLetters(consumer.deadLetters[queue]))) {
-        const { messageId, envelope, unreadable, errorCode } = letter;
-        const heading = envelope ? headingOf(envelope) : { unreadable };
-        yield { subscription: consumer.label, queue, messageId, ...heading, sentAt: timeOf(letter.sentAt), errorCode };
-      }
+  const omissions = new Omissions();
+  const queues = consumers.flatMap((consumer) => DEAD_LETTER_QUEUES.map((each) => ({ consumer, ...each })));
+  const filled = await mapAll(queues, ({ consumer, queue, part }) =>
+    omissions.read(consumer, part, () => hasLetters(consumer.deadLetters[queue])),
+  );
+  for (const { consumer, queue, part } of queues.filter((_, index) => filled[index])) {
+    const onUnseen = (count: number) => omissions.add(consumer, { code: 'letters-unseen', count });
+    const pages = omissions.pages(consumer, part, walkLetters(consumer.deadLetters[queue], { onUnseen }));
+    for await (const { messageId, envelope, unreadable, errorCode, sentAt } of flatten(pages)) {
+      const heading = envelope ? headingOf(envelope) : { unreadable };
+      yield { subscription: consumer.label, queue, messageId, ...heading, sentAt: timeOf(sentAt), errorCode };
     }
   }
+  omissions.throwIfIncomplete();
 }
 
 export function list<Kind extends keyof Lists>(session: Session, kind: Kind): AsyncIterable<Lists[Kind]> {

@@ -4,14 +4,32 @@ import {
   UpdateEventSourceMappingCommand,
 } from '@aws-sdk/client-lambda';
 import { isNamed, request } from '../base/requests.js';
+import { SECOND } from '../base/time.js';
+import { checkWait } from './arguments.js';
 import { ChangeRun } from './change-run.js';
 import type { PauseOptions } from './options.js';
 import type { ChangeReport } from './results.js';
 import { consumerNamed } from './scope.js';
 import type { Place, Session } from './session.js';
+import { waitUntil } from './wait-until.js';
 
 export const POLLING_STATES = ['Enabled', 'Enabling', 'Updating', 'Creating'];
-const PAUSED_STATES = ['Disabled', 'Disabling'];
+const CHANGING_STATES = ['Enabling', 'Disabling', 'Updating', 'Creating'];
+const DEFAULT_WAIT_SECONDS = 20;
+const PAUSING = {
+  from: 'Enabled',
+  through: 'Disabling',
+  to: 'Disabled',
+  done: 'paused',
+  already: 'already-paused',
+} as const;
+const RESUMING = {
+  from: 'Disabled',
+  through: 'Enabling',
+  to: 'Enabled',
+  done: 'resumed',
+  already: 'not-paused',
+} as const;
 
 export type Mapping = EventSourceMappingConfiguration & { readonly State: string };
 
@@ -32,14 +50,32 @@ export async function setPolling(session: Session, options: PauseOptions, Enable
   const consumer = consumerNamed(session, options.subscription);
   const run = new ChangeRun(session, Enabled ? 'resume' : 'pause', options);
   const UUID = consumer.mappingId;
-  const { State } = await readMapping(session, consumer);
-  if ((Enabled ? POLLING_STATES : PAUSED_STATES).includes(State)) {
-    run.note('unchanged', consumer, UUID, { code: Enabled ? 'not-paused' : 'already-paused' });
-  } else if (State === 'Enabled' || State === 'Disabled') {
+  const { waitSeconds = DEFAULT_WAIT_SECONDS } = options;
+  checkWait('waitSeconds', waitSeconds, 0);
+  const { from, through, to, done, already } = Enabled ? RESUMING : PAUSING;
+  const waitEnd = run.stamp.at + (run.dryRun ? 0 : waitSeconds * SECOND);
+  let state = '';
+  const reach = (isReached: () => boolean) =>
+    waitUntil(session, Math.max(0, waitEnd - session.system.now()) / SECOND, async () => {
+      state = (await readMapping(session, consumer)).State;
+      return isReached() || run.interrupted;
+    });
+
+  // Lambda goes on polling while a mapping is Disabling, and takes no other change until it has finished.
+  await reach(() => !CHANGING_STATES.includes(state));
+  if (state === to) {
+    run.note('unchanged', consumer, UUID, { code: already });
+  } else if (state !== from) {
+    run.note('refused', consumer, UUID, {
+      code: state === through ? 'mapping-in-between' : 'mapping-unchangeable',
+      state,
+    });
+  } else if (!run.interrupted) {
     await run.write(consumer, () => request(session.lambda(), new UpdateEventSourceMappingCommand({ UUID, Enabled })));
-    run.note('changed', consumer, UUID, { code: Enabled ? 'resumed' : 'paused' });
-  } else {
-    run.note('refused', consumer, UUID, { code: 'mapping-unchangeable', state: State });
+    if (!run.dryRun) await reach(() => state === to);
+    const finished = run.dryRun || state === to;
+    run.note('changed', consumer, UUID, { code: finished ? done : 'change-requested' });
+    if (!finished) run.note('refused', consumer, UUID, { code: 'mapping-in-between', state });
   }
   return run.finish();
 }

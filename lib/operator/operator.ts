@@ -1,30 +1,34 @@
 import { checkKeys, isRecord } from '../base/checks.js';
 import { OutboxError } from '../base/errors.js';
-import { checkActor } from './arguments.js';
+import { checkActor, checkShared } from './arguments.js';
 import { discard } from './discard.js';
 import { doctor } from './doctor.js';
-import { resolveEffect, showEffect } from './effects.js';
+import { showEffect } from './effects.js';
 import { explain } from './errors.js';
-import { entriesOf, pageOf } from './listing.js';
+import { entriesOf } from './listing.js';
 import { list, listPage } from './lists.js';
 import { setPolling } from './mappings.js';
 import type * as Options from './options.js';
 import { redrive, retry } from './redrive.js';
 import { replay } from './replay.js';
+import { resolveEffect, resolveEffects } from './resolve.js';
 import type * as Results from './results.js';
 import { narrow } from './scope.js';
 import { openSession, type Session } from './session.js';
 import { show } from './show.js';
 import { skip } from './skip.js';
 import { status } from './status.js';
-import { timelineListing } from './timeline.js';
+import { timelineListing, timelinePage } from './timeline.js';
 import { verify } from './verify.js';
 
 /** What the `outbox` command does, for scripts and admin functions. */
 export interface Operator {
   /** What waits where, and what needs a person. It reads no history. */
   status(scope?: Options.Scope): Promise<Results.Status>;
-  /** Every entry of a list, read as you iterate. Listing dead letters hides them from other readers until it ends. */
+  /**
+   * Every entry of a list, read as you iterate. If a part could not be read, it throws after the last entry. Listing dead
+   * letters hides them from other readers until it ends.
+   */
   list<Kind extends keyof Results.Lists>(kind: Kind, scope?: Options.Scope): AsyncIterable<Results.Lists[Kind]>;
   /** One page of a list, and the token for the next. It keeps nothing between calls, so any process can go on. */
   listPage<Kind extends Results.PagedList>(
@@ -40,7 +44,7 @@ export interface Operator {
   ): Promise<Results.EffectRecord>;
   /** A workflow's events by time, or an aggregate's by version. */
   timeline(options: Options.TimelineOptions): AsyncIterable<Results.TimelineEntry>;
-  /** One page of a timeline, and the token for the next. */
+  /** One page of a timeline, and the token for the next. Unlike `timeline`, it names the outboxes that are not in view. */
   timelinePage(options: Options.TimelineOptions & Options.PageOptions): Promise<Results.Page<Results.TimelineEntry>>;
   /** Gives parked events a new budget, and sends failed ones to their consumer again. */
   retry(options: Options.RetryOptions): Promise<Results.ChangeReport>;
@@ -52,9 +56,11 @@ export interface Operator {
   skip(options: Options.SkipOptions): Promise<Results.ChangeReport>;
   /** Records what became of an unknown effect, and retries its event. */
   resolveEffect(options: Options.ResolveEffectOptions): Promise<Results.ChangeReport>;
-  /** Disables a subscription's event source mapping. Its events stay in the queue. */
+  /** The same for many effects, with one pass through the dead letters for all of them. */
+  resolveEffects(options: Options.ResolveEffectsOptions): Promise<Results.ChangeReport>;
+  /** Disables a subscription's event source mapping, and waits until Lambda has stopped. Its events stay in the queue. */
   pause(options: Options.PauseOptions): Promise<Results.ChangeReport>;
-  /** Enables a paused subscription's event source mapping. */
+  /** Enables a paused subscription's event source mapping, and waits until Lambda has. */
   resume(options: Options.PauseOptions): Promise<Results.ChangeReport>;
   /** Delivers published events again. A consumer drops those that it has applied. */
   replay(options: Options.ReplayOptions): Promise<Results.ChangeReport>;
@@ -84,8 +90,9 @@ const KEYS: Record<keyof Operator, readonly string[]> = {
   redrive: [...SELECTION, 'from', 'force'],
   skip: [...CHANGE, 'subscription', 'aggregate', 'source', 'toVersion'],
   resolveEffect: [...CHANGE, 'subscription', 'key', 'outcome', 'result'],
-  pause: [...CHANGE, 'subscription'],
-  resume: [...CHANGE, 'subscription'],
+  resolveEffects: [...CHANGE, 'subscription', 'keys', 'all', 'name', 'source', 'since', 'until', 'outcome', 'result'],
+  pause: [...CHANGE, 'subscription', 'waitSeconds'],
+  resume: [...CHANGE, 'subscription', 'waitSeconds'],
   replay: [...HISTORY, 'ids', 'toAll'],
   verify: [...HISTORY, 'graceSeconds', 'repair', 'onFinding', 'onProgress'],
   doctor: [...SCOPE, 'timeoutSeconds'],
@@ -129,6 +136,7 @@ export function createOperator(options: Options.OperatorOptions): Operator {
 
   async function enter(name: keyof Operator, scope: Options.Scope): Promise<Session> {
     checkKeys(scope, KEYS[name], name, 'INVALID_ARGUMENT');
+    checkShared({ ...scope });
     opening ??= openSession(options).catch((error) => {
       opening = undefined;
       throw error;
@@ -167,12 +175,13 @@ export function createOperator(options: Options.OperatorOptions): Operator {
     show: (eventId, given = {}) => call('show', given, (session) => show(session, eventId, given)),
     showEffect: (key, given = {}) => call('showEffect', given, (session) => showEffect(session, key, given.result)),
     timeline: (given) => stream('timeline', given, (session) => entriesOf(timelineListing(session, given))),
-    timelinePage: (given) => call('timelinePage', given, (session) => pageOf(timelineListing(session, given), given)),
+    timelinePage: (given) => call('timelinePage', given, timelinePage),
     retry: (given) => call('retry', given, retry),
     discard: (given) => call('discard', given, discard),
     redrive: (given) => call('redrive', given, redrive),
     skip: (given) => call('skip', given, skip),
     resolveEffect: (given) => call('resolveEffect', given, resolveEffect),
+    resolveEffects: (given) => call('resolveEffects', given, resolveEffects),
     pause: (given) => call('pause', given, (session) => setPolling(session, given, false)),
     resume: (given) => call('resume', given, (session) => setPolling(session, given, true)),
     replay: (given) => call('replay', given, replay),

@@ -140,10 +140,28 @@ export interface ResolveEffectOptions extends ChangeOptions {
   readonly reason: string;
 }
 
+/** What became of many effects. Give `keys` or `all`. The filters narrow `all`. */
+export interface ResolveEffectsOptions extends Omit<ResolveEffectOptions, 'key'> {
+  /** The effects' keys. If one is not found, nothing changes. */
+  readonly keys?: readonly string[];
+  /** Take every unknown effect that passes the filters. Default: false. */
+  readonly all?: boolean;
+  /** Only effects of this name in `tx.effect`. By default, any. */
+  readonly name?: string;
+  /** Only effects of this source's events. By default, any. */
+  readonly source?: string;
+  /** Only effects first attempted from this date or epoch milliseconds. By default, however old. */
+  readonly since?: Date | number;
+  /** Only effects first attempted up to this time. By default, the start of the call. */
+  readonly until?: Date | number;
+}
+
 /** Which consumer to pause or resume. */
 export interface PauseOptions extends ChangeOptions {
   /** A subscription's name, or its consumer's construct path. */
   readonly subscription: string;
+  /** How long to wait for Lambda to finish the change, from 0 to 3,600. After that it counts as refused. Default: 20. */
+  readonly waitSeconds?: number;
 }
 
 /** Picks published events. Times bound when an event became available: its commit, or its schedule. */
@@ -180,6 +198,6 @@ export interface VerifyOptions extends HistoryFilter, ChangeOptions, Force {
 
 /** What `doctor` checks, and how long it waits. */
 export interface DoctorOptions extends Scope {
-  /** How long to wait for the heartbeat. Default: 20. */
+  /** How long to wait for the heartbeat, up to 3,600. Default: 20. */
   readonly timeoutSeconds?: number;
 }

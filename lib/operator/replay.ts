@@ -8,17 +8,21 @@ import { createEventBridgePublisher } from '../transport/eventbridge.js';
 import type { Publication, Publisher } from '../transport/publisher.js';
 import { badArgument, checkFlags } from './arguments.js';
 import { ChangeRun } from './change-run.js';
-import { deliver, isTooOld } from './deliveries.js';
+import { Coverage } from './coverage.js';
+import { deliveriesOf, isSettled, isTooOld } from './deliveries.js';
 import { advisedError } from './errors.js';
 import { type History, historyOf, publishedEvents } from './history.js';
+import { Omissions } from './omissions.js';
 import type { ReplayOptions } from './options.js';
 import type { StoredEvent } from './outbox-events.js';
+import { mapAll } from './pages.js';
 import type { ChangeReport } from './results.js';
 import { narrow } from './scope.js';
+import { Sender } from './sending.js';
 import type { Consumer, Outbox, Session } from './session.js';
 
 type Readable = StoredEvent & { readonly envelope: Envelope };
-type Entry = Publication & { readonly eventId: string };
+type Entry = Publication & { readonly envelope: Envelope };
 
 function forgottenBy({ consumers }: Session, envelope: Envelope): Consumer | undefined {
   return consumers.find((consumer) => isRouted(consumer, envelope) && isTooOld(consumer, envelope));
@@ -30,7 +34,7 @@ async function refuseTooOld(run: ChangeRun, history: History): Promise<void> {
   const shortest = Math.min(...session.consumers.map((consumer) => consumer.markerRetentionSeconds));
   const until = Math.min(history.until, session.system.now() - shortest * SECOND + HOUR);
   if (until < history.since) return;
-  await run.each(publishedEvents(session.outboxes, { ...history, until }), async ({ envelope }) => {
+  await run.each(publishedEvents(session.outboxes, { ...history, until }, new Omissions()), async ({ envelope }) => {
     const consumer = envelope && forgottenBy(session, envelope);
     if (!consumer) return;
     const advice = { code: 'replay-too-old', eventId: envelope.eventId, subscription: consumer.label } as const;
@@ -41,31 +45,42 @@ async function refuseTooOld(run: ChangeRun, history: History): Promise<void> {
 /** The events to send. Those that cannot be read, and named ones that lead to nothing, are reported. */
 async function* replayable(run: ChangeRun, history: History, wanted: (envelope: Envelope) => boolean) {
   const unmatched = new Set(history.ids);
-  for await (const page of publishedEvents(run.session.outboxes, history)) {
+  const coverage = new Coverage(run.session, run.omissions);
+  for await (const page of publishedEvents(run.session.outboxes, history, run.omissions)) {
     for (const { envelope, outbox, eventId, unreadable } of page) {
+      coverage.see(outbox, envelope?.source);
       if (!envelope) run.note('refused', outbox, eventId, { code: 'unreadable', why: unreadable ?? '' });
       if (!envelope || wanted(envelope)) unmatched.delete(eventId);
     }
     yield page.filter((event): event is Readable => event.envelope !== undefined && wanted(event.envelope));
   }
+  run.omissions.throwIfNothingRead();
+  if (!history.ids) await coverage.report(history, false);
   for (const id of unmatched) run.note('refused', undefined, id, { code: 'not-replayable' });
 }
 
-async function sendDirectly(run: ChangeRun, consumer: Consumer, envelope: Envelope, admitted?: boolean): Promise<void> {
-  await run.write(consumer, () => deliver(run, consumer, envelope, admitted));
-  run.note('changed', consumer, envelope.eventId, { code: 'sent' });
+/** The subscriptions that are known to be done with the event. The bus has other rules, so it is published anyway. */
+async function duplicateAt({ consumers }: Session, envelope: Envelope, omissions: Omissions): Promise<string[]> {
+  const routed = consumers.filter((consumer) => isRouted(consumer, envelope));
+  const deliveries = await deliveriesOf(routed, omissions, envelope);
+  return deliveries.filter(({ state }) => isSettled(state)).map(({ subscription }) => subscription);
 }
 
 async function publishBatch(run: ChangeRun, outbox: Outbox, publisher: Publisher, batch: Entry[]): Promise<void> {
+  // An inbox that cannot be read only goes unmentioned.
+  const ignored = new Omissions();
+  const duplicates = await mapAll(batch, ({ envelope }) => duplicateAt(run.session, envelope, ignored));
   let failures: Awaited<ReturnType<typeof publishAll>> | undefined;
   const publish = async (): Promise<void> => {
     failures = await publishAll(publisher, batch, NO_DEADLINE, run.session.system);
   };
   await run.write(outbox, publish, batch.length);
-  for (const entry of batch) {
+  for (const [index, entry] of batch.entries()) {
+    const { eventId } = entry.envelope;
     const failure = failures?.get(entry);
-    if (!failure) run.note('changed', outbox, entry.eventId, { code: 'published-again' });
-    else run.note('refused', outbox, entry.eventId, { code: 'bus-refused', errorCode: failure.code });
+    if (!failure)
+      run.note('changed', outbox, eventId, { code: 'published-again', duplicateAt: duplicates[index] ?? [] });
+    else run.note('refused', outbox, eventId, { code: 'bus-refused', errorCode: failure.code });
   }
   const outage = [...(failures?.values() ?? [])].find(({ kind }) => kind === 'outage');
   if (!outage) return;
@@ -89,17 +104,18 @@ async function replayToAll(session: Session, options: ReplayOptions, history: Hi
   }
   if (!options.force) await refuseTooOld(run, history);
 
+  const senders = new Map(run.session.consumers.map((consumer) => [consumer, new Sender(run, consumer)]));
   for await (const page of replayable(run, history, () => true)) {
     // Nothing on the bus can admit an event, so one that needs that goes to each queue directly.
     const old = new Set(page.filter(({ envelope }) => options.force && forgottenBy(run.session, envelope)));
     await run.each([[...old]], async ({ envelope }) => {
       for (const consumer of run.session.consumers.filter((each) => isRouted(each, envelope))) {
-        await sendDirectly(run, consumer, envelope, isTooOld(consumer, envelope));
+        await senders.get(consumer)?.send(envelope, { admitted: isTooOld(consumer, envelope) });
       }
     });
     const entries = page
       .filter((event) => !old.has(event))
-      .map(({ envelope, fields, eventId }) => ({ ...publicationOf(envelope, fields?.envelope as string), eventId }));
+      .map(({ envelope, fields }) => ({ ...publicationOf(envelope, fields?.envelope as string), envelope }));
     const limits = { ...publisher.limits, count: Math.min(publisher.limits.count, Math.floor(run.ratePerSecond)) };
     const batches = cutBatches(entries, limits, publisher.sizeOf);
     await run.each([batches], (batch) => publishBatch(run, outbox, publisher, batch));
@@ -122,6 +138,7 @@ export async function replay(session: Session, options: ReplayOptions): Promise<
   const run = new ChangeRun(session, 'replay', options);
   if (!force) await refuseTooOld(run, history);
   const pages = replayable(run, history, (envelope) => isRouted(consumer, envelope));
-  await run.each(pages, ({ envelope }) => sendDirectly(run, consumer, envelope, force));
+  const sender = new Sender(run, consumer);
+  await run.each(pages, async ({ envelope }) => void (await sender.send(envelope, { admitted: force })));
   return run.finish();
 }

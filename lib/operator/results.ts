@@ -1,5 +1,16 @@
 import type { Aggregate, Envelope } from '../events/envelope.js';
-import type { ChangeAdvice, CheckAdvice, ProblemAdvice } from './advice.js';
+import type { ChangeAdvice, CheckAdvice, OmissionAdvice, ProblemAdvice } from './advice.js';
+
+/** Something that an operation did not cover. */
+export interface Omission {
+  /** The outbox or subscription, if it is about one. */
+  readonly where?: string;
+  /** `advice`, in the command's words. */
+  readonly detail: string;
+  readonly advice: OmissionAdvice;
+  /** The result cannot be trusted without it, and the command exits with 1. Otherwise it is only worth knowing. */
+  readonly needsAttention: boolean;
+}
 
 /** What waits in one outbox. */
 export interface OutboxStatus {
@@ -56,6 +67,8 @@ export interface Status {
     /** The same as `problem` and `command`, as data. */
     readonly advice: ProblemAdvice;
   }[];
+  /** The parts that could not be read, whose counts are given as 0. Those that need attention are problems too. */
+  readonly omissions: readonly Omission[];
 }
 
 /** Who changed something, when and why. */
@@ -192,6 +205,7 @@ export interface Page<Entry> {
   readonly entries: readonly Entry[];
   /** Give it as `pageToken` for what follows. Absent on the last page. */
   readonly nextPageToken?: string;
+  readonly omissions: readonly Omission[];
 }
 
 /** An event's state at one subscription. */
@@ -240,6 +254,7 @@ export interface EventReport {
   readonly deliveries: readonly Delivery[];
   /** Its outside effects that are running or unknown. */
   readonly effects: readonly EffectRecord[];
+  readonly omissions: readonly Omission[];
 }
 
 /** What an operation did with one thing, or would do in a dry run. */
@@ -248,7 +263,7 @@ export interface Change {
   readonly outcome: 'changed' | 'unchanged' | 'refused';
   /** The outbox or subscription. Absent for an id that was found nowhere. */
   readonly where?: string;
-  /** The event, message, aggregate or effect. */
+  /** The event, message, aggregate, effect or mapping, or `*` for what the operation could not cover. */
   readonly id: string;
   /** `advice`, in the command's words. */
   readonly detail: string;
@@ -300,6 +315,8 @@ export interface VerifyReport {
   readonly findings: readonly Finding[];
   /** What `repair` sent. */
   readonly repair?: ChangeReport;
+  /** What was not compared. `ok` is false if any of it needs attention. */
+  readonly omissions: readonly Omission[];
 }
 
 /** One of `doctor`'s checks, of one outbox or subscription. */

@@ -1,4 +1,5 @@
 import { OutboxError } from '../base/errors.js';
+import { LIMITS } from '../events/limits.js';
 import { badArgument, checkText } from './arguments.js';
 import type { Scope } from './options.js';
 import type { Consumer, Outbox, Session } from './session.js';
@@ -29,7 +30,7 @@ export function consumersFedBy({ consumers }: Session, outbox: Outbox): Consumer
 }
 
 export function consumerNamed(session: Session, subscription: string): Consumer {
-  checkText('subscription', subscription);
+  checkText('subscription', subscription, LIMITS.referenceBytes);
   return pick('subscription', subscription, session.consumers, (consumer) => [consumer.subscription]);
 }
 

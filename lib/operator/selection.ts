@@ -1,7 +1,9 @@
 import type { Identity, InspectedFailure } from '../store/inspection.js';
+import type { Queue } from '../transport/queue.js';
 import type { ChangeAdvice } from './advice.js';
 import { badArgument, checkFlags, checkTexts } from './arguments.js';
 import type { ChangeRun } from './change-run.js';
+import { hasLetters, type OpenLetter, walkLetters } from './dead-letters.js';
 import { advisedError } from './errors.js';
 import { failures, failuresNamed, readFailure } from './inbox-items.js';
 import type { Selection } from './options.js';
@@ -20,6 +22,7 @@ async function* onePage<T>(page: readonly T[]): AsyncGenerator<readonly T[]> {
 export class Chosen {
   readonly ids?: ReadonlySet<string>;
   readonly source?: string;
+  readonly #emptyQueues = new Set<Queue>();
   readonly #found = new Set<string>();
   readonly #failures = new Map<Consumer, readonly Identity[]>();
 
@@ -32,11 +35,11 @@ export class Chosen {
   }
 
   /** Looks up the named failures, and refuses before anything changes if an id could mean two events. */
-  async resolve(consumers: readonly Consumer[]): Promise<void> {
+  async resolve(consumers: readonly Consumer[], everySource = false): Promise<void> {
     if (!this.ids) return;
     const sources = new Map<string, string>();
     for (const consumer of consumers) {
-      const identities = await failuresNamed(consumer, [...this.ids], this.source);
+      const identities = await failuresNamed(consumer, [...this.ids], this.source, everySource);
       this.#failures.set(consumer, identities);
       for (const { eventId, source } of identities) {
         const other = sources.get(eventId) ?? source;
@@ -54,6 +57,29 @@ export class Chosen {
     const named = [event?.eventId, messageId].filter((id) => id !== undefined && this.ids?.has(id));
     for (const id of named) this.#found.add(id as string);
     return !this.ids || named.length > 0;
+  }
+
+  /** Finds the empty ones among the dead-letter queues that `eachLetter` will be given. */
+  async survey(queues: readonly Queue[]): Promise<void> {
+    await mapAll(queues, async (queue) => (await hasLetters(queue)) || this.#emptyQueues.add(queue));
+  }
+
+  /** Works through the chosen messages of one dead-letter queue. */
+  async eachLetter(run: ChangeRun, consumer: Consumer, queue: Queue, work: (letter: OpenLetter) => Promise<void>) {
+    if (this.#emptyQueues.has(queue)) return;
+    const sought = this.ids && new Set(this.ids);
+    const letters = walkLetters(queue, {
+      ratePerSecond: run.ratePerSecond,
+      isSatisfied: () => sought?.size === 0,
+      // A named event that is not found gets a line of its own.
+      onUnseen: (count) => sought ?? run.omissions.add(consumer, { code: 'letters-unseen', count }),
+    });
+    await run.each(letters, async (letter) => {
+      // This run sent it, and it has failed again already.
+      if (letter.runs.includes(run.stamp.id) || !this.takes(letter.envelope, letter.messageId)) return;
+      for (const id of [letter.envelope?.eventId ?? '', letter.messageId]) sought?.delete(id);
+      await work(letter);
+    });
   }
 
   /** Each is read only now, since the consumer may have applied it since `resolve`. */

@@ -42,6 +42,8 @@ export interface Session {
   readonly objects: Objects;
   eventBridge(): Connection;
   lambda(): Connection;
+  /** Every outbox of the stacks, whatever the scope. */
+  readonly allOutboxes: readonly Outbox[];
   readonly outboxes: readonly Outbox[];
   readonly consumers: readonly Consumer[];
 }
@@ -66,6 +68,9 @@ export async function openSession(options: OperatorOptions): Promise<Session> {
     connect('cloudFormation', (link) => createLink((config) => new CloudFormationClient(config), link, system)),
   );
   const consumers = descriptors.filter((descriptor) => descriptor.kind === 'consumer');
+  const outboxes = descriptors
+    .filter((descriptor) => descriptor.kind === 'outbox')
+    .map((outbox) => ({ ...outbox, label: outbox.path, table: { ...dynamodb(), name: outbox.tableName } }));
   const queue = (url: string): Queue => ({ ...sqs(), url });
   const isShared = (name: string): boolean => consumers.filter((each) => each.subscription === name).length > 1;
   return {
@@ -74,9 +79,8 @@ export async function openSession(options: OperatorOptions): Promise<Session> {
     objects: createObjects({ client: clients.s3, clientConfig }, system),
     eventBridge: connect('eventBridge', createEventBridgeLink),
     lambda: connect('lambda', (link) => createLink((config) => new LambdaClient(config), link, system)),
-    outboxes: descriptors
-      .filter((descriptor) => descriptor.kind === 'outbox')
-      .map((outbox) => ({ ...outbox, label: outbox.path, table: { ...dynamodb(), name: outbox.tableName } })),
+    allOutboxes: outboxes,
+    outboxes,
     consumers: consumers.map((consumer) => ({
       ...consumer,
       label: isShared(consumer.subscription) ? consumer.path : consumer.subscription,

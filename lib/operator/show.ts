@@ -4,10 +4,11 @@ import { type Envelope, parseJson } from '../events/envelope.js';
 import { LIMITS } from '../events/limits.js';
 import type { Identity } from '../store/inspection.js';
 import { checkFlags, checkText } from './arguments.js';
-import { deliveryOf } from './deliveries.js';
+import { deliveriesOf, deliveryOf } from './deliveries.js';
 import { describeEvent } from './describe.js';
 import { advisedError } from './errors.js';
 import { failuresNamed, identitiesOf, openEffects, readFailure } from './inbox-items.js';
+import { Omissions } from './omissions.js';
 import type { ShowOptions } from './options.js';
 import { findEvent } from './outbox-events.js';
 import { mapAll } from './pages.js';
@@ -20,25 +21,20 @@ interface Trace {
   readonly envelope?: Envelope;
 }
 
-/** What the inboxes still know of an event that no outbox can give. */
-async function traceInInboxes({ consumers }: Session, eventId: string, source?: string): Promise<Trace> {
-  let marked: Identity | undefined;
-  for (const consumer of consumers) {
-    const [identity] = await failuresNamed(consumer, [eventId], source);
-    if (identity) return { identity, envelope: (await readFailure(consumer, identity))?.envelope };
-    for (const candidate of marked ? [] : identitiesOf(consumer, [eventId], source)) {
-      if ((await deliveryOf(consumer, candidate)).state !== 'not-seen') marked = candidate;
-    }
+/** What an inbox still knows of an event that no outbox can give. */
+async function traceIn(consumer: Consumer, eventId: string, source?: string): Promise<Trace | undefined> {
+  const [identity] = await failuresNamed(consumer, [eventId], source);
+  if (identity) return { identity, envelope: (await readFailure(consumer, identity))?.envelope };
+  for (const candidate of identitiesOf(consumer, [eventId], source)) {
+    if ((await deliveryOf(consumer, candidate)).state !== 'not-seen') return { identity: candidate };
   }
-  return { identity: marked };
+  return undefined;
 }
 
-async function effectsOf(consumers: readonly Consumer[], { eventId, source }: Identity): Promise<EffectRecord[]> {
+async function effectsAt(consumer: Consumer, { eventId, source }: Identity): Promise<EffectRecord[]> {
   const found: EffectRecord[] = [];
-  for (const consumer of consumers) {
-    for await (const effect of openEffects(consumer)) {
-      if (effect.eventId === eventId && effect.source === source) found.push(effect);
-    }
+  for await (const effect of openEffects(consumer)) {
+    if (effect.eventId === eventId && effect.source === source) found.push(effect);
   }
   return found;
 }
@@ -51,16 +47,25 @@ async function payloadOf({ objects }: Session, { data, dataRef }: Envelope): Pro
 export async function show(session: Session, eventId: string, options: ShowOptions): Promise<EventReport> {
   checkText('eventId', eventId);
   checkFlags({ payload: options.payload });
-  const read = await mapAll(session.outboxes, (outbox) => findEvent(outbox, eventId, options.source));
+  const omissions = new Omissions();
+  const inInboxes = async <T>(consumers: readonly Consumer[], read: (consumer: Consumer) => Promise<T | undefined>) =>
+    (await mapAll(consumers, (each) => omissions.read(each, 'inbox', () => read(each)))).filter(
+      (each) => each !== undefined,
+    );
+  const read = await mapAll(session.outboxes, (outbox) =>
+    omissions.read(outbox, 'table', () => findEvent(outbox, eventId, options.source)),
+  );
   const [event, other] = read.filter((each) => each !== undefined);
   if (event && other) {
     const among = [event.outbox.label, other.outbox.label];
     throw advisedError('INVALID_ARGUMENT', { code: 'id-in-two-outboxes', among });
   }
-  const { identity, envelope }: Trace = event?.envelope
-    ? { identity: event.envelope, envelope: event.envelope }
-    : await traceInInboxes(session, eventId, options.source);
+  const traces: Trace[] = event?.envelope
+    ? [{ identity: event.envelope, envelope: event.envelope }]
+    : await inInboxes(session.consumers, (consumer) => traceIn(consumer, eventId, options.source));
+  const { identity, envelope } = traces.find((trace) => trace.envelope) ?? traces[0] ?? {};
   if (!event && !identity) {
+    omissions.throwIfIncomplete();
     const message = `No outbox or inbox has an event ${eventId}. It may have expired, or belong to another stack.`;
     throw new OutboxError('NOT_FOUND', message);
   }
@@ -71,7 +76,8 @@ export async function show(session: Session, eventId: string, options: ShowOptio
     stored: event && describeEvent(event),
     envelope: envelope && (heading as Envelope),
     payload: options.payload && envelope ? await payloadOf(session, envelope) : undefined,
-    deliveries: identity ? await mapAll(consumers, (consumer) => deliveryOf(consumer, identity, envelope)) : [],
-    effects: identity ? await effectsOf(consumers, identity) : [],
+    deliveries: identity ? await deliveriesOf(consumers, omissions, identity, envelope) : [],
+    effects: identity ? (await inInboxes(consumers, (consumer) => effectsAt(consumer, identity))).flat() : [],
+    omissions: omissions.list,
   };
 }

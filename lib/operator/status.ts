@@ -1,45 +1,61 @@
-import { isoTime, NO_DEADLINE } from '../base/time.js';
-import { countWaiting } from '../store/attention.js';
+import { isoTime } from '../base/time.js';
+import { type AttentionKind, countWaiting } from '../store/attention.js';
 import { countOpen, openPartitions, totalOpen } from '../store/open-events.js';
 import { readQueue } from '../transport/dead-letters.js';
-import { createEventBridgePublisher } from '../transport/eventbridge.js';
-import type { ProblemAdvice } from './advice.js';
+import type { Queue } from '../transport/queue.js';
+import { busExists } from '../transport/wiring.js';
+import type { Part, ProblemAdvice } from './advice.js';
 import { POLLING_STATES, readMapping } from './mappings.js';
+import { Omissions } from './omissions.js';
 import { mapAll } from './pages.js';
 import type { OutboxStatus, Status, SubscriptionStatus } from './results.js';
-import type { Consumer, Outbox, Session } from './session.js';
-import { wordsFor } from './wording.js';
+import type { Consumer, Outbox, Place, Session } from './session.js';
+import { DOCTOR_COMMAND, wordsFor } from './wording.js';
 
 /** The alarms' default thresholds. Anything younger is expected to repair itself. */
 const PATIENCE_SECONDS = { unpublished: 300, held: 1200, failure: 3600 };
 
 type Rule = readonly [broken: boolean, advice: ProblemAdvice];
 
-async function outboxStatus(session: Session, outbox: Outbox): Promise<OutboxStatus> {
-  const partitions = openPartitions('pending', 'scheduled', 'parked');
-  const [counts, mapping, busMayExist] = await Promise.all([
-    mapAll(partitions, (partition) => countOpen(outbox.table, partition), 48),
-    readMapping(session, outbox),
-    createEventBridgePublisher(session.eventBridge().link, outbox.busArn).mayExist(NO_DEADLINE),
-  ]);
-  return {
-    outbox: outbox.label,
-    ...totalOpen(counts, session.system.now()),
-    mapping: mapping.State,
-    busMissing: !busMayExist,
-  };
+const NO_MESSAGES = { visible: 0, inFlight: 0, delayed: 0 };
+const NO_ITEMS = { count: 0, oldestSeconds: 0 };
+const UNREAD_MAPPING = 'Unknown';
+
+async function mappingState(session: Session, place: Place, omissions: Omissions): Promise<string> {
+  return (await omissions.read(place, 'mapping', () => readMapping(session, place)))?.State ?? UNREAD_MAPPING;
 }
 
-async function subscriptionStatus(session: Session, consumer: Consumer): Promise<SubscriptionStatus> {
+/** A mapping that could not be read is a problem already. */
+const isStopped = (mapping: string): boolean => mapping !== UNREAD_MAPPING && !POLLING_STATES.includes(mapping);
+
+async function outboxStatus(session: Session, outbox: Outbox, omissions: Omissions): Promise<OutboxStatus> {
+  const partitions = openPartitions('pending', 'scheduled', 'parked');
+  const [counts = [], mapping, busFound] = await Promise.all([
+    omissions.read(outbox, 'table', () => mapAll(partitions, (partition) => countOpen(outbox.table, partition), 48)),
+    mappingState(session, outbox, omissions),
+    omissions.read(outbox, 'bus', () => busExists(session.eventBridge(), outbox.busArn)),
+  ]);
+  return { outbox: outbox.label, ...totalOpen(counts, session.system.now()), mapping, busMissing: busFound === false };
+}
+
+async function subscriptionStatus(
+  session: Session,
+  consumer: Consumer,
+  omissions: Omissions,
+): Promise<SubscriptionStatus> {
   const { inbox, deadLetters } = consumer;
+  const depth = async (part: Part, queue: Queue) =>
+    (await omissions.read(consumer, part, () => readQueue(queue))) ?? NO_MESSAGES;
+  const items = async (kind: AttentionKind) =>
+    (await omissions.read(consumer, 'inbox', () => countWaiting(inbox, kind))) ?? NO_ITEMS;
   const [queue, handler, delivery, failed, held, effects, mapping] = await Promise.all([
-    readQueue(consumer.queue),
-    readQueue(deadLetters.handler),
-    readQueue(deadLetters.delivery),
-    countWaiting(inbox, 'failure'),
-    countWaiting(inbox, 'held'),
-    countWaiting(inbox, 'effect'),
-    readMapping(session, consumer),
+    depth('queue', consumer.queue),
+    depth('dead-letter queue', deadLetters.handler),
+    depth('delivery dead-letter queue', deadLetters.delivery),
+    items('failure'),
+    items('held'),
+    items('effect'),
+    mappingState(session, consumer, omissions),
   ]);
   return {
     subscription: consumer.label,
@@ -53,7 +69,7 @@ async function subscriptionStatus(session: Session, consumer: Consumer): Promise
     held: held.count,
     oldestHeldSeconds: held.oldestSeconds,
     unknownEffects: effects.count,
-    mapping: mapping.State,
+    mapping,
   };
 }
 
@@ -62,7 +78,7 @@ function outboxRules({ parked, oldestUnpublishedSeconds, mapping, busMissing }: 
     [busMissing, { code: 'bus-missing' }],
     [parked > 0, { code: 'events-parked' }],
     [oldestUnpublishedSeconds >= PATIENCE_SECONDS.unpublished, { code: 'events-unpublished' }],
-    [!POLLING_STATES.includes(mapping), { code: 'relay-not-polling', state: mapping }],
+    [isStopped(mapping), { code: 'relay-not-polling', state: mapping }],
   ];
 }
 
@@ -76,7 +92,7 @@ function subscriptionRules(status: SubscriptionStatus): Rule[] {
     [status.oldestHeldSeconds >= PATIENCE_SECONDS.held, { code: 'held-too-long', subscription }],
     [status.unknownEffects > 0, { code: 'effects-unknown', subscription }],
     [paused, { code: 'consumer-paused', subscription }],
-    [!paused && !POLLING_STATES.includes(mapping), { code: 'consumer-not-polling', state: mapping }],
+    [!paused && isStopped(mapping), { code: 'consumer-not-polling', state: mapping }],
   ];
 }
 
@@ -90,11 +106,21 @@ function problemsOf(where: string, rules: readonly Rule[]): Status['problems'] {
 }
 
 export async function status(session: Session): Promise<Status> {
-  const outboxes = await mapAll(session.outboxes, (outbox) => outboxStatus(session, outbox), 2);
-  const subscriptions = await mapAll(session.consumers, (consumer) => subscriptionStatus(session, consumer), 4);
+  // It is run when things are broken, so it shows what it can, whatever the error.
+  const omissions = new Omissions(() => true);
+  const outboxes = await mapAll(session.outboxes, (outbox) => outboxStatus(session, outbox, omissions), 2);
+  const subscriptions = await mapAll(
+    session.consumers,
+    (consumer) => subscriptionStatus(session, consumer, omissions),
+    4,
+  );
+  omissions.throwIfNothingRead();
   const problems = [
+    ...omissions.list
+      .filter(({ needsAttention }) => needsAttention)
+      .map(({ where = '', detail, advice }) => ({ where, problem: detail, command: DOCTOR_COMMAND, advice })),
     ...outboxes.flatMap((each) => problemsOf(each.outbox, outboxRules(each))),
     ...subscriptions.flatMap((each) => problemsOf(each.subscription, subscriptionRules(each))),
   ];
-  return { at: isoTime(session.system.now()), outboxes, subscriptions, problems };
+  return { at: isoTime(session.system.now()), outboxes, subscriptions, problems, omissions: omissions.list };
 }

@@ -1,23 +1,27 @@
 import { historyListing } from '../store/listing.js';
-import { deliveryOf } from './deliveries.js';
+import { Coverage } from './coverage.js';
+import { deliveriesOf } from './deliveries.js';
 import { describeEvent } from './describe.js';
 import { advisedError } from './errors.js';
 import { historyKeyOf } from './history.js';
-import type { Listing } from './listing.js';
-import type { TimelineOptions } from './options.js';
+import { type Listing, pageOf } from './listing.js';
+import { Omissions } from './omissions.js';
+import type { PageOptions, TimelineOptions } from './options.js';
 import { readEvent } from './outbox-events.js';
-import { mapAll } from './pages.js';
-import type { TimelineEntry } from './results.js';
+import type { Page, TimelineEntry } from './results.js';
 import { consumersFedBy } from './scope.js';
 import type { Outbox, Session } from './session.js';
 
-async function readEntry(session: Session, outbox: Outbox, pk: string): Promise<TimelineEntry | undefined> {
+async function readEntry(
+  session: Session,
+  outbox: Outbox,
+  pk: string,
+  omissions: Omissions,
+): Promise<TimelineEntry | undefined> {
   const event = await readEvent(outbox, pk);
   if (!event) return undefined;
   const { envelope } = event;
-  const deliveries = envelope
-    ? await mapAll(consumersFedBy(session, outbox), (consumer) => deliveryOf(consumer, envelope, envelope), 4)
-    : [];
+  const deliveries = envelope ? await deliveriesOf(consumersFedBy(session, outbox), omissions, envelope, envelope) : [];
   return { ...describeEvent(event), deliveries };
 }
 
@@ -28,5 +32,24 @@ export function timelineListing(session: Session, options: TimelineOptions): Lis
   }
   const { outboxes } = session;
   const partitions = outboxes.map(({ table }) => historyListing(table, key));
-  return [{ partitions, read: ({ pk, part }) => readEntry(session, outboxes[part] as Outbox, pk) }];
+  const placeOf = (part: number) => outboxes[part] as Outbox;
+  return [{ partitions, placeOf, read: ({ pk, part }, omissions) => readEntry(session, placeOf(part), pk, omissions) }];
+}
+
+/** The first page also says which outboxes may have more of the story. */
+export async function timelinePage(
+  session: Session,
+  options: TimelineOptions & PageOptions,
+): Promise<Page<TimelineEntry>> {
+  const omissions = new Omissions();
+  const page = await pageOf(timelineListing(session, options), options, omissions);
+  if (options.pageToken !== undefined) return page;
+  const coverage = new Coverage(session, omissions);
+  for (const { outbox: label, source } of page.entries) {
+    coverage.see(session.outboxes.find((outbox) => outbox.label === label) as Outbox, source);
+  }
+  // An aggregate's versions have one source, so an event of it shows that its outbox is in view.
+  const source = options.aggregate && page.entries[0]?.source;
+  await coverage.report({ source }, page.entries.length === 0);
+  return { ...page, omissions: omissions.list };
 }

@@ -4,15 +4,18 @@ import { isRouted } from '../events/routing.js';
 import { readQueue } from '../transport/dead-letters.js';
 import { badArgument, checkFlags } from './arguments.js';
 import { ChangeRun, MAX_REPORTED } from './change-run.js';
+import { Coverage } from './coverage.js';
 import { deliver, deliveryOf, isSequential, isTooOld } from './deliveries.js';
 import { headingOf } from './describe.js';
 import { advisedError } from './errors.js';
 import { historyOf, publishedEvents } from './history.js';
+import { Omissions } from './omissions.js';
 import type { VerifyOptions } from './options.js';
 import type { StoredEvent } from './outbox-events.js';
+import { mapAll } from './pages.js';
 import type { Finding, Verification, VerifyReport } from './results.js';
 import { feeds } from './scope.js';
-import type { Consumer, Session } from './session.js';
+import type { Consumer, Outbox, Session } from './session.js';
 
 const DEFAULT_GRACE_SECONDS = 300;
 
@@ -65,6 +68,24 @@ async function repair(run: ChangeRun, consumer: Consumer, envelope: Envelope, ve
   run.note('changed', consumer, eventId, { code: 'sent' });
 }
 
+/** What the outboxes and inboxes no longer keep. Nobody can repair that, so it needs no attention. */
+function noteTimeLimits(
+  omissions: Omissions,
+  outboxes: readonly Outbox[],
+  tallies: readonly Tally[],
+  now: number,
+): void {
+  for (const outbox of outboxes) {
+    const before = now - outbox.eventRetentionSeconds * SECOND;
+    if (tallies.some(({ consumer, since }) => feeds(outbox, consumer) && Date.parse(since) < before)) {
+      omissions.add(outbox, { code: 'events-expired', before: isoTime(before) }, false);
+    }
+  }
+  for (const { consumer, counts } of tallies) {
+    if (counts.forgotten > 0) omissions.add(consumer, { code: 'events-forgotten', count: counts.forgotten }, false);
+  }
+}
+
 export async function verify(session: Session, options: VerifyOptions): Promise<VerifyReport> {
   const { graceSeconds = DEFAULT_GRACE_SECONDS, force } = options;
   checkFlags({ repair: options.repair, force });
@@ -73,14 +94,19 @@ export async function verify(session: Session, options: VerifyOptions): Promise<
   const history = historyOf(options);
   const run = new ChangeRun(session, 'verify --repair', options);
   const since = options.since === undefined ? undefined : history.since;
-  const tallies = await Promise.all(session.consumers.map((consumer) => startTally(session, consumer, since)));
+  const omissions = new Omissions();
+  const coverage = new Coverage(session, omissions);
+  const start = (consumer: Consumer) => omissions.read(consumer, 'queue', () => startTally(session, consumer, since));
+  const tallies = (await mapAll(session.consumers, start)).filter((tally) => tally !== undefined);
+  omissions.throwIfNothingRead();
   const graceFrom = graceSeconds === 0 ? Infinity : run.stamp.at - graceSeconds * SECOND;
   const findings: Finding[] = [];
   let checked = 0;
 
   async function compare({ consumer, counts }: Tally, event: StoredEvent): Promise<void> {
     const { envelope, eventId, unreadable } = event;
-    const state = await judge(consumer, event, graceFrom);
+    const state = await omissions.read(consumer, 'inbox', () => judge(consumer, event, graceFrom));
+    if (!state) return;
     counts[state]++;
     options.onProgress?.(++checked);
     if (state === 'done' || state === 'inFlight' || state === 'forgotten') return;
@@ -101,16 +127,20 @@ export async function verify(session: Session, options: VerifyOptions): Promise<
   }
 
   const outboxes = session.outboxes.filter((outbox) => session.consumers.some((each) => feeds(outbox, each)));
-  await run.each(publishedEvents(outboxes, history), async (event) => {
+  await run.each(publishedEvents(outboxes, history, omissions), async (event) => {
+    coverage.see(event.outbox, event.envelope?.source);
     for (const tally of tallies) if (concerns(tally, event)) await compare(tally, event);
   });
+  if (!run.interrupted) await coverage.report(history, true);
+  noteTimeLimits(omissions, outboxes, tallies, run.stamp.at);
   const report = await run.finish();
   const { interrupted } = report;
   return {
-    ok: findings.length === 0 && !interrupted && tallies.every((tally) => tally.outboxes.length > 0),
+    ok: findings.length === 0 && !interrupted && !omissions.needAttention,
     interrupted,
     subscriptions: tallies.map(({ consumer, publishedSince, ...verification }) => verification),
     findings,
+    omissions: omissions.list,
     repair: options.repair ? report : undefined,
   };
 }

@@ -1,4 +1,12 @@
-import type { Advice, ChangeAdvice, CheckAdvice, ErrorAdvice, ProblemAdvice, UnmatchedReason } from './advice.js';
+import type {
+  Advice,
+  ChangeAdvice,
+  CheckAdvice,
+  ErrorAdvice,
+  OmissionAdvice,
+  ProblemAdvice,
+  UnmatchedReason,
+} from './advice.js';
 
 // All of the operator's advice in words. A fact suits any face. A hint is the next step at the command line.
 
@@ -39,10 +47,46 @@ const UNMATCHED: Wording<UnmatchedReason> = {
   ],
 };
 
-const CHANGES: Wording<ChangeAdvice> = {
+const OMISSIONS: Wording<OmissionAdvice> = {
+  'part-unreadable'({ part, cause }) {
+    const { fact, hint } = wordsFor(cause);
+    return [`Its ${part} could not be read. ${fact}`, hint];
+  },
+  'outbox-not-in-view': ({ subscription }) => [
+    `${subscription} was not compared: its outbox is in another stack.`,
+    'Add that with --stack.',
+  ],
+  'letters-unseen': ({ count }) =>
+    `SQS counts ${count} more in a dead-letter queue than it gave. Another reader may be hiding them, or the count ` +
+    'lags. Try again in a minute.',
+  'events-forgotten': ({ count }) => `Nothing can be proved of ${count} of its events, being older than it remembers.`,
+  'events-expired': ({ before }) => `Events published before ${before} may have expired, and so are not covered.`,
+  'sources-unseen': ({ sources, busChecked }) => [
+    `No matching event of ${sources.join(', ')} is in these stacks. ` +
+      (busChecked ? 'The bus shows no other outbox.' : 'The bus could not be searched for other outboxes.'),
+    busChecked ? '' : 'If another stack publishes them, add it with --stack.',
+  ],
+  'other-outboxes': ({ tables, sources }) => [
+    sentences(
+      sources.length > 0 ? `No outbox in these stacks accounts for ${sources.join(', ')}.` : '',
+      `The bus has outboxes that were not read, with the tables ${tables.join(', ')}.`,
+    ),
+    'Add their stacks with --stack.',
+  ],
+};
+
+const CHANGES: Wording<Exclude<ChangeAdvice, OmissionAdvice>> = {
   sent: 'sent to the queue',
   'sent-unreadable': 'sent to the queue as it is, though it is no readable event',
-  'published-again': 'published again',
+  'published-again': ({ duplicateAt }) =>
+    `published again${duplicateAt.length > 0 ? `; a duplicate for ${duplicateAt.join(', ')}, which will drop it` : ''}`,
+  duplicate: ({ state }) => `was already ${state}, so the consumer drops it as a duplicate`,
+  'effect-unknown': ({ eventId }) => [
+    `is still unknown, so the event ${eventId} fails again unless its handler can reconcile or repeat it.`,
+    'Run outbox effect resolve',
+  ],
+  'mapping-in-between': ({ state }) =>
+    `is still ${state}, so the change has not taken effect yet. Try again to wait longer`,
   'pending-again': 'pending again, for the next sweep',
   'no-longer-parked': 'is no longer parked',
   'too-old-to-send': ['is older than the inbox remembers, so it may have been applied.', 'If it was not, add --force'],
@@ -51,6 +95,7 @@ const CHANGES: Wording<ChangeAdvice> = {
   'was-skipped': ['was skipped.', 'To apply it out of order, add --force'],
   'not-replayable': 'is no published event that this replay covers',
   'letter-deleted': 'deleted, a dead letter that is no readable event',
+  'letter-is-no-event': ['is a dead letter that is no readable event.', 'Run outbox redrive or discard'],
   'letter-is-only-copy': ['is no readable event, and has no other copy.', 'Name it to delete it'],
   'settled-meanwhile': 'was settled by the consumer just now',
   'newer-inbox-item': 'has an inbox item of a newer format. Upgrade dynamodb-outbox',
@@ -60,6 +105,7 @@ const CHANGES: Wording<ChangeAdvice> = {
   'effect-final': 'is already recorded as done, which is final',
   'effect-taken-up': 'was taken up by a worker just now. Look at it again',
   paused: 'paused; events wait in the queue until it expires them',
+  'change-requested': 'Lambda has taken the request, and has not finished yet',
   resumed: 'resumed',
   'already-paused': 'is already paused',
   'not-paused': 'is not paused',
@@ -92,15 +138,17 @@ const CHANGES: Wording<ChangeAdvice> = {
   },
 };
 
+export const DOCTOR_COMMAND = 'outbox doctor';
+
 const listAt = (list: string, subscription: string): string => `outbox list ${list} --subscription ${subscription}`;
 
 /** Each hint is a whole command. */
-const PROBLEMS: Wording<ProblemAdvice> = {
-  'bus-missing': ['The bus does not exist, so events are accepted and dropped.', 'outbox doctor'],
+const PROBLEMS: Wording<Exclude<ProblemAdvice, OmissionAdvice>> = {
+  'bus-missing': ['The bus does not exist, so events are accepted and dropped.', DOCTOR_COMMAND],
   'events-parked': ['Events are parked.', 'outbox list parked'],
   'events-unpublished': ['Events are not being published.', 'outbox list pending'],
-  'relay-not-polling': ({ state }) => [`The relay's mapping is ${state}.`, 'outbox doctor'],
-  'consumer-not-polling': ({ state }) => [`The consumer's mapping is ${state}.`, 'outbox doctor'],
+  'relay-not-polling': ({ state }) => [`The relay's mapping is ${state}.`, DOCTOR_COMMAND],
+  'consumer-not-polling': ({ state }) => [`The consumer's mapping is ${state}.`, DOCTOR_COMMAND],
   'dead-letters': ({ subscription, hasFailures }) => [
     'The handler gave up on messages.',
     listAt(hasFailures ? 'failed' : 'dead-letters', subscription),
@@ -186,7 +234,7 @@ const ERRORS: Wording<ErrorAdvice> = {
   'choose-outbox': ({ among }) => ['', `Choose with --outbox among ${among.join(', ')}.`],
 };
 
-const WORDING = { ...CHANGES, ...PROBLEMS, ...CHECKS, ...ERRORS } as Wording<Advice>;
+const WORDING = { ...OMISSIONS, ...CHANGES, ...PROBLEMS, ...CHECKS, ...ERRORS } as Wording<Advice>;
 
 /** Either part may be empty. A face that has buttons shows the fact, and turns the code into its own next step. */
 export function wordsFor(advice: Advice): { readonly fact: string; readonly hint: string } {

@@ -72,11 +72,19 @@ async function* keysIn(
   }
 }
 
-/** Merges the partitions into sorted pages, holding one page of each at a time. */
-export async function* listKeys(partitions: readonly Partition[], after?: ListedKey): AsyncGenerator<ListedKey[]> {
+/**
+ * Merges the partitions into sorted pages, holding one page of each at a time.
+ * A partition that fails is left out, unless `onError` is missing or throws.
+ */
+export async function* listKeys(
+  partitions: readonly Partition[],
+  after?: ListedKey,
+  onError?: (part: number, error: unknown) => undefined,
+): AsyncGenerator<ListedKey[]> {
   const direction = partitions[0]?.descending ? -1 : 1;
   const readers = partitions.map((partition, part) => keysIn(partition, part, after));
-  const read = async (part: number) => (await readers[part]?.next())?.value;
+  const read = async (part: number) =>
+    readers[part]?.next().then(({ value }) => value, onError && ((error) => onError(part, error)));
   const heads = await Promise.all(readers.map((_, part) => read(part)));
   const earlier = (a?: ListedKey, b?: ListedKey) => (!a || (b && direction * (b.order - a.order) < 0) ? b : a);
   const page: ListedKey[] = [];

@@ -136,6 +136,8 @@ test('an outputs file is read as editors save it, and each mistake gets one line
     'effect resolve k --reason x': 'either --done or --absent',
     'effect resolve k --done --result {x --reason x': 'Give JSON',
     'effect resolve k --absent --result null --reason x': 'has no result',
+    'effect resolve --absent --reason x': 'either keys or --all',
+    'effect resolve k --absent --name charge --reason x': 'narrows all effects',
     'effect show k': 'no effect with the key k',
   };
   for (const [line, message] of Object.entries(mistakes)) {
@@ -143,6 +145,14 @@ test('an outputs file is read as editors save it, and each mistake gets one line
     expect([code, stdout, stderr.trim().split('\n')], line).toEqual([2, '', [expect.stringContaining(message)]]);
   }
   expect((await startCli(['status']).ended).stderr).toContain('--stack NAME or --outputs FILE');
+});
+
+test('a usage error shows control characters as text', async () => {
+  for (const args of [['list', '\u001b[31mx\nFAKE'], ['list', 'held', '--limit', '\u001b[2J'], ['statu\u001b']]) {
+    const { code, stderr } = await startCli(args).ended;
+    expect([code, stderr]).toEqual([2, expect.stringContaining('\\u001b')]);
+    expect(stderr).not.toMatch(/[^\n -~]|^FAKE/m);
+  }
 });
 
 test('verify says so when its filters leave nothing to compare', async () => {

@@ -66,7 +66,7 @@ test('an event older than the inbox remembers is replayed only with force', asyn
   expect(writes(since)).toEqual([]);
   const { subscriptions } = await operator.verify({ subscription: 'plain', repair: true, force: true });
   expect(subscriptions).toMatchObject([{ counts: { forgotten: 1, done: 1, missing: 0 } }]);
-  expect(await operator.replay({ subscription: 'plain', since: aws.now() - DAY })).toMatchObject({ changed: 1 });
+  expect(await operator.replay({ subscription: 'plain', since: aws.now() - DAY })).toMatchObject({ unchanged: 1 });
   await aws.settle();
   expect(await seen('plain', 'old')).toEqual([]);
 
@@ -86,7 +86,7 @@ test('replay takes only published, routed events that match, and scans only when
   const sent = async (options) => {
     const { changes } = await operator.replay(options);
     return changes
-      .filter(({ outcome }) => outcome === 'changed')
+      .filter(({ outcome }) => outcome !== 'refused')
       .map(({ id }) => id)
       .sort();
   };
@@ -100,6 +100,27 @@ test('replay takes only published, routed events that match, and scans only when
   expect(await sent({ subscription, until: middle - 1 })).toEqual([early]);
   expect(await sent({ toAll: true, types: ['thing.noted'] })).toEqual([noted]);
   await expect(operator.replay({})).rejects.toThrow('Name one subscription');
+});
+
+test('replay tells the events that a consumer will drop from those that it will apply', async () => {
+  const { aws, operator, emit, seen } = await startStack();
+  const [applied] = await emit(thing('a', 1));
+  const [lost] = await withoutRule(aws, 'first', () => emit(thing('a', 2)));
+  await emit(thing('a', 3));
+  const aggregate = { type: 'thing', id: 'a' };
+  const replay = async (options) => (await operator.replay({ ...options, dryRun: true })).changes;
+  const first = { subscription: 'first' };
+
+  expect(await replay({ ...first, ids: [applied] })).toMatchObject([
+    { outcome: 'unchanged', advice: { state: 'applied' } },
+  ]);
+  expect(await replay({ ...first, ids: [lost] })).toMatchObject([{ outcome: 'changed' }]);
+  expect(await replay({ toAll: true, ids: [lost] })).toMatchObject([{ advice: { duplicateAt: ['plain'] } }]);
+  await operator.skip({ ...first, aggregate, reason: 'lost' });
+  await aws.settle();
+  expect(await operator.replay({ ...first, aggregate })).toMatchObject({ changed: 0, unchanged: 2, refused: 1 });
+  await aws.settle();
+  expect([await seen('first', 'a'), await collect(operator.list('failed'))]).toEqual([[1, 3], []]);
 });
 
 test('replay keeps to its rate, and stops at a bus that takes nothing', async () => {
@@ -210,6 +231,11 @@ test('bad options are refused before anything changes, and names must be unambig
     [operator.retry({ ids: [] }), 'one or more'],
     [operator.redrive({ all: true, force: 'no' }), 'force must be'],
     [operator.replay({ toAll: true, since: new Date('nonsense') }), 'valid Date'],
+    [operator.show('#'.repeat(700)), 'the limit is 256'],
+    [operator.retry({ all: true, source: 7 }), 'source is required, and must be text'],
+    [operator.retry({ all: true, onChange: 'log' }), 'must be a function'],
+    [operator.retry({ all: true, signal: new AbortController() }), 'must be an AbortSignal'],
+    [operator.doctor({ timeoutSeconds: 1e9 }), 'from 1 to 3600'],
     [operator.pause({ subscription: 'plian' }), 'These stacks have: first, paying, plain'],
     [createOperator({ stacks: ['Tset'], clientConfig: aws.clientConfig }).status(), 'no stack named Tset'],
     [createOperator({ outputs: { Test: { Url: 'https://example.com' } } }).status(), 'no Outbox or Consumer'],

@@ -1,6 +1,7 @@
 import { PurgeQueueCommand } from '@aws-sdk/client-sqs';
 import { describe, expect, test } from 'vitest';
 import { createOperator } from '../../lib/operator/index.js';
+import { cliOf } from '../cli/support.js';
 import { Changed, Echoed } from '../support/contracts.js';
 import { MINUTE } from '../support/fixture.js';
 import { startStack, thing } from './stack.js';
@@ -259,6 +260,36 @@ describe('effects', () => {
     expect(await operator.resolveEffect({ key: done.key, outcome: 'absent', reason })).toMatchObject({ refused: 1 });
     expect(await operator.showEffect(done.key)).not.toHaveProperty('result');
     expect((await operator.showEffect(done.key, { result: true })).result).toEqual({ chargeId: 'found' });
+  });
+
+  test('redrive sends an event whose effect is unknown, and says that the effect still needs a person', async () => {
+    const { operator, loseEffect } = await startStack();
+    const { key, eventId } = await loseEffect('a');
+    expect((await operator.redrive({ all: true })).changes).toMatchObject([
+      { outcome: 'changed', id: eventId },
+      { outcome: 'refused', id: key, advice: { code: 'effect-unknown', eventId } },
+    ]);
+  });
+
+  test('many are resolved by filter or by key, with one pass through the dead letters', async () => {
+    const stack = await startStack();
+    const { aws, operator, emit, loseEffect, heal, list, depth, calls } = stack;
+    await emit(...Array.from({ length: 30 }, (_, index) => Echoed.create({ id: `t${index}` })));
+    await aws.advanceTime(2 * MINUTE);
+    const late = [await loseEffect('a'), await loseEffect('b')].map(({ key }) => key);
+    await heal('provider');
+    const absent = { outcome: 'absent', reason };
+    expect(await operator.resolveEffects({ ...absent, all: true, name: 'other' })).toMatchObject({ changed: 0 });
+    await expect(operator.resolveEffects({ ...absent, keys: [...late, 'mistyped'] })).rejects.toThrow('mistyped');
+
+    const since = aws.calls.length;
+    const report = await operator.resolveEffects({ ...absent, all: true, until: aws.now() - MINUTE });
+    expect([report.changed, report.refused]).toEqual([60, 0]);
+    expect(calls('ReceiveMessage', since).length).toBeLessThan(8);
+    expect((await list('effects')).map(({ key }) => key)).toEqual(late);
+    expect((await cliOf(stack)(`effect resolve ${late.join(' ')} --absent --reason x`)).code).toBe(0);
+    await aws.settle();
+    expect([await list('failed'), await depth('paying', DLQ)]).toEqual([[], 0]);
   });
 
   test('a result that was left out can be given until the event is applied', async () => {

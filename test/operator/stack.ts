@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { SQSClient } from '@aws-sdk/client-sqs';
 import { App, Duration, Stack } from 'aws-cdk-lib';
 import { AttributeType, Table } from 'aws-cdk-lib/aws-dynamodb';
 import { Code, Function as LambdaFunction, Runtime } from 'aws-cdk-lib/aws-lambda';
@@ -47,13 +48,40 @@ export async function collect(entries) {
 export const thing = (id, version, data = {}) =>
   Changed.create({ id, ...data }, { aggregate: { type: 'thing', id, version } });
 
+/** `change` sees each command's name and input, and a function that sends it. It gives the output. */
+export function intercepted(client, change) {
+  client.middlewareStack.add(
+    (next, { commandName }) =>
+      async (args) => {
+        const send = async (input = args.input) => (await next({ ...args, input })).output;
+        return { output: await change(commandName.replace(/Command$/, ''), args.input, send) };
+      },
+    { step: 'initialize' },
+  );
+  return client;
+}
+
+/** The local queues hold nothing back from a short poll, so a long one would only cost a test its wait. */
+export function hurriedSqs({ clientConfig }) {
+  const client = new SQSClient({ ...clientConfig, useQueueUrlAsEndpoint: false, maxAttempts: 1 });
+  return intercepted(client, (action, input, send) =>
+    send(action === 'ReceiveMessage' ? { ...input, WaitTimeSeconds: 0 } : input),
+  );
+}
+
 /** A fresh runtime for one test, an operator of it, and the ways to break it. */
 export async function startStack() {
   const fixture = await startFixture(assembly());
   const { aws } = fixture;
   onTestFinished(() => aws.stop());
   const clock = { now: aws.now, sleep: () => aws.settle() };
-  const settings = { outputs: aws.outputs, clientConfig: aws.clientConfig, clock, actor: 'ada' };
+  const settings = {
+    outputs: aws.outputs,
+    clientConfig: aws.clientConfig,
+    clients: { sqs: hurriedSqs(aws) },
+    clock,
+    actor: 'ada',
+  };
   const operator = createOperator(settings);
 
   async function emit(...events) {

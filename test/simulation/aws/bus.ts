@@ -33,7 +33,7 @@ export class Bus implements Service {
   ) {}
 
   call(action: string, { Entries }: Json): Json {
-    if (action === 'DescribeEventBus') return {};
+    if (action === 'DescribeEventBus' || action === 'ListRules') return {};
     if (action !== 'PutEvents') throw unsupportedAction('EventBridge', action);
     const envelopes = Entries.map((entry: Json) => JSON.parse(entry.Detail));
     const spoilt = envelopes.some(({ eventId }: Envelope) => this.watcher.defectOf(eventId) === 'spoilsCall');

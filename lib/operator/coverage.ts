@@ -1,0 +1,71 @@
+import { scanPublished } from '../store/history.js';
+import { outboxTablesOn } from '../transport/wiring.js';
+import type { Omissions } from './omissions.js';
+import type { HistoryFilter } from './options.js';
+import type { Outbox, Session } from './session.js';
+
+/** Of up to 1,000 items or 1 MB each. */
+const SAMPLE_PAGES = 5;
+
+type Filter = Pick<HistoryFilter, 'source' | 'types'>;
+
+/**
+ * Whether the outboxes in view account for the sources that the subscriptions take. An outbox does not declare its
+ * sources, so only its events show them. A source without events may just be quiet, unless the bus has another outbox.
+ */
+export class Coverage {
+  readonly #seen = new Set<string>();
+
+  constructor(
+    private readonly session: Session,
+    private readonly omissions: Omissions,
+  ) {}
+
+  see({ busArn }: Outbox, source: string | undefined): void {
+    if (source !== undefined) this.#seen.add(`${busArn} ${source}`);
+  }
+
+  /** With `nameQuiet`, it names the sources without events even where no other outbox is known. */
+  async report(filter: Filter, nameQuiet: boolean): Promise<void> {
+    const { session, omissions } = this;
+    for (const consumer of session.consumers) {
+      const concerned = filter.source === undefined || Object.hasOwn(consumer.types, filter.source);
+      if (concerned && !session.outboxes.some(({ busArn }) => busArn === consumer.busArn)) {
+        omissions.add(consumer, { code: 'outbox-not-in-view', subscription: consumer.label });
+      }
+    }
+    for (const busArn of new Set(session.outboxes.map((outbox) => outbox.busArn))) {
+      const named = session.allOutboxes.filter((outbox) => outbox.busArn === busArn);
+      // A role from before this check, or a bus in another account, cannot list rules. Nothing then shows a fault.
+      const onBus = await outboxTablesOn(session.eventBridge(), busArn).catch(() => undefined);
+      const tables = (onBus ?? []).filter((table) => !named.some(({ tableName }) => tableName === table));
+      if (tables.length > 0) await this.#sample(named, filter);
+      const sources = this.#unseenOn(busArn, filter);
+      if (tables.length > 0) omissions.add(undefined, { code: 'other-outboxes', tables, sources }, sources.length > 0);
+      else if (nameQuiet && sources.length > 0) {
+        omissions.add(undefined, { code: 'sources-unseen', sources, busChecked: onBus !== undefined }, false);
+      }
+    }
+  }
+
+  #unseenOn(busArn: string, { source, types }: Filter): string[] {
+    const taken = this.session.consumers
+      .filter((consumer) => consumer.busArn === busArn)
+      .flatMap((consumer) => Object.entries(consumer.types))
+      .filter(([, names]) => !types || names.some((name) => types.includes(name)))
+      .map(([each]) => each);
+    return [...new Set(source === undefined ? taken : [source])].filter((each) => !this.#seen.has(`${busArn} ${each}`));
+  }
+
+  /** The filters may have left out every event of a source that an outbox does publish. */
+  async #sample(outboxes: readonly Outbox[], filter: Filter): Promise<void> {
+    for (const outbox of outboxes) {
+      const pages = this.omissions.pages(outbox, 'table', scanPublished(outbox.table, 0, Number.MAX_SAFE_INTEGER));
+      for (let left = SAMPLE_PAGES; left > 0 && this.#unseenOn(outbox.busArn, filter).length > 0; left--) {
+        const { done, value } = await pages.next();
+        if (done) break;
+        for (const { envelope } of value) this.see(outbox, envelope?.source);
+      }
+    }
+  }
+}

@@ -1,0 +1,54 @@
+import type { Envelope } from '../events/envelope.js';
+import type { ChangeRun } from './change-run.js';
+import { deliver, deliveryOf, isSequential, isSettled, isTooOld } from './deliveries.js';
+import { OpenEffects } from './open-effects.js';
+import type { Delivery } from './results.js';
+import type { Consumer } from './session.js';
+
+export interface Sending {
+  /** An operator accepted that it may be applied twice, or out of order. */
+  readonly admitted?: boolean;
+  /** Sends a dead letter's own body, in place of a new message. The letter is then removed. */
+  readonly sendLetter?: () => Promise<void>;
+}
+
+/** Sends events to one consumer's queue, and reports what that can achieve. */
+export class Sender {
+  readonly #effects?: OpenEffects;
+
+  /** A run that resolves effects says itself what became of them. */
+  constructor(
+    private readonly run: ChangeRun,
+    private readonly consumer: Consumer,
+    reportsEffects = true,
+  ) {
+    this.#effects = reportsEffects ? new OpenEffects(consumer) : undefined;
+  }
+
+  /** False if the event was refused. */
+  async send(envelope: Envelope, { admitted = false, sendLetter }: Sending = {}): Promise<boolean> {
+    const { run, consumer } = this;
+    const { eventId } = envelope;
+    const { state, lastError } = await deliveryOf(consumer, envelope, envelope);
+    const refusal = admitted ? undefined : this.#refusalOf(envelope, state);
+    if (refusal) {
+      run.note('refused', consumer, eventId, { code: refusal });
+      return false;
+    }
+    // Read before the send, since the consumer leases the effect as soon as it has the event.
+    const effect = lastError?.category === 'EFFECT_UNKNOWN' ? await this.#effects?.of(envelope) : undefined;
+    // A duplicate is sent too: it makes a sequential consumer apply what is still held behind it.
+    await run.write(consumer, sendLetter ?? (() => deliver(run, consumer, envelope, admitted)));
+    if (!isSettled(state) || (admitted && state === 'settled'))
+      run.note('changed', consumer, eventId, { code: 'sent' });
+    else if (sendLetter) run.note('changed', consumer, eventId, { code: 'only-letter-removed', state });
+    else run.note('unchanged', consumer, eventId, { code: 'duplicate', state });
+    if (effect?.status === 'unknown') run.note('refused', consumer, effect.key, { code: 'effect-unknown', eventId });
+    return true;
+  }
+
+  #refusalOf(envelope: Envelope, state: Delivery['state']): 'was-skipped' | 'too-old-to-send' | undefined {
+    if (state === 'skipped' && isSequential(this.consumer, envelope)) return 'was-skipped';
+    return !isSettled(state) && isTooOld(this.consumer, envelope) ? 'too-old-to-send' : undefined;
+  }
+}
