@@ -80,6 +80,7 @@ export const EFFECT: Columns<EffectRecord> = {
   STATUS: (row) => row.status,
   EVENT: (row) => row.eventId,
   'FIRST ATTEMPT': (row) => shortTime(row.firstAttemptAt),
+  'RETRYING UNTIL': (row) => shortTime(row.retryingUntil),
   NOTE: (row) => row.unreadable ?? stampText(row.audit),
 };
 

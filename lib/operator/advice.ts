@@ -46,6 +46,7 @@ export type ChangeAdvice =
         | 'being-applied'
         | 'cursor-moved'
         | 'effect-final'
+        | 'effect-retrying'
         | 'effect-taken-up'
         | 'change-requested'
         | 'paused'

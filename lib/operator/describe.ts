@@ -55,7 +55,8 @@ export function describeFailure(consumer: Consumer, failure: InspectedFailure): 
 
 export function describeEffect(consumer: Consumer, effect: Omit<InspectedEffect, 'pk'>): EffectRecord {
   const { key, fields, unreadable } = effect;
-  const lapsed = fields?.status === 'running' && !isRunning(fields, consumer.inbox.link.system.now());
+  const now = consumer.inbox.link.system.now();
+  const lapsed = fields?.status === 'running' && !isRunning(fields, now);
   return {
     subscription: consumer.label,
     key,
@@ -64,6 +65,7 @@ export function describeEffect(consumer: Consumer, effect: Omit<InspectedEffect,
     eventId: fields?.eventId,
     status: lapsed ? 'unknown' : fields?.status,
     firstAttemptAt: timeOf(fields?.firstAttemptAt),
+    retryingUntil: (fields?.needsPersonAt ?? 0) > now ? timeOf(fields?.needsPersonAt) : undefined,
     audit: stampOf(fields?.audit),
     unreadable,
   };

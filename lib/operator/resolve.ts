@@ -81,7 +81,11 @@ function unknownEffects(
     if (unreadable) run.note('refused', consumer, key, { code: 'unreadable', why: unreadable });
     if (!effect || effect.firstAttemptAt < since || effect.firstAttemptAt > until) return undefined;
     if ((name ?? effect.name) !== effect.name || (source ?? effect.source) !== effect.source) return undefined;
-    return isRunning(effect, run.session.system.now()) ? undefined : effect;
+    const now = run.session.system.now();
+    if (isRunning(effect, now)) return undefined;
+    if ((effect.needsPersonAt ?? 0) <= now) return effect;
+    run.note('unchanged', consumer, key, { code: 'effect-retrying' });
+    return undefined;
   });
 }
 

@@ -154,6 +154,8 @@ export interface EffectRecord {
   /** One that was left running past its lease is `unknown`. */
   readonly status?: 'running' | 'unknown' | 'done' | 'absent';
   readonly firstAttemptAt?: string;
+  /** Until then the consumer is expected to settle it by itself, so leave it. Absent once it needs a person. */
+  readonly retryingUntil?: string;
   /** Only from `showEffect`, and only if asked for. */
   readonly result?: unknown;
   /** Who resolved it. */

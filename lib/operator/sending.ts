@@ -43,7 +43,9 @@ export class Sender {
       run.note('changed', consumer, eventId, { code: 'sent' });
     else if (sendLetter) run.note('changed', consumer, eventId, { code: 'only-letter-removed', state });
     else run.note('unchanged', consumer, eventId, { code: 'duplicate', state });
-    if (effect?.status === 'unknown') run.note('refused', consumer, effect.key, { code: 'effect-unknown', eventId });
+    if (effect?.status === 'unknown' && !effect.retryingUntil) {
+      run.note('refused', consumer, effect.key, { code: 'effect-unknown', eventId });
+    }
     return true;
   }
 

@@ -103,6 +103,7 @@ const CHANGES: Wording<Exclude<ChangeAdvice, OmissionAdvice>> = {
   'being-applied': 'is being applied just now. Look at what is held again',
   'cursor-moved': 'moved on just now, so nothing was skipped. Look at what is held again',
   'effect-final': 'is already recorded as done, which is final',
+  'effect-retrying': 'is left to the consumer, which is still trying to settle it',
   'effect-taken-up': 'was taken up by a worker just now. Look at it again',
   paused: 'paused; events wait in the queue until it expires them',
   'change-requested': 'Lambda has taken the request, and has not finished yet',
