@@ -4,7 +4,8 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { isoTime } from '../base/time.js';
 import { OWN_SOURCE } from '../events/heartbeat.js';
-import { type LocalEvent, type LocalLogLine, startLocal } from '../local/index.js';
+import type { LocalEvent, LocalLogLine } from '../local/index.js';
+import { startRuntime } from '../local/start.js';
 import { tryParse } from '../local/wire.js';
 import { aggregateOf } from './columns.js';
 import { functionUrls } from './function-urls.js';
@@ -55,7 +56,7 @@ function printLog(terminal: Terminal, flags: DevFlags, { path, stream, line, tim
 
 async function serve(terminal: Terminal, flags: DevFlags, assembly: string, outputs: string): Promise<void> {
   const { signal } = terminal.host;
-  const aws = await startLocal({
+  const { aws, runtime } = await startRuntime({
     assembly,
     port: flags.port,
     conflicts: true,
@@ -65,7 +66,7 @@ async function serve(terminal: Terminal, flags: DevFlags, assembly: string, outp
   });
   try {
     const { endpoint, region } = aws.clientConfig;
-    const urls = functionUrls(aws, assembly);
+    const urls = functionUrls(runtime);
     writeOutputsFile(outputs, aws.outputs, aws.clientConfig);
     if (flags.json) terminal.json({ kind: 'ready', endpoint, region, outputs, functionUrls: urls }, 0);
     else {

@@ -1,30 +1,28 @@
-import { readAssembly, type Stack } from '../local/cloudformation/assembly.js';
-import type { LocalAws } from '../local/index.js';
-import type { Json } from '../local/wire.js';
+import type { Resource } from '../local/cloudformation/deployment.js';
+import { functionName } from '../local/cloudformation/identities.js';
+import { API_TYPES } from '../local/http-apis/api.js';
+import { urlOf } from '../local/http-apis/endpoints.js';
+import type { Runtime } from '../local/runtime.js';
+import { asList, type Json } from '../local/wire.js';
 
-const TRIGGERS = ['AWS::Lambda::EventSourceMapping', 'AWS::Events::Rule'];
-
-function refersTo(value: Json, logicalId: string): boolean {
-  if (typeof value !== 'object' || value === null) return false;
-  if (value.Ref === logicalId || value['Fn::GetAtt']?.[0] === logicalId) return true;
-  return Object.values<Json>(value).some((member) => refersTo(member, logicalId));
+/** The names or ARNs of what a resource invokes, or lets a service invoke. */
+function invokedBy({ type, properties }: Resource): (string | undefined)[] {
+  if (type === 'AWS::Lambda::EventSourceMapping') return [properties.FunctionName];
+  if (type === 'AWS::Events::Rule') return asList<Json>(properties.Targets).map(({ Arn }) => Arn);
+  if (type === 'AWS::Lambda::Permission')
+    return String(properties.Principal).endsWith('.amazonaws.com') ? [properties.FunctionName] : [];
+  return [properties.ServiceToken, properties.Environment?.Variables?.USER_ON_EVENT_FUNCTION_ARN];
 }
 
-function urlsOf(aws: LocalAws, { template, paths }: Stack): [path: string, url: string][] {
-  const resources = Object.entries<Json>(template.Resources ?? {});
-  const mentioning = (logicalId: string, types: string[]) =>
-    resources.find(([, other]) => types.includes(other.Type) && refersTo(other.Properties, logicalId));
-  return resources.flatMap(([logicalId, { Type }]) => {
-    const path = paths.get(logicalId);
-    if (Type !== 'AWS::Lambda::Function' || !path?.endsWith('/Resource')) return [];
-    const urlPath = paths.get(mentioning(logicalId, ['AWS::Lambda::Url'])?.[0] ?? '');
-    if (!urlPath && mentioning(logicalId, TRIGGERS)) return [];
-    const invocations = `${aws.clientConfig.endpoint}/2015-03-31/functions/${aws.resource(path).name}/invocations`;
-    return [[path.slice(0, -'/Resource'.length), (urlPath && aws.resource(urlPath).url) || invocations]];
+const withoutAlias = (nameOrArn = ''): string | undefined => functionName(nameOrArn).split(':')[0];
+
+/** Where to call each API, and each function that nothing else calls: at its function URL, or else Lambda's Invoke. */
+export function functionUrls({ deployment, endpoint }: Runtime): Record<string, string> {
+  const invoked = new Set(deployment.resources.flatMap(invokedBy).map(withoutAlias));
+  const apis = deployment.ofType(...API_TYPES).map((api) => [api.path, urlOf(deployment, api)]);
+  const functions = deployment.ofType('AWS::Lambda::Function').flatMap(({ path, name }) => {
+    const url = deployment.ofType('AWS::Lambda::Url').find(({ arn }) => withoutAlias(arn) === name)?.url;
+    return url || !invoked.has(name) ? [[path, url ?? `${endpoint}/2015-03-31/functions/${name}/invocations`]] : [];
   });
-}
-
-/** Where to call each function that no queue, stream or rule calls: its function URL, or else Lambda's Invoke. */
-export function functionUrls(aws: LocalAws, assembly: string): Record<string, string> {
-  return Object.fromEntries(readAssembly(assembly).flatMap((stack) => urlsOf(aws, stack)));
+  return Object.fromEntries([...apis, ...functions]);
 }

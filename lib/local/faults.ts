@@ -25,9 +25,13 @@ const ERRORS: Record<LocalServiceName, { internal: string; throttle: [name: stri
   s3: { internal: 'InternalError', throttle: ['SlowDown', 503] },
   events: { internal: 'InternalException', throttle: ['ThrottlingException', 400] },
   lambda: { internal: 'ServiceException', throttle: ['TooManyRequestsException', 429] },
+  sns: { internal: 'InternalError', throttle: ['Throttled', 429] },
+  ssm: { internal: 'InternalServerError', throttle: ['ThrottlingException', 400] },
+  secretsmanager: { internal: 'InternalServiceError', throttle: ['ThrottlingException', 400] },
   cloudformation: { internal: 'InternalFailure', throttle: ['Throttling', 400] },
 };
 const MATCH_FIELDS = ['service', 'action', 'caller', 'where', 'skip', 'times'];
+const SENDERS = ['events', 'sns', 's3'];
 const TRANSACTIONS = ['TransactWriteItems', 'TransactGetItems'];
 
 const errorsOf = ({ service }: Request) => ERRORS[service as LocalServiceName];
@@ -226,7 +230,7 @@ export class Faults implements LocalFaults {
     if (action !== undefined && actions && !actions.includes(action)) {
       throw new TypeError(`This fault cannot strike ${action}. It applies to ${actions.join(', ')}.`);
     }
-    const name = caller === undefined || caller === 'events' ? caller : this.targets.functionPath(caller);
+    const name = caller === undefined || SENDERS.includes(caller) ? caller : this.targets.functionPath(caller);
     return (request) =>
       (service === undefined || request.service === service) &&
       (action === undefined ? (actions?.includes(request.action) ?? true) : request.action === action) &&

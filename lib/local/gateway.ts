@@ -1,11 +1,12 @@
+import { unescape as decode } from 'node:querystring';
 import type { Faults } from './faults.js';
 import { type Handler, signerOf } from './http.js';
 import { guessProtocol, PROTOCOLS } from './protocols.js';
 import type { Caller, Context, HttpRequest, Request, Service } from './service.js';
-import type { LocalCall, LocalServiceName } from './types.js';
-import { append, type Json, ServiceError } from './wire.js';
+import type { LocalServiceName } from './types.js';
+import { type Json, ServiceError } from './wire.js';
 
-const MAX_CALLS = 20_000;
+const NOT_FOUND = /NotFound|DoesNotExist|NoSuchBucket/;
 
 const noAnswer = (): ServiceError => new ServiceError('ConnectionReset', 'A fault cut the connection.', 0);
 
@@ -19,7 +20,6 @@ export class Gateway {
   readonly services: Record<string, Service> = {};
   /** By access key. Any other key is a client outside the stacks. */
   readonly callers = new Map<string, Caller>();
-  readonly calls: LocalCall[] = [];
 
   constructor(
     private readonly context: Context,
@@ -31,7 +31,7 @@ export class Gateway {
     const protocol = PROTOCOLS[signer?.service ?? ''];
     if (!signer || !protocol) {
       const error = signer
-        ? new ServiceError('UnsupportedOperation', `startLocal does not support the service ${signer.service}.`)
+        ? new ServiceError('UnsupportedOperation', this.#refusal(signer.service, http))
         : new ServiceError('MissingAuthenticationToken', 'Sign the request, as an AWS SDK client does.', 403);
       return guessProtocol(http).encodeError(error);
     }
@@ -52,7 +52,7 @@ export class Gateway {
     const { service, action, input, caller, usage } = request;
     const record = (result: { status: number; error?: string }): void => {
       const entry = { service: service as LocalServiceName, action, caller: caller?.name, input, ...result, ...usage };
-      append(this.calls, entry, MAX_CALLS);
+      this.context.journal.calls.add(entry);
       if (caller) this.context.activity.moved();
     };
     try {
@@ -61,8 +61,17 @@ export class Gateway {
       return output;
     } catch (error) {
       record({ status: error instanceof ServiceError ? error.status : 400, error: (error as Error).name });
+      if (error instanceof ServiceError && NOT_FOUND.test(error.name)) {
+        error.message = this.context.deployment.explain(JSON.stringify(input)) ?? error.message;
+      }
       throw error;
     }
+  }
+
+  #refusal(service: string, { url, body }: HttpRequest): string {
+    const inert = this.context.deployment.explain(decode(`${url} ${Buffer.from(body)}`));
+    const wayOut = 'Stand in for the function that calls it, or give that client another endpoint.';
+    return [`The local runtime does not support the service ${service}.`, inert, wayOut].filter(Boolean).join(' ');
   }
 
   async #apply(request: Request, gone: Promise<void> | undefined): Promise<Json> {

@@ -27,9 +27,15 @@ export class LoopbackServer {
     outgoing.sendDate = false;
     incoming.on('data', (chunk) => chunks.push(chunk));
     incoming.on('end', async () => {
-      const { method = 'GET', url = '/', headers } = incoming;
+      const { method = 'GET', url = '/', headers, rawHeaders } = incoming;
       try {
-        const request = { method, url, headers: headers as Record<string, string>, body: Buffer.concat(chunks) };
+        const request = {
+          method,
+          url,
+          rawHeaders,
+          headers: headers as Record<string, string>,
+          body: Buffer.concat(chunks),
+        };
         const response = await this.handler(request, gone);
         if (response) outgoing.writeHead(response.status, response.headers).end(response.body);
         else outgoing.destroy();
@@ -39,12 +45,12 @@ export class LoopbackServer {
     });
   });
 
-  async listen(port = 0): Promise<void> {
+  async listen(port = 0, otherPort = ''): Promise<void> {
     try {
       await once(this.#server.listen(port, '127.0.0.1'), 'listening');
     } catch (cause) {
       const reason = (cause as Error).message;
-      throw new Error(`startLocal cannot listen on port ${port} (${reason}). Give another port, or none.`, { cause });
+      throw new Error(`The local runtime cannot listen on port ${port} (${reason}). ${otherPort}.`, { cause });
     }
     this.url = `http://127.0.0.1:${(this.#server.address() as AddressInfo).port}`;
   }

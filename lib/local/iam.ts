@@ -1,13 +1,24 @@
 import type { Deployment } from './cloudformation/deployment.js';
+import { Unsupported } from './inert.js';
 import type { Permission } from './service.js';
-import { asList, type Json, ServiceError } from './wire.js';
+import { asList, isObject, type Json, ServiceError } from './wire.js';
 
 /** The AWS managed policies that grant something here. Any other grants nothing. */
 const AWS_MANAGED: Record<string, string[]> = {
   AdministratorAccess: ['*'],
+  PowerUserAccess: ['*'],
   AmazonDynamoDBFullAccess: ['dynamodb:*'],
+  AmazonDynamoDBFullAccess_v2: ['dynamodb:*'],
+  AmazonDynamoDBReadOnlyAccess: ['Get*', 'BatchGet*', 'Query', 'Scan', 'Describe*', 'List*'].map(
+    (name) => `dynamodb:${name}`,
+  ),
   AmazonEventBridgeFullAccess: ['events:*'],
   AmazonS3FullAccess: ['s3:*'],
+  AmazonS3ReadOnlyAccess: ['s3:Get*', 's3:List*'],
+  AmazonSNSFullAccess: ['sns:*'],
+  AmazonSSMFullAccess: ['ssm:*'],
+  AmazonSSMReadOnlyAccess: ['ssm:Get*'],
+  SecretsManagerReadWrite: ['secretsmanager:*'],
   AmazonSQSFullAccess: ['sqs:*'],
   AWSLambdaRole: ['lambda:InvokeFunction'],
   AWSLambdaSQSQueueExecutionRole: ['sqs:ReceiveMessage', 'sqs:DeleteMessage', 'sqs:GetQueueAttributes'],
@@ -20,8 +31,11 @@ const CONDITION_KEYS: Record<string, string | undefined> = {
   's3:TlsVersion': '1.3',
   'aws:SourceArn': undefined,
   'aws:SourceAccount': undefined,
+  'aws:SourceOwner': undefined,
   'aws:PrincipalAccount': undefined,
+  'aws:PrincipalArn': undefined,
   'dynamodb:EnclosingOperation': undefined,
+  'dynamodb:LeadingKeys': undefined,
   'events:source': undefined,
   'events:detail-type': undefined,
   'lambda:FunctionArn': undefined,
@@ -31,7 +45,7 @@ const CONDITION_KEYS: Record<string, string | undefined> = {
 
 const globs = new Map<string, RegExp>();
 
-export function like(value: string, pattern: string): boolean {
+function like(value: string, pattern: string): boolean {
   let glob = globs.get(pattern);
   if (!glob) {
     const escaped = pattern.replace(/[.+^${}()|[\]\\]/g, '\\$&');
@@ -55,7 +69,9 @@ function conditionHolds(operator: string, key: string, wanted: Json, { context }
   const compare = OPERATORS[name.replace('Not', '')];
   const known = Object.keys(CONDITION_KEYS).find((candidate) => candidate.toLowerCase() === key.toLowerCase());
   if (!known || !(compare || name === 'Null')) {
-    throw new Error(`startLocal cannot evaluate the IAM condition ${operator} on ${key}. Leave it out in tests.`);
+    throw new Unsupported(
+      `The local runtime cannot evaluate the IAM condition ${operator} on ${key}. Leave it out in tests`,
+    );
   }
   const value = context?.[known] ?? CONDITION_KEYS[known];
   if (!compare) return String(value === undefined) === String(wanted);
@@ -85,35 +101,31 @@ function allowedBy(statements: Json[], permission: Permission): boolean {
 
 export function accessDenied(who: string, { action, resource }: Permission, service: string): ServiceError {
   const message = `${who} is not authorized to perform: ${action} on resource: ${resource} because no policy allows it`;
-  if (service === 'dynamodb' || service === 'events') return new ServiceError('AccessDeniedException', message);
+  if (['dynamodb', 'events', 'ssm', 'secretsmanager'].includes(service))
+    return new ServiceError('AccessDeniedException', message);
+  if (service === 'sns') return new ServiceError('AuthorizationError', message, 403);
   return new ServiceError(service === 'lambda' ? 'AccessDeniedException' : 'AccessDenied', message, 403);
 }
 
-/** The templates' identity policies, and the resource policies that let EventBridge in. */
+export const isDenial = ({ name }: ServiceError): boolean => /^(AccessDenied|AuthorizationError)/.test(name);
+
+/** A statement that an unknown value decides is a placeholder, and grants nothing. */
+const statementsOf = (properties: Json): Json[] => asList(properties.PolicyDocument?.Statement).filter(isObject);
+
+const principalsOf = ({ Principal }: Json): Json[] => [Principal, Principal?.AWS, Principal?.Service].flat();
+
+/** The templates' identity policies, and the policies of queues, topics and functions. */
 export class Iam {
   readonly #roles = new Map<string, Json[]>();
   readonly #resourceStatements: Json[] = [];
 
   constructor(deployment: Deployment) {
-    const policies = deployment.ofType('AWS::IAM::Policy', 'AWS::IAM::ManagedPolicy');
-    for (const { name, arn, properties } of deployment.ofType('AWS::IAM::Role')) {
-      const managed = asList<string>(properties.ManagedPolicyArns);
-      const attached = policies.filter(
-        (policy) => policy.properties.Roles?.includes(name) || managed.includes(policy.arn),
-      );
-      const own = [...asList<Json>(properties.Policies), ...attached.map((policy) => policy.properties)];
-      const awsActions = managed.flatMap((policy) => AWS_MANAGED[policy.replace(/^arn:aws:iam::aws:.*\//, '')] ?? []);
-      this.#roles.set(arn, [
-        ...own.flatMap(({ PolicyDocument }) => asList(PolicyDocument.Statement)),
-        { Effect: 'Allow', Action: awsActions, Resource: '*' },
-      ]);
-    }
-
-    for (const { properties } of deployment.ofType('AWS::SQS::QueuePolicy')) {
-      const queues = deployment.ofType('AWS::SQS::Queue').filter(({ url }) => properties.Queues.includes(url));
-      for (const statement of asList<Json>(properties.PolicyDocument.Statement)) {
+    for (const { properties } of deployment.ofType('AWS::SQS::QueuePolicy', 'AWS::SNS::TopicPolicy')) {
+      const listed = asList(properties.Queues ?? properties.Topics);
+      const arns = deployment.resources.filter(({ ref }) => listed.includes(ref)).map(({ arn }) => arn);
+      for (const statement of statementsOf(properties)) {
         const patterns = asList<string>(statement.Resource ?? '*');
-        const Resource = queues.map(({ arn }) => arn).filter((arn) => patterns.some((pattern) => like(arn, pattern)));
+        const Resource = arns.filter((arn) => patterns.some((pattern) => like(arn, pattern)));
         this.#resourceStatements.push({ ...statement, Resource });
       }
     }
@@ -123,27 +135,49 @@ export class Iam {
         Effect: 'Allow',
         Action,
         Resource: FunctionName.startsWith('arn:') ? FunctionName : `arn:aws:lambda:*:function:${FunctionName}`,
-        Principal: { Service: Principal },
+        Principal,
         Condition: SourceArn && { ArnLike: { 'aws:SourceArn': SourceArn } },
       });
+    }
+
+    const policies = deployment.ofType('AWS::IAM::Policy', 'AWS::IAM::RolePolicy', 'AWS::IAM::ManagedPolicy');
+    for (const { name, arn, properties } of deployment.ofType('AWS::IAM::Role')) {
+      const managed = asList<string>(properties.ManagedPolicyArns);
+      const attached = policies.filter(
+        (policy) =>
+          asList(policy.properties.Roles ?? policy.properties.RoleName).includes(name) || managed.includes(policy.arn),
+      );
+      const own = [...asList<Json>(properties.Policies), ...attached.map((policy) => policy.properties)];
+      const awsActions = managed.flatMap((policy) => AWS_MANAGED[policy.replace(/^arn:aws:iam::aws:.*\//, '')] ?? []);
+      this.#roles.set(arn, [
+        ...own.flatMap(statementsOf),
+        ...this.#resourceStatements.filter((statement) => principalsOf(statement).includes(arn)),
+        { Effect: 'Allow', Action: awsActions, Resource: '*' },
+      ]);
     }
   }
 
   /** A role that no template defines has policies that cannot be seen, so it is trusted. */
   roleAllows(roleArn: string, permission: Permission): boolean {
     const statements = this.#roles.get(roleArn);
-    const context = { 'aws:PrincipalAccount': roleArn.split(':')[4], ...permission.context };
-    return !statements || allowedBy(statements, { ...permission, context });
+    if (!statements) return true;
+    const context = {
+      'aws:PrincipalAccount': roleArn.split(':')[4],
+      'aws:PrincipalArn': roleArn,
+      ...permission.context,
+    };
+    return allowedBy(statements, { ...permission, context });
   }
 
-  /** Whether the resource's own policy lets a rule in. */
-  resourceAllowsRule(ruleArn: string, permission: Permission): boolean {
-    const statements = this.#resourceStatements.filter(({ Principal }) =>
-      [Principal, Principal?.AWS, Principal?.Service]
-        .flat()
-        .some((who) => who === '*' || who === 'events.amazonaws.com'),
+  /** Whether the resource's own policy lets a service in, on behalf of a rule, topic, bucket or API. */
+  resourceAllows(
+    { service, arn, account }: { service: string; arn: string; account: string },
+    permission: Permission,
+  ): boolean {
+    const statements = this.#resourceStatements.filter((statement) =>
+      principalsOf(statement).some((who) => who === '*' || who === `${service}.amazonaws.com`),
     );
-    const context = { 'aws:SourceArn': ruleArn, 'aws:SourceAccount': ruleArn.split(':')[4] };
+    const context = { 'aws:SourceArn': arn, 'aws:SourceAccount': account, 'aws:SourceOwner': account };
     return allowedBy(statements, { ...permission, context });
   }
 }

@@ -21,7 +21,7 @@ export function findEngine(name: 'dynalite' | 'fauxqs'): string {
   if (folder) return folder;
   const { dynalite, fauxqs } = require(join(packageRoot(), 'package.json')).peerDependencies;
   throw new Error(
-    `startLocal needs ${name}, which is not installed. ` +
+    `The local runtime needs ${name}, which is not installed. ` +
       `Run: npm install --save-dev --save-exact dynalite@${dynalite} fauxqs@${fauxqs}`,
   );
 }

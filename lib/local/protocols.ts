@@ -71,9 +71,26 @@ const lambda: Protocol = {
   encodeError: ({ name, message, status }) => jsonResponse(status, { message }, { 'x-amzn-errortype': name }),
 };
 
-const cloudformation: Protocol = {
+/** The query protocol writes a list as `member.1`, and a map as `entry.1.Name` with `entry.1.Value`. */
+function collections(value: Json): Json {
+  if (!isObject(value)) return value;
+  if (value.member) return Object.values(value.member).map(collections);
+  const members = value.entry
+    ? Object.values<Json>(value.entry).map(({ Name, Value }) => [Name, Value])
+    : Object.entries(value);
+  return Object.fromEntries(members.map(([name, member]) => [name, collections(member)]));
+}
+
+const query: Protocol = {
   decode(request) {
-    const { Action = '', Version: _version, ...input } = Object.fromEntries(new URLSearchParams(text(request)));
+    const root = Object.create(null);
+    for (const [name, value] of new URLSearchParams(text(request))) {
+      const steps = name.split('.');
+      let parent = root;
+      for (const step of steps.slice(0, -1)) parent = parent[step] ??= Object.create(null);
+      parent[steps.at(-1) as string] = value;
+    }
+    const { Action = '', Version: _version, ...input } = collections(root);
     return { action: Action, input };
   },
   encode: (output, action) => xmlResponse(200, { [`${action}Response`]: { [`${action}Result`]: output } }),
@@ -126,11 +143,14 @@ export const PROTOCOLS: Record<string, Protocol> = {
   sqs: awsJson('1.0'),
   events: awsJson('1.1'),
   lambda,
-  cloudformation,
+  cloudformation: query,
+  sns: query,
+  ssm: awsJson('1.1'),
+  secretsmanager: awsJson('1.1'),
   s3,
 };
 
 /** The protocol in which a client of some other service is most likely to understand a refusal. */
 export function guessProtocol({ headers }: HttpRequest): Protocol {
-  return headers['content-type']?.includes('form-urlencoded') ? cloudformation : lambda;
+  return headers['content-type']?.includes('form-urlencoded') ? query : lambda;
 }

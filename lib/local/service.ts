@@ -1,7 +1,10 @@
 import type { Activity } from './activity.js';
 import type { Clock } from './clock.js';
+import type { Deployment } from './cloudformation/deployment.js';
 import type { Metrics } from './cloudwatch/metrics.js';
 import type { Usage } from './dynamodb/engine.js';
+import type { Journal } from './journal.js';
+import type { Advice } from './types.js';
 import type { Json } from './wire.js';
 
 export interface Permission {
@@ -11,7 +14,7 @@ export interface Permission {
   readonly context?: Record<string, string | undefined>;
 }
 
-/** A function's instance, or the bus. A client outside the stacks is no caller, and may do anything. */
+/** A function's instance, or a service that delivers. A client outside the stacks is no caller, and may do anything. */
 export interface Caller {
   readonly name: string;
   /** Throws a `ServiceError` unless the caller has the permission. */
@@ -37,6 +40,8 @@ export interface HttpRequest {
   readonly method: string;
   readonly url: string;
   readonly headers: Record<string, string>;
+  /** Names and values in turn, as the client spelt them. */
+  readonly rawHeaders?: string[];
   readonly body: Uint8Array;
 }
 
@@ -46,9 +51,19 @@ export interface HttpResponse {
   readonly body: Uint8Array | string;
 }
 
+/** A part that answers an AWS API. */
 export interface Service {
   permissions(request: Request): Permission[];
   call(request: Request): Promise<Json>;
+}
+
+/** A part that the templates configure. */
+export interface Deployed {
+  /**
+   * Checks the templates, and returns a function that puts them into effect. Until then nothing changes, so a
+   * deployment that any part refuses leaves the last one running.
+   */
+  prepare(deployment: Deployment): () => void;
 }
 
 /** What every part of one runtime shares. */
@@ -59,6 +74,10 @@ export interface Context {
   readonly clock: Clock;
   readonly activity: Activity;
   readonly metrics: Metrics;
+  readonly journal: Journal;
+  readonly advice: Advice;
+  /** The one in effect. */
+  readonly deployment: Deployment;
   /** Whether transactions take time, and so can meet. */
   readonly conflicts: boolean;
 }

@@ -8,8 +8,16 @@ export interface Synthesizable {
 
 /** What `startLocal` runs, and how. Give either `assembly` or `app`. */
 export type LocalOptions = (
-  | { /** The folder that `cdk synth` wrote. */ readonly assembly: string; readonly app?: undefined }
-  | { /** A CDK app, which is synthesized first. */ readonly app: Synthesizable; readonly assembly?: undefined }
+  | {
+      /** The folder that `cdk synth` wrote, a JSON template, or a list of these. Imports resolve across the list. */
+      readonly assembly: string | readonly string[];
+      readonly app?: undefined;
+    }
+  | {
+      /** A CDK app, which is synthesized first. */
+      readonly app: Synthesizable;
+      readonly assembly?: undefined;
+    }
 ) & {
   /** The endpoint's port on 127.0.0.1. By default, any free one. */
   readonly port?: number;
@@ -18,13 +26,88 @@ export type LocalOptions = (
    * default transactions take no time, and never conflict.
    */
   readonly conflicts?: boolean;
-  /** CloudFormation types to leave out. By default, a type that is not supported is an error. */
+  /**
+   * Handlers that stand in for functions or custom resources, by construct path. By default a function that is not
+   * Node.js, and every custom resource, is inert.
+   */
+  readonly functions?: Readonly<Record<string, LocalHandler>>;
+  /**
+   * Parameters, SSM parameters, secrets and imports, by name. By default, one that the stacks do not supply is
+   * unknown: `inert` lists it under the name to give here.
+   */
+  readonly values?: Readonly<Record<string, string>>;
+  /** Refuses to start if anything would be inert. By default, the rest of the app runs. */
+  readonly strict?: boolean;
+  /** CloudFormation types to leave out. By default none is, and a type that does not run is listed in `inert`. */
   readonly ignoreResourceTypes?: readonly string[];
   /** Called with each line that a function prints. By default, lines go only to `logs()`. */
   readonly onLog?: (entry: LocalLogLine) => void;
   /** Called with each event that a bus accepts. By default, events go only to `events`. */
   readonly onEvent?: (event: LocalEvent) => void;
+  /** Called with each error of a function or of a consumer's handler. By default, errors go only to `errors()`. */
+  readonly onError?: (error: LocalError) => void;
+  /** Called with each message for a target that does not run. By default, they go only to `deliveries()`. */
+  readonly onDelivery?: (delivery: LocalDelivery) => void;
+  /** @internal */
+  readonly advice?: Advice;
 };
+
+/** What a stand-in gets beside its event: the usual members of Lambda's context, and what it needs to call AWS. */
+export interface LocalHandlerContext {
+  /** The physical name of the function. */
+  readonly functionName: string;
+  /** With the alias or version, if it was invoked through one. */
+  readonly invokedFunctionArn: string;
+  /** New for each invocation. */
+  readonly awsRequestId: string;
+  /** The function's variables. A stand-in runs in your process, so they are not in `process.env`. */
+  readonly environment: Readonly<Record<string, string>>;
+  /** Settings for an AWS SDK v3 client that has the rights of the function's role. */
+  readonly clientConfig: LocalAws['clientConfig'];
+  /** Until the function's timeout, in real time. */
+  getRemainingTimeInMillis(): number;
+}
+
+/** Stands in for a function's code. For a custom resource, it may return `{ PhysicalResourceId, Data }`. */
+export type LocalHandler = (event: Json, context: LocalHandlerContext) => unknown;
+
+/** A resource that does not run, or not in full, or a value that only a deployment would have. */
+export interface LocalInert {
+  /** The construct path of a resource, or the name that a value takes in `values`. */
+  readonly path: string;
+  /** The CloudFormation type, or the kind of value, such as `parameter` or `import`. */
+  readonly type: string;
+  /** Why, and the way out if there is one. */
+  readonly reason: string;
+}
+
+/** A message for a target that does not run, such as a state machine. */
+export interface LocalDelivery {
+  /** The construct path of the rule, topic, bucket or mapping that sent it. */
+  readonly source: string;
+  /** The target's construct path, or its ARN or address if it is outside the app. */
+  readonly target: string;
+  /** What the target would have received, after any input transformer. */
+  readonly body: string;
+  /** The runtime's time, in epoch milliseconds. */
+  readonly timestamp: number;
+}
+
+/** An error in full, which AWS would neither log nor store. */
+export interface LocalError {
+  /** The construct path of the function, or of the rule, topic, bucket or API that could not reach its target. */
+  readonly path: string;
+  /** The message, causes and stack. Frames point into the sources if the code has source maps. */
+  readonly text: string;
+  /** The event that a consumer's handler failed on. */
+  readonly eventId?: string;
+  /** The runtime's time, in epoch milliseconds. */
+  readonly timestamp: number;
+}
+
+/** The part of an event that its sender chooses. */
+export type LocalEventInput = Pick<LocalEvent, 'source' | 'detail-type' | 'detail'> &
+  Partial<Pick<LocalEvent, 'resources'>>;
 
 /** One line that a function printed. */
 export interface LocalLogLine {
@@ -61,7 +144,8 @@ export interface LocalEvent {
 }
 
 /** A service that the runtime answers for, by the name that its requests are signed with. */
-export type LocalServiceName = 'dynamodb' | 'sqs' | 's3' | 'events' | 'lambda' | 'cloudformation';
+export type LocalServiceName =
+  'dynamodb' | 'sqs' | 's3' | 'events' | 'lambda' | 'cloudformation' | 'sns' | 'ssm' | 'secretsmanager';
 
 /** One API call that the runtime answered. Each attempt by an SDK is a call. */
 export interface LocalCall {
@@ -69,7 +153,7 @@ export interface LocalCall {
   readonly service: LocalServiceName;
   /** The API action, such as `TransactWriteItems`. */
   readonly action: string;
-  /** A function's construct path, `events` for a delivery by the bus, or undefined for any other client. */
+  /** A function's construct path, `events`, `sns` or `s3` for a delivery by that service, or undefined for any other client. */
   readonly caller: string | undefined;
   /** The request in its wire form. */
   readonly input: Json;
@@ -93,7 +177,7 @@ export interface LocalResource {
   readonly name: string;
   /** Its ARN, in its stack's account and Region. */
   readonly arn: string;
-  /** Of a queue, a function URL, or a function that has one. */
+  /** Of a queue, an API, a function URL, or a function that has one. */
   readonly url?: string;
 }
 
@@ -137,7 +221,7 @@ export interface FaultMatch {
   readonly service?: LocalServiceName;
   /** An API action, such as `TransactWriteItems`. */
   readonly action?: string;
-  /** A function's construct path, or `events` for deliveries by the bus. */
+  /** A function's construct path, or `events`, `sns` or `s3` for deliveries by that service. */
   readonly caller?: string;
   /** Gets the request in its wire form. */
   readonly where?: (input: Json) => boolean;
@@ -218,6 +302,19 @@ export interface LocalAws {
   readonly events: readonly LocalEvent[];
   /** The latest API calls, in the order in which they ended. */
   readonly calls: readonly LocalCall[];
+  /** What does not run, and the values that are unknown. */
+  readonly inert: readonly LocalInert[];
+  /** The latest messages for targets that do not run: all, or those to or from one construct path or ARN. */
+  deliveries(pathOrArn?: string): LocalDelivery[];
+  /** The latest errors of one function, or all errors. They include those that a consumer caught. */
+  errors(functionPath?: string): LocalError[];
+  /** Puts an event on a bus as an AWS service or a partner would, so its source may start with `aws.`. By default, on the default bus. */
+  emit(event: LocalEventInput, busPath?: string): void;
+  /**
+   * Changes to another assembly, or reads the same one again. Tables, queues and buckets that stay keep their data,
+   * and functions load their code anew. If a template is refused, nothing changes.
+   */
+  update(assembly?: string | readonly string[]): Promise<void>;
   /** Runs a function and returns its parsed result. Rejects if the function fails. */
   invoke<Result = Json>(functionPath: string, payload?: unknown): Promise<Result>;
   /** Finds a resource by its construct path, such as `Shop/Orders`. Throws, listing the known paths, if there is none. */
@@ -238,4 +335,11 @@ export interface LocalAws {
   alarms(): LocalAlarm[];
   /** Ends every thread and server, and drops all data. It can be called twice. */
   stop(): Promise<void>;
+}
+
+/** How the user takes each way out, which differs between `startLocal` and `outbox dev`. */
+export interface Advice {
+  value(name: string): string;
+  standIn(path: string): string;
+  readonly otherPort: string;
 }

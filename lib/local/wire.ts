@@ -19,7 +19,7 @@ export class ServiceError extends Error {
 }
 
 export function unsupportedAction(service: string, action: string): ServiceError {
-  return new ServiceError('UnsupportedOperation', `startLocal does not support ${service} ${action}.`);
+  return new ServiceError('UnsupportedOperation', `The local runtime does not support ${service} ${action}.`);
 }
 
 export function invalid(message: string): ServiceError {
@@ -45,7 +45,8 @@ export function tryParse(text: string): Json {
   }
 }
 
-/** Appends to a log that keeps at least its newest `limit` entries. Trimming in blocks keeps the cost constant. */
-export function append<T>(log: T[], entry: T, limit: number): void {
-  if (log.push(entry) > limit * 1.1) log.splice(0, log.length - limit);
-}
+/** Templates write some objects as JSON text. */
+export const parsed = (value: Json): Json => (typeof value === 'string' ? JSON.parse(value) : value);
+
+/** Templates write some booleans as text. */
+export const isTrue = (value: Json): boolean => String(value) === 'true';

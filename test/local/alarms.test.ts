@@ -91,10 +91,10 @@ test("a stopped mapping sets off the alarms on its silence and on its queue's de
   expect(states(aws)).toEqual({ Silent: 'ALARM', Depth: 'ALARM', Age: 'ALARM' });
 });
 
-test('metric math is refused by name', async () => {
+test('an alarm on metric math is inert', async () => {
   const { aws } = await start((stack) => {
     const math = new cloudwatch.MathExpression({ expression: 'a * 2', usingMetrics: { a: depth() }, period });
     math.createAlarm(stack, 'Math', { threshold: 1, evaluationPeriods: 1 });
   });
-  expect(() => aws.alarms()).toThrow('cannot evaluate the alarm S/Math: metric math is not supported');
+  expect([aws.alarms(), aws.inert]).toMatchObject([[], [{ path: 'S/Math', reason: 'metric math is not supported' }]]);
 });

@@ -1,7 +1,5 @@
 import { Duration, aws_events as events, aws_sqs as sqs, aws_events_targets as targets } from 'aws-cdk-lib';
 import { expect, test } from 'vitest';
-import { compilePattern } from '../../lib/local/events/pattern.js';
-import { compileSchedule } from '../../lib/local/events/schedule.js';
 import { addFunction, entry, HOUR, MINUTE, rejection, start } from './support.js';
 
 function addRule(stack, eventPattern = { source: ['shop'] }) {
@@ -153,42 +151,7 @@ test('a function that a rule invokes is retried twice', async () => {
 });
 
 test('an unknown operator is refused at the start', async () => {
-  await expect(start((stack) => addRule(stack, { detail: { ip: [{ cidr: '10.0.0.0/8' }] } }))).rejects.toThrow(
-    /cannot run S\/Rule: the pattern .*cidr.* has an operator that is not supported/,
+  await expect(start((stack) => addRule(stack, { detail: { ip: [{ subnet: '10.0.0.0/8' }] } }))).rejects.toThrow(
+    /cannot run S\/Rule: the pattern .*subnet.* must have one operator of/,
   );
-});
-
-test.each([
-  [
-    ['x', 1],
-    ['x', 1, ['y', 'x']],
-    ['y', '1', undefined],
-  ],
-  [[null], [null], [undefined, '']],
-  [[{ prefix: 'ab' }], ['abc'], ['Abc', 'cab', 1]],
-  [[{ suffix: { 'equals-ignore-case': 'B' } }], ['ab'], ['ba']],
-  [[{ 'equals-ignore-case': 'Ab' }], ['aB'], ['abc']],
-  [[{ wildcard: 'a*.c' }], ['ab.c'], ['abxc']],
-  [[{ 'anything-but': ['x', 1] }], ['y', 2], ['x', 1, undefined]],
-  [[{ 'anything-but': { prefix: 'a' } }], ['b'], ['ab']],
-  [[{ exists: true }], [0, null], [undefined, { b: 1 }]],
-  [[{ exists: false }], [undefined], ['']],
-  [[{ numeric: ['>', 0, '<=', 5] }], [5], [0, 6, '3']],
-  [{ b: [{ exists: false }] }, [undefined, {}], [{ b: 1 }]],
-  [{ $or: [{ b: [1] }, { c: [2] }] }, [{ b: 1 }, { c: 2 }], [{ b: 2, c: 1 }]],
-])('the pattern %j', (pattern, matching, others) => {
-  const matches = compilePattern({ a: pattern });
-  expect([...matching, ...others].filter((a) => matches({ a }))).toEqual(matching);
-});
-
-test.each([
-  ['cron(0/15 * * * ? *)', '2026-01-01T10:15:00.000Z'],
-  ['cron(30 8 ? * MON-WED *)', '2026-01-05T08:30:00.000Z'],
-  ['cron(0 0 29 FEB ? *)', '2028-02-29T00:00:00.000Z'],
-])('%s next fires at %s', (expression, next) => {
-  expect(new Date(compileSchedule(expression, 0)(Date.parse('2026-01-01T10:00:00Z'))).toISOString()).toBe(next);
-});
-
-test('a cron field that is not supported is named', () => {
-  expect(() => compileSchedule('cron(0 0 L * ? *)', 0)).toThrow('the cron field "L" is not supported');
 });

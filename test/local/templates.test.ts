@@ -71,23 +71,25 @@ test('inert resources and custom-resource providers do not get in the way', asyn
   await expect(aws.invoke('S/Other')).rejects.toThrow(/"S\/Other"\. Known paths:\n {2}S\/Fn$/);
 });
 
-test('an unsupported type is named with its path, and can be ignored', async () => {
+test('under strict, an unsupported type is named with its path, and can be ignored', async () => {
   const build = (stack) =>
     addFunction(stack, 'Fn', 'return 1', {
       environment: { ARN: new cdk.aws_kinesis.CfnStream(stack, 'Stream').attrArn },
     });
-  await expect(start(build)).rejects.toThrow(
-    /AWS::Kinesis::Stream at S\/Stream\n.*ignoreResourceTypes: \['AWS::Kinesis::Stream'\]/,
+  await expect(start(build, { strict: true })).rejects.toThrow(
+    /AWS::Kinesis::Stream at S\/Stream: .*\n.*ignoreResourceTypes: \['AWS::Kinesis::Stream'\]/,
   );
-  const { aws } = await start(build, { ignoreResourceTypes: ['AWS::Kinesis::Stream'] });
+  const { aws } = await start(build, { strict: true, ignoreResourceTypes: ['AWS::Kinesis::Stream'] });
   expect(await aws.invoke('S/Fn')).toBe(1);
 });
 
 test('bad input names its fix', async () => {
   await expect(startLocal({})).rejects.toThrow("either { assembly: 'cdk.out' } or { app }");
   await expect(startLocal({ assembly: temporaryFolder() })).rejects.toThrow('Run "cdk synth"');
-  const python = (stack) => addFunction(stack, 'Fn', '', { runtime: cdk.aws_lambda.Runtime.PYTHON_3_13 });
-  await expect(start(python)).rejects.toThrow('cannot run S/Fn: it runs on python3.13');
+  await expect(start(addTable, { values: { Size: 1 } })).rejects.toThrow('a string for "Size" in values');
+  await expect(start((stack) => addFunction(stack, 'Fn'), { functions: { 'S/Fun': () => {} } })).rejects.toThrow(
+    /"S\/Fun".*\n {2}S\/Fn$/,
+  );
   const { aws } = await start(addTable);
   const port = Number(new URL(aws.clientConfig.endpoint).port);
   await expect(start(addTable, { port })).rejects.toThrow(`cannot listen on port ${port}`);

@@ -16,15 +16,19 @@ export interface Identity {
 export interface Naming {
   readonly stack: Stack;
   readonly logicalId: string;
+  readonly type: string;
   readonly endpoint: string;
-  /** Where a function URL is served. */
-  readonly functionUrl: string | undefined;
+  /** Where an API or a function URL is served. */
+  readonly url: string | undefined;
   /** Resolves one property alone, so that resources that mention each other elsewhere make no cycle. */
   property(name: string): Json;
 }
 
-const digest = ({ stack, logicalId }: Naming): string =>
+const digest = ({ stack, logicalId }: Pick<Naming, 'stack' | 'logicalId'>): string =>
   createHash('sha256').update(`${stack.name}/${logicalId}`).digest('hex');
+
+/** The id in an API's host name. It also names the server of a function URL. */
+export const apiId = (naming: Pick<Naming, 'stack' | 'logicalId'>): string => digest(naming).slice(0, 10);
 
 const uuid = (naming: Naming): string => digest(naming).replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, '$1-$2-$3-$4-$5');
 
@@ -67,15 +71,38 @@ function table(naming: Naming): Identity {
 }
 
 /** For a type that nothing refers to by more than its id. */
-export function anonymous(naming: Naming): Identity {
+function anonymous(naming: Naming): Identity {
   const name = generatedName(naming);
   return { name, arn: arn(naming, 'cloudformation', `resource/${name}`) };
 }
 
+export const isCustom = (type: string): boolean => /^Custom::|::CustomResource$/.test(type);
+
+/** Types whose Ref is their ARN, and that a rule or a policy can name. */
+const REF_IS_ARN =
+  /::(StateMachine|TaskDefinition|Certificate|LoadBalancer|TargetGroup|Listener|JobQueue|JobDefinition)$/;
+
+/** For a type that does not run: a name and an ARN in the usual form. */
+export function inertIdentity(naming: Naming): Identity {
+  const [, service = '', kind = ''] = naming.type.split('::');
+  const stated = isCustom(naming.type) ? undefined : (naming.property(`${kind}Name`) ?? naming.property('Name'));
+  const name = typeof stated === 'string' ? stated : generatedName(naming);
+  const resource = kind === 'StateMachine' ? `stateMachine:${name}` : `${kind.toLowerCase() || 'custom'}/${name}`;
+  const identity = { name, arn: arn(naming, service.toLowerCase().replace('stepfunctions', 'states'), resource) };
+  return REF_IS_ARN.test(naming.type) ? refIsArn(identity) : identity;
+}
+
+function api(naming: Naming): Identity {
+  const name = apiId(naming);
+  const attributes = { ApiEndpoint: naming.url as string, RootResourceId: name };
+  return { name, arn: arn(naming, 'execute-api', name), url: `${naming.url}/`, attributes };
+}
+
+const stage = (naming: Naming): Identity => ({ ...anonymous(naming), name: naming.property('StageName') });
+
 export const busName = (nameOrArn = 'default'): string => nameOrArn.replace(/^arn:.*?:event-bus\//, '');
 
-/** Every supported type. Those that `startLocal` does not provision are inert: they have an identity and no more. */
-export const IDENTITIES: Record<string, (naming: Naming) => Identity> = {
+const RUNNING: Record<string, (naming: Naming) => Identity> = {
   'AWS::DynamoDB::Table': table,
   'AWS::DynamoDB::GlobalTable': table,
   'AWS::SQS::Queue': (naming) => {
@@ -86,8 +113,13 @@ export const IDENTITIES: Record<string, (naming: Naming) => Identity> = {
   'AWS::SQS::QueuePolicy': anonymous,
   'AWS::S3::Bucket': (naming) => {
     const name = naming.property('BucketName') ?? generatedName(naming).toLowerCase();
-    return { name, arn: `arn:aws:s3:::${name}` };
+    const attributes = {
+      DomainName: `${name}.s3.amazonaws.com`,
+      RegionalDomainName: `${name}.s3.${naming.stack.region}.amazonaws.com`,
+    };
+    return { name, arn: `arn:aws:s3:::${name}`, attributes };
   },
+  'Custom::S3BucketNotifications': anonymous,
   'AWS::Events::EventBus': named('Name', 'events', 'event-bus/'),
   'AWS::Events::Rule': (naming) => {
     const name = naming.property('Name') ?? generatedName(naming);
@@ -113,7 +145,7 @@ export const IDENTITIES: Record<string, (naming: Naming) => Identity> = {
   'AWS::Lambda::Url': (naming) => {
     const target = [functionName(naming.property('TargetFunctionArn')), naming.property('Qualifier')].filter(Boolean);
     const FunctionArn = arn(naming, 'lambda', `function:${target.join(':')}`);
-    const url = naming.functionUrl as string;
+    const url = `${naming.url}/`;
     return refIsArn({
       name: generatedName(naming),
       arn: FunctionArn,
@@ -121,16 +153,63 @@ export const IDENTITIES: Record<string, (naming: Naming) => Identity> = {
       attributes: { FunctionArn, FunctionUrl: url },
     });
   },
+  'AWS::Lambda::LayerVersion': (naming) => {
+    const name = naming.property('LayerName') ?? naming.logicalId;
+    return refIsArn({ name, arn: arn(naming, 'lambda', `layer:${name}-${apiId(naming)}:1`) });
+  },
   'AWS::Lambda::Permission': anonymous,
   'AWS::Lambda::EventInvokeConfig': anonymous,
   'AWS::IAM::Role': (naming) => iam(naming, 'RoleName', 'role'),
   'AWS::IAM::Policy': anonymous,
+  'AWS::IAM::RolePolicy': anonymous,
   'AWS::IAM::ManagedPolicy': (naming) => {
     const identity = refIsArn(iam(naming, 'ManagedPolicyName', 'policy'));
     return { ...identity, attributes: { PolicyArn: identity.arn } };
   },
   'AWS::CloudWatch::Alarm': named('AlarmName', 'cloudwatch', 'alarm:'),
+  'AWS::SNS::Topic': (naming) => {
+    const name = naming.property('TopicName') ?? generatedName(naming) + (naming.property('FifoTopic') ? '.fifo' : '');
+    return refIsArn({ name, arn: arn(naming, 'sns', name) });
+  },
+  'AWS::SNS::TopicPolicy': anonymous,
+  'AWS::SNS::Subscription': (naming) =>
+    refIsArn({ name: uuid(naming), arn: `${naming.property('TopicArn')}:${uuid(naming)}` }),
+  'AWS::SSM::Parameter': (naming) => {
+    const name = naming.property('Name') ?? generatedName(naming);
+    return { name, arn: arn(naming, 'ssm', `parameter/${name.replace(/^\//, '')}`) };
+  },
+  'AWS::SecretsManager::Secret': (naming) => {
+    // The CDK reads a generated name out of the ARN, as the text before the second hyphen.
+    const name = naming.property('Name') ?? `${naming.logicalId}-${apiId(naming)}`;
+    const identity = refIsArn({
+      name,
+      arn: arn(naming, 'secretsmanager', `secret:${name}-${digest(naming).slice(-6)}`),
+    });
+    return { ...identity, attributes: { Id: identity.arn } };
+  },
+  'AWS::ApiGatewayV2::Api': api,
+  'AWS::ApiGatewayV2::Stage': stage,
+  'AWS::ApiGatewayV2::Route': anonymous,
+  'AWS::ApiGatewayV2::Integration': anonymous,
+  'AWS::ApiGatewayV2::Authorizer': anonymous,
+  'AWS::ApiGateway::RestApi': api,
+  'AWS::ApiGateway::Stage': stage,
+  'AWS::ApiGateway::Resource': anonymous,
+  'AWS::ApiGateway::Method': anonymous,
+  'AWS::ApiGateway::Authorizer': anonymous,
+  'AWS::CloudFormation::Stack': (naming) => refIsArn(anonymous(naming)),
+};
 
+/** Types that take no part in an event's path. They have a name and an ARN, and are not worth listing as inert. */
+const PASSIVE: typeof RUNNING = {
+  'AWS::ApiGateway::Account': anonymous,
+  'AWS::ApiGateway::Deployment': anonymous,
+  'AWS::ApiGatewayV2::Deployment': anonymous,
+  'AWS::SecretsManager::ResourcePolicy': anonymous,
+  'AWS::SecretsManager::SecretTargetAttachment': (naming) => ({
+    ...anonymous(naming),
+    ref: naming.property('SecretId'),
+  }),
   'AWS::CloudWatch::Dashboard': named('DashboardName', 'cloudwatch', 'dashboard/'),
   'AWS::Logs::LogGroup': (naming) => {
     const identity = named('LogGroupName', 'logs', 'log-group:')(naming);
@@ -142,12 +221,6 @@ export const IDENTITIES: Record<string, (naming: Naming) => Identity> = {
     return { name, arn: arn(naming, 'kms', `key/${name}`), attributes: { KeyId: name } };
   },
   'AWS::KMS::Alias': named('AliasName', 'kms', ''),
-  'AWS::SNS::Topic': (naming) => {
-    const identity = refIsArn(named('TopicName', 'sns', '')(naming));
-    return { ...identity, attributes: { TopicName: identity.name, TopicArn: identity.arn } };
-  },
-  'AWS::SNS::TopicPolicy': anonymous,
-  'AWS::SNS::Subscription': anonymous,
   'AWS::S3::BucketPolicy': anonymous,
   'AWS::Events::EventBusPolicy': anonymous,
   'AWS::CDK::Metadata': anonymous,
@@ -157,3 +230,8 @@ export const IDENTITIES: Record<string, (naming: Naming) => Identity> = {
     attributes: { LogGroupName: naming.property('LogGroupName') },
   }),
 };
+
+export const PASSIVE_TYPES = new Set(Object.keys(PASSIVE));
+
+/** Every type that the runtime knows. Any other is inert. */
+export const IDENTITIES = { ...RUNNING, ...PASSIVE };

@@ -1,37 +1,46 @@
+import { Unsupported } from '../inert.js';
 import { isObject, type Json } from '../wire.js';
 import type { Stack } from './assembly.js';
+import { placeholderIn } from './unknowns.js';
 
 export interface Scope {
   readonly stack: Stack;
   /** The answer to Ref, or with `attribute` to GetAtt. */
-  resource(logicalId: string, attribute?: string): string;
+  resource(logicalId: string, attribute?: string): Json;
+  parameter(name: string): Json;
   importValue(name: string): string;
   stackOutput(stackName: string, outputName: string): string;
+  /** Replaces what a finished text still refers to: dynamic references, and the hosts of APIs. */
+  finish(text: string): string;
 }
 
-export function isEnabled(scope: Scope, condition: string | undefined): boolean {
+/** Whether a condition holds, or the placeholder of the unknown value that would decide it. */
+export function isEnabled(scope: Scope, condition: string | undefined): boolean | string {
   if (condition === undefined) return true;
   const definition = scope.stack.template.Conditions?.[condition];
   if (definition === undefined) throw new Error(`the condition ${condition} is not defined`);
   return evaluate(scope, definition);
 }
 
-function evaluate(scope: Scope, condition: Json): boolean {
-  if (!isObject(condition)) return String(condition) === 'true';
-  const [name, args] = Object.entries(condition)[0] as [string, Json];
+function evaluate(scope: Scope, condition: Json): boolean | string {
+  const [name, args] = isObject(condition) ? (Object.entries(condition)[0] as [string, Json]) : [];
   switch (name) {
     case 'Condition':
       return isEnabled(scope, args);
-    case 'Fn::Not':
-      return !evaluate(scope, args[0]);
+    case 'Fn::Not': {
+      const inner = evaluate(scope, args[0]);
+      return typeof inner === 'string' ? inner : !inner;
+    }
     case 'Fn::And':
-      return args.every((part: Json) => evaluate(scope, part));
-    case 'Fn::Or':
-      return args.some((part: Json) => evaluate(scope, part));
-    case 'Fn::Equals':
-      return String(resolve(scope, args[0])) === String(resolve(scope, args[1]));
-    default:
-      return String(resolve(scope, condition)) === 'true';
+    case 'Fn::Or': {
+      const deciding = name === 'Fn::Or';
+      const parts: (boolean | string)[] = args.map((part: Json) => evaluate(scope, part));
+      return parts.includes(deciding) ? deciding : (placeholderIn(parts) ?? !deciding);
+    }
+    default: {
+      const [left, right] = resolve(scope, name === 'Fn::Equals' ? args : [condition, true]);
+      return String(left) === String(right) || (placeholderIn([left, right]) ?? false);
+    }
   }
 }
 
@@ -48,40 +57,51 @@ function ref(scope: Scope, name: string): Json {
     'AWS::NoValue': undefined,
   };
   if (Object.hasOwn(pseudo, name)) return pseudo[name];
-  const parameter = template.Parameters?.[name];
-  if (!parameter) return scope.resource(name);
-  if (parameter.Default === undefined || parameter.Type.startsWith('AWS::SSM::')) {
-    throw new Error(`the parameter ${name} gets its value at deployment. Give it a plain default`);
-  }
-  return /^(CommaDelimited)?List/.test(parameter.Type) ? String(parameter.Default).split(',') : parameter.Default;
+  return template.Parameters?.[name] ? scope.parameter(name) : scope.resource(name);
 }
 
 export function stackId({ region, account, name }: Stack): string {
   return `arn:aws:cloudformation:${region}:${account}:stack/${name}/00000000-0000-0000-0000-000000000000`;
 }
 
-function getAtt(scope: Scope, path: string): string {
+function getAtt(scope: Scope, path: string): Json {
   const [logicalId, ...attribute] = path.split('.');
   return scope.resource(logicalId as string, attribute.join('.'));
 }
 
+function subnets(block: string, count: number, hostBits: number): string[] {
+  const octets = /^(\d+)\.(\d+)\.(\d+)\.(\d+)\//.exec(block)?.slice(1);
+  if (!octets) throw new Unsupported('Fn::Cidr is supported only for IPv4');
+  const first = Buffer.from(octets.map(Number)).readUInt32BE();
+  return Array.from({ length: count }, (_, index) => {
+    const address = first + index * 2 ** hostBits;
+    return `${[24, 16, 8, 0].map((shift) => (address >>> shift) & 255).join('.')}/${32 - hostBits}`;
+  });
+}
+
+/** What is worked out from an unknown value is unknown. Such a list is the placeholder itself. */
 const FUNCTIONS: Record<string, (args: Json, scope: Scope) => Json> = {
   Ref: (name, scope) => ref(scope, name),
   'Fn::GetAtt': (path, scope) => getAtt(scope, Array.isArray(path) ? path.join('.') : path),
-  'Fn::Join': ([separator, parts]) => parts.join(separator),
-  'Fn::Split': ([separator, text]) => text.split(separator),
+  'Fn::Join': ([separator, parts]) => (Array.isArray(parts) ? parts.join(separator) : parts),
+  'Fn::Split': ([separator, text]) => (placeholderIn(text) ? text : text.split(separator)),
   'Fn::Select': ([index, list]) => {
-    if (list[index] === undefined) throw new Error(`Fn::Select has no element ${index} in ${JSON.stringify(list)}`);
-    return list[index];
+    const member = Array.isArray(list) ? (list[index] ?? placeholderIn(index)) : list;
+    if (member === undefined) throw new Unsupported(`Fn::Select has no element ${index} in ${JSON.stringify(list)}`);
+    return member;
   },
-  'Fn::Base64': (text) => Buffer.from(text).toString('base64'),
+  'Fn::Length': (list) => (Array.isArray(list) ? list.length : list),
+  'Fn::Base64': (text) => placeholderIn(text) ?? Buffer.from(text).toString('base64'),
   'Fn::ToJsonString': (value) => JSON.stringify(value),
+  'Fn::GetAZs': (region, { stack }) => [...'abc'].map((zone) => (region || stack.region) + zone),
+  'Fn::Cidr': (args) => placeholderIn(args) ?? subnets(args[0], Number(args[1]), Number(args[2])),
   'Fn::FindInMap': ([map, first, second, fallback], scope) => {
-    const value = scope.stack.template.Mappings?.[map]?.[first]?.[second] ?? fallback?.DefaultValue;
-    if (value === undefined) throw new Error(`the mapping ${map} has no ${first}.${second}`);
+    const found = scope.stack.template.Mappings?.[map]?.[first]?.[second];
+    const value = found ?? placeholderIn([map, first, second]) ?? fallback?.DefaultValue;
+    if (value === undefined) throw new Unsupported(`the mapping ${map} has no ${first}.${second}`);
     return value;
   },
-  'Fn::ImportValue': (name, scope) => scope.importValue(name),
+  'Fn::ImportValue': (name, scope) => placeholderIn(name) ?? scope.importValue(name),
   'Fn::GetStackOutput': ({ StackName, OutputName }, scope) => scope.stackOutput(StackName, OutputName),
   'Fn::Sub': (args, scope) => {
     const [text, variables = {}] = Array.isArray(args) ? args : [args];
@@ -94,20 +114,22 @@ const FUNCTIONS: Record<string, (args: Json, scope: Scope) => Json> = {
 
 /** Replaces the intrinsic functions in a piece of a template with their values. */
 export function resolve(scope: Scope, value: Json): Json {
-  if (typeof value === 'string' && value.includes('{{resolve:')) {
-    throw new Error('dynamic references ({{resolve:...}}) are not supported. Use a plain value in tests');
-  }
+  if (typeof value === 'string') return scope.finish(value);
   if (Array.isArray(value))
     return value.map((member) => resolve(scope, member)).filter((member) => member !== undefined);
   if (!isObject(value)) return value;
 
   const entries = Object.entries(value);
   const [name = '', args] = entries.length === 1 ? (entries[0] as [string, Json]) : [];
-  if (name === 'Fn::If') return resolve(scope, args[isEnabled(scope, args[0]) ? 1 : 2]);
+  if (name === 'Fn::If') {
+    const holds = isEnabled(scope, args[0]);
+    return typeof holds === 'string' ? holds : resolve(scope, args[holds ? 1 : 2]);
+  }
   if (name === 'Ref' || name.startsWith('Fn::')) {
     const apply = FUNCTIONS[name];
-    if (!apply) throw new Error(`${name} is not supported`);
-    return apply(resolve(scope, args), scope);
+    if (!apply) throw new Unsupported(`${name} is not supported`);
+    const result = apply(resolve(scope, args), scope);
+    return typeof result === 'string' ? scope.finish(result) : result;
   }
   return Object.fromEntries(
     entries.map(([key, member]) => [key, resolve(scope, member)]).filter(([, member]) => member !== undefined),

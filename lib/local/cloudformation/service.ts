@@ -1,22 +1,20 @@
-import type { Permission, Request, Service } from '../service.js';
+import type { Context, Permission, Request, Service } from '../service.js';
 import { type Json, ServiceError, unsupportedAction } from '../wire.js';
-import type { Deployment } from './deployment.js';
 import { stackId } from './intrinsics.js';
 
 export class CloudFormationService implements Service {
-  constructor(
-    private readonly deployment: Deployment,
-    private readonly createdAt: number,
-  ) {}
+  readonly #createdAt = Date.now();
+
+  constructor(private readonly context: Context) {}
 
   permissions({ action, input }: Request): Permission[] {
-    const stack = this.deployment.stacks.find(({ name }) => name === input.StackName);
+    const stack = this.context.deployment.stacks.find(({ name }) => name === input.StackName);
     return [{ action: `cloudformation:${action}`, resource: stack ? stackId(stack) : (input.StackName ?? '*') }];
   }
 
   async call({ action, input: { StackName } }: Request): Promise<Json> {
     if (action !== 'DescribeStacks') throw unsupportedAction('CloudFormation', action);
-    const { stacks, outputs } = this.deployment;
+    const { stacks, outputs } = this.context.deployment;
     const found = stacks.filter((stack) => [undefined, stack.name, stackId(stack)].includes(StackName));
     if (found.length === 0) throw new ServiceError('ValidationError', `Stack with id ${StackName} does not exist`);
     return {
@@ -24,7 +22,7 @@ export class CloudFormationService implements Service {
         StackId: stackId(stack),
         StackName: stack.name,
         StackStatus: 'CREATE_COMPLETE',
-        CreationTime: new Date(this.createdAt).toISOString(),
+        CreationTime: new Date(this.#createdAt).toISOString(),
         Outputs: Object.entries(outputs[stack.name] ?? {}).map(([OutputKey, OutputValue]) => ({
           OutputKey,
           OutputValue,

@@ -1,4 +1,6 @@
-import type { Resource } from '../cloudformation/deployment.js';
+import type { Deployment, Resource } from '../cloudformation/deployment.js';
+import { Unsupported } from '../inert.js';
+import type { Context, Deployed } from '../service.js';
 import type { LocalAlarm } from '../types.js';
 import type { Json } from '../wire.js';
 import type { Metrics } from './metrics.js';
@@ -33,10 +35,9 @@ function watchedMetric(properties: Json): Json {
   return MetricStat && others.length === 0 ? { ...MetricStat, ...MetricStat.Metric } : undefined;
 }
 
-/** Evaluates an alarm over its last periods, counted back from `now`. */
-export function evaluateAlarm({ path, name, properties }: Resource, metrics: Metrics, now: number): LocalAlarm {
-  const refuse = (what: string): Error =>
-    new Error(`startLocal cannot evaluate the alarm ${path}: ${what} is not supported.`);
+/** Checks an alarm, and returns a function that evaluates it over its last periods, counted back from `now`. */
+function compileAlarm({ path, name, properties }: Resource, metrics: Metrics): (now: number) => LocalAlarm {
+  const refuse = (what: string): Error => new Unsupported(`${what} is not supported`);
   const watched = watchedMetric(properties);
   if (!watched) throw refuse('metric math');
   const { Namespace, MetricName, Dimensions = [], Period, Stat, Unit } = watched;
@@ -47,22 +48,41 @@ export function evaluateAlarm({ path, name, properties }: Resource, metrics: Met
 
   const dimensions = Object.fromEntries(Dimensions.map(({ Name, Value }: Json) => [Name, Value]));
   const metric = { namespace: Namespace, name: MetricName, dimensions };
-  // Each set of dimensions is a metric of its own, so a datapoint with more of them does not count.
-  const points = metrics
-    .find(metric)
-    .filter((point) => Object.keys(point.dimensions).length === Dimensions.length)
-    .filter((point) => point.timestamp <= now && (!Unit || point.unit === Unit));
+  return (now) => {
+    // Each set of dimensions is a metric of its own, so a datapoint with more of them does not count.
+    const points = metrics
+      .find(metric)
+      .filter((point) => Object.keys(point.dimensions).length === Dimensions.length)
+      .filter((point) => point.timestamp <= now && (!Unit || point.unit === Unit));
 
-  // An alarm that ignores missing data keeps the state that its last data gave it.
-  const end = TreatMissingData === 'ignore' ? (points.at(-1)?.timestamp ?? now) : now;
-  const periods = Array.from({ length: Number(EvaluationPeriods) }, (): number[] => []);
-  for (const { timestamp, value } of points) periods[Math.floor((end - timestamp) / (Period * 1000))]?.push(value);
+    // An alarm that ignores missing data keeps the state that its last data gave it.
+    const end = TreatMissingData === 'ignore' ? (points.at(-1)?.timestamp ?? now) : now;
+    const periods = Array.from({ length: Number(EvaluationPeriods) }, (): number[] => []);
+    for (const { timestamp, value } of points) periods[Math.floor((end - timestamp) / (Period * 1000))]?.push(value);
 
-  const breaching = periods.filter((values) =>
-    values.length > 0 ? compare(aggregate(values), Number(Threshold)) : TreatMissingData === 'breaching',
-  );
-  const unknown = ['missing', 'ignore'].includes(TreatMissingData) && periods.every((values) => values.length === 0);
-  const inAlarm = breaching.length >= Number(properties.DatapointsToAlarm ?? EvaluationPeriods);
-  const state = unknown ? 'INSUFFICIENT_DATA' : inAlarm ? 'ALARM' : 'OK';
-  return { path, name, state, description: properties.AlarmDescription, metrics: [metric] };
+    const breaching = periods.filter((values) =>
+      values.length > 0 ? compare(aggregate(values), Number(Threshold)) : TreatMissingData === 'breaching',
+    );
+    const unknown = ['missing', 'ignore'].includes(TreatMissingData) && periods.every((values) => values.length === 0);
+    const inAlarm = breaching.length >= Number(properties.DatapointsToAlarm ?? EvaluationPeriods);
+    const state = unknown ? 'INSUFFICIENT_DATA' : inAlarm ? 'ALARM' : 'OK';
+    return { path, name, state, description: properties.AlarmDescription, metrics: [metric] };
+  };
+}
+
+export class Alarms implements Deployed {
+  #alarms: ((now: number) => LocalAlarm)[] = [];
+
+  constructor(private readonly context: Context) {}
+
+  prepare(deployment: Deployment): () => void {
+    const alarms = deployment.build('AWS::CloudWatch::Alarm', (alarm) => compileAlarm(alarm, this.context.metrics));
+    return () => {
+      this.#alarms = alarms;
+    };
+  }
+
+  evaluate(): LocalAlarm[] {
+    return this.#alarms.map((evaluate) => evaluate(this.context.clock.now()));
+  }
 }

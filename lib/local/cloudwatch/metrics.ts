@@ -1,6 +1,7 @@
 import type { Clock } from '../clock.js';
+import { History, MEGABYTE } from '../history.js';
 import type { LocalDatapoint, LocalMetric } from '../types.js';
-import { append, asList, type Json, tryParse } from '../wire.js';
+import { asList, type Json, tryParse } from '../wire.js';
 
 const MAX_DATAPOINTS = 200_000;
 const MAX_PER_LINE = 100;
@@ -8,7 +9,7 @@ const MAX_PAST_MS = 14 * 86_400_000;
 const MAX_FUTURE_MS = 2 * 3_600_000;
 
 export class Metrics {
-  readonly #datapoints: LocalDatapoint[] = [];
+  readonly #datapoints = new History<LocalDatapoint>(MAX_DATAPOINTS, 64 * MEGABYTE);
 
   constructor(private readonly clock: Clock) {}
 
@@ -20,7 +21,7 @@ export class Metrics {
     unit = 'Count',
     timestamp = this.clock.now(),
   ): void {
-    append(this.#datapoints, { namespace, name, dimensions, value, unit, timestamp }, MAX_DATAPOINTS);
+    this.#datapoints.add({ namespace, name, dimensions, value, unit, timestamp });
   }
 
   /** Takes the metrics from a log line in the embedded format. Like CloudWatch, it ignores a line that breaks the rules. */
@@ -52,7 +53,7 @@ export class Metrics {
 
   find({ namespace, name, dimensions = {} }: Partial<LocalMetric> = {}): LocalDatapoint[] {
     const wanted = Object.entries(dimensions);
-    return this.#datapoints.filter(
+    return this.#datapoints.entries.filter(
       (point) =>
         (name === undefined || point.name === name) &&
         (namespace === undefined || point.namespace === namespace) &&

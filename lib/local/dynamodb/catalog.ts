@@ -1,5 +1,6 @@
 import { invalid, type Json, ServiceError } from '../wire.js';
 import type { Dynalite } from './dynalite.js';
+import { same } from './item.js';
 import { Table } from './table.js';
 
 /** A request may name its table by ARN. */
@@ -57,15 +58,13 @@ export class Catalog {
     },
   };
 
-  #create(input: Json): Table {
+  /** Makes a table that is not in the catalog yet. */
+  build(input: Json): Table {
     const { BillingMode = 'PROVISIONED', ...data } = this.dynalite.validate('CreateTable', input);
-    if (this.tables.has(data.TableName)) {
-      throw new ServiceError('ResourceInUseException', `Table already exists: ${data.TableName}`);
-    }
     const TableArn = this.tableArn(data.TableName);
     const describeIndex = (index: Json): Json => ({ ...index, IndexArn: `${TableArn}/index/${index.IndexName}` });
     const label = new Date(this.now()).toISOString().slice(0, -1);
-    const table = new Table({
+    return new Table({
       ...data,
       TableArn,
       TableStatus: 'ACTIVE',
@@ -82,6 +81,30 @@ export class Catalog {
         LatestStreamArn: `${TableArn}/stream/${label}`,
       }),
     });
+  }
+
+  /** Puts a table in the place of any with its name. The items move over, unless the key has changed. */
+  replace(table: Table): void {
+    const old = this.tables.get(table.name);
+    if (old && same(old.schema, table.schema)) {
+      old.ttlAttribute = table.ttlAttribute;
+      Object.assign(old.description, table.description);
+      return;
+    }
+    this.tables.set(table.name, table);
+    if (!old || !same(old.schema.key, table.schema.key)) return;
+    for (const [key, entry] of old.items.byKey) {
+      const { write, error } = this.dynalite.stage('PutItem', table, { Item: entry.item });
+      // As on DynamoDB, an item that does not fit a new index stays in the table, and out of the indexes.
+      if (write && !error) table.apply(write);
+      else table.items.set(key, entry);
+    }
+  }
+
+  #create(input: Json): Table {
+    const table = this.build(input);
+    if (this.tables.has(table.name))
+      throw new ServiceError('ResourceInUseException', `Table already exists: ${table.name}`);
     this.tables.set(table.name, table);
     return table;
   }

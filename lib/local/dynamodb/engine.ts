@@ -48,6 +48,8 @@ export interface DynamoEngine {
    * this returns, unless it is a transaction under `transactionTime`.
    */
   call(action: string, input: Json, usage?: Usage): Promise<Json>;
+  /** Checks a CreateTable request. Returns a function that creates the table, or changes it and keeps its items. */
+  defineTable(input: Json, ttlAttribute: string | undefined): () => void;
   /** Reports each committed change, in order. Returns a function that ends the reports. */
   onChange(listener: (change: ItemChange) => void): () => void;
   /** Removes the items whose TTL has passed, or those of them that `where` picks, and counts them. */
@@ -120,6 +122,11 @@ class Engine implements DynamoEngine {
       output.ConsumedCapacity = /^(Batch|Transact)/.test(action) ? consumed : consumed[0];
     }
     return output;
+  }
+
+  defineTable(input: Json, ttlAttribute: string | undefined): () => void {
+    const table = Object.assign(this.#catalog.build(input), { ttlAttribute });
+    return () => this.#catalog.replace(table);
   }
 
   onChange(listener: (change: ItemChange) => void): () => void {
@@ -311,7 +318,10 @@ class Engine implements DynamoEngine {
     for (const id of ids) this.#held.add(id);
     return this.#transactionTime().then(() => {
       for (const id of ids) this.#held.delete(id);
-      return finish();
+      if (members.every(({ table }) => this.#catalog.tables.get(table.name) === table)) return finish();
+      // A table was redefined meanwhile, so what was staged belongs to one that is gone.
+      token.abandoned();
+      throw cancellation(members.map(() => ({ Code: 'TransactionConflict' })));
     });
   }
 

@@ -1,20 +1,24 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import type { Resource } from '../cloudformation/deployment.js';
-import type { Context, Permission, Request, Service } from '../service.js';
-import type { Json } from '../wire.js';
+import type { Deployment, Resource } from '../cloudformation/deployment.js';
+import { Unsupported } from '../inert.js';
+import type { Context, Deployed, Permission, Request, Service } from '../service.js';
+import { asList, isTrue, type Json } from '../wire.js';
 import { tableName } from './catalog.js';
 import { createDynamoEngine, type DynamoEngine } from './engine.js';
 import { TableStream } from './stream.js';
 
+export const TABLE_TYPES = ['AWS::DynamoDB::Table', 'AWS::DynamoDB::GlobalTable'];
 const INNER_ACTIONS = ['Put', 'Update', 'Delete', 'ConditionCheck', 'Get'];
 /** About what a transaction takes on AWS. */
 const TRANSACTION_MS = 10;
 
-export class DynamoService implements Service {
+export class DynamoService implements Service, Deployed {
   readonly #context: Context;
   readonly #engine: DynamoEngine;
-  readonly #arns = new Map<string, string>();
-  readonly #streams = new Map<string, TableStream>();
+  readonly #tables = new Map<string, Resource>();
+  readonly #planned = new WeakMap<Resource, TableStream>();
+  #streams = new Map<string, TableStream>();
+  #declared: string[] = [];
 
   constructor(context: Context, onRecord: () => void) {
     this.#context = context;
@@ -29,29 +33,52 @@ export class DynamoService implements Service {
     });
   }
 
-  async createTable({ name, arn, attributes, properties }: Resource): Promise<void> {
+  prepare(deployment: Deployment): () => void {
+    const tables = TABLE_TYPES.flatMap((type) =>
+      deployment.build(type, (table) => ({ table, define: this.#define(table) })),
+    );
+    return () => {
+      const gone = this.#declared.filter((name) => !tables.some(({ table }) => table.name === name));
+      // A test may have deleted the table already.
+      for (const TableName of gone) this.#engine.call('DeleteTable', { TableName }).catch(() => {});
+      this.#declared = tables.map(({ table }) => table.name);
+      this.#streams = new Map(
+        tables.flatMap(({ table }) => (table.attributes.StreamArn ? [[table.name, this.streamOf(table)]] : [])),
+      );
+      for (const { define } of tables) define();
+    };
+  }
+
+  /** The stream that a table will have once its deployment is in effect. A new view type makes a new one. */
+  streamOf(table: Resource): TableStream {
+    const { StreamViewType } = table.properties.StreamSpecification;
+    const current = this.#streams.get(table.name);
+    const kept = current?.viewType === StreamViewType ? current : undefined;
+    const stream =
+      this.#planned.get(table) ?? kept ?? new TableStream(table.attributes.StreamArn as string, StreamViewType);
+    this.#planned.set(table, stream);
+    return stream;
+  }
+
+  #define(table: Resource): () => void {
+    const { name, properties } = table;
     const { StreamSpecification: stream, TimeToLiveSpecification: ttl } = properties;
-    const withoutCapacity = ({ IndexName, KeySchema, Projection }: Json): Json => ({
-      IndexName,
-      KeySchema,
-      Projection,
+    const indexes = properties.GlobalSecondaryIndexes?.map(({ IndexName, KeySchema, Projection }: Json) => {
+      const types = KeySchema.map(({ KeyType }: Json) => KeyType);
+      if (new Set(types).size < types.length) throw new Unsupported(`its index ${IndexName} has a multi-attribute key`);
+      return { IndexName, KeySchema, Projection };
     });
-    this.#arns.set(name, arn);
-    await this.#engine.call('CreateTable', {
+    this.#tables.set(name, table);
+    const input = {
       TableName: name,
       BillingMode: 'PAY_PER_REQUEST',
       KeySchema: properties.KeySchema,
       AttributeDefinitions: properties.AttributeDefinitions,
-      GlobalSecondaryIndexes: properties.GlobalSecondaryIndexes?.map(withoutCapacity),
+      GlobalSecondaryIndexes: indexes,
       LocalSecondaryIndexes: properties.LocalSecondaryIndexes,
       StreamSpecification: stream && { StreamEnabled: true, StreamViewType: stream.StreamViewType },
-    });
-    if (ttl?.Enabled) await this.#engine.call('UpdateTimeToLive', { TableName: name, TimeToLiveSpecification: ttl });
-    if (stream) this.#streams.set(name, new TableStream(attributes.StreamArn as string, stream.StreamViewType));
-  }
-
-  stream(arn: string): TableStream | undefined {
-    return [...this.#streams.values()].find((stream) => stream.arn === arn);
+    };
+    return this.#engine.defineTable(input, isTrue(ttl?.Enabled) ? ttl.AttributeName : undefined);
   }
 
   /** Removes what has outlived its TTL or the stream's retention. */
@@ -61,12 +88,21 @@ export class DynamoService implements Service {
   }
 
   permissions({ action, input }: Request): Permission[] {
-    const on = (name: string, { TableName, IndexName }: Json): Permission => ({
+    const on = (name: string, { TableName, IndexName, Key, Item }: Json): Permission => ({
       action: `dynamodb:${name}`,
       resource: TableName ? this.#arn(tableName(TableName)) + (IndexName ? `/index/${IndexName}` : '') : '*',
-      context: action.startsWith('Transact') ? { 'dynamodb:EnclosingOperation': action } : {},
+      context: {
+        'dynamodb:EnclosingOperation': action.startsWith('Transact') ? action : undefined,
+        'dynamodb:LeadingKeys': this.#partitionKey(tableName(TableName), Key ?? Item),
+      },
     });
-    if (input.RequestItems) return Object.keys(input.RequestItems).map((TableName) => on(action, { TableName }));
+    if (input.RequestItems) {
+      return Object.entries<Json>(input.RequestItems).flatMap(([TableName, requests]) =>
+        asList<Json>(requests?.Keys?.map((Key: Json) => ({ Key })) ?? requests).map((each) =>
+          on(action, { TableName, ...(each?.PutRequest ?? each?.DeleteRequest ?? each) }),
+        ),
+      );
+    }
     if (!Array.isArray(input.TransactItems)) return [on(action, input)];
     return input.TransactItems.flatMap((item: Json) =>
       INNER_ACTIONS.filter((kind) => item[kind]).map((kind) => on(`${kind}Item`, item[kind])),
@@ -100,8 +136,13 @@ export class DynamoService implements Service {
     };
   }
 
+  #partitionKey(name: string, item: Json): string | undefined {
+    const value = item?.[this.#tables.get(name)?.properties.KeySchema[0].AttributeName];
+    return value?.S ?? value?.N ?? value?.B;
+  }
+
   #arn(name: string): string {
     const { region, account } = this.#context;
-    return this.#arns.get(name) ?? `arn:aws:dynamodb:${region}:${account}:table/${name}`;
+    return this.#tables.get(name)?.arn ?? `arn:aws:dynamodb:${region}:${account}:table/${name}`;
   }
 }

@@ -1,8 +1,12 @@
+import { MEGABYTE } from '../history.js';
 import type { Json } from '../wire.js';
 import type { ItemChange } from './engine.js';
 import { itemSize } from './item.js';
 
 const RETENTION_MS = 24 * 3_600_000;
+const MAX_BYTES = 64 * MEGABYTE;
+/** About what a record holds beside its images. */
+const RECORD_BYTES = 500;
 
 export interface StreamEntry {
   /** Counts from 0 and survives trimming. */
@@ -12,14 +16,19 @@ export interface StreamEntry {
   readonly record: Json;
 }
 
+const sizeOf = ({ record }: StreamEntry): number => RECORD_BYTES + record.dynamodb.SizeBytes;
+
 /** A table's stream, as one shard. */
 export class TableStream {
   readonly #entries: StreamEntry[] = [];
+  /** The mappings on the stream, each with the position of the first record that it still needs. */
+  readonly readers = new Set<{ readonly needed: number }>();
   #end = 0;
+  #bytes = 0;
 
   constructor(
     readonly arn: string,
-    private readonly viewType: string,
+    readonly viewType: string,
   ) {}
 
   /** The position that the next record will have. */
@@ -52,6 +61,8 @@ export class TableStream {
     };
     const entry = { position, time, record };
     this.#entries.push(entry);
+    this.#bytes += sizeOf(entry);
+    if (this.#bytes > MAX_BYTES) this.trim(time);
     return entry;
   }
 
@@ -60,8 +71,16 @@ export class TableStream {
     return this.#entries[Math.max(0, position - (this.#entries[0]?.position ?? 0))];
   }
 
+  /** Drops records past their retention and, while the stream is too large, those that every mapping is done with. */
   trim(now: number): void {
-    const kept = this.#entries.findIndex(({ time }) => time > now - RETENTION_MS);
-    this.#entries.splice(0, kept < 0 ? this.#entries.length : kept);
+    const needed = Math.min(...[...this.readers].map((reader) => reader.needed));
+    const room = this.#bytes > MAX_BYTES ? MAX_BYTES * 0.9 : MAX_BYTES;
+    let dropped = 0;
+    for (const entry of this.#entries) {
+      if (entry.time > now - RETENTION_MS && (this.#bytes <= room || entry.position >= needed)) break;
+      this.#bytes -= sizeOf(entry);
+      dropped++;
+    }
+    this.#entries.splice(0, dropped);
   }
 }

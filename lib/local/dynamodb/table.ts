@@ -77,6 +77,22 @@ export class Table {
     this.#keyAttributes = [description, ...indexes].flatMap(({ KeySchema }) => KeySchema);
   }
 
+  /** All that decides where an item is stored. */
+  get schema(): { key: Json; indexes: Json } {
+    const {
+      KeySchema,
+      AttributeDefinitions,
+      GlobalSecondaryIndexes = [],
+      LocalSecondaryIndexes = [],
+    } = this.description;
+    const definition = (name: string): Json =>
+      AttributeDefinitions.find(({ AttributeName }: Json) => AttributeName === name);
+    return {
+      key: KeySchema.map(({ AttributeName }: Json) => definition(AttributeName)),
+      indexes: [AttributeDefinitions, GlobalSecondaryIndexes, LocalSecondaryIndexes],
+    };
+  }
+
   keyOf(item: Item): Item {
     const key: Item = {};
     for (const { AttributeName } of this.description.KeySchema) key[AttributeName] = item[AttributeName];

@@ -70,9 +70,9 @@ export class RequestTokens {
   readonly #inFlight = new Set<string>();
 
   /** Says whether this request has already committed. If it has not, tell the result how far it gets. */
-  check(input: Json, now: number): { repeated: boolean; begun(): void; committed(): void } {
+  check(input: Json, now: number): { repeated: boolean; begun(): void; abandoned(): void; committed(): void } {
     const token = input.ClientRequestToken;
-    if (token == null) return { repeated: false, begun() {}, committed() {} };
+    if (token == null) return { repeated: false, begun() {}, abandoned() {}, committed() {} };
     if (typeof token !== 'string' || token.length < 1 || token.length > 36) {
       throw invalid(
         "1 validation error detected: Value at 'clientRequestToken' failed to satisfy constraint: Member must have length from 1 to 36",
@@ -98,6 +98,7 @@ export class RequestTokens {
     return {
       repeated: earlier !== undefined,
       begun: () => this.#inFlight.add(token),
+      abandoned: () => this.#inFlight.delete(token),
       committed: () => {
         this.#inFlight.delete(token);
         this.#committed.set(token, { digest, expiresAt: now + TOKEN_LIFE_MS });

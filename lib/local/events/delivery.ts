@@ -1,115 +1,74 @@
-import type { SqsService } from '../fauxqs/sqs-service.js';
-import type { Gateway } from '../gateway.js';
-import { accessDenied, type Iam } from '../iam.js';
-import type { Caller, Context, Permission } from '../service.js';
+import type { Courier } from '../courier.js';
+import { isDenial } from '../iam.js';
+import type { Context } from '../service.js';
 import type { LocalEvent } from '../types.js';
-import { type Json, ServiceError } from '../wire.js';
-import { type Rule, select, targetKind } from './rule.js';
+import { ServiceError } from '../wire.js';
+import type { Rule, Target } from './rule.js';
 
 export interface Delivery {
   readonly rule: Rule;
-  readonly target: Json;
+  readonly target: Target;
   readonly event: LocalEvent;
   readonly traceHeader: string | undefined;
+  /** Puts the event on another bus. */
+  forward(busArn: string): void;
 }
 
-function errorCode({ name }: ServiceError): string {
-  if (name.startsWith('AccessDenied')) return 'NO_PERMISSIONS';
-  if (name === 'QueueDoesNotExist' || name === 'ResourceNotFoundException') return 'NO_RESOURCE';
-  return /Throttl|TooMany/.test(name) ? 'THROTTLING' : 'ERROR_FROM_TARGET';
+function errorCode(error: ServiceError): string {
+  if (isDenial(error)) return 'NO_PERMISSIONS';
+  if (error.name === 'INVALID_JSON') return error.name;
+  if (/DoesNotExist|NotFound/.test(error.name)) return 'NO_RESOURCE';
+  return /Throttl|TooMany/.test(error.name) ? 'THROTTLING' : 'ERROR_FROM_TARGET';
+}
+
+async function send({ clock }: Context, courier: Courier, delivery: Delivery): Promise<ServiceError | undefined> {
+  const { rule, target, event, traceHeader, forward } = delivery;
+  const { Arn: to, RoleArn: roleArn } = target.settings;
+  try {
+    if (to.includes(':event-bus/')) {
+      courier.caller(rule.resource, roleArn).authorize({ action: 'events:PutEvents', resource: to }, 'events');
+      return void forward(to);
+    }
+    const options = { MessageGroupId: target.group(event) };
+    return await courier.send({
+      from: rule.resource,
+      to,
+      roleArn,
+      traceHeader,
+      options,
+      body: target.input(event, clock.now()),
+    });
+  } catch (error) {
+    if (error instanceof ServiceError) return error;
+    throw error;
+  }
 }
 
 /** Takes an event to one target of a rule, or else to that target's DLQ. A failure is not retried. */
-export class Courier {
-  constructor(
-    private readonly context: Context,
-    private readonly iam: Iam,
-    private readonly gateway: Gateway,
-    private readonly sqs: SqsService,
-  ) {}
+export async function deliver(context: Context, courier: Courier, delivery: Delivery): Promise<void> {
+  const { rule, target, event } = delivery;
+  const count = (metric: string): void => context.metrics.put('AWS/Events', metric, rule.dimensions, 1);
+  const failure = await send(context, courier, delivery);
+  if (failure) count('FailedInvocations');
 
-  /** `forward` puts the event on another bus. */
-  async deliver(delivery: Delivery, forward: (busArn: string) => void): Promise<void> {
-    try {
-      await this.#send(delivery, forward);
-    } catch (error) {
-      if (!(error instanceof ServiceError)) throw error;
-      this.#count(delivery, 'FailedInvocations');
-      await this.#deadLetter(delivery, error);
-    }
-    this.#count(delivery, 'Invocations');
-  }
-
-  async #send({ rule, target, event, traceHeader }: Delivery, forward: (busArn: string) => void): Promise<void> {
-    const caller = this.#caller(rule, target.RoleArn);
-    const body = target.Input ?? JSON.stringify(select(event, target.InputPath ?? '$') ?? null);
-    const group = target.SqsParameters?.MessageGroupId;
-    switch (targetKind(target.Arn)) {
-      case 'events':
-        caller.authorize({ action: 'events:PutEvents', resource: target.Arn }, 'events');
-        return forward(target.Arn);
-      case 'lambda': {
-        const input = { FunctionName: target.Arn, InvocationType: 'Event', Payload: body, TraceHeader: traceHeader };
-        await this.gateway.handle({ service: 'lambda', action: 'Invoke', input, caller });
-        return;
-      }
-      case 'sqs': {
-        const input = {
-          QueueUrl: this.sqs.urlOf(target.Arn),
-          MessageBody: body,
-          MessageGroupId: group?.startsWith('$.') ? select(event, group) : group,
-          MessageSystemAttributes: traceHeader && { AWSTraceHeader: { DataType: 'String', StringValue: traceHeader } },
-        };
-        await this.gateway.handle({ service: 'sqs', action: 'SendMessage', input, caller });
-      }
-    }
-  }
-
-  async #deadLetter(delivery: Delivery, cause: ServiceError): Promise<void> {
-    const { rule, target, event } = delivery;
-    const queueArn = target.DeadLetterConfig?.Arn;
-    if (!queueArn) return;
+  const to = target.settings.DeadLetterConfig?.Arn;
+  if (failure && to) {
     const attributes = {
       RULE_ARN: rule.resource.arn,
-      TARGET_ARN: target.Arn,
-      ERROR_CODE: errorCode(cause),
-      ERROR_MESSAGE: cause.message,
+      TARGET_ARN: target.settings.Arn,
+      ERROR_CODE: errorCode(failure),
+      ERROR_MESSAGE: failure.message,
     };
-    const input = {
-      QueueUrl: this.sqs.urlOf(queueArn),
-      MessageBody: JSON.stringify(event),
-      MessageAttributes: Object.fromEntries(
-        Object.entries(attributes).map(([name, StringValue]) => [name, { DataType: 'String', StringValue }]),
-      ),
-    };
-    try {
-      await this.gateway.handle({
-        service: 'sqs',
-        action: 'SendMessage',
-        input,
-        caller: this.#caller(rule, undefined),
-      });
-      this.#count(delivery, 'InvocationsSentToDlq');
-    } catch (error) {
-      if (!(error instanceof ServiceError)) throw error;
-      this.#count(delivery, 'InvocationsFailedToBeSentToDlq');
-    }
+    const MessageAttributes = Object.fromEntries(
+      Object.entries(attributes).map(([name, StringValue]) => [name, { DataType: 'String', StringValue }]),
+    );
+    const refusal = await courier.send({
+      from: rule.resource,
+      to,
+      body: JSON.stringify(event),
+      options: { MessageAttributes },
+    });
+    count(refusal ? 'InvocationsFailedToBeSentToDlq' : 'InvocationsSentToDlq');
   }
-
-  #caller({ resource: { arn } }: Rule, roleArn: string | undefined): Caller {
-    return {
-      name: 'events',
-      park: () => this.context.activity.park(),
-      authorize: (permission: Permission, service: string) => {
-        const allowed = roleArn
-          ? this.iam.roleAllows(roleArn, permission)
-          : this.iam.resourceAllowsRule(arn, permission);
-        if (!allowed) throw accessDenied(`The rule ${arn}`, permission, service);
-      },
-    };
-  }
-
-  #count({ rule }: Delivery, metric: string): void {
-    this.context.metrics.put('AWS/Events', metric, rule.dimensions, 1);
-  }
+  count('Invocations');
 }

@@ -1,20 +1,16 @@
 import { randomUUID } from 'node:crypto';
-import type { Resource } from '../cloudformation/deployment.js';
+import { isDeepStrictEqual } from 'node:util';
+import type { Deployment } from '../cloudformation/deployment.js';
 import { busName } from '../cloudformation/identities.js';
-import type { Context, Permission, Request, Service } from '../service.js';
-import type { LocalEvent } from '../types.js';
+import type { Courier } from '../courier.js';
+import type { Context, Deployed, Permission, Request, Service } from '../service.js';
+import type { LocalEvent, LocalEventInput } from '../types.js';
 import { invalid, isObject, type Json, ServiceError, tryParse, unsupportedAction } from '../wire.js';
-import type { Courier } from './delivery.js';
+import { deliver } from './delivery.js';
 import { Rule } from './rule.js';
 
 const MAX_ENTRIES = 10;
 const MAX_REQUEST_BYTES = 1_048_576;
-
-export interface BusHooks {
-  accepted(event: LocalEvent): void;
-  /** How many times to deliver an event. */
-  copies(event: LocalEvent): number;
-}
 
 function entrySize({ Source, DetailType, Detail, Resources = [], Time }: Json): number {
   const texts: string[] = [Source ?? '', DetailType ?? '', Detail ?? '', ...Resources];
@@ -34,30 +30,63 @@ function entryProblem(entry: Json, detail: Json): [code: string, message: string
   return isObject(detail) ? undefined : ['MalformedDetail', 'Detail is malformed.'];
 }
 
-export class EventsService implements Service {
-  readonly rules: Rule[] = [];
+export class EventsService implements Service, Deployed {
+  rules: Rule[] = [];
   /** ARNs by name. A deleted bus keeps its ARN and its rules, so that creating it again restores it. */
   readonly #buses = new Map<string, string>();
   readonly #deleted = new Set<string>();
+  #declared: string[] = [];
 
   constructor(
     private readonly context: Context,
     private readonly courier: Courier,
-    private readonly hooks: BusHooks,
-  ) {
-    this.addBus('default');
+    /** How many times to deliver an event. */
+    private readonly copies: (event: LocalEvent) => number,
+  ) {}
+
+  prepare(deployment: Deployment): () => void {
+    const rules = deployment.build('AWS::Events::Rule', (resource) => {
+      // One that is unchanged goes on as it was, or a rate would start again at every save.
+      const same = ({ resource: { arn, properties } }: Rule): boolean =>
+        arn === resource.arn && isDeepStrictEqual(properties, resource.properties);
+      const rule = this.rules.find(same) ?? new Rule(resource, this.context.clock.now());
+      for (const { settings } of rule.targets)
+        if (!settings.Arn.includes(':event-bus/')) deployment.noteTarget(resource, settings.Arn);
+      return rule;
+    });
+    // A bus that the templates name and do not create is one that the stacks import.
+    const mentioned = JSON.stringify(deployment.resources.map(({ properties }) => properties));
+    const buses = [
+      'default',
+      ...deployment.ofType('AWS::Events::EventBus').map(({ arn }) => arn),
+      ...(mentioned.match(/arn:aws:events:[\w-]+:\d+:event-bus\/[\w./-]+/g) ?? []),
+      ...rules.map(({ resource }) => resource.properties.EventBusName ?? 'default'),
+    ];
+    return () => {
+      for (const bus of this.#declared) this.#buses.delete(busName(bus));
+      this.#declared = buses;
+      for (const bus of buses) this.#addBus(bus);
+      const added = rules.filter((rule) => !this.rules.includes(rule));
+      this.rules = rules;
+      for (const rule of added) this.#schedule(rule);
+    };
   }
 
-  addBus(nameOrArn: string): void {
+  /** Puts an event on a bus as AWS itself or a partner does, whatever its source. */
+  emit({ source, 'detail-type': DetailType, detail, resources }: LocalEventInput, bus = 'default'): void {
+    this.#accept(bus, this.#envelope(this.#busArn(bus), { Source: source, DetailType, Resources: resources }, detail));
+  }
+
+  #addBus(nameOrArn: string): void {
     const name = busName(nameOrArn);
     if (!this.#buses.has(name)) this.#buses.set(name, this.#busArn(nameOrArn));
   }
 
-  addRule(resource: Resource): void {
-    const rule = new Rule(resource, this.context.clock.now());
-    this.addBus(resource.properties.EventBusName ?? 'default');
-    this.rules.push(rule);
-    this.#schedule(rule);
+  /** EventBridge reports success for a bus that does not exist. */
+  #accept(bus: string | undefined, event: LocalEvent, traceHeader?: string): void {
+    if (!this.#exists(bus)) return;
+    this.#route(busName(bus), event, traceHeader, this.copies(event), false);
+    this.context.journal.events.add(event);
   }
 
   permissions({ action, input }: Request): Permission[] {
@@ -85,7 +114,7 @@ export class EventsService implements Service {
           throw new ServiceError('ResourceAlreadyExistsException', `Event bus ${input.Name} already exists.`);
         }
         this.#deleted.delete(input.Name);
-        this.addBus(input.Name);
+        this.#addBus(input.Name);
         return { EventBusArn: this.#busArn(input.Name) };
       case 'DeleteEventBus':
         if (input.Name === 'default') throw invalid('Cannot delete event bus default.');
@@ -101,7 +130,7 @@ export class EventsService implements Service {
       case 'DescribeRule':
         return describeRule(this.#rule(input.Name, input.EventBusName));
       case 'ListTargetsByRule':
-        return { Targets: this.#rule(input.Rule, input.EventBusName).targets };
+        return { Targets: this.#rule(input.Rule, input.EventBusName).targets.map(({ settings }) => settings) };
       case 'EnableRule':
       case 'DisableRule':
         this.#rule(input.Name, input.EventBusName).enabled = action === 'EnableRule';
@@ -127,11 +156,7 @@ export class EventsService implements Service {
       const problem = injected ? [injected, 'A fault failed this entry.'] : entryProblem(entry, detail);
       if (problem) return { ErrorCode: problem[0], ErrorMessage: problem[1] };
       const event = this.#envelope(this.#busArn(entry.EventBusName), entry, detail);
-      // EventBridge reports success for a bus that does not exist.
-      if (this.#exists(entry.EventBusName)) {
-        this.#route(busName(entry.EventBusName), event, entry.TraceHeader, this.hooks.copies(event), false);
-        this.hooks.accepted(event);
-      }
+      this.#accept(entry.EventBusName, event, entry.TraceHeader);
       return { EventId: event.id };
     });
     return { FailedEntryCount: Entries.filter(({ ErrorCode }) => ErrorCode).length, Entries };
@@ -169,7 +194,9 @@ export class EventsService implements Service {
       this.#route(this.#existingBus(busArn), event, traceHeader, 1, true);
     };
     for (const target of rule.targets) {
-      this.context.activity.background(this.courier.deliver({ rule, target, event, traceHeader }, forward));
+      this.context.activity.background(
+        deliver(this.context, this.courier, { rule, target, event, traceHeader, forward }),
+      );
     }
   }
 
@@ -178,6 +205,7 @@ export class EventsService implements Service {
     const { clock } = this.context;
     if (!rule.nextFiring) return;
     clock.at(rule.nextFiring(clock.now()), () => {
+      if (!this.rules.includes(rule)) return;
       const { arn } = rule.resource;
       const entry = { Source: 'aws.events', DetailType: 'Scheduled Event', Resources: [arn] };
       if (rule.enabled) this.#fire(rule, this.#envelope(arn, entry, {}), undefined, false);

@@ -49,17 +49,20 @@ export class Queues {
   readonly #moveTasks: Json[] = [];
   /** The messages enqueued by the call in progress. */
   readonly #arrivals = new Map<string, Json>();
+  #declared: string[] = [];
 
   private constructor(
     private readonly store: Json,
     private readonly actions: Record<string, (input: Json, store: Json, request: Json) => Json>,
     private readonly host: string,
+    private readonly defaults: Record<string, string>,
   ) {}
 
   static async open(load: Load, endpoint: string, region: string): Promise<Queues> {
     const { SqsStore } = await load('sqs/sqsStore.js');
+    const types = await load('sqs/sqsTypes.js');
     // fauxqs's own pattern also refuses characters beyond U+FFFF, which SQS accepts.
-    (await load('sqs/sqsTypes.js')).INVALID_MESSAGE_BODY_CHAR.test = (body: string) => ILLEGAL_CHARACTER.test(body);
+    types.INVALID_MESSAGE_BODY_CHAR.test = (body: string) => ILLEGAL_CHARACTER.test(body);
     const actions = await Promise.all(
       FAUXQS_ACTIONS.map(async (action) => {
         const name = action.charAt(0).toLowerCase() + action.slice(1);
@@ -67,11 +70,18 @@ export class Queues {
       }),
     );
     const store = Object.assign(new SqsStore(), { host: undefined, region });
-    return new Queues(store, Object.fromEntries(actions), new URL(endpoint).host);
+    return new Queues(store, Object.fromEntries(actions), new URL(endpoint).host, types.DEFAULT_QUEUE_ATTRIBUTES);
   }
 
-  create(name: string, url: string, arn: string, attributes: Record<string, string>): void {
-    this.#watch(this.store.createQueue(name, url, arn, attributes));
+  /** Makes the templates' queues. One that exists keeps its messages, and one that they no longer have is deleted. */
+  declare(queues: { name: string; url: string; arn: string; attributes: Record<string, string> }[]): void {
+    for (const url of this.#declared) if (!queues.some((queue) => queue.url === url)) this.store.deleteQueue(url);
+    this.#declared = queues.map(({ url }) => url);
+    for (const { name, url, arn, attributes } of queues) {
+      const existing = this.store.getQueue(url);
+      if (existing) existing.attributes = { ...this.defaults, ...attributes };
+      else this.#watch(this.store.createQueue(name, url, arn, attributes));
+    }
   }
 
   async call(action: string, input: Json): Promise<Json> {
@@ -139,6 +149,22 @@ export class Queues {
       if (message) message.approximateReceiveCount--;
       queue?.changeVisibility(handle, 0);
     }
+  }
+
+  /** Shows a queue's hidden messages, but for those with these handles, and takes back those in its DLQ. Counts both. */
+  reveal(arn: string, running: string[]): number {
+    const queue = this.store.getQueueByArn(arn);
+    if (!queue) return 0;
+    const hidden = [...queue.inflightMessages.keys()].filter((handle) => !running.includes(handle));
+    for (const handle of hidden) {
+      // Or one that has used up its receives would go to the DLQ without another try.
+      queue.inflightMessages.get(handle).message.approximateReceiveCount--;
+      queue.changeVisibility(handle, 0);
+    }
+    const SourceArn = redrivePolicy(queue)?.deadLetterTargetArn;
+    if (!this.store.getQueueByArn(SourceArn)) return hidden.length;
+    this.#move({ SourceArn });
+    return hidden.length + this.#moveTasks.shift().ApproximateNumberOfMessagesMoved;
   }
 
   /** Drops the messages that have outlived their queue's retention. */

@@ -1,6 +1,8 @@
-import type { HttpRequest, HttpResponse, Permission, Request, Service } from '../service.js';
+import type { Deployment } from '../cloudformation/deployment.js';
+import type { Context, Deployed, HttpRequest, HttpResponse, Permission, Request, Service } from '../service.js';
 import { ServiceError, unsupportedAction } from '../wire.js';
 import type { Buckets } from './buckets.js';
+import type { BucketNotifications } from './notifications.js';
 import type { Remote } from './thread.js';
 
 /** The supported actions, with the permission that each needs. */
@@ -23,8 +25,24 @@ const PERMISSIONS: Record<string, string> = {
   AbortMultipartUpload: 'AbortMultipartUpload',
 };
 
-export class S3Service implements Service {
-  constructor(private readonly buckets: Remote<Buckets>) {}
+export class S3Service implements Service, Deployed {
+  constructor(
+    private readonly context: Context,
+    private readonly buckets: Remote<Buckets>,
+    private readonly notifications: BucketNotifications,
+  ) {}
+
+  prepare(deployment: Deployment): () => void {
+    // A bucket that the stacks import exists if they listen to it.
+    const imported = deployment.ofType('Custom::S3BucketNotifications').map(({ properties }) => properties.BucketName);
+    const names = [...deployment.ofType('AWS::S3::Bucket').map(({ name }) => name), ...imported];
+    return () => this.context.activity.background(this.buckets.declare(names));
+  }
+
+  /** Writes an object on behalf of a service. */
+  async put(bucket: string, key: string, text: string): Promise<void> {
+    this.notifications.announce('PutObject', await this.buckets.put(bucket, key, text));
+  }
 
   permissions({ action, input }: Request): Permission[] {
     const key = action === 'DeleteObjects' ? '*' : input.Key;
@@ -35,7 +53,8 @@ export class S3Service implements Service {
 
   async call({ action, input, http, caller }: Request): Promise<HttpResponse> {
     if (!PERMISSIONS[action]) throw unsupportedAction('S3', action);
-    const response = await this.buckets.request(http as HttpRequest, input);
+    const { changes, ...response } = await this.buckets.request(http as HttpRequest, input);
+    this.notifications.announce(action, changes);
     if (response.status < 400) return response;
     // S3 says that a key is missing only to a caller who may list the bucket.
     if (response.status === 404 && PERMISSIONS[action] === 'GetObject') {

@@ -1,5 +1,5 @@
-import type { Resource } from '../cloudformation/deployment.js';
-import type { Context, Permission, Request, Service } from '../service.js';
+import type { Deployment, Resource } from '../cloudformation/deployment.js';
+import type { Context, Deployed, Permission, Request, Service } from '../service.js';
 import type { Json } from '../wire.js';
 import type { Queues } from './queues.js';
 import type { Remote } from './thread.js';
@@ -16,8 +16,13 @@ const ATTRIBUTES = [
   'VisibilityTimeout',
 ];
 
-export class SqsService implements Service {
-  readonly #declared: Resource[] = [];
+export function queueUrl(endpoint: string, arn: string): string {
+  const [, , , , account, name] = arn.split(':');
+  return `${endpoint}/${account}/${name}`;
+}
+
+export class SqsService implements Service, Deployed {
+  #declared: Resource[] = [];
 
   constructor(
     private readonly context: Context,
@@ -25,17 +30,17 @@ export class SqsService implements Service {
     private readonly onChange: () => void,
   ) {}
 
-  async createQueue(queue: Resource): Promise<void> {
-    const { name, url, arn, properties } = queue;
+  prepare(deployment: Deployment): () => void {
+    const declared = deployment.ofType('AWS::SQS::Queue');
     const text = (value: Json): string => (typeof value === 'object' ? JSON.stringify(value) : String(value));
-    const attributes = ATTRIBUTES.filter((key) => key in properties).map((key) => [key, text(properties[key])]);
-    this.#declared.push(queue);
-    await this.queues.create(name, url as string, arn, Object.fromEntries(attributes));
-  }
-
-  urlOf(arn: string): string {
-    const [, , , , account, name] = arn.split(':');
-    return `${this.context.endpoint}/${account}/${name}`;
+    const queues = declared.map(({ name, url, arn, properties }) => {
+      const attributes = ATTRIBUTES.filter((key) => key in properties).map((key) => [key, text(properties[key])]);
+      return { name, url: url as string, arn, attributes: Object.fromEntries(attributes) };
+    });
+    return () => {
+      this.#declared = declared;
+      this.context.activity.background(this.queues.declare(queues));
+    };
   }
 
   permissions({ action, input }: Request): Permission[] {

@@ -1,23 +1,27 @@
 import { randomBytes } from 'node:crypto';
-import type { Resource } from '../cloudformation/deployment.js';
-import { accessDenied, type Iam } from '../iam.js';
-import { offlineEnvironment } from '../offline.js';
+import type { Deployment, Resource } from '../cloudformation/deployment.js';
+import { accessDenied } from '../iam.js';
 import type { Caller, Context, Permission } from '../service.js';
-import type { LocalLogLine } from '../types.js';
+import type { LocalHandler } from '../types.js';
 import { ServiceError } from '../wire.js';
-import { Instance, type Outcome } from './instance.js';
+import { FunctionCode } from './code.js';
+import { environmentOf, unknownVariables } from './environment.js';
+import { Instance } from './instance.js';
+import { type Outcome, STOPPED } from './outcome.js';
+import type { Sandbox } from './sandbox.js';
+import { StandIn } from './stand-in.js';
 
 /** Instances are threads on one machine, so more would only compete. Further invocations wait. */
 const MAX_INSTANCES = 4;
-const ASYNC_RETRY_MS = 60_000;
+/** A thread holds tens of megabytes, so all but one end after this long without work. */
+const IDLE_MS = 30_000;
 export const MAX_PAYLOAD_BYTES = 6 * 1024 * 1024;
 
 export interface FunctionHost {
   readonly context: Context;
-  readonly iam: Iam;
+  readonly deployment: Deployment;
   /** Each instance signs with an access key of its own, which tells the gateway who is calling. */
   readonly callers: Map<string, Caller>;
-  onLog(entry: LocalLogLine): void;
 }
 
 export class LambdaFunction {
@@ -25,23 +29,28 @@ export class LambdaFunction {
   /** How often an asynchronous invocation that fails is tried again. */
   asyncRetries = 2;
   readonly #reserved: number;
-  readonly #idle: Instance[] = [];
-  readonly #running = new Set<Instance>();
-  readonly #waiting: ((instance: Instance | undefined) => void)[] = [];
+  readonly #code: FunctionCode | LocalHandler;
+  readonly #idle: Sandbox[] = [];
+  readonly #running = new Set<Sandbox>();
+  readonly #waiting: ((instance: Sandbox | undefined) => void)[] = [];
+  readonly #accessKeys: string[] = [];
+  #idleTimer: NodeJS.Timeout | undefined;
+  #onDrained: (() => void) | undefined;
 
   constructor(
     readonly resource: Resource,
     private readonly host: FunctionHost,
-    private readonly codeFolder: () => string,
+    code?: FunctionCode | LocalHandler,
     readonly version = '$LATEST',
   ) {
     this.timeoutSeconds = Number(resource.properties.Timeout ?? 3);
     this.#reserved = Number(resource.properties.ReservedConcurrentExecutions ?? Number.POSITIVE_INFINITY);
+    this.#code = code ?? new FunctionCode(resource, host.deployment);
   }
 
   /** The function as a version or an alias serves it: the same code, on instances of its own, under another ARN. */
   qualified(arn: string, version: string): LambdaFunction {
-    return new LambdaFunction({ ...this.resource, arn }, this.host, this.codeFolder, version);
+    return new LambdaFunction({ ...this.resource, arn }, this.host, this.#code, version);
   }
 
   /** The invocations that a fault is holding. They use no processor, so they leave room for others. */
@@ -53,55 +62,71 @@ export class LambdaFunction {
     return this.#running.size < Math.min(this.#reserved, MAX_INSTANCES + this.held);
   }
 
+  get throttled(): boolean {
+    return this.#reserved === 0;
+  }
+
   allows(permission: Permission): boolean {
-    return this.host.iam.roleAllows(this.resource.properties.Role, permission);
+    return this.host.deployment.iam.roleAllows(this.resource.properties.Role, permission);
   }
 
   async invoke(payload: string, traceHeader?: string): Promise<Outcome> {
-    if (this.#reserved === 0) {
+    if (this.throttled) {
       throw new ServiceError('TooManyRequestsException', `${this.resource.path} has a reserved concurrency of 0.`, 429);
     }
     if (Buffer.byteLength(payload) > MAX_PAYLOAD_BYTES) {
       throw new ServiceError('RequestTooLargeException', `The payload is over ${MAX_PAYLOAD_BYTES} bytes.`, 413);
     }
-    const instance = await new Promise<Instance | undefined>((resolve) => {
+    const instance = await new Promise<Sandbox | undefined>((resolve) => {
       this.#waiting.push(resolve);
       this.#admit();
     });
-    if (!instance) return { error: { errorType: 'Runtime.ExitError', errorMessage: 'The local runtime has stopped' } };
+    if (!instance) return { error: STOPPED };
 
     const started = performance.now();
     const outcome = await instance.invoke(payload, traceHeader);
-    this.#running.delete(instance);
-    this.#idle.push(instance);
-    this.#admit();
-
     this.metric('Invocations', 1);
     this.metric('Errors', outcome.error ? 1 : 0);
     this.metric('Duration', performance.now() - started, 'Milliseconds');
-    if (outcome.error) this.#log('stderr', `Invoke Error ${JSON.stringify(outcome.error)}`);
+    if (outcome.error) {
+      const { errorType, errorMessage, trace } = outcome.error;
+      this.#log('stderr', `Invoke Error ${JSON.stringify(outcome.error)}`);
+      if (outcome.error !== STOPPED)
+        this.#report(outcome.whole ?? trace?.join('\n') ?? `${errorType}: ${errorMessage}`);
+    }
+    this.#release(instance);
     return outcome;
-  }
-
-  /** Retries a failure after one minute and then two, as Lambda does. */
-  invokeAsync(payload: string, traceHeader?: string, retry = 0): void {
-    const { activity, clock } = this.host.context;
-    if (this.#reserved === 0) return;
-    const attempt = this.invoke(payload, traceHeader).then(({ error }) => {
-      if (!error || retry >= this.asyncRetries) return;
-      clock.at(clock.now() + ASYNC_RETRY_MS * (retry + 1), () => this.invokeAsync(payload, traceHeader, retry + 1));
-    });
-    activity.background(attempt);
   }
 
   metric(name: string, value: number, unit?: string): void {
     this.host.context.metrics.put('AWS/Lambda', name, { FunctionName: this.resource.name }, value, unit);
   }
 
+  /** Resolves once the invocations that it has accepted have ended. */
+  async drained(): Promise<void> {
+    if (this.#running.size === 0) return;
+    await new Promise<void>((resolve) => {
+      this.#onDrained = resolve;
+    });
+  }
+
   async stop(): Promise<void> {
     this.#admit();
-    const error = { errorType: 'Runtime.ExitError', errorMessage: 'The local runtime has stopped' };
-    await Promise.all([...this.#idle, ...this.#running].map((instance) => instance.kill(error)));
+    clearTimeout(this.#idleTimer);
+    await Promise.all([...this.#idle, ...this.#running].map((instance) => instance.kill(STOPPED)));
+    for (const key of this.#accessKeys) this.host.callers.delete(key);
+    if (this.#code instanceof FunctionCode) this.#code.remove();
+  }
+
+  #release(instance: Sandbox): void {
+    this.#running.delete(instance);
+    this.#idle.push(instance);
+    this.#admit();
+    if (this.#running.size === 0) this.#onDrained?.();
+    this.#idleTimer ??= setTimeout(() => {
+      for (const spare of this.#idle.splice(0, this.#idle.length - 1)) void spare.kill(STOPPED);
+    }, IDLE_MS).unref();
+    this.#idleTimer.refresh();
   }
 
   #admit(): void {
@@ -116,51 +141,12 @@ export class LambdaFunction {
     }
   }
 
-  #start(): Instance {
-    const { context, callers } = this.host;
-    const { name, arn, path, stack, properties } = this.resource;
+  #start(): Sandbox {
+    const { path } = this.resource;
     const accessKeyId = `LOCAL${randomBytes(8).toString('hex').toUpperCase()}`;
-    const folder = this.codeFolder();
-    const memoryLimitInMB = String(properties.MemorySize ?? 128);
-    const logGroupName = properties.LoggingConfig?.LogGroup ?? `/aws/lambda/${name}`;
-    const instance = new Instance(context, {
-      timeoutMs: this.timeoutSeconds * 1000,
-      onLine: (stream, line) => this.#log(stream, line),
-      env: {
-        ...properties.Environment?.Variables,
-        ...offlineEnvironment(context.endpoint),
-        AWS_ACCESS_KEY_ID: accessKeyId,
-        AWS_REGION: stack.region,
-        AWS_DEFAULT_REGION: stack.region,
-        // Keeps the developer's own profile, with its endpoints and retry settings, away from the function.
-        AWS_CONFIG_FILE: `${folder}/.aws/config`,
-        AWS_SHARED_CREDENTIALS_FILE: `${folder}/.aws/credentials`,
-        AWS_EXECUTION_ENV: `AWS_Lambda_${properties.Runtime}`,
-        AWS_LAMBDA_FUNCTION_NAME: name,
-        AWS_LAMBDA_FUNCTION_VERSION: this.version,
-        AWS_LAMBDA_FUNCTION_MEMORY_SIZE: memoryLimitInMB,
-        AWS_LAMBDA_INITIALIZATION_TYPE: 'on-demand',
-        AWS_LAMBDA_LOG_GROUP_NAME: logGroupName,
-        AWS_LAMBDA_LOG_STREAM_NAME: accessKeyId,
-        LAMBDA_TASK_ROOT: folder,
-        _HANDLER: properties.Handler,
-      },
-      workerData: {
-        folder,
-        handlerName: properties.Handler,
-        runtime: properties.Runtime,
-        context: {
-          functionName: name,
-          functionVersion: this.version,
-          invokedFunctionArn: arn,
-          memoryLimitInMB,
-          logGroupName,
-          logStreamName: accessKeyId,
-          callbackWaitsForEmptyEventLoop: true,
-        },
-      },
-    });
-    callers.set(accessKeyId, {
+    const instance = this.#sandbox(accessKeyId);
+    this.#accessKeys.push(accessKeyId);
+    this.host.callers.set(accessKeyId, {
       name: path,
       authorize: (permission, service) => {
         if (!this.allows(permission)) throw accessDenied(`The role of ${path}`, permission, service);
@@ -175,9 +161,53 @@ export class LambdaFunction {
     return instance;
   }
 
+  #sandbox(accessKeyId: string): Sandbox {
+    const { resource, host } = this;
+    const { endpoint } = host.context;
+    const { Handler, Runtime } = resource.properties;
+    const { env, context } = environmentOf(resource, this.version, endpoint, accessKeyId);
+    const timeoutMs = this.timeoutSeconds * 1000;
+    if (!(this.#code instanceof FunctionCode)) {
+      const clientConfig = {
+        endpoint,
+        region: resource.stack.region,
+        credentials: { accessKeyId, secretAccessKey: 'local' },
+      };
+      return new StandIn(host.context, timeoutMs, this.#code, { ...context, environment: env, clientConfig });
+    }
+    const { task, opt } = this.#code.folders;
+    return new Instance(host.context, {
+      timeoutMs,
+      onLine: (stream, line) => this.#log(stream, line),
+      onFailure: ({ whole, eventId }) => this.#report(whole, eventId),
+      env: {
+        ...env,
+        // Keeps the developer's own profile, with its endpoints and retry settings, away from the function.
+        AWS_CONFIG_FILE: `${task}/.aws/config`,
+        AWS_SHARED_CREDENTIALS_FILE: `${task}/.aws/credentials`,
+        LAMBDA_TASK_ROOT: task,
+        _HANDLER: Handler,
+      },
+      workerData: {
+        task,
+        opt,
+        handlerName: Handler,
+        runtime: Runtime,
+        context,
+        unknown: unknownVariables(resource, host.deployment),
+      },
+    });
+  }
+
   #log(stream: 'stdout' | 'stderr', line: string): void {
-    const { metrics, clock } = this.host.context;
+    const { metrics, clock, journal } = this.host.context;
     metrics.extract(line);
-    this.host.onLog({ path: this.resource.path, stream, line, timestamp: clock.now() });
+    journal.logs.add({ path: this.resource.path, stream, line, timestamp: clock.now() });
+  }
+
+  #report(whole: string, eventId?: string): void {
+    const { journal, clock } = this.host.context;
+    const text = this.#code instanceof FunctionCode ? this.#code.locate(whole) : whole;
+    journal.errors.add({ path: this.resource.path, text, ...(eventId && { eventId }), timestamp: clock.now() });
   }
 }

@@ -3,30 +3,60 @@ import { compilePattern } from '../events/pattern.js';
 import type { Context } from '../service.js';
 import { type Json, tryParse } from '../wire.js';
 import type { LambdaFunction } from './function.js';
-import type { Outcome } from './instance.js';
+import type { Outcome } from './outcome.js';
 
 /** What the stream and queue pollers share. */
 export abstract class Mapping {
   enabled: boolean;
-  readonly batchSize: number;
-  readonly #windowMs: number;
-  readonly #filters: ((record: Json) => boolean)[];
+  #filters: ((record: Json) => boolean)[];
+  #closed = false;
   #windowOpenedAt: number | undefined;
   #turn: Promise<void> = Promise.resolve();
   #queued = false;
 
   protected constructor(
     protected readonly context: Context,
-    readonly resource: Resource,
-    readonly target: LambdaFunction,
-    defaultBatchSize: number,
+    public resource: Resource,
+    public target: LambdaFunction,
+    private readonly defaultBatchSize: number,
   ) {
-    const { Enabled, BatchSize, MaximumBatchingWindowInSeconds, FilterCriteria } = resource.properties;
+    const { Enabled, FilterCriteria } = resource.properties;
     this.enabled = String(Enabled) !== 'false';
-    this.batchSize = Number(BatchSize ?? defaultBatchSize);
-    this.#windowMs = Number(MaximumBatchingWindowInSeconds ?? 0) * 1000;
     this.#filters = (FilterCriteria?.Filters ?? []).map(({ Pattern }: Json) => compilePattern(JSON.parse(Pattern)));
   }
+
+  get batchSize(): number {
+    return Number(this.resource.properties.BatchSize ?? this.defaultBatchSize);
+  }
+
+  /** Whether a mapping of a new deployment is this one, on the same source. */
+  continuesAs({ resource }: Mapping): boolean {
+    return (
+      resource.name === this.resource.name &&
+      resource.properties.EventSourceArn === this.resource.properties.EventSourceArn
+    );
+  }
+
+  /** Takes the settings and the function of a new deployment. A pause lasts, unless the template changes `Enabled`. */
+  adopt(fresh: Mapping): this {
+    if (fresh.resource.properties.Enabled !== this.resource.properties.Enabled) this.enabled = fresh.enabled;
+    this.resource = fresh.resource;
+    this.target = fresh.target;
+    this.#filters = fresh.#filters;
+    return this;
+  }
+
+  /** Called when its deployment takes effect. */
+  open(): this {
+    return this;
+  }
+
+  close(): void {
+    this.#closed = true;
+  }
+
+  /** Ends the backoff of what has failed, and counts it. */
+  abstract retryNow(): Promise<number> | number;
 
   /** Starts whatever batches are ready. It resolves once they are tracked, not once they have run. */
   poll(): Promise<void> {
@@ -35,7 +65,7 @@ export abstract class Mapping {
       this.#turn = this.#turn
         .then(() => {
           this.#queued = false;
-          return this.enabled && !this.context.activity.stopped ? this.startBatches() : undefined;
+          return this.active ? this.startBatches() : undefined;
         })
         .catch((error) => this.context.activity.fail(error));
     }
@@ -49,6 +79,10 @@ export abstract class Mapping {
 
   protected abstract startBatches(): Promise<void> | void;
 
+  protected get active(): boolean {
+    return this.enabled && !this.#closed && !this.context.activity.stopped;
+  }
+
   protected get filtered(): boolean {
     return this.#filters.length > 0;
   }
@@ -60,7 +94,8 @@ export abstract class Mapping {
   /** Whether a batch that is not full may go. */
   protected get windowClosed(): boolean {
     const { activity, clock } = this.context;
-    return activity.settling || clock.now() >= (this.#windowOpenedAt ?? clock.now()) + this.#windowMs;
+    const windowMs = Number(this.resource.properties.MaximumBatchingWindowInSeconds ?? 0) * 1000;
+    return activity.settling || clock.now() >= (this.#windowOpenedAt ?? clock.now()) + windowMs;
   }
 
   /** The window opens when records are first left waiting. */

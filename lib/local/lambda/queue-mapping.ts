@@ -36,7 +36,8 @@ function toRecord(message: Json, arn: string): Json {
 
 export class QueueMapping extends Mapping {
   readonly #arn: string;
-  readonly #maxConcurrency: number;
+  /** The receipt handles of the batches that are running. */
+  readonly #handles = new Set<string>();
   #running = 0;
 
   constructor(
@@ -48,7 +49,6 @@ export class QueueMapping extends Mapping {
   ) {
     super(context, resource, target, 10);
     this.#arn = queue.arn;
-    this.#maxConcurrency = Number(resource.properties.ScalingConfig?.MaximumConcurrency ?? Number.POSITIVE_INFINITY);
     this.requirePermissions(['sqs:ReceiveMessage', 'sqs:DeleteMessage', 'sqs:GetQueueAttributes'], queue.arn);
     const visibility = Number(queue.properties.VisibilityTimeout ?? 30);
     if (visibility < target.timeoutSeconds) {
@@ -61,11 +61,18 @@ export class QueueMapping extends Mapping {
     }
   }
 
+  retryNow(): Promise<number> {
+    return this.queues.reveal(this.#arn, [...this.#handles]);
+  }
+
   protected async startBatches(): Promise<void> {
     const { activity } = this.context;
+    const maxConcurrency = Number(
+      this.resource.properties.ScalingConfig?.MaximumConcurrency ?? Number.POSITIVE_INFINITY,
+    );
     const hasRoom = (): boolean =>
-      this.target.hasRoom && this.#running < Math.min(this.#maxConcurrency, MAX_BATCHES + this.target.held);
-    while (this.enabled && hasRoom()) {
+      this.target.hasRoom && this.#running < Math.min(maxConcurrency, MAX_BATCHES + this.target.held);
+    while (this.active && hasRoom()) {
       const { messages, waiting } = await this.queues.poll({
         arn: this.#arn,
         max: this.batchSize,
@@ -102,6 +109,7 @@ export class QueueMapping extends Mapping {
     if (done.length > 0) this.count('FilteredOutEventCount', done.length);
 
     this.#running++;
+    for (const { handle } of batch) this.#handles.add(handle);
     try {
       if (batch.length > 0) {
         const outcome = await this.target.invoke(batchPayload(batch));
@@ -118,6 +126,7 @@ export class QueueMapping extends Mapping {
       await this.queues.finish(this.#arn, done, unread);
     } finally {
       this.#running--;
+      for (const { handle } of batch) this.#handles.delete(handle);
     }
     void this.poll();
   }

@@ -1,8 +1,8 @@
-import { functionName } from '../cloudformation/identities.js';
 import type { Context, Permission, Request, Service } from '../service.js';
 import { type Json, ServiceError, tryParse, unsupportedAction } from '../wire.js';
-import type { LambdaFunction } from './function.js';
+import type { Functions } from './functions.js';
 import type { Mapping } from './mapping.js';
+import type { Mappings } from './mappings.js';
 
 function describeMapping({ resource, target, enabled, batchSize }: Mapping): Json {
   const { FunctionName: _name, Enabled: _enabled, Tags: _tags, ...settings } = resource.properties;
@@ -18,17 +18,11 @@ function describeMapping({ resource, target, enabled, batchSize }: Mapping): Jso
 }
 
 export class LambdaService implements Service {
-  readonly functions: LambdaFunction[] = [];
-  readonly mappings: Mapping[] = [];
-
-  constructor(private readonly context: Context) {}
-
-  find(nameOrArn: string, qualifier?: string): LambdaFunction {
-    const wanted = functionName(qualifier ? `${nameOrArn}:${qualifier}` : nameOrArn);
-    const found = this.functions.find(({ resource }) => functionName(resource.arn) === wanted);
-    if (found) return found;
-    throw new ServiceError('ResourceNotFoundException', `Function not found: ${wanted}`, 404);
-  }
+  constructor(
+    private readonly context: Context,
+    private readonly functions: Functions,
+    private readonly mappings: Mappings,
+  ) {}
 
   permissions({ action, input }: Request): Permission[] {
     const name = `lambda:${action === 'Invoke' ? 'InvokeFunction' : action}`;
@@ -37,7 +31,12 @@ export class LambdaService implements Service {
       return [{ action: name, resource: resource.arn, context: { 'lambda:FunctionArn': target.resource.arn } }];
     }
     const onFunction = input.FunctionName && !action.startsWith('List');
-    return [{ action: name, resource: onFunction ? this.find(input.FunctionName, input.Qualifier).resource.arn : '*' }];
+    return [
+      {
+        action: name,
+        resource: onFunction ? this.functions.find(input.FunctionName, input.Qualifier).resource.arn : '*',
+      },
+    ];
   }
 
   async call({ action, input }: Request): Promise<Json> {
@@ -45,7 +44,7 @@ export class LambdaService implements Service {
       case 'Invoke':
         return this.#invoke(input);
       case 'GetFunctionConfiguration': {
-        const { resource, timeoutSeconds, version } = this.find(input.FunctionName, input.Qualifier);
+        const { resource, timeoutSeconds, version } = this.functions.find(input.FunctionName, input.Qualifier);
         const {
           Runtime,
           Role,
@@ -66,8 +65,8 @@ export class LambdaService implements Service {
         };
       }
       case 'ListEventSourceMappings': {
-        const found = this.mappings
-          .filter(({ target }) => !input.FunctionName || target === this.find(input.FunctionName))
+        const found = this.mappings.all
+          .filter(({ target }) => !input.FunctionName || target === this.functions.find(input.FunctionName))
           .filter(
             ({ resource }) => !input.EventSourceArn || resource.properties.EventSourceArn === input.EventSourceArn,
           );
@@ -89,14 +88,14 @@ export class LambdaService implements Service {
   }
 
   async #invoke({ FunctionName, Qualifier, InvocationType, Payload, TraceHeader }: Json): Promise<Json> {
-    const target = this.find(FunctionName, Qualifier);
+    const target = this.functions.find(FunctionName, Qualifier);
     const payload = Payload || '{}';
     if (tryParse(payload) === undefined) {
       throw new ServiceError('InvalidRequestContentException', 'Could not parse request body into json');
     }
     if (InvocationType === 'DryRun') return { StatusCode: 204 };
     if (InvocationType === 'Event') {
-      target.invokeAsync(payload, TraceHeader);
+      this.functions.invokeAsync(target.resource.arn, payload, TraceHeader);
       return { StatusCode: 202 };
     }
     const outcome = await this.context.activity.track(target.invoke(payload, TraceHeader));
@@ -106,7 +105,7 @@ export class LambdaService implements Service {
   }
 
   #mapping(uuid: string): Mapping {
-    const found = this.mappings.find(({ resource }) => resource.name === uuid);
+    const found = this.mappings.all.find(({ resource }) => resource.name === uuid);
     if (found) return found;
     throw new ServiceError('ResourceNotFoundException', `Event source mapping not found: ${uuid}`, 404);
   }

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Resource } from '../cloudformation/deployment.js';
 import type { StreamEntry, TableStream } from '../dynamodb/stream.js';
+import { Unsupported } from '../inert.js';
 import type { Context } from '../service.js';
 import { type LambdaFunction, MAX_PAYLOAD_BYTES } from './function.js';
 import { batchPayload, Mapping } from './mapping.js';
@@ -17,7 +18,13 @@ interface Batch {
 }
 
 /** Stores the report of a discarded batch at an on-failure destination. */
-export type SendReport = (destinationArn: string, key: string, report: object, payload: string) => Promise<void>;
+export type SendReport = (
+  from: Resource,
+  destinationArn: string,
+  key: string,
+  report: object,
+  payload: string,
+) => Promise<void>;
 
 const sequenceNumber = (entry: Pending | undefined): string => entry?.record.dynamodb.SequenceNumber;
 
@@ -46,7 +53,7 @@ export class StreamMapping extends Mapping {
     if (!['TRIM_HORIZON', 'LATEST'].includes(StartingPosition)) {
       throw new Error('a stream mapping must start at TRIM_HORIZON or LATEST');
     }
-    if (TumblingWindowInSeconds) throw new Error('tumbling windows are not supported');
+    if (TumblingWindowInSeconds) throw new Unsupported('tumbling windows are not supported');
     this.#position = StartingPosition === 'LATEST' ? stream.end : 0;
     this.requirePermissions(
       ['dynamodb:DescribeStream', 'dynamodb:GetRecords', 'dynamodb:GetShardIterator'],
@@ -55,13 +62,38 @@ export class StreamMapping extends Mapping {
     if (this.#destination) {
       const service = this.#destination.split(':')[2] as string;
       const action = DESTINATION_ACTIONS[service];
-      if (!action) throw new Error(`the failure destination ${this.#destination} is not supported`);
+      if (!action) throw new Unsupported(`the failure destination ${this.#destination} is not supported`);
       this.requirePermissions([action], this.#destination + (service === 's3' ? '/aws/lambda/*' : ''));
     }
   }
 
   get #destination(): string | undefined {
     return this.resource.properties.DestinationConfig?.OnFailure?.Destination;
+  }
+
+  /** The position of the first record that it is not done with. */
+  get needed(): number {
+    return (this.#batches[0]?.records[0] ?? this.#gathered[0])?.position ?? this.#position;
+  }
+
+  override continuesAs(fresh: Mapping): boolean {
+    return super.continuesAs(fresh) && fresh instanceof StreamMapping && fresh.stream === this.stream;
+  }
+
+  override open(): this {
+    this.stream.readers.add(this);
+    return this;
+  }
+
+  override close(): void {
+    super.close();
+    this.stream.readers.delete(this);
+  }
+
+  retryNow(): number {
+    const waiting = this.#retryAt > this.context.clock.now();
+    this.#retryAt = 0;
+    return waiting ? (this.#batches[0]?.records.length ?? 0) : 0;
   }
 
   /** Forgets all progress, as a mapping that is created anew has none. */
@@ -171,6 +203,7 @@ export class StreamMapping extends Mapping {
       },
     };
     await this.sendReport(
+      this.resource,
       this.#destination,
       `aws/lambda/${this.resource.name}/${requestId}`,
       report,

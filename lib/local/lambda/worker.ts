@@ -1,11 +1,14 @@
+import { subscribe } from 'node:diagnostics_channel';
 import { existsSync } from 'node:fs';
+import Module from 'node:module';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
 import { shiftDate } from '../clock.js';
 import type { Json } from '../wire.js';
+import { describeError, wholeError } from './outcome.js';
 
-const { folder, handlerName, runtime, clock, context } = workerData;
+const { task, opt, handlerName, runtime, clock, context, unknown } = workerData;
 const port = parentPort as MessagePort;
 shiftDate(clock);
 
@@ -19,18 +22,44 @@ for (const stream of ['stdout', 'stderr'] as const) {
   };
 }
 
+// A consumer catches its handlers' errors, and logs no message that could quote a payload.
+subscribe('dynamodb-outbox:failure', ({ error, eventId }: Json) =>
+  port.postMessage({ failure: { whole: wholeError(error), eventId } }),
+);
+
+// A variable that holds an unknown value fails the code that reads it, and no other.
+if (Object.keys(unknown).length > 0) {
+  for (const name of Object.keys(unknown)) delete process.env[name];
+  process.env = new Proxy(process.env, {
+    get(env, name: string) {
+      if (Object.hasOwn(unknown, name) && !(name in env)) throw new Error(unknown[name]);
+      return env[name];
+    },
+    set: (env, name, value) => Reflect.set(env, name, value),
+  });
+}
+
+// Code names a layer's files by their place under /opt, with `require` or with `import`.
+if (opt) {
+  const loader = Module as Json;
+  const resolveFilename = loader._resolveFilename;
+  loader._resolveFilename = (request: string, ...rest: unknown[]) =>
+    resolveFilename(
+      request.replace(/^\/opt(?=\/)/, () => opt),
+      ...rest,
+    );
+  const url = JSON.stringify(pathToFileURL(opt).href);
+  const hook = `export const resolve = (name, context, next) => next(name.startsWith('/opt/') ? ${url} + name.slice(4) : name, context);`;
+  Module.register(`data:text/javascript,${encodeURIComponent(hook)}`);
+}
+
 function runtimeError(name: string, message: string): Error {
   return Object.assign(new Error(message), { name: `Runtime.${name}` });
 }
 
-function describe(error: Json): Json {
-  if (!(error instanceof Error)) return { errorType: typeof error, errorMessage: String(error), trace: [] };
-  return { errorType: error.name, errorMessage: error.message, trace: error.stack?.split('\n') ?? [] };
-}
-
 async function loadHandler(): Promise<(event: Json, context: Json) => unknown> {
   const [, moduleName = '', exportPath = ''] = /^((?:.*\/)?[^.]*)\.(.*)$/.exec(handlerName) ?? [];
-  const file = ['.js', '.mjs', '.cjs'].map((extension) => join(folder, moduleName + extension)).find(existsSync);
+  const file = ['.js', '.mjs', '.cjs'].map((extension) => join(task, moduleName + extension)).find(existsSync);
   if (!file) throw runtimeError('ImportModuleError', `The code has no ${moduleName}.js, .mjs or .cjs`);
   const exported = await import(pathToFileURL(file).href);
   const pick = (root: Json): Json => exportPath.split('.').reduce((value, name) => value?.[name], root);
@@ -59,10 +88,10 @@ loadHandler().then(
         const result = await handler(JSON.parse(payload), { ...context, awsRequestId, getRemainingTimeInMillis });
         port.postMessage({ outcome: { payload: JSON.stringify(result) ?? 'null' } });
       } catch (error) {
-        port.postMessage({ outcome: { error: describe(error) } });
+        port.postMessage({ outcome: describeError(error) });
       }
     });
     port.postMessage({ outcome: { payload: 'null' } });
   },
-  (error) => port.postMessage({ outcome: { error: describe(error) } }),
+  (error) => port.postMessage({ outcome: describeError(error) }),
 );
