@@ -360,7 +360,8 @@ test('a dry run of every change writes nothing, and grantOperate alone allows ev
     ['replay', { subscription: 'first', aggregate }],
     ['pause', { subscription: 'plain' }],
   ];
-  const changed = (report) => (report.repair ?? report).changed;
+  // A replay sends duplicates too, and counts them as unchanged.
+  const changed = (report) => (report.repair ?? report).changed + (report.action === 'replay' ? report.unchanged : 0);
   const since = aws.calls.length;
   for (const [operation, options] of changes) {
     expect(changed(await operator[operation]({ ...options, dryRun: true })), operation).toBeGreaterThan(0);
