@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
-import { DAY } from '../base/time.js';
 import type { Identity } from '../store/inspection.js';
 import { joinKey } from '../store/keys.js';
-import { type Archive, dayOf } from './format.js';
+import type { ListedObject } from '../transport/bucket.js';
+import { type Archive, dayInKey, dayOf, folderOf } from './format.js';
 import { type ArchiveObject, readObjects } from './reader.js';
 
 /** Two batches of the stream at their largest. */
@@ -53,14 +53,26 @@ export class ArchivedIdentities {
 
   async has(identity: Identity, availableAt: number): Promise<boolean> {
     const day = dayOf(availableAt);
-    const fingerprints = this.#days.get(day) ?? this.#read(Date.parse(day));
+    const fingerprints = this.#days.get(day) ?? this.#read(day);
     this.#days.set(day, fingerprints);
     return includes(await fingerprints, fingerprintOf(identity));
   }
 
-  async #read(since: number): Promise<BigUint64Array> {
+  /** Whether the object of that key is of a day that has been read. */
+  covers(key: string): boolean {
+    return this.#days.has(dayInKey(this.archive, key) ?? '');
+  }
+
+  async *#listDay(day: string): AsyncGenerator<ListedObject> {
+    const { archive } = this;
+    for await (const page of archive.bucket.list(folderOf(archive, day))) {
+      yield* page.filter(({ key }) => dayInKey(archive, key));
+    }
+  }
+
+  async #read(day: string): Promise<BigUint64Array> {
     const parts: BigUint64Array[] = [];
-    for await (const object of readObjects(this.archive, { since, until: since + DAY - 1 })) {
+    for await (const object of readObjects(this.archive, this.#listDay(day))) {
       await this.onObject(object);
       parts.push(BigUint64Array.from(object.events, ({ envelope }) => fingerprintOf(envelope)));
     }

@@ -21,7 +21,7 @@ export interface Span {
   readonly until: number;
 }
 
-export const ALL_TIME: Span = { since: 0, until: LAST_TIME };
+export const ALL_TIME: Span = { since: 0, until: Infinity };
 
 /** Why an object, or some of its lines, had to be skipped. */
 export type Damage =
@@ -84,10 +84,13 @@ function fetchAhead(archive: Archive, { key, bytes }: ListedObject): () => Promi
   return async () => decode(archive, key, await fetching);
 }
 
-/** Reads the objects of a span one by one, or only those whose key is past `after`. */
-export async function* readObjects(archive: Archive, span: Span, after?: string): AsyncGenerator<ArchiveObject> {
+/** Reads the objects of a listing, one by one. */
+export async function* readObjects(
+  archive: Archive,
+  listing: AsyncIterable<ListedObject>,
+): AsyncGenerator<ArchiveObject> {
   const ahead: (() => Promise<ArchiveObject>)[] = [];
-  for await (const listed of listObjects(archive, span, after)) {
+  for await (const listed of listing) {
     if (ahead.push(fetchAhead(archive, listed)) < READ_AHEAD) continue;
     yield await (ahead.shift() as () => Promise<ArchiveObject>)();
   }

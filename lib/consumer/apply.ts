@@ -2,10 +2,11 @@ import { isOutboxError, OutboxError } from '../base/errors.js';
 import { againOrThrow, retry } from '../base/retry.js';
 import { type Deadline, within } from '../base/time.js';
 import { type Envelope, parseJson } from '../events/envelope.js';
+import { isErased } from '../events/erased.js';
 import { LIMITS } from '../events/limits.js';
 import type { Inbox } from '../store/attention.js';
 import { jsonOf } from '../store/envelopes.js';
-import { type MarkerOutcome, outlivesMarker, putMarker, readMarker } from '../store/markers.js';
+import { type MarkerOutcome, mayBeForgotten, putMarker, readMarker } from '../store/markers.js';
 import type { Action } from '../store/transaction.js';
 import { translationOf } from '../store/writes.js';
 import type { Objects } from '../transport/objects.js';
@@ -94,6 +95,7 @@ async function runAndCommit(
   const json = await loadPayload(objects, envelope, inbox.deadline);
   const around: Surroundings = {
     attempt: delivery.attempt,
+    backfill: delivery.backfill,
     signal: invocation.time.signal,
     lambdaContext: invocation.lambdaContext,
     runEffect: (name, effect) => effects.run(name, effect),
@@ -152,10 +154,11 @@ export async function applyEvent(
 ): Promise<Applied> {
   const { envelope, attempt, admitted, messageId } = delivery;
   try {
+    if (isErased(envelope)) return await markOnly(consumer, invocation.inbox, delivery, 'passed', cursorMove ?? []);
     const old =
       !cursorMove &&
       !admitted &&
-      outlivesMarker(envelope, consumer.settings.markerRetentionSeconds, consumer.system.now());
+      mayBeForgotten(delivery, consumer.settings.markerRetentionSeconds, consumer.system.now());
     // A first delivery reads nothing.
     const stored = attempt > 1 || old ? await readMarker(invocation.inbox, envelope) : undefined;
     if (stored?.kind === 'marker') return { status: 'duplicate' };

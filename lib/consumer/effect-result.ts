@@ -1,6 +1,6 @@
 import { OutboxError } from '../base/errors.js';
 import { LIMITS } from '../events/limits.js';
-import { parseResult } from '../store/effects.js';
+import { ERASED_RESULT, parseResult } from '../store/effects.js';
 
 /** A type as JSON gives it back: a `Date` is a string, and a `Map` or a `Set` is empty. */
 export type AsJson<T> = unknown extends T
@@ -38,6 +38,9 @@ export function encodeResult(result: unknown): { json?: string } | { why: string
 
 /** Reads the stored result of the effect `name`. */
 export function decodeResult(name: string, json: string | undefined): unknown {
+  if (json === ERASED_RESULT) {
+    throw new OutboxError('PERMANENT', `The effect ${name} is done, but its result was erased. Discard the event.`);
+  }
   try {
     return parseResult(json);
   } catch {

@@ -1,7 +1,7 @@
 import { OutboxError } from '../base/errors.js';
 import { timedOut } from '../base/time.js';
 import { checkEffectUnchanged, type EffectItem, isRunning, readEffect } from '../store/effects.js';
-import { outlivesMarker } from '../store/markers.js';
+import { mayBeForgotten } from '../store/markers.js';
 import type { Action } from '../store/transaction.js';
 import { withHints } from './backoff.js';
 import type { Delivery } from './delivery.js';
@@ -44,7 +44,7 @@ export class DeliveryEffects {
     }
     if (stored && isRunning(stored, now)) throw inProgress(name, stored.leaseUntil);
     // A cursor outlives the record of an effect, so an ordered event can get here long after that expired.
-    const forgotten = !stored && outlivesMarker(delivery.envelope, consumer.settings.markerRetentionSeconds, now);
+    const forgotten = !stored && mayBeForgotten(delivery, consumer.settings.markerRetentionSeconds, now);
     if (forgotten && !delivery.admitted) throw tooOld();
 
     const call = { name, key, effect, tooLate: () => this.#tooLate(name) };

@@ -45,7 +45,7 @@ export async function settleFailure(
   let recorded = false;
   try {
     const reason = { category, message, permanent, attempt, messageId, at: consumer.system.now() };
-    if (!(await recordFailure(bookkeeping, envelope, reason))) return { status: 'duplicate' };
+    if (!(await recordFailure(bookkeeping, delivery, reason))) return { status: 'duplicate' };
     recorded = true;
   } catch {
     // The message stays in the queue, which is what keeps the event. The log says that no item does.

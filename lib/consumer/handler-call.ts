@@ -1,9 +1,11 @@
 import type { Context } from 'aws-lambda';
 import { overLimit } from '../base/checks.js';
 import type { ArtifactRef, Envelope, EventContext } from '../events/envelope.js';
+import type { BackfillMark } from '../events/message.js';
 import { decodePayload } from '../events/payload.js';
 import type { Plan } from '../writer/plan.js';
 import { type Changes, createStaging } from '../writer/staging.js';
+import { checkMayEmit, checkMayRunEffect } from './backfill.js';
 import { hintsOf, withHints } from './backoff.js';
 import { checkEffect } from './effect-key.js';
 import { decodeResult } from './effect-result.js';
@@ -16,6 +18,7 @@ import { never, TxCalls } from './tx-calls.js';
 /** What a handler's `tx` reaches beyond its staging: AWS in a Lambda, and the test's own data under `runHandler`. */
 export interface Surroundings {
   readonly attempt: number;
+  readonly backfill: BackfillMark | undefined;
   readonly signal: AbortSignal;
   readonly lambdaContext: Context;
   runEffect(name: string, effect: Effect<unknown>): Promise<EffectOutcome>;
@@ -46,6 +49,7 @@ export async function callHandler(
   async function resultOf(name: string, effect: Effect<unknown>): Promise<unknown> {
     let outcome: EffectOutcome;
     try {
+      checkMayRunEffect(around.backfill, name);
       outcome = await around.runEffect(name, effect);
       if (!('definiteFailure' in outcome)) return decodeResult(name, outcome.json);
     } catch (error) {
@@ -59,6 +63,7 @@ export async function callHandler(
   const tx: ConsumerTransaction = {
     ...staging.tx,
     attempt: around.attempt,
+    backfill: around.backfill !== undefined,
     signal: around.signal,
     lambdaContext: around.lambdaContext,
     readArtifact: (ref) =>
@@ -83,6 +88,7 @@ export async function callHandler(
   if (thrown) throw withoutPayload(thrown.error, json);
   if (missed) late.add(missed);
   late.check();
+  checkMayEmit(around.backfill, changes);
   return changes;
 }
 

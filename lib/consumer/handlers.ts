@@ -50,6 +50,11 @@ export interface ConsumerTransaction extends Transaction {
   readArtifact(ref: ArtifactRef): Promise<Buffer>;
   /** How often SQS has delivered this message, from 1. */
   readonly attempt: number;
+  /**
+   * True for history that `outbox backfill` sent, and otherwise false. `effect`, `emit` and `cancel` then fail the event
+   * for good, unless the command allowed them.
+   */
+  readonly backfill?: boolean;
   /** Aborts shortly before the Lambda's deadline. Pass it to your own requests. */
   readonly signal: AbortSignal;
   /** Lambda's context, which the events of a batch share. */

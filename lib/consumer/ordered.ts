@@ -1,7 +1,8 @@
 import { OutboxError, safeError } from '../base/errors.js';
 import { again, retry } from '../base/retry.js';
-import { type Envelope, parseEnvelope } from '../events/envelope.js';
-import { formatMessage } from '../events/message.js';
+import type { Envelope } from '../events/envelope.js';
+import { isErased } from '../events/erased.js';
+import { formatMessage, parseKept } from '../events/message.js';
 import type { Ordering } from '../events/subscription.js';
 import {
   type Cursor,
@@ -16,7 +17,7 @@ import {
   streamOf,
 } from '../store/cursors.js';
 import { storableJson } from '../store/envelopes.js';
-import { outlivesMarker, readMarker } from '../store/markers.js';
+import { mayBeForgotten, readMarker } from '../store/markers.js';
 import { type Action, commitActions, contention, failedRead } from '../store/transaction.js';
 import { sendMessage } from '../transport/queue.js';
 import { type Applied, applyEvent, COMMIT_ATTEMPTS, markOnly } from './apply.js';
@@ -120,7 +121,7 @@ class AggregateRun {
       last = version;
       const held = await readHeld(bookkeeping, this.stream, version);
       if (!held) return;
-      const delivery = { envelope: parseEnvelope(held.envelope), admitted: false, attempt: 1 };
+      const delivery = { ...parseKept(held.envelope), attempt: 1 };
       if (queuedVersions.has(versionOf(delivery.envelope))) return;
       if (this.invocation.time.isUp() || (await this.settle(delivery)).status === 'failed')
         return this.requeue(delivery);
@@ -209,13 +210,14 @@ class AggregateRun {
       if (stored.outcome === 'discarded' && release.length > 0) await this.write(release);
       return { status: 'duplicate' };
     }
-    if (!stored && outlivesMarker(envelope, consumer.settings.markerRetentionSeconds, consumer.system.now())) {
+    if (!stored && mayBeForgotten(delivery, consumer.settings.markerRetentionSeconds, consumer.system.now())) {
       // A held copy proves that it was never applied, and nothing else would ever remove that copy.
       const previous = envelope.aggregate?.previousVersion;
       const held = typeof previous === 'number' && (await readHeld(inbox, this.stream, previous).catch(failedRead));
       if (!held) return { status: 'duplicate' };
     }
-    if (!consumer.subscribes(envelope)) return markOnly(consumer, inbox, delivery, 'passed', release);
+    if (!consumer.subscribes(envelope) || isErased(envelope))
+      return markOnly(consumer, inbox, delivery, 'passed', release);
     if (delivery.admitted) return applyEvent(consumer, invocation, delivery, release);
     return settleFailure(consumer, invocation, delivery, lateVersion(envelope, cursor));
   }
@@ -236,7 +238,7 @@ class AggregateRun {
   private async hold(delivery: Delivery, previous: number, guard: Action): Promise<Applied> {
     const { inbox } = this.invocation;
     const { system } = this.consumer;
-    const json = storableJson(delivery.envelope) ?? cannotHold(previous);
+    const json = storableJson(delivery) ?? cannotHold(previous);
     const held = await this.write([guard, holdEvent(inbox, this.stream, previous, json, system.now())]);
     if (!held) return OVERTAKEN;
     this.awaited = Math.min(this.awaited ?? previous, previous);

@@ -37,12 +37,13 @@ function readRecords(
     try {
       // A middleware such as middy's event normalizer has parsed it already.
       const body = typeof record.body === 'string' ? record.body : JSON.stringify(record.body);
-      const { envelope, admitted } = parseMessage(body);
+      const queued = parseMessage(body);
+      const { envelope } = queued;
       const key = isOrdered(ordering, envelope)
         ? cursorKey(subscription, streamOf(envelope))
         : markerKey(subscription, envelope);
       if (!groups.has(key)) groups.set(key, []);
-      groups.get(key)?.push({ envelope, admitted, attempt, messageId, record });
+      groups.get(key)?.push({ ...queued, attempt, messageId, record });
     } catch (error) {
       // With no identity, it can have no `failure` item.
       const { category, message: reason } = safeError(error);

@@ -6,6 +6,7 @@ import { OutboxError } from '../base/errors.js';
 import { createLogger } from '../base/logger.js';
 import { isEventDefinition, type NewEvent } from '../events/definition.js';
 import { type Aggregate, type Envelope, parseEnvelope, readEnvelope } from '../events/envelope.js';
+import { isErased } from '../events/erased.js';
 import type { Write } from '../store/writes.js';
 import { checkHash } from '../transport/objects.js';
 import { seal } from '../writer/drafts.js';
@@ -36,6 +37,8 @@ export interface RunHandlerOptions {
   readonly artifacts?: Readonly<Record<string, string | Uint8Array>>;
   /** The value of `tx.attempt`. By default 1. */
   readonly attempt?: number;
+  /** Run it as history from a backfill that allows no effects and no events. By default it is live. */
+  readonly backfill?: boolean;
 }
 
 /** What a handler would commit. */
@@ -130,18 +133,20 @@ export async function runHandler(
   }
   checkKeys(
     options,
-    ['effects', 'failedEffects', 'unknownEffects', 'artifacts', 'attempt'],
+    ['effects', 'failedEffects', 'unknownEffects', 'artifacts', 'attempt', 'backfill'],
     'runHandler',
     'INVALID_ARGUMENT',
   );
   const stubs = new StubbedEffects(options);
   const envelope = await asEnvelope(event);
+  if (isErased(envelope)) throw new OutboxError('INVALID_ARGUMENT', 'An erased event reaches no handler.');
   if (envelope.dataRef)
     throw new OutboxError('INVALID_ARGUMENT', 'runHandler reads no dataRef. Put the payload in data.');
   const effects: { name: string; key: string }[] = [];
 
   const around: Surroundings = {
     attempt: options.attempt ?? 1,
+    backfill: options.backfill ? { until: Infinity, effects: false, emits: false } : undefined,
     signal: new AbortController().signal,
     lambdaContext: {
       functionName: code.subscription.name,

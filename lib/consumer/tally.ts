@@ -14,7 +14,9 @@ export class Tally {
     const { status } = outcome;
     const { subscription, system, reporting } = this.consumer;
     this.#counts[status]++;
-    if (status === 'applied') this.#lags.push(Math.max(0, system.now() - availableSince(delivery.envelope)));
+    // The age of history says nothing of how far behind the consumer is.
+    if (status === 'applied' && !delivery.backfill)
+      this.#lags.push(Math.max(0, system.now() - availableSince(delivery.envelope)));
     // A failure is logged with its reason, where it is recorded.
     if (status === 'failed') return;
     reporting.logger.debug('An event was handled', { ...logFields(subscription.name, delivery), outcome: status });

@@ -70,7 +70,7 @@ export type DataOf<Definition extends EventDefinition> = StandardSchemaV1.InferO
 
 /** The event that a handler gets: its payload fetched, validated and upcast. */
 export type EventOf<Definition extends EventDefinition> = Definition extends EventDefinition
-  ? Omit<Envelope, 'eventType' | 'schemaVersion' | 'data' | 'dataRef'> & {
+  ? Omit<Envelope, 'eventType' | 'schemaVersion' | 'data' | 'dataRef' | 'erased' | 'erasedPayload'> & {
       readonly eventType: Definition['type'];
       readonly schemaVersion: Definition['schemaVersion'];
       readonly data: DataOf<Definition>;

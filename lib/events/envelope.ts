@@ -64,7 +64,7 @@ export interface EventContext {
   readonly trace?: TraceContext;
 }
 
-/** An event as it is stored and published. It has `data` or `dataRef`. */
+/** An event as it is stored and published. It has `data` or `dataRef`, unless it was erased. */
 export interface Envelope extends EventContext {
   /** The version of the envelope itself. */
   readonly format: 1;
@@ -86,6 +86,10 @@ export interface Envelope extends EventContext {
   readonly data?: unknown;
   /** Where a large payload is. */
   readonly dataRef?: ArtifactRef & { readonly bytes: number };
+  /** `outbox erase` has removed the payload. Such an event reaches no handler, and only moves a cursor. */
+  readonly erased?: true;
+  /** Where an erased event's large payload was. */
+  readonly erasedPayload?: string;
 }
 
 export function parseJson(text: unknown, what: string): unknown {
@@ -112,7 +116,7 @@ export function readEnvelope(value: unknown): Envelope {
   parseTime(fields.occurredAt, `${path}.occurredAt`);
   if (fields.availableAt !== undefined) parseTime(fields.availableAt, `${path}.availableAt`);
   if (fields.dataRef !== undefined) checkReference(fields.dataRef, `${path}.dataRef`);
-  else if (fields.data === undefined) throw invalid(path, 'has neither data nor dataRef.');
+  else if (fields.data === undefined && fields.erased !== true) throw invalid(path, 'has neither data nor dataRef.');
   if (fields.aggregate !== undefined) fields.aggregate = readAggregate(fields.aggregate, `${path}.aggregate`);
   checkContext(fields, path);
   return fields as unknown as Envelope;

@@ -1,24 +1,73 @@
 import { isRecord } from '../base/checks.js';
-import { type Envelope, parseJson, readEnvelope } from './envelope.js';
+import { type Envelope, FORMAT, parseJson, readEnvelope } from './envelope.js';
+
+/** Says that an event is history, which a backfill sent. */
+export interface BackfillMark {
+  /** Until this time a missing marker proves that the event was never applied, however old it is. */
+  readonly until: number;
+  /** Whether its handler may call `tx.effect`. */
+  readonly effects: boolean;
+  /** Whether its handler may call `tx.emit` and `tx.cancel`. */
+  readonly emits: boolean;
+}
 
 /** An event in a consumer's queue. */
 export interface QueuedEvent {
   readonly envelope: Envelope;
   /** An operator accepted that it may be applied twice, or out of order. */
   readonly admitted: boolean;
+  /** Whatever sends the event on must keep this: history without its mark would pass for live. */
+  readonly backfill?: BackfillMark;
 }
 
-// Beside `detail` and not inside it, so that nothing that can only publish to the bus can set it.
+// Beside `detail` and not inside it, so that nothing that can only publish to the bus can set them.
 const ADMITTED = 'outbox-admitted';
+const BACKFILL = 'outbox-backfill';
+
+function readMessage(message: unknown): QueuedEvent {
+  const fields = isRecord(message) ? message : {};
+  const admitted = fields[ADMITTED] === true;
+  const history = fields[BACKFILL];
+  if (!isRecord(history)) return { envelope: readEnvelope(fields.detail), admitted, backfill: undefined };
+  const backfill = {
+    until: Number(history.until) || 0,
+    effects: history.effects === true,
+    emits: history.emits === true,
+  };
+  return { envelope: readEnvelope(history.envelope), admitted, backfill };
+}
 
 export function parseMessage(body: string): QueuedEvent {
-  const message = parseJson(body, 'The message');
-  const fields = isRecord(message) ? message : {};
-  return { envelope: readEnvelope(fields.detail), admitted: fields[ADMITTED] === true };
+  return readMessage(parseJson(body, 'The message'));
+}
+
+/** A function that knows nothing of backfill finds no `detail` in history, and so refuses it. */
+function messageOf({ envelope, admitted, backfill }: QueuedEvent): object {
+  return {
+    source: envelope.source,
+    'detail-type': envelope.eventType,
+    ...(backfill ? { [BACKFILL]: { ...backfill, envelope } } : { detail: envelope }),
+    ...(admitted && { [ADMITTED]: true }),
+  };
 }
 
 /** The parts of EventBridge's message that a consumer reads. */
-export function formatMessage({ envelope, admitted }: QueuedEvent): string {
-  const message = { source: envelope.source, 'detail-type': envelope.eventType, detail: envelope };
-  return JSON.stringify(admitted ? { ...message, [ADMITTED]: true } : message);
+export function formatMessage(event: QueuedEvent): string {
+  return JSON.stringify(messageOf(event));
+}
+
+/**
+ * What a held or failed event's item keeps: the envelope, or of history the whole message. That claims a newer format,
+ * so an older function or command leaves it alone. It would ignore an attribute, and send the event on as live.
+ */
+export function keptValueOf(event: QueuedEvent): object {
+  return event.backfill ? { format: FORMAT + 1, ...messageOf(event) } : event.envelope;
+}
+
+/** Reads the JSON of `keptValueOf`. */
+export function parseKept(text: unknown): QueuedEvent {
+  const value = parseJson(text, 'envelope');
+  // By its format too, since a producer can give an envelope any field.
+  if (isRecord(value) && value.format === FORMAT + 1 && BACKFILL in value) return readMessage(value);
+  return { envelope: readEnvelope(value), admitted: false, backfill: undefined };
 }

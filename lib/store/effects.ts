@@ -27,6 +27,9 @@ export interface EffectItem {
   readonly audit?: AuditStamp;
 }
 
+/** Stands for a result that was erased. It is not JSON, so that no release can take it for one. */
+export const ERASED_RESULT = 'erased';
+
 function effectItemKey(subscription: string, key: string): string {
   return joinKey('effect', subscription, key);
 }

@@ -1,5 +1,8 @@
-import type { Envelope } from '../events/envelope.js';
 import { LIMITS } from '../events/limits.js';
+import { keptValueOf, type QueuedEvent } from '../events/message.js';
+
+/** For a backfill's mark, out of the room that an envelope leaves in an item. */
+const MARK_BYTES = 1024;
 
 /** Writes a parsed value as JSON again. Nothing if it is nested too deeply, which does not stop `JSON.parse`. */
 export function jsonOf(value: unknown): string | undefined {
@@ -10,8 +13,9 @@ export function jsonOf(value: unknown): string | undefined {
   }
 }
 
-/** An envelope as an inbox item keeps it. Nothing if no item could, which is only ever so of a foreign producer's. */
-export function storableJson(envelope: Envelope): string | undefined {
-  const json = jsonOf(envelope);
-  return json !== undefined && Buffer.byteLength(json) <= LIMITS.envelopeBytes ? json : undefined;
+/** An event as an inbox item keeps it. Nothing if no item could, which is only ever so of a foreign producer's. */
+export function storableJson(event: QueuedEvent): string | undefined {
+  const json = jsonOf(keptValueOf(event));
+  const limit = LIMITS.envelopeBytes + (event.backfill ? MARK_BYTES : 0);
+  return json !== undefined && Buffer.byteLength(json) <= limit ? json : undefined;
 }

@@ -1,5 +1,6 @@
 import { isOutboxError, safeError } from '../base/errors.js';
-import { type Envelope, parseEnvelope } from '../events/envelope.js';
+import type { Envelope } from '../events/envelope.js';
+import { parseKept } from '../events/message.js';
 import type { Inbox } from './attention.js';
 import type { AuditItem } from './audit.js';
 import { type Cursor, cursorKey, type HeldItem, type Stream } from './cursors.js';
@@ -28,13 +29,13 @@ export type InspectedEvent = Inspected<EventItem> & Pick<Identity, 'eventId'>;
 export type InspectedFailure = Inspected<FailureItem> & Identity;
 export type InspectedEffect = Inspected<EffectItem> & { readonly key: string };
 
-function decode<Shape>(item: Item): Inspected<Shape> {
+export function decode<Shape>(item: Item): Inspected<Shape> {
   const pk = item.pk?.S as string;
   let fields: (Shape & { envelope?: string }) | undefined;
   try {
     fields = fromItem(item);
     const hasEnvelope = item.envelope !== undefined || item.kind?.S === 'event' || item.kind?.S === 'held';
-    return { pk, fields, envelope: hasEnvelope ? parseEnvelope(fields?.envelope) : undefined };
+    return { pk, fields, envelope: hasEnvelope ? parseKept(fields?.envelope).envelope : undefined };
   } catch (error) {
     return { pk, fields, unreadable: safeError(error).message, newer: isOutboxError(error, 'UNSUPPORTED_FORMAT') };
   }

@@ -2,6 +2,7 @@ import type { Put } from '@aws-sdk/client-dynamodb';
 import type { SafeError } from '../base/errors.js';
 import { HOUR } from '../base/time.js';
 import { availableSince, type Envelope } from '../events/envelope.js';
+import type { QueuedEvent } from '../events/message.js';
 import { attentionKey, type Inbox } from './attention.js';
 import type { AuditStamp } from './audit.js';
 import { storableJson } from './envelopes.js';
@@ -54,6 +55,15 @@ export function outlivesMarker(envelope: Envelope, retentionSeconds: number, now
   return now - availableSince(envelope) > retentionSeconds * 1000 - HOUR;
 }
 
+/** Whether the lack of a marker leaves open that the event was applied. For history, the subscription's age decides. */
+export function mayBeForgotten(
+  { envelope, backfill }: Pick<QueuedEvent, 'envelope' | 'backfill'>,
+  retentionSeconds: number,
+  now: number,
+): boolean {
+  return now >= (backfill?.until ?? 0) && outlivesMarker(envelope, retentionSeconds, now);
+}
+
 /** Marks the event, on condition that it has no marker yet. */
 export function putMarker(
   inbox: Inbox,
@@ -91,9 +101,9 @@ export async function readMarker(inbox: Inbox, identity: Identity): Promise<Mark
 }
 
 /** False if the event has a marker, which a failure never replaces. */
-export async function recordFailure(inbox: Inbox, envelope: Envelope, lastError: FailureReason): Promise<boolean> {
-  const pk = markerKey(inbox.subscription, envelope);
-  const json = storableJson(envelope);
+export async function recordFailure(inbox: Inbox, event: QueuedEvent, lastError: FailureReason): Promise<boolean> {
+  const pk = markerKey(inbox.subscription, event.envelope);
+  const json = storableJson(event);
   const keepEnvelope = json ? ', envelope = :json' : '';
   const update = updateOf(
     inbox.name,

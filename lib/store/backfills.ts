@@ -1,0 +1,67 @@
+import type { Inbox } from './attention.js';
+import { joinKey } from './keys.js';
+import { fromItem, getItem, onlyIf, putItem, toItem } from './table.js';
+
+/** When a subscription began. It never changes or expires, so it outlives the queue that it was read from. */
+export interface Birth {
+  /** What was published before this is history, and anything later is live. */
+  readonly at: number;
+  /** The marker retention as it was then. 0 if the name had been used before, so that its markers prove nothing. */
+  readonly rememberedSeconds: number;
+}
+
+function birthKey({ subscription }: Inbox): string {
+  return joinKey('birth', subscription);
+}
+
+export async function readBirth(inbox: Inbox): Promise<Birth | undefined> {
+  return fromItem(await getItem(inbox, birthKey(inbox)));
+}
+
+/** Returns the birth that is stored, which is the first that anyone wrote. */
+export async function storeBirth(inbox: Inbox, birth: Birth): Promise<Birth> {
+  const Item = toItem('birth', { ...birth, pk: birthKey(inbox) });
+  const { item } = await putItem(inbox, { TableName: inbox.name, Item, ...onlyIf('attribute_not_exists(pk)') });
+  return fromItem<Birth>(item) ?? birth;
+}
+
+/** A place in a backfill's walk, which takes each outbox's table and then its archive. */
+export interface BackfillPosition {
+  /** The outbox's place among those of the backfill. */
+  readonly outbox: number;
+  readonly source: 'table' | 'archive';
+  /** The key of the last item or object that is done with. */
+  readonly after?: string;
+  /** An object past `after` of which only the first lines are done with. */
+  readonly partial?: { readonly key: string; readonly lines: number };
+  /** Of all the outboxes' archives. */
+  readonly objectsRead: number;
+}
+
+/** A subscription's latest backfill. All that comes before `position` has been sent. */
+export interface BackfillItem {
+  /** A hash of what decides which messages are sent. Only a run with the same one may go on from here. */
+  readonly plan: string;
+  readonly state: 'running' | 'waiting' | 'stopped' | 'done';
+  readonly actor: string;
+  readonly startedAt: number;
+  readonly updatedAt: number;
+  readonly position: BackfillPosition;
+  readonly sent: number;
+  readonly objects: number;
+  /** The first few objects and items that could not be read. */
+  readonly skipped: readonly string[];
+}
+
+function backfillKey({ subscription }: Inbox): string {
+  return joinKey('backfill', subscription);
+}
+
+export async function readBackfill(inbox: Inbox): Promise<BackfillItem | undefined> {
+  return fromItem(await getItem(inbox, backfillKey(inbox)));
+}
+
+/** Needs no lease. Each of two runs at once writes only what is true of its own plan, and the inbox drops duplicates. */
+export async function saveBackfill(inbox: Inbox, backfill: BackfillItem): Promise<void> {
+  await putItem(inbox, { TableName: inbox.name, Item: toItem('backfill', { ...backfill, pk: backfillKey(inbox) }) });
+}
