@@ -5,7 +5,8 @@ import { AccountRootPrincipal, Role } from 'aws-cdk-lib/aws-iam';
 import { Key } from 'aws-cdk-lib/aws-kms';
 import { describe, expect, it } from 'vitest';
 import { Consumer, Inbox, Outbox } from '../../lib/cdk/index.js';
-import { subscriptions } from '../support/contracts.js';
+import { Changed, subscriptions } from '../support/contracts.js';
+import { startConsumerStack } from './running.js';
 import { actionsOf, build, newApp, newFunction, statementsOf } from './support.js';
 
 const newRole = (stack) => new Role(stack, 'Operator', { assumedBy: new AccountRootPrincipal() });
@@ -42,6 +43,28 @@ it.each(['outbox', 'consumer'])("gives an operator of the %s the bus's key, for 
 });
 
 describe("a consumer's operator", () => {
+  it('may run the commands that read the outbox, and may not publish', async () => {
+    const { aws, admin, commit, seen } = await startConsumerStack();
+    aws.faults.fail({ caller: 'events', action: 'SendMessage', times: 2 }, { error: 'AccessDenied', status: 403 });
+    const { eventIds } = await commit(Changed.create({ id: 'a' }, { workflowId: 'w' }));
+    await aws.settle();
+    const subscription = 'plain';
+
+    expect((await admin('status')).outboxes).toHaveLength(1);
+    expect(JSON.stringify(await admin('show', eventIds[0]))).toContain('published');
+    expect(await admin('timeline', { workflowId: 'w' })).toHaveLength(1);
+    expect(JSON.stringify(await admin('verify', { subscription, graceSeconds: 0 }))).toContain(eventIds[0]);
+    expect(await admin('replay', { subscription, workflowId: 'w' })).toMatchObject({ changed: 1 });
+    await aws.settle();
+    expect(await seen('plain', 'a')).toEqual(eventIds);
+    expect((await admin('doctor')).ok).toBe(true);
+    expect(aws.calls.filter(({ caller, error }) => caller === 'Test/Admin' && error)).toEqual([]);
+
+    await expect(admin('replay', { toAll: true, workflowId: 'w' }).then(JSON.stringify, String)).resolves.toMatch(
+      /Denied|not authorized/,
+    );
+  });
+
   it("may read an outbox in the bus's stack", () => {
     const { stack, outbox } = build();
     const other = new Stack(stack.node.root, 'Other');

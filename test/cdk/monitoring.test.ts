@@ -1,4 +1,8 @@
 import { describe, expect, it } from 'vitest';
+import { METRIC_NAMESPACE } from '../../lib/deployment/metric-names.js';
+import { Changed } from '../support/contracts.js';
+import { MINUTE } from '../support/fixture.js';
+import { startConsumerStack } from './running.js';
 import { build, properties } from './support.js';
 
 const none = { monitoring: 'none' };
@@ -29,4 +33,20 @@ describe('the template', () => {
     const { template } = build(() => ({ outbox: off, inbox: off, consumer: off }));
     for (const id of ['Outbox', 'Inbox', 'Plain']) expect(template).toThrow(`[S/${id}] monitoring is off`);
   });
+});
+
+it('delivers new and scheduled events with no metric or heartbeat, and status and doctor find nothing wrong', async () => {
+  const { aws, admin, commit, items, seen } = await startConsumerStack(none);
+  const later = Changed.create({ id: 'a' }, { availableAt: new Date(aws.now() + MINUTE) });
+  const { eventIds } = await commit(Changed.create({ id: 'a' }), later);
+  await aws.advanceTime(3 * MINUTE, { step: MINUTE });
+  expect(await seen('plain', 'a')).toEqual(eventIds);
+  expect(await items('outbox', 'heartbeat')).toEqual([]);
+  const FunctionName = aws.resource('Test/Inbox/Monitor').name;
+  expect(aws.metrics({ name: 'Invocations', dimensions: { FunctionName } })).not.toEqual([]);
+
+  expect((await admin('status')).problems).toEqual([]);
+  expect((await admin('doctor')).checks.filter(({ ok }) => !ok)).toEqual([]);
+  expect(aws.metrics().filter(({ namespace }) => namespace === METRIC_NAMESPACE)).toEqual([]);
+  expect(aws.calls.filter(({ error }) => error)).toEqual([]);
 });
