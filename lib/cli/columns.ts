@@ -132,10 +132,14 @@ export const DELIVERY: Columns<Delivery> = {
   NOTE: (row) => errorOf(row) ?? stampText(row.audit),
 };
 
+export function statusOf({ status, archived, erased }: OutboxEvent): string {
+  return [status, archived && 'archived', erased && 'erased'].filter(Boolean).join(', ');
+}
+
 export const TIMELINE: Columns<TimelineEntry> = {
   AVAILABLE: (row) => row.availableAt,
   ...HEADING,
-  STATUS: (row) => row.unreadable ?? row.status,
+  STATUS: (row) => row.unreadable ?? statusOf(row),
   CONSUMERS: ({ deliveries }) =>
     deliveries
       .filter(({ state }) => state !== 'not-routed')

@@ -1,7 +1,8 @@
 import { Argument, type Command } from 'commander';
 import { OutboxError } from '../base/errors.js';
-import type { AggregateId, DeadLetter, Omission, Operator, Page, PagedList, PageOptions } from '../operator/index.js';
+import type { AggregateId, Omission, Page, PagedList, PageOptions } from '../operator/index.js';
 import { MAX_LIMIT } from '../operator/listing.js';
+import { type ArchiveFlags, archiveSpanOf, withArchiveSpan } from './archive-flags.js';
 import { LIST_COLUMNS, TIMELINE } from './columns.js';
 import { type CommonFlags, connect, scopeOf, withConnection, withScope } from './connect.js';
 import { printOmissions } from './omissions.js';
@@ -42,15 +43,16 @@ async function* paged<Row>(flags: ListFlags, read: (options: PageOptions) => Pro
   return { omissions, more: `${moreThan(limitOf(flags))} For the next page, add: --page-token ${pageToken}` };
 }
 
-async function* deadLetters(operator: Operator, flags: ListFlags): Entries<DeadLetter> {
+/** For entries that have no pages. */
+async function* streamed<Row>(flags: ListFlags, what: string, entries: AsyncIterable<Row>): Entries<Row> {
   if (flags.pageToken !== undefined) {
-    throw new OutboxError('INVALID_ARGUMENT', 'SQS cannot resume a list of dead letters. Raise --limit instead.');
+    throw new OutboxError('INVALID_ARGUMENT', `${what}. Raise --limit instead.`);
   }
   let count = 0;
   try {
-    for await (const letter of operator.list('dead-letters', scopeOf(flags))) {
+    for await (const entry of entries) {
       if (++count > limitOf(flags)) return { more: moreThan(limitOf(flags)) };
-      yield letter;
+      yield entry;
     }
     return {};
   } catch (error) {
@@ -95,7 +97,12 @@ export function addListCommand(program: Command, terminal: Terminal): void {
     <Kind extends PagedList>(kind: Kind | 'dead-letters', flags: ListFlags) => {
       const operator = connect(flags, terminal.host);
       if (kind === 'dead-letters') {
-        return printEntries(terminal, flags, LIST_COLUMNS['dead-letters'], deadLetters(operator, flags));
+        const letters = streamed(
+          flags,
+          'SQS cannot resume a list of dead letters',
+          operator.list(kind, scopeOf(flags)),
+        );
+        return printEntries(terminal, flags, LIST_COLUMNS['dead-letters'], letters);
       }
       const entries = paged(flags, (page) => operator.listPage(kind, page));
       return printEntries(terminal, flags, LIST_COLUMNS[kind], entries);
@@ -109,11 +116,18 @@ export function addTimelineCommand(program: Command, terminal: Terminal): void {
     .description("list a workflow's or an aggregate's events, with their state at each consumer")
     .option('--workflow <id>', 'the workflow')
     .option('--aggregate <type/id>', 'the aggregate', parseAggregate);
-  withConnection(withScope(withPaging(command))).action(
-    (flags: ListFlags & { workflow?: string; aggregate?: AggregateId }) => {
+  withConnection(withScope(withPaging(withArchiveSpan(command, terminal)))).action(
+    (flags: ListFlags & ArchiveFlags & { workflow?: string; aggregate?: AggregateId }) => {
       const operator = connect(flags, terminal.host);
       const of = { workflowId: flags.workflow, aggregate: flags.aggregate };
-      const entries = paged(flags, (page) => operator.timelinePage({ ...page, ...of }));
+      const archive = archiveSpanOf(flags);
+      const entries = archive
+        ? streamed(
+            flags,
+            'A timeline from the archive has no pages',
+            operator.timeline({ ...scopeOf(flags), ...of, archive }),
+          )
+        : paged(flags, (page) => operator.timelinePage({ ...page, ...of }));
       return printEntries(terminal, flags, TIMELINE, entries);
     },
   );

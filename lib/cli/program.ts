@@ -1,8 +1,10 @@
 import { Command, CommanderError } from 'commander';
 import { OutboxError } from '../base/errors.js';
+import { addBackfillCommand } from './backfill.js';
 import { addContractsCommands } from './contracts.js';
 import { addDoctorCommand } from './doctor.js';
 import { addEffectCommands } from './effect.js';
+import { addEraseCommand } from './erase.js';
 import { addListCommand, addTimelineCommand } from './list.js';
 import { addPauseCommands } from './pause.js';
 import { addReplayCommand } from './replay.js';
@@ -64,6 +66,8 @@ export function createProgram(terminal: Terminal): Command {
   addEffectCommands(program, terminal);
   addPauseCommands(program, terminal);
   addReplayCommand(program, terminal);
+  addBackfillCommand(program.commandsGroup('History:'), terminal);
+  addEraseCommand(program, terminal);
   addDevCommand(program.commandsGroup('Develop:'), terminal);
   addContractsCommands(program, terminal);
   return program;

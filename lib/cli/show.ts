@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import type { EventReport } from '../operator/index.js';
-import { aggregateOf, DELIVERY, EFFECT, errorOf, stampText } from './columns.js';
+import { type ArchiveFlags, archiveSpanOf, withArchiveSpan } from './archive-flags.js';
+import { aggregateOf, DELIVERY, EFFECT, errorOf, stampText, statusOf } from './columns.js';
 import { type CommonFlags, connect, scopeOf, withConnection, withScope } from './connect.js';
 import { printOmissions } from './omissions.js';
 import type { Terminal } from './terminal.js';
@@ -19,7 +20,7 @@ function printEvent(
     Committed: envelope?.occurredAt,
     Scheduled: envelope?.availableAt,
     Outbox: stored?.outbox ?? 'none of these stacks has it',
-    Status: stored?.status,
+    Status: stored?.status && statusOf(stored),
     Published: stored?.publishedAt,
     Cancelled: stored?.cancelledAt,
     'Next try': stored?.status === 'pending' ? stored.dueAt : undefined,
@@ -44,10 +45,15 @@ export function addShowCommand(program: Command, terminal: Terminal): void {
     .argument('<event-id>')
     .option('--source <source>', 'which source, where two used the id')
     .option('--payload', 'include the payload');
-  withConnection(withScope(show)).action(
-    async (id: string, flags: CommonFlags & { source?: string; payload?: boolean }) => {
+  withConnection(withScope(withArchiveSpan(show, terminal))).action(
+    async (id: string, flags: CommonFlags & ArchiveFlags & { source?: string; payload?: boolean }) => {
       const { source, payload } = flags;
-      const report = await connect(flags, terminal.host).show(id, { ...scopeOf(flags), source, payload });
+      const report = await connect(flags, terminal.host).show(id, {
+        ...scopeOf(flags),
+        source,
+        payload,
+        archive: archiveSpanOf(flags),
+      });
       if (flags.json) terminal.json(report);
       else printEvent(terminal, report);
       printOmissions(terminal, report.omissions, flags.json);

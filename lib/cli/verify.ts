@@ -1,6 +1,15 @@
 import type { Command } from 'commander';
+import { OutboxError } from '../base/errors.js';
 import { SECOND } from '../base/time.js';
-import type { ChangeReport, Finding, Verification, VerifyReport } from '../operator/index.js';
+import type {
+  ChangeOptions,
+  ChangeReport,
+  Finding,
+  MissingEvent,
+  Verification,
+  VerifyArchiveReport,
+  VerifyReport,
+} from '../operator/index.js';
 import { withBulk, withChange, withForce } from './change-flags.js';
 import { aggregateOf, shortTime } from './columns.js';
 import { connect, withScope } from './connect.js';
@@ -17,8 +26,9 @@ import {
 } from './run-change.js';
 import { type Columns, EXIT, safeJson, type Terminal } from './terminal.js';
 import { parseDuration } from './values.js';
+import { missingLine, printArchiveVerification } from './verify-archive.js';
 
-type VerifyFlags = HistoryFlags & { readonly grace?: number; readonly repair?: boolean };
+type VerifyFlags = HistoryFlags & { readonly grace?: number; readonly repair?: boolean; readonly archive?: boolean };
 
 const VERIFICATION: Columns<Verification> = {
   SUBSCRIPTION: (row) => row.subscription,
@@ -55,16 +65,26 @@ function printVerification(
   else if (ok) terminal.print(`Nothing is missing${inFlight > 0 ? ` so far, with ${inFlight} in flight` : ''}.`);
 }
 
-async function verify(terminal: Terminal, flags: VerifyFlags): Promise<void> {
-  const operator = connect(flags, terminal.host);
-  const { repair, force, grace } = flags;
-  const aim = { ...filterOf(flags), repair, force, graceSeconds: grace === undefined ? undefined : grace / SECOND };
+/** What the outbox's table is compared with: the inboxes, or the archive. */
+interface Comparison<Found, Report> {
+  run(
+    options: ChangeOptions & { onProgress?(checked: number): void; onFinding?(finding: Found): void },
+  ): Promise<Report>;
+  line(finding: Found): string;
+  print(terminal: Terminal, report: Report): void;
+}
+
+async function compare<Found, Report extends VerifyReport | VerifyArchiveReport>(
+  terminal: Terminal,
+  flags: VerifyFlags,
+  { run, line, print }: Comparison<Found, Report>,
+): Promise<void> {
+  const { repair } = flags;
   const asking = repair === true && needsConsent(terminal, flags);
   // The report keeps only the first findings, so each is printed as it is made.
   const array = flags.json ? terminal.jsonArray('{"findings":') : undefined;
   const bar = startProgress(terminal, 'Compared');
-  const comparison = operator.verify({
-    ...aim,
+  const comparison = run({
     ...changeOptions(terminal, asking ? { ...flags, dryRun: true } : flags),
     onProgress: (checked) => bar.update(checked),
     onChange: flags.verbose && !asking ? (made) => terminal.tell(changeLine(made)) : undefined,
@@ -72,23 +92,46 @@ async function verify(terminal: Terminal, flags: VerifyFlags): Promise<void> {
       // Both would write on the same line.
       if (terminal.host.stdout.isTTY) bar.stop();
       if (array) array.add(finding);
-      else terminal.print(findingLine(finding));
+      else terminal.print(line(finding));
     },
   });
   const report = await comparison.finally(() => bar.stop());
-  if (!array) printVerification(terminal, report);
+  if (!array) print(terminal, report);
 
   const { findings, repair: planned, ...summary } = report;
   let repaired = planned;
+  let { ok } = report;
   if (asking && planned && planned.changed > 0 && !report.interrupted && (await askConsent(terminal, planned))) {
-    const run = async (options: object) => (await operator.verify({ ...aim, ...options })).repair as ChangeReport;
-    repaired = await tracked(terminal, flags, run, planned.changed);
+    const runRepair = async (options: ChangeOptions): Promise<ChangeReport> => {
+      const second = await run(options);
+      ok = second.ok;
+      return second.repair as ChangeReport;
+    };
+    repaired = await tracked(terminal, flags, runRepair, planned.changed);
   }
-  array?.end(`,${safeJson({ ...summary, repair: repaired }).slice(1)}`);
+  array?.end(`,${safeJson({ ...summary, ok, repair: repaired }).slice(1)}`);
   if (repaired && findings.length > 0 && !array) printChanges(terminal, repaired);
-  // A repair only sends. It takes another run to prove that the events were applied.
+  // The repair of a subscription only sends. It takes another run to prove that the events were applied.
   const interrupted = report.interrupted || repaired?.interrupted;
-  terminal.exitCode = interrupted ? EXIT.interrupted : report.ok ? EXIT.ok : EXIT.attention;
+  terminal.exitCode = interrupted ? EXIT.interrupted : ok ? EXIT.ok : EXIT.attention;
+}
+
+function verify(terminal: Terminal, flags: VerifyFlags): Promise<void> {
+  const operator = connect(flags, terminal.host);
+  const { repair, force, grace, outbox, since, until } = flags;
+  const shared = { repair, graceSeconds: grace === undefined ? undefined : grace / SECOND };
+  if (!flags.archive) {
+    const run: Comparison<Finding, VerifyReport>['run'] = (options) =>
+      operator.verify({ ...filterOf(flags), force, ...shared, ...options });
+    return compare(terminal, flags, { run, line: findingLine, print: printVerification });
+  }
+  const stray = (['subscription', 'type', 'source', 'workflow', 'aggregate', 'force'] as const).find(
+    (name) => flags[name] !== undefined,
+  );
+  if (stray) throw new OutboxError('INVALID_ARGUMENT', `--${stray} does not go with --archive. Leave it out.`);
+  const run: Comparison<MissingEvent, VerifyArchiveReport>['run'] = (options) =>
+    operator.verifyArchive({ outbox, since, until, ...shared, ...options });
+  return compare(terminal, flags, { run, line: missingLine, print: printArchiveVerification });
 }
 
 export function addVerifyCommand(program: Command, terminal: Terminal): void {
@@ -96,6 +139,7 @@ export function addVerifyCommand(program: Command, terminal: Terminal): void {
     .command('verify')
     .description('list every published event that a subscription should have applied and has not')
     .option('--grace <duration>', 'how long an event counts as in flight (default: 5m)', parseDuration)
-    .option('--repair', 'deliver those events again');
+    .option('--repair', 'deliver those events again')
+    .option('--archive', 'compare the archive with the table instead, with a grace of 15m; --repair fills its gaps');
   withChange(withBulk(withForce(withScope(withHistory(command, terminal))))).action((flags) => verify(terminal, flags));
 }

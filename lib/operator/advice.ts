@@ -1,3 +1,10 @@
+import type {
+  ArchiveAdvice,
+  ArchiveProblemAdvice,
+  HistoryChangeAdvice,
+  HistoryErrorAdvice,
+  HistoryOmissionAdvice,
+} from './history-advice.js';
 import type { Delivery, OutboxEvent } from './results.js';
 
 /** Why a command found nothing to do with an event that it was given. */
@@ -6,10 +13,12 @@ export type UnmatchedReason =
   | { readonly code: 'failed' | 'held' | 'not-seen'; readonly subscriptions: readonly string[] };
 
 /** What an operation reads of an outbox or a consumer. */
-export type Part = 'table' | 'inbox' | 'queue' | 'dead-letter queue' | 'delivery dead-letter queue' | 'mapping' | 'bus';
+export type Part =
+  'table' | 'inbox' | 'queue' | 'dead-letter queue' | 'delivery dead-letter queue' | 'mapping' | 'bus' | 'archive';
 
 /** What an operation did not cover. */
 export type OmissionAdvice =
+  | HistoryOmissionAdvice
   | { readonly code: 'part-unreadable'; readonly part: Part; readonly cause: ErrorAdvice }
   | { readonly code: 'outbox-not-in-view'; readonly subscription: string }
   | { readonly code: 'letters-unseen' | 'events-forgotten'; readonly count: number }
@@ -26,6 +35,7 @@ export type OmissionAdvice =
 /** What became of one event, message, aggregate, effect or mapping. */
 export type ChangeAdvice =
   | OmissionAdvice
+  | HistoryChangeAdvice
   | {
       readonly code:
         | 'sent'
@@ -85,6 +95,7 @@ export type ChangeAdvice =
 /** What `status` found that needs a person. */
 export type ProblemAdvice =
   | OmissionAdvice
+  | ArchiveProblemAdvice
   | { readonly code: 'bus-missing' | 'events-parked' | 'events-unpublished' }
   | { readonly code: 'relay-not-polling' | 'consumer-not-polling'; readonly state: string }
   | { readonly code: 'dead-letters'; readonly subscription: string; readonly hasFailures: boolean }
@@ -95,6 +106,7 @@ export type ProblemAdvice =
 
 /** What one of `doctor`'s checks found. */
 export type CheckAdvice =
+  | ArchiveAdvice
   | { readonly code: 'sweeper-ok' | 'heartbeat-ok' }
   | { readonly code: 'bus-ok' | 'bus-deleted'; readonly busArn: string }
   | { readonly code: 'rule-ok' | 'rule-deleted' | 'rule-disabled' | 'rule-pattern-changed'; readonly rule: string }
@@ -111,6 +123,7 @@ export type CheckAdvice =
 
 /** Why an operation could not run. The `OutboxError` that it throws has this as its `advice`. */
 export type ErrorAdvice =
+  | HistoryErrorAdvice
   | { readonly code: 'no-credentials' | 'no-region' | 'credentials-refused' }
   | { readonly code: 'access-denied' | 'unreachable' | 'resource-missing' | 'other'; readonly message: string }
   | { readonly code: 'request-failed'; readonly name: string; readonly message: string }

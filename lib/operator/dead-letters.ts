@@ -3,7 +3,7 @@ import { safeError } from '../base/errors.js';
 import { budgetOf } from '../base/requests.js';
 import { again, retry } from '../base/retry.js';
 import type { Envelope } from '../events/envelope.js';
-import { parseMessage } from '../events/message.js';
+import { type BackfillMark, parseMessage } from '../events/message.js';
 import { deleteLetter, type Letter, type QueueState, readQueue, receiveLetters } from '../transport/dead-letters.js';
 import { type Queue, setVisibility } from '../transport/queue.js';
 import { mapAll } from './pages.js';
@@ -25,11 +25,12 @@ const DEPTH_SLACK = 1000;
 export interface OpenLetter extends Letter {
   readonly envelope?: Envelope;
   readonly admitted?: boolean;
+  readonly backfill?: BackfillMark;
   readonly unreadable?: string;
   remove(): Promise<void>;
 }
 
-function contentOf(body: string): Pick<OpenLetter, 'envelope' | 'admitted' | 'unreadable'> {
+function contentOf(body: string): Pick<OpenLetter, 'envelope' | 'admitted' | 'backfill' | 'unreadable'> {
   try {
     return parseMessage(body);
   } catch (error) {

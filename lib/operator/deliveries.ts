@@ -1,10 +1,11 @@
 import { isOutboxError } from '../base/errors.js';
 import type { Envelope } from '../events/envelope.js';
-import { formatMessage } from '../events/message.js';
+import { isErased } from '../events/erased.js';
+import { type BackfillMark, formatMessage } from '../events/message.js';
 import { isOrdered, isRouted } from '../events/routing.js';
-import { readCursor, readHeld, streamOf } from '../store/cursors.js';
-import type { Identity } from '../store/inspection.js';
-import { outlivesMarker, readMarker } from '../store/markers.js';
+import { heldKey, readCursor, readHeld, streamOf } from '../store/cursors.js';
+import { type Identity, inspectFailure, inspectHeld } from '../store/inspection.js';
+import { markerKey, mayBeForgotten, readMarker } from '../store/markers.js';
 import { sendRedriven } from '../transport/dead-letters.js';
 import type { ChangeRun } from './change-run.js';
 import { lastErrorOf, stampOf, timeOf } from './describe.js';
@@ -15,13 +16,17 @@ import type { Consumer } from './session.js';
 
 type State = Omit<Delivery, 'subscription'>;
 
-function markerExpired({ inbox, markerRetentionSeconds }: Consumer, envelope: Envelope): boolean {
-  return outlivesMarker(envelope, markerRetentionSeconds, inbox.link.system.now());
+function markerExpired(
+  { inbox, markerRetentionSeconds }: Consumer,
+  envelope: Envelope,
+  backfill?: BackfillMark,
+): boolean {
+  return mayBeForgotten({ envelope, backfill }, markerRetentionSeconds, inbox.link.system.now());
 }
 
 /** Whether the consumer can no longer tell if it applied the event. A cursor never forgets. */
-export function isTooOld(consumer: Consumer, envelope: Envelope): boolean {
-  return !isOrdered(consumer.ordering, envelope) && markerExpired(consumer, envelope);
+export function isTooOld(consumer: Consumer, envelope: Envelope, backfill?: BackfillMark): boolean {
+  return !isOrdered(consumer.ordering, envelope) && !isErased(envelope) && markerExpired(consumer, envelope, backfill);
 }
 
 export function isSequential({ ordering }: Consumer, envelope: Envelope): boolean {
@@ -33,9 +38,21 @@ export function isSettled(state: Delivery['state']): boolean {
   return ['applied', 'passed', 'stale', 'discarded', 'settled'].includes(state);
 }
 
-/** Sends an event to one subscription's queue. Call it inside `run.write`. */
-export function deliver(run: ChangeRun, consumer: Consumer, envelope: Envelope, admitted = false): Promise<void> {
-  return sendRedriven(consumer.queue, formatMessage({ envelope, admitted }), [run.stamp.id]);
+/** The backfill's mark, if the event has failed or is held as history. */
+export async function markOf(consumer: Consumer, envelope: Envelope): Promise<BackfillMark | undefined> {
+  const { inbox } = consumer;
+  const previousVersion = envelope.aggregate?.previousVersion;
+  const failure = await inspectFailure(inbox, markerKey(inbox.subscription, envelope));
+  if (failure?.backfill || typeof previousVersion !== 'number' || !isSequential(consumer, envelope)) {
+    return failure?.backfill;
+  }
+  return (await inspectHeld(inbox, heldKey(inbox.subscription, streamOf(envelope), previousVersion)))?.backfill;
+}
+
+/** Sends an event to one subscription's queue, where history must not arrive as live. Call it inside `run.write`. */
+export async function deliver(run: ChangeRun, consumer: Consumer, envelope: Envelope, admitted = false): Promise<void> {
+  const backfill = await markOf(consumer, envelope);
+  await sendRedriven(consumer.queue, formatMessage({ envelope, admitted, backfill }), [run.stamp.id]);
 }
 
 async function markedState({ inbox }: Consumer, identity: Identity): Promise<State | undefined> {

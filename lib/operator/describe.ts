@@ -1,5 +1,6 @@
 import { isoTime } from '../base/time.js';
 import type { Envelope } from '../events/envelope.js';
+import { isErased } from '../events/erased.js';
 import type { AuditStamp } from '../store/audit.js';
 import { isRunning } from '../store/effects.js';
 import type { EventItem } from '../store/events.js';
@@ -27,11 +28,13 @@ export function headingOf({ eventId, source, eventType, aggregate, workflowId }:
   return { eventId, source, eventType, aggregate, workflowId };
 }
 
-export function describeEvent({ outbox, eventId, fields, envelope, unreadable }: StoredEvent): OutboxEvent {
+export function describeEvent({ outbox, eventId, fields, envelope, unreadable, archived }: StoredEvent): OutboxEvent {
   return {
     outbox: outbox.label,
     ...(envelope ? headingOf(envelope) : { eventId, eventType: fields?.eventType, unreadable }),
     status: fields?.status,
+    archived,
+    erased: (envelope && isErased(envelope)) || undefined,
     availableAt: timeOf(fields?.availableAt),
     dueAt: timeOf(fields?.dueAt),
     publishedAt: timeOf(fields?.publishedAt),

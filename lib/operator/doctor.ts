@@ -9,6 +9,7 @@ import { expiresItems } from '../store/time-to-live.js';
 import { readQueue } from '../transport/dead-letters.js';
 import { busExists, readRule, readTargetArns, ruleAddressOf } from '../transport/wiring.js';
 import type { CheckAdvice } from './advice.js';
+import { archiveOf, describeArchive, type OutboxArchive } from './archives.js';
 import { checkWait } from './arguments.js';
 import { adviceOf } from './errors.js';
 import { POLLING_STATES, readMapping } from './mappings.js';
@@ -95,6 +96,15 @@ async function checkHeartbeat(session: Session, { table, busArn }: Outbox, secon
   return arrived ? good({ code: 'heartbeat-ok' }) : bad({ code: 'heartbeat-lost', busArn, seconds });
 }
 
+async function checkArchive(session: Session, archive: OutboxArchive): Promise<Verdict> {
+  const mapping = await readMapping(session, archive);
+  const { State: state, LastProcessingResult: result = '' } = mapping;
+  const { ok, location, lastWrittenAt } = await describeArchive(archive, mapping);
+  if (ok) return good({ code: 'archive-ok', location, lastWrittenAt });
+  if (POLLING_STATES.includes(state)) return bad({ code: 'mapping-problem', mappingId: archive.mappingId, result });
+  return bad({ code: 'archiver-not-polling', state });
+}
+
 function probesOf(session: Session, place: Place, timeoutSeconds: number): Probe[] {
   const wiring: Probe[] = [
     ...place.rules.map((rule): Probe => ['rule', () => checkRule(session, place, rule)]),
@@ -102,10 +112,12 @@ function probesOf(session: Session, place: Place, timeoutSeconds: number): Probe
     ['ttl', () => checkTtl(place.kind === 'outbox' ? place.table : place.inbox)],
   ];
   if (place.kind === 'consumer') return [...wiring, ['queues', () => checkQueues(place)]];
+  const archive = archiveOf(session, place);
   return [
     ['bus', () => checkBus(session, place)],
     ...wiring,
     ['sweeper', () => checkSweeper(session, place)],
+    ...(archive ? [['archive', () => checkArchive(session, archive)] as const] : []),
     ['heartbeat', () => checkHeartbeat(session, place, timeoutSeconds)],
   ];
 }

@@ -14,6 +14,8 @@ export interface History extends Omit<HistoryFilter, 'since' | 'until'> {
   readonly since: number;
   readonly until: number;
   readonly ids?: readonly string[];
+  /** The key of the event after which a scan goes on. */
+  readonly after?: string;
 }
 
 export function checkAggregate(aggregate: AggregateId): void {
@@ -38,7 +40,7 @@ export function historyOf(filter: HistoryFilter & { readonly ids?: readonly stri
 }
 
 /** An unreadable event matches as far as it can be read, so that it is reported and not passed over. */
-function matches({ fields, envelope }: StoredEvent, history: History): boolean {
+export function matches({ fields, envelope }: StoredEvent, history: History): boolean {
   if (!fields) return true;
   const { since, until, types, source, workflowId, aggregate } = history;
   if (fields.status !== 'published' || fields.availableAt < since || fields.availableAt > until) return false;
@@ -58,7 +60,7 @@ async function* candidates(outbox: Outbox, history: History): AsyncGenerator<(St
   } else if (key) {
     yield* mapPages(listKeys([historyListing(outbox.table, key)]), ({ pk }) => readEvent(outbox, pk));
   } else {
-    for await (const page of scanPublished(outbox.table, history.since, history.until)) {
+    for await (const page of scanPublished(outbox.table, history.since, history.until, history.after)) {
       yield page.map((event) => ({ ...event, outbox }));
     }
   }

@@ -34,7 +34,7 @@ const RESUMING = {
 export type Mapping = EventSourceMappingConfiguration & { readonly State: string };
 
 /** A mapping that has been deleted has the state `Missing`. */
-export async function readMapping(session: Session, { mappingId }: Place): Promise<Mapping> {
+export async function readMapping(session: Session, { mappingId }: Pick<Place, 'mappingId'>): Promise<Mapping> {
   try {
     return {
       State: 'Unknown',

@@ -1,11 +1,22 @@
 import { checkKeys, isRecord } from '../base/checks.js';
 import { OutboxError } from '../base/errors.js';
+import { archiveStatus } from './archives.js';
 import { checkActor, checkShared } from './arguments.js';
+import { backfill } from './backfill.js';
+import { backfills } from './backfill-progress.js';
 import { discard } from './discard.js';
 import { doctor } from './doctor.js';
 import { showEffect } from './effects.js';
+import { erase } from './erase.js';
 import { explain } from './errors.js';
-import { entriesOf } from './listing.js';
+import type { ArchiveOption, BackfillOptions, EraseOptions, VerifyArchiveOptions } from './history-options.js';
+import type {
+  ArchiveStatus,
+  BackfillProgress,
+  BackfillReport,
+  EraseReport,
+  VerifyArchiveReport,
+} from './history-results.js';
 import { list, listPage } from './lists.js';
 import { setPolling } from './mappings.js';
 import type * as Options from './options.js';
@@ -18,8 +29,9 @@ import { openSession, type Session } from './session.js';
 import { show } from './show.js';
 import { skip } from './skip.js';
 import { status } from './status.js';
-import { timelineListing, timelinePage } from './timeline.js';
+import { timeline, timelinePage } from './timeline.js';
 import { verify } from './verify.js';
+import { verifyArchive } from './verify-archive.js';
 
 /** What the `outbox` command does, for scripts and admin functions. */
 export interface Operator {
@@ -43,7 +55,7 @@ export interface Operator {
     options?: { readonly subscription?: string; readonly result?: boolean },
   ): Promise<Results.EffectRecord>;
   /** A workflow's events by time, or an aggregate's by version. */
-  timeline(options: Options.TimelineOptions): AsyncIterable<Results.TimelineEntry>;
+  timeline(options: Options.TimelineOptions & ArchiveOption): AsyncIterable<Results.TimelineEntry>;
   /** One page of a timeline, and the token for the next. Unlike `timeline`, it names the outboxes that are not in view. */
   timelinePage(options: Options.TimelineOptions & Options.PageOptions): Promise<Results.Page<Results.TimelineEntry>>;
   /** Gives parked events a new budget, and sends failed ones to their consumer again. */
@@ -68,6 +80,16 @@ export interface Operator {
   verify(options?: Options.VerifyOptions): Promise<Results.VerifyReport>;
   /** Checks the deployed wiring, and sends a heartbeat through it. */
   doctor(options?: Options.DoctorOptions): Promise<Results.DoctorReport>;
+  /** The state of each outbox's archive, from a few listings of its bucket. */
+  archiveStatus(scope?: Options.Scope): Promise<ArchiveStatus[]>;
+  /** Finds the published events that an outbox's table has and its archive lacks, and any damaged object. */
+  verifyArchive(options?: VerifyArchiveOptions): Promise<VerifyArchiveReport>;
+  /** Sends a subscription the events that were published before it existed. It resumes a run that did not finish. */
+  backfill(options: BackfillOptions): Promise<BackfillReport>;
+  /** How far the latest backfill of each subscription has come, whichever process runs it. */
+  backfills(scope?: Options.Scope): Promise<BackfillProgress[]>;
+  /** Removes the payloads of events for good, wherever this package keeps them. It needs `grantErase`. */
+  erase(options: EraseOptions): Promise<EraseReport>;
 }
 
 const SCOPE = ['outbox', 'subscription'];
@@ -81,9 +103,9 @@ const KEYS: Record<keyof Operator, readonly string[]> = {
   status: SCOPE,
   list: SCOPE,
   listPage: [...SCOPE, ...PAGE],
-  show: [...SCOPE, 'source', 'payload'],
+  show: [...SCOPE, 'source', 'payload', 'archive'],
   showEffect: ['subscription', 'result'],
-  timeline: [...SCOPE, 'workflowId', 'aggregate'],
+  timeline: [...SCOPE, 'workflowId', 'aggregate', 'archive'],
   timelinePage: [...SCOPE, ...PAGE, 'workflowId', 'aggregate'],
   retry: [...SELECTION, 'only', 'force'],
   discard: [...SELECTION, 'only'],
@@ -96,6 +118,11 @@ const KEYS: Record<keyof Operator, readonly string[]> = {
   replay: [...HISTORY, 'ids', 'toAll'],
   verify: [...HISTORY, 'graceSeconds', 'repair', 'onFinding', 'onProgress'],
   doctor: [...SCOPE, 'timeoutSeconds'],
+  archiveStatus: SCOPE,
+  verifyArchive: [...CHANGE, 'outbox', 'since', 'until', 'graceSeconds', 'repair', 'onFinding', 'onProgress'],
+  backfill: [...HISTORY, 'allowEffects', 'allowEmits', 'restart', 'maxQueueDepth', 'onProgress'],
+  backfills: SCOPE,
+  erase: [...CHANGE, 'aggregates', 'workflowIds', 'ids', 'metadata', 'source'],
 };
 
 function checkOptions(options: Options.OperatorOptions): void {
@@ -174,7 +201,7 @@ export function createOperator(options: Options.OperatorOptions): Operator {
     listPage: (kind, given = {}) => call('listPage', given, (session) => listPage(session, kind, given)),
     show: (eventId, given = {}) => call('show', given, (session) => show(session, eventId, given)),
     showEffect: (key, given = {}) => call('showEffect', given, (session) => showEffect(session, key, given.result)),
-    timeline: (given) => stream('timeline', given, (session) => entriesOf(timelineListing(session, given))),
+    timeline: (given) => stream('timeline', given, (session) => timeline(session, given)),
     timelinePage: (given) => call('timelinePage', given, timelinePage),
     retry: (given) => call('retry', given, retry),
     discard: (given) => call('discard', given, discard),
@@ -187,5 +214,10 @@ export function createOperator(options: Options.OperatorOptions): Operator {
     replay: (given) => call('replay', given, replay),
     verify: (given = {}) => call('verify', given, verify),
     doctor: (given = {}) => call('doctor', given, doctor),
+    archiveStatus: (scope = {}) => call('archiveStatus', scope, archiveStatus),
+    verifyArchive: (given = {}) => call('verifyArchive', given, verifyArchive),
+    backfill: (given) => call('backfill', given, backfill),
+    backfills: (scope = {}) => call('backfills', scope, backfills),
+    erase: (given) => call('erase', given as EraseOptions & Options.Scope, erase),
   };
 }

@@ -1,5 +1,6 @@
 import type { AwsClient, ClientConfig } from '../base/requests.js';
 import type { Clock } from '../base/time.js';
+import type { ArchiveSpan } from './history-options.js';
 import type { Change, Finding } from './results.js';
 
 /** Where an operator finds the stacks, and how it reaches AWS. Give `stacks`, `outputs` or both. */
@@ -46,6 +47,8 @@ export interface AggregateId {
 
 /** What `show` looks at and returns. */
 export interface ShowOptions extends Scope {
+  /** Where to look in the archive for an event that has expired. By default the archive is not read. */
+  readonly archive?: ArchiveSpan;
   /** Needed only where two sources used the same id. */
   readonly source?: string;
   /** Include the payload, which is read from S3 if it is there. Default: false. */

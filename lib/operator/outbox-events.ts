@@ -6,6 +6,8 @@ import type { Outbox } from './session.js';
 
 export interface StoredEvent extends InspectedEvent {
   readonly outbox: Outbox;
+  /** It was read from the archive, and not from the table. */
+  readonly archived?: true;
 }
 
 export async function readEvent(outbox: Outbox, pk: string): Promise<StoredEvent | undefined> {

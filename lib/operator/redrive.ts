@@ -63,11 +63,11 @@ export class Redrive {
   async #fromLetter(letter: OpenLetter): Promise<void> {
     const { run, consumer } = this;
     const { force, eventsOnly } = this.plan;
-    const { envelope, messageId } = letter;
-    const body = envelope && force ? formatMessage({ envelope, admitted: true }) : letter.body;
+    const { envelope, backfill, messageId } = letter;
+    const body = envelope && force ? formatMessage({ envelope, admitted: true, backfill }) : letter.body;
     const sendLetter = () => sendRedriven(consumer.queue, body, [...letter.runs, run.stamp.id]);
     if (envelope) {
-      if (!(await this.sendOnce(envelope, { admitted: letter.admitted || force, sendLetter }))) return;
+      if (!(await this.sendOnce(envelope, { admitted: letter.admitted || force, backfill, sendLetter }))) return;
     } else if (eventsOnly) {
       return run.note('refused', consumer, messageId, { code: 'letter-is-no-event' });
     } else {

@@ -26,6 +26,8 @@ export interface OutboxStatus {
   readonly oldestUnpublishedSeconds: number;
   /** The state of the relay's event source mapping, as Lambda names it. */
   readonly mapping: string;
+  /** The same for the archiver, if the outbox has an archive. */
+  readonly archiveMapping?: string;
   /** EventBridge says that the bus does not exist. */
   readonly busMissing: boolean;
 }
@@ -107,6 +109,10 @@ export interface OutboxEvent extends EventHeading {
   /** The outbox's construct path. */
   readonly outbox: string;
   readonly status?: 'scheduled' | 'pending' | 'published' | 'parked' | 'discarded';
+  /** It has expired from the table, and was found in the archive. */
+  readonly archived?: true;
+  /** Its payload has been erased. */
+  readonly erased?: true;
   /** Its commit, or its schedule if it has one. */
   readonly availableAt?: string;
   /** When it may next be tried. */
@@ -214,7 +220,7 @@ export interface Page<Entry> {
 export interface Delivery {
   readonly subscription: string;
   /**
-   * `passed`: a type that only moved the cursor. `stale`: dropped by `latest`. `skipped`: the cursor went past without
+   * `passed`: a type that only moved the cursor, or an erased event. `stale`: dropped by `latest`. `skipped`: the cursor went past without
    * it. `settled`: the cursor is past it, and its marker has expired. `forgotten`: too old for the inbox to tell.
    */
   readonly state:
@@ -324,7 +330,7 @@ export interface VerifyReport {
 /** One of `doctor`'s checks, of one outbox or subscription. */
 export interface Check {
   readonly where: string;
-  readonly check: 'bus' | 'rule' | 'mapping' | 'queues' | 'ttl' | 'sweeper' | 'heartbeat';
+  readonly check: 'bus' | 'rule' | 'mapping' | 'queues' | 'ttl' | 'sweeper' | 'heartbeat' | 'archive';
   readonly ok: boolean;
   /** `advice`, in the command's words. */
   readonly detail: string;

@@ -1,6 +1,7 @@
 import type { Envelope } from '../events/envelope.js';
+import type { BackfillMark } from '../events/message.js';
 import type { ChangeRun } from './change-run.js';
-import { deliver, deliveryOf, isSequential, isSettled, isTooOld } from './deliveries.js';
+import { deliver, deliveryOf, isSequential, isSettled, isTooOld, markOf } from './deliveries.js';
 import { OpenEffects } from './open-effects.js';
 import type { Delivery } from './results.js';
 import type { Consumer } from './session.js';
@@ -8,6 +9,8 @@ import type { Consumer } from './session.js';
 export interface Sending {
   /** An operator accepted that it may be applied twice, or out of order. */
   readonly admitted?: boolean;
+  /** A dead letter's own mark. Any other event has the one that its inbox item keeps. */
+  readonly backfill?: BackfillMark;
   /** Sends a dead letter's own body, in place of a new message. The letter is then removed. */
   readonly sendLetter?: () => Promise<void>;
 }
@@ -26,11 +29,11 @@ export class Sender {
   }
 
   /** False if the event was refused. */
-  async send(envelope: Envelope, { admitted = false, sendLetter }: Sending = {}): Promise<boolean> {
+  async send(envelope: Envelope, { admitted = false, backfill, sendLetter }: Sending = {}): Promise<boolean> {
     const { run, consumer } = this;
     const { eventId } = envelope;
     const { state, lastError } = await deliveryOf(consumer, envelope, envelope);
-    const refusal = admitted ? undefined : this.#refusalOf(envelope, state);
+    const refusal = admitted ? undefined : await this.#refusalOf(envelope, state, backfill);
     if (refusal) {
       run.note('refused', consumer, eventId, { code: refusal });
       return false;
@@ -49,8 +52,14 @@ export class Sender {
     return true;
   }
 
-  #refusalOf(envelope: Envelope, state: Delivery['state']): 'was-skipped' | 'too-old-to-send' | undefined {
+  async #refusalOf(
+    envelope: Envelope,
+    state: Delivery['state'],
+    backfill?: BackfillMark,
+  ): Promise<'was-skipped' | 'too-old-to-send' | undefined> {
     if (state === 'skipped' && isSequential(this.consumer, envelope)) return 'was-skipped';
-    return !isSettled(state) && isTooOld(this.consumer, envelope) ? 'too-old-to-send' : undefined;
+    if (isSettled(state) || !isTooOld(this.consumer, envelope)) return undefined;
+    const mark = backfill ?? (await markOf(this.consumer, envelope));
+    return isTooOld(this.consumer, envelope, mark) ? 'too-old-to-send' : undefined;
   }
 }

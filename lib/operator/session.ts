@@ -7,6 +7,7 @@ import { createSystem, NO_DEADLINE, type System } from '../base/time.js';
 import type { ConsumerDescriptor, OutboxDescriptor } from '../deployment/outputs.js';
 import type { Inbox } from '../store/attention.js';
 import { createDynamoLink, type Table } from '../store/table.js';
+import { type Bucket, createBuckets } from '../transport/bucket.js';
 import { createEventBridgeLink } from '../transport/eventbridge.js';
 import { createObjects, type Objects } from '../transport/objects.js';
 import { createSqsLink, type Queue } from '../transport/queue.js';
@@ -40,6 +41,7 @@ export interface Session {
   readonly system: System;
   readonly actor: string;
   readonly objects: Objects;
+  bucket(name: string): Bucket;
   eventBridge(): Connection;
   lambda(): Connection;
   /** Every outbox of the stacks, whatever the scope. */
@@ -77,6 +79,7 @@ export async function openSession(options: OperatorOptions): Promise<Session> {
     system,
     actor: options.actor ?? defaultActor(),
     objects: createObjects({ client: clients.s3, clientConfig }, system),
+    bucket: createBuckets({ client: clients.s3, clientConfig }, system),
     eventBridge: connect('eventBridge', createEventBridgeLink),
     lambda: connect('lambda', (link) => createLink((config) => new LambdaClient(config), link, system)),
     allOutboxes: outboxes,

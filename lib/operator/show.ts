@@ -3,6 +3,7 @@ import { NO_DEADLINE } from '../base/time.js';
 import { type Envelope, parseJson } from '../events/envelope.js';
 import { LIMITS } from '../events/limits.js';
 import type { Identity } from '../store/inspection.js';
+import { searchArchives } from './archive-search.js';
 import { checkFlags, checkText } from './arguments.js';
 import { deliveriesOf, deliveryOf } from './deliveries.js';
 import { describeEvent } from './describe.js';
@@ -55,7 +56,15 @@ export async function show(session: Session, eventId: string, options: ShowOptio
   const read = await mapAll(session.outboxes, (outbox) =>
     omissions.read(outbox, 'table', () => findEvent(outbox, eventId, options.source)),
   );
-  const [event, other] = read.filter((each) => each !== undefined);
+  const kept = read.filter((each) => each !== undefined);
+  const isWanted = (each: Envelope): boolean =>
+    each.eventId === eventId && (options.source ?? each.source) === each.source;
+  const [event, other] =
+    kept.length === 0 && options.archive ? await searchArchives(session, options.archive, omissions, isWanted) : kept;
+  if (event && event.outbox === other?.outbox) {
+    const among = [event, other].map(({ envelope }) => envelope?.source ?? '');
+    throw advisedError('INVALID_ARGUMENT', { code: 'id-in-two-sources', eventId, among });
+  }
   if (event && other) {
     const among = [event.outbox.label, other.outbox.label];
     throw advisedError('INVALID_ARGUMENT', { code: 'id-in-two-outboxes', among });
@@ -66,7 +75,10 @@ export async function show(session: Session, eventId: string, options: ShowOptio
   const { identity, envelope } = traces.find((trace) => trace.envelope) ?? traces[0] ?? {};
   if (!event && !identity) {
     omissions.throwIfIncomplete();
-    const message = `No outbox or inbox has an event ${eventId}. It may have expired, or belong to another stack.`;
+    const lookFurther = session.outboxes.some(({ archive }) => archive)
+      ? ' The archive is read only within a span of time that you give.'
+      : '';
+    const message = `No outbox or inbox has an event ${eventId}. It may have expired, or belong to another stack.${lookFurther}`;
     throw new OutboxError('NOT_FOUND', message);
   }
   const consumers = event ? consumersFedBy(session, event.outbox) : session.consumers;

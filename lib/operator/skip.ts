@@ -1,4 +1,5 @@
-import { type Envelope, parseEnvelope } from '../events/envelope.js';
+import type { Envelope } from '../events/envelope.js';
+import { parseKept } from '../events/message.js';
 import { heldPlaces, readCursor, readHeld, type Stream, skipCursor } from '../store/cursors.js';
 import { badArgument } from './arguments.js';
 import { ChangeRun, requireReason } from './change-run.js';
@@ -30,7 +31,7 @@ async function lowestHeld({ inbox }: Consumer, { aggregate, source }: SkipOption
 
 async function heldAt({ inbox }: Consumer, stream: Stream, previousVersion: number): Promise<Envelope | undefined> {
   const held = await readHeld(inbox, stream, previousVersion);
-  return held && parseEnvelope(held.envelope);
+  return held && parseKept(held.envelope).envelope;
 }
 
 async function skipGap(run: ChangeRun, consumer: Consumer, options: SkipOptions): Promise<void> {

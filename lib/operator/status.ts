@@ -21,8 +21,14 @@ const NO_MESSAGES = { visible: 0, inFlight: 0, delayed: 0 };
 const NO_ITEMS = { count: 0, oldestSeconds: 0 };
 const UNREAD_MAPPING = 'Unknown';
 
-async function mappingState(session: Session, place: Place, omissions: Omissions): Promise<string> {
-  return (await omissions.read(place, 'mapping', () => readMapping(session, place)))?.State ?? UNREAD_MAPPING;
+async function mappingState(
+  session: Session,
+  place: Place,
+  omissions: Omissions,
+  archive?: Outbox['archive'],
+): Promise<string> {
+  const read = () => readMapping(session, archive ?? place);
+  return (await omissions.read(place, archive ? 'archive' : 'mapping', read))?.State ?? UNREAD_MAPPING;
 }
 
 /** A mapping that could not be read is a problem already. */
@@ -30,12 +36,19 @@ const isStopped = (mapping: string): boolean => mapping !== UNREAD_MAPPING && !P
 
 async function outboxStatus(session: Session, outbox: Outbox, omissions: Omissions): Promise<OutboxStatus> {
   const partitions = openPartitions('pending', 'scheduled', 'parked');
-  const [counts = [], mapping, busFound] = await Promise.all([
+  const [counts = [], mapping, busFound, archiveMapping] = await Promise.all([
     omissions.read(outbox, 'table', () => mapAll(partitions, (partition) => countOpen(outbox.table, partition), 48)),
     mappingState(session, outbox, omissions),
     omissions.read(outbox, 'bus', () => busExists(session.eventBridge(), outbox.busArn)),
+    outbox.archive && mappingState(session, outbox, omissions, outbox.archive),
   ]);
-  return { outbox: outbox.label, ...totalOpen(counts, session.system.now()), mapping, busMissing: busFound === false };
+  return {
+    outbox: outbox.label,
+    ...totalOpen(counts, session.system.now()),
+    mapping,
+    archiveMapping,
+    busMissing: busFound === false,
+  };
 }
 
 async function subscriptionStatus(
@@ -73,12 +86,19 @@ async function subscriptionStatus(
   };
 }
 
-function outboxRules({ parked, oldestUnpublishedSeconds, mapping, busMissing }: OutboxStatus): Rule[] {
+function outboxRules({
+  parked,
+  oldestUnpublishedSeconds,
+  mapping,
+  archiveMapping = UNREAD_MAPPING,
+  busMissing,
+}: OutboxStatus): Rule[] {
   return [
     [busMissing, { code: 'bus-missing' }],
     [parked > 0, { code: 'events-parked' }],
     [oldestUnpublishedSeconds >= PATIENCE_SECONDS.unpublished, { code: 'events-unpublished' }],
     [isStopped(mapping), { code: 'relay-not-polling', state: mapping }],
+    [isStopped(archiveMapping), { code: 'archiver-not-polling', state: archiveMapping }],
   ];
 }
 

@@ -1,16 +1,25 @@
 import { historyListing } from '../store/listing.js';
+import { searchArchives } from './archive-search.js';
 import { Coverage } from './coverage.js';
 import { deliveriesOf } from './deliveries.js';
 import { describeEvent } from './describe.js';
 import { advisedError } from './errors.js';
 import { historyKeyOf } from './history.js';
-import { type Listing, pageOf } from './listing.js';
+import type { ArchiveOption } from './history-options.js';
+import { entriesOf, type Listing, pageOf } from './listing.js';
 import { Omissions } from './omissions.js';
 import type { PageOptions, TimelineOptions } from './options.js';
-import { readEvent } from './outbox-events.js';
+import { findEvent, readEvent, type StoredEvent } from './outbox-events.js';
+import { mapAll } from './pages.js';
 import type { Page, TimelineEntry } from './results.js';
 import { consumersFedBy } from './scope.js';
 import type { Outbox, Session } from './session.js';
+
+async function entryOf(session: Session, event: StoredEvent, omissions: Omissions): Promise<TimelineEntry> {
+  const { envelope, outbox } = event;
+  const deliveries = envelope ? await deliveriesOf(consumersFedBy(session, outbox), omissions, envelope, envelope) : [];
+  return { ...describeEvent(event), deliveries };
+}
 
 async function readEntry(
   session: Session,
@@ -19,13 +28,10 @@ async function readEntry(
   omissions: Omissions,
 ): Promise<TimelineEntry | undefined> {
   const event = await readEvent(outbox, pk);
-  if (!event) return undefined;
-  const { envelope } = event;
-  const deliveries = envelope ? await deliveriesOf(consumersFedBy(session, outbox), omissions, envelope, envelope) : [];
-  return { ...describeEvent(event), deliveries };
+  return event && entryOf(session, event, omissions);
 }
 
-export function timelineListing(session: Session, options: TimelineOptions): Listing<TimelineEntry> {
+function timelineListing(session: Session, options: TimelineOptions): Listing<TimelineEntry> {
   const key = historyKeyOf(options);
   if (!key || (options.aggregate && options.workflowId)) {
     throw advisedError('INVALID_ARGUMENT', { code: 'timeline-needs-key' });
@@ -34,6 +40,42 @@ export function timelineListing(session: Session, options: TimelineOptions): Lis
   const partitions = outboxes.map(({ table }) => historyListing(table, key));
   const placeOf = (part: number) => outboxes[part] as Outbox;
   return [{ partitions, placeOf, read: ({ pk, part }, omissions) => readEntry(session, placeOf(part), pk, omissions) }];
+}
+
+/** The events of a timeline that only the archive still has. */
+async function expiredEntries(session: Session, options: TimelineOptions & ArchiveOption, omissions: Omissions) {
+  const { archive, aggregate, workflowId } = options;
+  if (!archive) return [];
+  const found = await searchArchives(session, archive, omissions, (envelope) =>
+    aggregate
+      ? envelope.aggregate?.type === aggregate.type && envelope.aggregate.id === aggregate.id
+      : envelope.workflowId === workflowId,
+  );
+  const entries = await mapAll(found, async (event) =>
+    (await findEvent(event.outbox, event.eventId, event.envelope?.source))
+      ? []
+      : [await entryOf(session, event, omissions)],
+  );
+  return entries.flat();
+}
+
+export async function* timeline(
+  session: Session,
+  options: TimelineOptions & ArchiveOption,
+): AsyncGenerator<TimelineEntry> {
+  const listing = timelineListing(session, options);
+  const omissions = new Omissions();
+  const orderOf = ({ aggregate, availableAt = '' }: TimelineEntry): number =>
+    (options.aggregate && aggregate?.version) ?? Date.parse(availableAt);
+  // Last first, so that the next is taken from the end.
+  const expired = (await expiredEntries(session, options, omissions)).sort((a, b) => orderOf(b) - orderOf(a));
+  for await (const entry of entriesOf(listing)) {
+    while (expired.length > 0 && orderOf(expired.at(-1) as TimelineEntry) <= orderOf(entry))
+      yield expired.pop() as TimelineEntry;
+    yield entry;
+  }
+  yield* expired.reverse();
+  omissions.throwIfIncomplete();
 }
 
 /** The first page also says which outboxes may have more of the story. */

@@ -7,11 +7,13 @@ import type {
   ProblemAdvice,
   UnmatchedReason,
 } from './advice.js';
+import type { HistoryAdvice } from './history-advice.js';
+import { HISTORY } from './history-wording.js';
 
 // All of the operator's advice in words. A fact suits any face. A hint is the next step at the command line.
 
-type Words = string | readonly [fact: string, hint: string];
-type Wording<Of extends { readonly code: string }, As = Words> = {
+export type Words = string | readonly [fact: string, hint: string];
+export type Wording<Of extends { readonly code: string }, As = Words> = {
   readonly [Code in Of['code']]: As | ((advice: Of & { readonly code: Code }) => As);
 };
 
@@ -47,7 +49,7 @@ const UNMATCHED: Wording<UnmatchedReason> = {
   ],
 };
 
-const OMISSIONS: Wording<OmissionAdvice> = {
+const OMISSIONS: Wording<Exclude<OmissionAdvice, HistoryAdvice>> = {
   'part-unreadable'({ part, cause }) {
     const { fact, hint } = wordsFor(cause);
     return [`Its ${part} could not be read. ${fact}`, hint];
@@ -75,7 +77,7 @@ const OMISSIONS: Wording<OmissionAdvice> = {
   ],
 };
 
-const CHANGES: Wording<Exclude<ChangeAdvice, OmissionAdvice>> = {
+const CHANGES: Wording<Exclude<ChangeAdvice, OmissionAdvice | HistoryAdvice>> = {
   sent: 'sent to the queue',
   'sent-unreadable': 'sent to the queue as it is, though it is no readable event',
   'published-again': ({ duplicateAt }) =>
@@ -144,7 +146,7 @@ export const DOCTOR_COMMAND = 'outbox doctor';
 const listAt = (list: string, subscription: string): string => `outbox list ${list} --subscription ${subscription}`;
 
 /** Each hint is a whole command. */
-const PROBLEMS: Wording<Exclude<ProblemAdvice, OmissionAdvice>> = {
+const PROBLEMS: Wording<Exclude<ProblemAdvice, OmissionAdvice | HistoryAdvice>> = {
   'bus-missing': ['The bus does not exist, so events are accepted and dropped.', DOCTOR_COMMAND],
   'events-parked': ['Events are parked.', 'outbox list parked'],
   'events-unpublished': ['Events are not being published.', 'outbox list pending'],
@@ -164,7 +166,7 @@ const PROBLEMS: Wording<Exclude<ProblemAdvice, OmissionAdvice>> = {
   'consumer-paused': ({ subscription }) => ['The consumer is paused.', `outbox resume ${subscription}`],
 };
 
-const CHECKS: Wording<CheckAdvice> = {
+const CHECKS: Wording<Exclude<CheckAdvice, HistoryAdvice>> = {
   'bus-ok': ({ busArn }) => `${busArn} exists.`,
   'bus-deleted': ({ busArn }) =>
     `The bus ${busArn} does not exist, so events are accepted and dropped. Restore it, then replay.`,
@@ -201,7 +203,7 @@ const CHECKS: Wording<CheckAdvice> = {
   },
 };
 
-const ERRORS: Wording<ErrorAdvice> = {
+const ERRORS: Wording<Exclude<ErrorAdvice, HistoryAdvice>> = {
   'no-credentials': ['No AWS credentials were found.', 'Sign in, or choose a profile with --profile.'],
   'no-region': ['No AWS region is set.', 'Pass --region, or set AWS_REGION.'],
   'credentials-refused': 'AWS refused the credentials, which may have expired. Sign in again.',
@@ -235,7 +237,7 @@ const ERRORS: Wording<ErrorAdvice> = {
   'choose-outbox': ({ among }) => ['', `Choose with --outbox among ${among.join(', ')}.`],
 };
 
-const WORDING = { ...OMISSIONS, ...CHANGES, ...PROBLEMS, ...CHECKS, ...ERRORS } as Wording<Advice>;
+const WORDING = { ...OMISSIONS, ...CHANGES, ...PROBLEMS, ...CHECKS, ...ERRORS, ...HISTORY } as Wording<Advice>;
 
 /** Either part may be empty. A face that has buttons shows the fact, and turns the code into its own next step. */
 export function wordsFor(advice: Advice): { readonly fact: string; readonly hint: string } {

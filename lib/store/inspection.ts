@@ -1,6 +1,6 @@
 import { isOutboxError, safeError } from '../base/errors.js';
 import type { Envelope } from '../events/envelope.js';
-import { parseKept } from '../events/message.js';
+import { type BackfillMark, parseKept } from '../events/message.js';
 import type { Inbox } from './attention.js';
 import type { AuditItem } from './audit.js';
 import { type Cursor, cursorKey, type HeldItem, type Stream } from './cursors.js';
@@ -15,6 +15,8 @@ export interface Inspected<Shape> {
   readonly pk: string;
   readonly fields?: Shape;
   readonly envelope?: Envelope;
+  /** Of a held or failed event that is history. */
+  readonly backfill?: BackfillMark;
   readonly unreadable?: string;
   /** It is of a newer format, so nothing may change it. */
   readonly newer?: boolean;
@@ -35,7 +37,8 @@ export function decode<Shape>(item: Item): Inspected<Shape> {
   try {
     fields = fromItem(item);
     const hasEnvelope = item.envelope !== undefined || item.kind?.S === 'event' || item.kind?.S === 'held';
-    return { pk, fields, envelope: hasEnvelope ? parseKept(fields?.envelope).envelope : undefined };
+    const kept = hasEnvelope ? parseKept(fields?.envelope) : undefined;
+    return { pk, fields, envelope: kept?.envelope, backfill: kept?.backfill };
   } catch (error) {
     return { pk, fields, unreadable: safeError(error).message, newer: isOutboxError(error, 'UNSUPPORTED_FORMAT') };
   }

@@ -1,0 +1,111 @@
+import { identityKey } from '../archive/identities.js';
+import { ALL_TIME, listObjects, readObjects } from '../archive/reader.js';
+import { eraseFromObject } from '../archive/rewrite.js';
+import { DAY, isoTime, SECOND } from '../base/time.js';
+import { DEFAULTS } from '../deployment/settings.js';
+import { erasedFrom } from '../events/erased.js';
+import { checkMayErase, eraseEvent, scanEvents } from '../store/erasure.js';
+import { archiveOf, type OutboxArchive, reportDamage } from './archives.js';
+import { ChangeRun, requireReason } from './change-run.js';
+import { eraseInboxes, inboxesOf } from './erase-inbox.js';
+import { Selector } from './erase-selector.js';
+import { Erasure } from './erasure.js';
+import { adviceOf, advisedError } from './errors.js';
+import type { Unreached } from './history-advice.js';
+import type { EraseOptions } from './history-options.js';
+import type { EraseReport } from './history-results.js';
+import { mapAll } from './pages.js';
+import type { Outbox, Session } from './session.js';
+
+/** The bus retries for a day, and SQS then keeps a message for at most 14. */
+const QUEUED_MS = 15 * DAY;
+const RECOVERY_MS = 35 * DAY;
+
+function eraseTable(erasure: Erasure, outbox: Outbox): Promise<void> {
+  const { run } = erasure;
+  return run.each(scanEvents(outbox.table), async (event) => {
+    const { envelope, fields } = event;
+    if (!envelope || !fields) return erasure.skip(outbox, event);
+    if (!erasure.takes(envelope, { outbox, event: fields })) return;
+    await erasure.eraseItem(outbox, 'table', envelope, () =>
+      eraseEvent(outbox.table, event, erasedFrom(envelope), run.stamp),
+    );
+  });
+}
+
+/** Reads each object once, however many events are named, and writes only those that have one. */
+async function eraseArchive(erasure: Erasure, archive: OutboxArchive): Promise<void> {
+  const { run } = erasure;
+  const { outbox } = archive;
+  for await (const object of readObjects(archive, listObjects(archive, ALL_TIME))) {
+    if (run.interrupted) return;
+    reportDamage(run.omissions, archive, object);
+    const taken = object.events.filter(({ envelope, publishedAt }) =>
+      erasure.takes(envelope, { outbox, event: { status: 'published', publishedAt } }),
+    );
+    if (taken.length === 0) continue;
+    const keys = new Set(taken.map(({ envelope }) => identityKey(envelope)));
+    await run.write(outbox, () =>
+      eraseFromObject(archive, object, run.session.system, ({ envelope }) => keys.has(identityKey(envelope))),
+    );
+    for (const { envelope } of taken)
+      run.note('changed', outbox, envelope.eventId, { code: 'erased', copy: 'archive' });
+  }
+}
+
+function reportUnreached({ session, omissions }: ChangeRun, now: number): void {
+  const { outboxes, consumers } = session;
+  const longest = (seconds: number[]): number => now + Math.max(0, ...seconds) * SECOND;
+  const add = (place: Unreached, until?: number): void =>
+    omissions.add(
+      undefined,
+      { code: 'beyond-erasure', place, until: until === undefined ? undefined : isoTime(until) },
+      false,
+    );
+  add('queues', now + QUEUED_MS);
+  add('stream', now + DAY);
+  add('backups', now + RECOVERY_MS);
+  add(
+    'receipts',
+    longest(outboxes.map((outbox) => outbox.receiptRetentionSeconds ?? DEFAULTS.receiptRetentionSeconds)),
+  );
+  if (consumers.length > 0 && !(outboxes.length > 0 && outboxes.every(({ archive }) => archive))) {
+    add('effects', longest(consumers.map((consumer) => consumer.markerRetentionSeconds)));
+  }
+  add('object-versions');
+  add('other-stacks');
+  add('your-own');
+  for (const consumer of consumers.filter(({ busArn }) => !outboxes.some((outbox) => outbox.busArn === busArn))) {
+    omissions.add(consumer, { code: 'outbox-not-in-view', subscription: consumer.label }, false);
+  }
+}
+
+export async function erase(session: Session, options: EraseOptions): Promise<EraseReport> {
+  requireReason(options);
+  const selector = new Selector(options);
+  const run = new ChangeRun(session, 'erase', selector.audited);
+  const erasure = new Erasure(run, selector);
+  const inboxes = inboxesOf(session.consumers);
+  const tables = [...session.outboxes.map(({ table }) => table), ...inboxes.map(([{ inbox }]) => inbox)];
+  await mapAll(run.dryRun ? [] : tables, checkMayErase).catch((error) => {
+    throw adviceOf(error).code === 'access-denied'
+      ? advisedError('REQUEST_FAILED', { code: 'erase-denied' }, error)
+      : error;
+  });
+
+  // Sources before their copies: a repair writes the archive from the table, and a backfill the inboxes from both.
+  for (const outbox of session.outboxes) {
+    await eraseTable(erasure, outbox);
+    const archive = archiveOf(session, outbox);
+    if (archive) await eraseArchive(erasure, archive);
+  }
+  await eraseInboxes(erasure, inboxes);
+  // An interrupted run skips this, as it must: it has not seen every event that may share a payload.
+  await erasure.payloads.deleteReleased();
+  for (const name of run.interrupted ? [] : selector.unmatched) {
+    run.note('unchanged', undefined, name, { code: 'nothing-to-erase' });
+  }
+  const now = session.system.now();
+  reportUnreached(run, now);
+  return { ...(await run.finish()), runAgainAfter: isoTime(now + QUEUED_MS), omissions: run.omissions.list };
+}
