@@ -5,12 +5,16 @@ import type { MonitoringSettings } from '../deployment/settings.js';
 import type { Queues } from './queues.js';
 
 export interface BusConsumer extends MonitoringSettings {
-  readonly construct: Construct & Queues & Record<'grantOperate' | 'grantErase', (grantee: IGrantable) => void>;
+  readonly construct: Construct &
+    Queues &
+    Record<'grantInspect' | 'grantOperate' | 'grantErase', (grantee: IGrantable) => void>;
   readonly subscription: string;
   readonly inboxTableName: string;
   readonly handler: IGrantable;
   /** Those who have been granted `grantOperate` so far. */
   readonly operators: readonly IGrantable[];
+  /** And `grantInspect`. */
+  readonly inspectors: readonly IGrantable[];
 }
 
 export interface BusOutbox {
@@ -18,6 +22,8 @@ export interface BusOutbox {
   connect(consumer: BusConsumer): void;
   /** Lets an operator of `consumer` read the outbox, unless that could make two stacks depend on each other. */
   grantReadFor(consumer: Construct, operator: IGrantable): void;
+  /** The same for one who only looks, and so gets no payload bucket and no heartbeat. */
+  grantInspectFor(consumer: Construct, inspector: IGrantable): void;
 }
 
 interface Members {

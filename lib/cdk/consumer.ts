@@ -21,7 +21,7 @@ import {
   consumerValues,
   type QualifiedConsumerProps,
 } from './consumer-props.js';
-import { allow, grantInspect } from './grants.js';
+import { allow, grantWiring } from './grants.js';
 import type { Inbox } from './inbox.js';
 import { createQueues, deliverTo, reachableByEventBridge } from './queues.js';
 import { requireAtSynth } from './requirements.js';
@@ -68,6 +68,7 @@ export class Consumer extends Construct {
   private readonly bus: IEventBus;
   private readonly rules: Route[];
   private readonly operators: IGrantable[] = [];
+  private readonly inspectors: IGrantable[] = [];
 
   constructor(scope: Construct, id: string, props: QualifiedConsumerProps);
   constructor(scope: Construct, id: string, props: ConsumerProps);
@@ -140,7 +141,25 @@ export class Consumer extends Construct {
       deadLetterQueueUrl: this.deadLetterQueue.queueUrl,
       deliveryDeadLetterQueueUrl: this.deliveryDeadLetterQueue.queueUrl,
     });
-    joinAsConsumer(bus, { construct: this, handler, operators: this.operators, ...shared });
+    joinAsConsumer(bus, {
+      construct: this,
+      handler,
+      operators: this.operators,
+      inspectors: this.inspectors,
+      ...shared,
+    });
+  }
+
+  /**
+   * Lets `grantee` look at this consumer, and at the outboxes of its bus that are in this stack or the bus's. It can
+   * change nothing, receive no message and read no bucket's objects. Payloads that are in the tables are readable.
+   */
+  grantInspect(grantee: IGrantable): void {
+    this.grantLook(grantee);
+    const queues = [this.queue, this.deadLetterQueue, this.deliveryDeadLetterQueue];
+    allow(grantee, ['sqs:GetQueueAttributes'], ...queues.map(({ queueArn }) => queueArn));
+    this.inspectors.push(grantee);
+    for (const outbox of membersOf(this.bus).outboxes) outbox.grantInspectFor(this, grantee);
   }
 
   /**
@@ -150,10 +169,8 @@ export class Consumer extends Construct {
    * bus's outboxes that are in this stack or the bus's. It does not allow changing or publishing those events.
    */
   grantOperate(grantee: IGrantable): void {
-    const { bus, mapping, rules } = this;
-    const { table } = this.inbox;
-    grantTable(table, grantee, ['GetItem', 'PutItem'], [ATTENTION_INDEX]);
-    grantInspect(grantee, { tableArn: table.tableArn, mapping, bus, rules });
+    const { bus, mapping } = this;
+    this.grantLook(grantee, 'PutItem');
     this.operators.push(grantee);
     for (const outbox of membersOf(bus).outboxes) outbox.grantReadFor(this, grantee);
     allow(grantee, ['lambda:UpdateEventSourceMapping'], mapping.eventSourceMappingArn);
@@ -178,6 +195,13 @@ export class Consumer extends Construct {
     grantEraseTable(this.inbox.table, grantee);
     // An erased failure is sent again, to move its cursor.
     this.queue.grantSendMessages(grantee);
+  }
+
+  private grantLook(grantee: IGrantable, ...alsoOnInbox: string[]): void {
+    const { bus, mapping, rules } = this;
+    const { table } = this.inbox;
+    grantTable(table, grantee, ['GetItem', ...alsoOnInbox], [ATTENTION_INDEX]);
+    grantWiring(grantee, { tableArn: table.tableArn, mapping, bus, rules });
   }
 
   private equipHandler(

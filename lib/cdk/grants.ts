@@ -25,7 +25,7 @@ interface Inspected {
 }
 
 /** What the `outbox` command needs to find any construct, and to check its wiring. */
-export function grantInspect(grantee: IGrantable, { tableArn, mapping, bus, rules }: Inspected): void {
+export function grantWiring(grantee: IGrantable, { tableArn, mapping, bus, rules }: Inspected): void {
   allow(grantee, ['cloudformation:DescribeStacks'], Stack.of(mapping).stackId);
   allow(grantee, ['dynamodb:DescribeTimeToLive'], tableArn);
   allow(grantee, ['lambda:GetEventSourceMapping'], mapping.eventSourceMappingArn);

@@ -41,7 +41,7 @@ import { type BusConsumer, joinAsOutbox, membersOf } from './bus-members.js';
 import { createBus, sameRegion } from './buses.js';
 import { addConsumerRow, createDashboard } from './dashboard.js';
 import { createFunction } from './functions.js';
-import { allow, allowIf, grantInspect } from './grants.js';
+import { allow, allowIf, grantWiring } from './grants.js';
 import { type OutboxAlarmName, outboxAlarms } from './outbox-alarms.js';
 import { type OutboxProps, type OutboxValues, outboxRequirements, outboxValues } from './outbox-props.js';
 import { requireAtSynth } from './requirements.js';
@@ -92,6 +92,8 @@ export class Outbox extends Construct {
   private readonly values: OutboxValues;
   private readonly rules: Route[];
   private readonly operators: IGrantable[] = [];
+  private readonly inspectors: IGrantable[] = [];
+  private readonly lookers = new Set<IGrantable>();
   private readonly erasers: IGrantable[] = [];
   private readonly readers = new Set<IGrantable>();
 
@@ -176,6 +178,7 @@ export class Outbox extends Construct {
       eventRetentionSeconds,
       connect: (consumer) => this.connect(consumer),
       grantReadFor: (consumer, operator) => this.grantReadFor(consumer, operator),
+      grantInspectFor: (consumer, inspector) => this.grantInspectFor(consumer, inspector),
     });
   }
 
@@ -204,6 +207,16 @@ export class Outbox extends Construct {
     this.grantPayloads(grantee, 's3:GetObject');
   }
 
+  /**
+   * Lets `grantee` look at this outbox, and at the consumers of its bus in the same stack, as a read-only console does.
+   * It can change nothing, and read neither the payload bucket nor the archive. Payloads in the tables are readable.
+   */
+  grantInspect(grantee: IGrantable): void {
+    this.grantLook(grantee);
+    this.inspectors.push(grantee);
+    for (const consumer of membersOf(this.bus).consumers) this.share(consumer, 'grantInspect', [grantee]);
+  }
+
   /** Lets `grantee` run every `outbox` command but `erase` on this outbox, and on the consumers of its bus in the same stack. */
   grantOperate(grantee: IGrantable): void {
     this.grantRead(grantee);
@@ -229,8 +242,10 @@ export class Outbox extends Construct {
 
   private connect(consumer: BusConsumer): void {
     this.grantReadPayloads(consumer.handler);
+    this.share(consumer, 'grantInspect', this.inspectors);
     this.share(consumer, 'grantOperate', this.operators);
     this.share(consumer, 'grantErase', this.erasers);
+    for (const inspector of consumer.inspectors) this.grantInspectFor(consumer.construct, inspector);
     for (const operator of consumer.operators) this.grantReadFor(consumer.construct, operator);
     if (this.dashboard && isMonitored(consumer))
       addConsumerRow(this.dashboard, consumer.construct, consumer.subscription, consumer.inboxTableName);
@@ -239,17 +254,25 @@ export class Outbox extends Construct {
   /** A grant to another stack's consumer could make the two stacks depend on each other. */
   private share(
     { construct }: BusConsumer,
-    grant: 'grantOperate' | 'grantErase',
+    grant: 'grantInspect' | 'grantOperate' | 'grantErase',
     grantees: readonly IGrantable[],
   ): void {
     if (Stack.of(construct) !== Stack.of(this)) return;
     for (const grantee of grantees) construct[grant](grantee);
   }
 
-  private grantReadFor(consumer: Construct, operator: IGrantable): void {
-    // A consumer's stack already depends on the stack that made its bus.
+  /** A consumer's stack already depends on the stack that made its bus. */
+  private mayGrantFor(consumer: Construct): boolean {
     const madeBus = Resource.isOwnedResource(this.bus) && Stack.of(this.bus) === Stack.of(this);
-    if (this.readers.has(operator) || !(madeBus || Stack.of(consumer) === Stack.of(this))) return;
+    return madeBus || Stack.of(consumer) === Stack.of(this);
+  }
+
+  private grantInspectFor(consumer: Construct, inspector: IGrantable): void {
+    if (this.mayGrantFor(consumer)) this.grantLook(inspector);
+  }
+
+  private grantReadFor(consumer: Construct, operator: IGrantable): void {
+    if (this.readers.has(operator) || !this.mayGrantFor(consumer)) return;
     this.grantRead(operator);
     // `doctor` sends a heartbeat.
     allowIf(operator, ['dynamodb:PutItem'], this.table.tableArn, {
@@ -258,15 +281,23 @@ export class Outbox extends Construct {
   }
 
   /** What the commands that only look need. It is recorded, so that a bus's many consumers do not each repeat it. */
+  private grantLook(grantee: IGrantable): void {
+    if (this.lookers.has(grantee)) return;
+    const { table, mapping, bus, rules, archive } = this;
+    this.lookers.add(grantee);
+    grantTable(table, grantee, ['GetItem', 'Scan'], INDEXES);
+    grantWiring(grantee, { tableArn: table.tableArn, mapping, bus, rules });
+    if (!archive) return;
+    grantList(archive.bucket, grantee);
+    allow(grantee, ['lambda:GetEventSourceMapping'], archive.mapping.eventSourceMappingArn);
+  }
+
+  /** Looking, and the objects that hold payloads. */
   private grantRead(operator: IGrantable): void {
-    const { table, mapping, bus, rules } = this;
     this.readers.add(operator);
-    grantTable(table, operator, ['GetItem', 'Scan'], INDEXES);
-    grantInspect(operator, { tableArn: table.tableArn, mapping, bus, rules });
+    this.grantLook(operator);
     this.grantReadPayloads(operator);
-    if (!this.archive) return;
-    grantReadArchive(this.archive, operator);
-    allow(operator, ['lambda:GetEventSourceMapping'], this.archive.mapping.eventSourceMappingArn);
+    if (this.archive) grantReadArchive(this.archive, operator);
   }
 
   private grantPayloads(grantee: IGrantable, ...actions: string[]): void {

@@ -3,6 +3,7 @@ import { isOutboxError, OutboxError, safeError } from '../base/errors.js';
 import { recordFailure } from '../store/markers.js';
 import { hintsOf, isLastDelivery, retryFor } from './backoff.js';
 import { type Delivery, logFields, type Outcome, TRY_SOON } from './delivery.js';
+import { framesOf, originOf } from './error-origin.js';
 import type { Invocation } from './invocation.js';
 import type { Consumer } from './process.js';
 
@@ -19,17 +20,6 @@ export function tooOld(): OutboxError {
   );
 }
 
-/** Where a foreign error was thrown, without the message that its stack begins with. */
-function framesOf(error: unknown): string[] | undefined {
-  const { stack, message } = (error ?? {}) as Partial<Error>;
-  if (isOutboxError(error) || typeof stack !== 'string' || typeof message !== 'string') return undefined;
-  if (!stack.includes(message)) return undefined;
-  return stack
-    .slice(stack.indexOf(message) + message.length)
-    .match(/(?<=^ {4}at ).*:\d+:\d+\)?$/gm)
-    ?.slice(0, LOGGED_FRAMES);
-}
-
 /** Stores why a delivery failed, unless the event has a marker: a duplicate may fail only because it is one. */
 export async function settleFailure(
   consumer: Pick<Consumer, 'backoff' | 'system' | 'reporting'>,
@@ -44,7 +34,7 @@ export async function settleFailure(
   if (postponed && !isLastDelivery(consumer.backoff, attempt)) return TRY_SOON;
   let recorded = false;
   try {
-    const reason = { category, message, permanent, attempt, messageId, at: consumer.system.now() };
+    const reason = { category, message, ...originOf(error), permanent, attempt, messageId, at: consumer.system.now() };
     if (!(await recordFailure(bookkeeping, delivery, reason))) return { status: 'duplicate' };
     recorded = true;
   } catch {
@@ -56,7 +46,7 @@ export async function settleFailure(
     reason: message,
     permanent,
     recorded,
-    frames: framesOf(error),
+    frames: isOutboxError(error) ? undefined : framesOf(error)?.slice(0, LOGGED_FRAMES),
   });
   failures.publish({ error, eventId: envelope.eventId });
   consumer.reporting.onError(error, envelope);

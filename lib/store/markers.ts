@@ -34,6 +34,10 @@ export interface FailureItem {
 }
 
 export interface FailureReason extends SafeError {
+  /** Absent, like `frame`, where an earlier release recorded the failure. */
+  readonly errorClass?: string;
+  /** The function, file, line and column that threw. */
+  readonly frame?: string;
   readonly at: number;
   readonly permanent: boolean;
   readonly attempt: number;

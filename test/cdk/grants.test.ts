@@ -86,3 +86,23 @@ describe("a consumer's operator", () => {
     expect(actionsOf(Template.fromStack(stack), 'Operator').includes('dynamodb:Scan')).toBe(reads);
   });
 });
+
+describe('grantInspect', () => {
+  const LOOKING = /:(Get(Item|QueueAttributes|EventSourceMapping)|Query|Scan|Describe\w+|List\w+)$/;
+
+  it.each(['outbox', 'consumer'])('of the %s allows looking at both, and no change, receive or object', (owner) => {
+    const parts = build(() => ({ outbox: { payloadBucket: true, archive: true } }));
+    parts[owner].grantInspect(newRole(parts.stack));
+    const actions = actionsOf(parts.template(), 'Operator');
+    expect(actions).toEqual(expect.arrayContaining(['dynamodb:Scan', 'dynamodb:Query', 'sqs:GetQueueAttributes']));
+    expect(actions.filter((action) => !LOOKING.test(action))).toEqual([]);
+  });
+
+  it('covers a consumer that is made later', () => {
+    const stack = new Stack(newApp(), 'S');
+    const outbox = new Outbox(stack, 'Outbox');
+    outbox.grantInspect(newRole(stack));
+    consumerIn(stack, outbox.bus);
+    expect(actionsOf(Template.fromStack(stack), 'Operator')).toContain('sqs:GetQueueAttributes');
+  });
+});
