@@ -5,6 +5,7 @@ import { MAX_LIMIT } from '../operator/listing.js';
 import { type ArchiveFlags, archiveSpanOf, withArchiveSpan } from './archive-flags.js';
 import { LIST_COLUMNS, TIMELINE } from './columns.js';
 import { type CommonFlags, connect, scopeOf, withConnection, withScope } from './connect.js';
+import { type FilterFlags, failureFilterOf, withFailureFilter } from './filter-flags.js';
 import { printOmissions } from './omissions.js';
 import { type Columns, EXIT, type Terminal } from './terminal.js';
 import { parseAggregate, wholeNumber } from './values.js';
@@ -93,18 +94,19 @@ export function addListCommand(program: Command, terminal: Terminal): void {
     .command('list')
     .description('list what waits, or the audit log')
     .addArgument(new Argument('<what>', 'which list').choices(Object.keys(LIST_COLUMNS)));
-  withConnection(withScope(withPaging(command))).action(
-    <Kind extends PagedList>(kind: Kind | 'dead-letters', flags: ListFlags) => {
+  withConnection(withScope(withPaging(withFailureFilter(command, terminal)))).action(
+    <Kind extends PagedList>(kind: Kind | 'dead-letters', flags: ListFlags & FilterFlags) => {
       const operator = connect(flags, terminal.host);
+      const filter = failureFilterOf(flags);
       if (kind === 'dead-letters') {
         const letters = streamed(
           flags,
           'SQS cannot resume a list of dead letters',
-          operator.list(kind, scopeOf(flags)),
+          operator.list(kind, { ...scopeOf(flags), ...filter }),
         );
         return printEntries(terminal, flags, LIST_COLUMNS['dead-letters'], letters);
       }
-      const entries = paged(flags, (page) => operator.listPage(kind, page));
+      const entries = paged(flags, (page) => operator.listPage(kind, { ...page, ...filter }));
       return printEntries(terminal, flags, LIST_COLUMNS[kind], entries);
     },
   );

@@ -27,7 +27,7 @@ export function checkWait(name: string, seconds: unknown, least: number): void {
 
 /** The options that mean the same to every operation that takes them. */
 export function checkShared(options: Readonly<Record<string, unknown>>): void {
-  const { outbox, subscription, source, signal, onChange, onFinding, onProgress } = options;
+  const { outbox, subscription, source, signal, onChange, onFinding, onProgress, onCheck } = options;
   if (source !== undefined) checkText('source', source, LIMITS.sourceBytes);
   for (const [name, path] of Object.entries({ outbox, subscription })) {
     if (path !== undefined) checkText(name, path, LIMITS.referenceBytes);
@@ -36,7 +36,7 @@ export function checkShared(options: Readonly<Record<string, unknown>>): void {
     throw badArgument("signal must be an AbortSignal, such as an AbortController's signal.");
   }
   // Called only after a change, when it would be too late to refuse.
-  for (const [name, callback] of Object.entries({ onChange, onFinding, onProgress })) {
+  for (const [name, callback] of Object.entries({ onChange, onFinding, onProgress, onCheck })) {
     if (callback !== undefined && typeof callback !== 'function') throw badArgument(`${name} must be a function.`);
   }
 }

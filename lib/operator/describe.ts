@@ -5,6 +5,7 @@ import type { AuditStamp } from '../store/audit.js';
 import { isRunning } from '../store/effects.js';
 import type { EventItem } from '../store/events.js';
 import type { InspectedEffect, InspectedFailure } from '../store/inspection.js';
+import type { FailureReason } from '../store/markers.js';
 import type { StoredEvent } from './outbox-events.js';
 import type { EffectRecord, EventHeading, FailedEvent, LastError, OutboxEvent, Stamp } from './results.js';
 import type { Consumer } from './session.js';
@@ -20,8 +21,13 @@ export function stampOf(audit: AuditStamp | undefined): Stamp | undefined {
   return { id: audit.id, action: audit.action, actor: audit.actor, at: timeOf(audit.at) ?? '', reason: audit.reason };
 }
 
-export function lastErrorOf(error: EventItem['lastError']): LastError | undefined {
-  return error && { category: error.category, message: error.message, at: timeOf(error.at) ?? '' };
+export function lastErrorOf(
+  error: (EventItem['lastError'] & Pick<FailureReason, 'errorClass' | 'frame'>) | undefined,
+): LastError | undefined {
+  if (!error) return undefined;
+  // An earlier release stored a handler's error class only as the message.
+  const { category, message, frame, errorClass = category === 'HANDLER_ERROR' ? message : undefined } = error;
+  return { category, message, errorClass, frame, at: timeOf(error.at) ?? '' };
 }
 
 export function headingOf({ eventId, source, eventType, aggregate, workflowId }: Envelope): EventHeading {

@@ -102,7 +102,7 @@ export async function discard(session: Session, options: DiscardOptions): Promis
   const { parked, failed, wanted } = partsOf(options);
   const run = new ChangeRun(session, 'discard', options);
   const chosen = new Chosen(options);
-  const consumers = failed ? session.consumers : [];
+  const consumers = failed ? chosen.filter.narrow(session).consumers : [];
   // A discard is for good, so it makes sure that an id means one event.
   await chosen.resolve(consumers, true);
   await chosen.survey(consumers.flatMap((consumer) => queuesOf(consumer, chosen)));

@@ -5,6 +5,8 @@ import { type Connection, isNamed, request } from '../base/requests.js';
 import { type Descriptor, parseDescriptors } from '../deployment/outputs.js';
 import type { OperatorOptions } from './options.js';
 
+const valuesOf = (outputs: unknown): unknown[] => (isRecord(outputs) ? Object.values(outputs) : []);
+
 async function stackOutputs(cloudFormation: Connection, StackName: string): Promise<unknown[]> {
   try {
     const { Stacks } = await request(cloudFormation, new DescribeStacksCommand({ StackName }));
@@ -16,11 +18,17 @@ async function stackOutputs(cloudFormation: Connection, StackName: string): Prom
   }
 }
 
+/** The stacks that were named, and those of the given outputs that have an outbox or a consumer. */
+export function stackNames({ stacks = [], outputs = {} }: OperatorOptions): string[] {
+  const described = Object.entries(outputs).filter(([, stack]) => parseDescriptors(valuesOf(stack)).length > 0);
+  return [...new Set([...stacks, ...described.map(([name]) => name)])].sort();
+}
+
 /** Every outbox and consumer that the stacks' outputs describe, in the order of their paths. */
 export async function discover(options: OperatorOptions, cloudFormation: () => Connection): Promise<Descriptor[]> {
   const { stacks = [], outputs = {} } = options;
   const fetched = await Promise.all(stacks.map((stack) => stackOutputs(cloudFormation(), stack)));
-  const given = Object.values(outputs).map((stack) => (isRecord(stack) ? Object.values(stack) : []));
+  const given = Object.values(outputs).map(valuesOf);
   const all = parseDescriptors([...given, ...fetched].flat());
   if (all.length === 0) {
     const where = stacks.length > 0 ? `The stack ${stacks.join(', ')} has` : 'The outputs describe';

@@ -10,7 +10,7 @@ import { readQueue } from '../transport/dead-letters.js';
 import { busExists, readRule, readTargetArns, ruleAddressOf } from '../transport/wiring.js';
 import type { CheckAdvice } from './advice.js';
 import { archiveOf, describeArchive, type OutboxArchive } from './archives.js';
-import { checkWait } from './arguments.js';
+import { checkFlags, checkWait } from './arguments.js';
 import { adviceOf } from './errors.js';
 import { POLLING_STATES, readMapping } from './mappings.js';
 import type { DoctorOptions } from './options.js';
@@ -105,7 +105,7 @@ async function checkArchive(session: Session, archive: OutboxArchive): Promise<V
   return bad({ code: 'archiver-not-polling', state });
 }
 
-function probesOf(session: Session, place: Place, timeoutSeconds: number): Probe[] {
+function probesOf(session: Session, place: Place, heartbeatSeconds?: number): Probe[] {
   const wiring: Probe[] = [
     ...place.rules.map((rule): Probe => ['rule', () => checkRule(session, place, rule)]),
     ['mapping', () => checkMapping(session, place)],
@@ -118,15 +118,20 @@ function probesOf(session: Session, place: Place, timeoutSeconds: number): Probe
     ...wiring,
     ['sweeper', () => checkSweeper(session, place)],
     ...(archive ? [['archive', () => checkArchive(session, archive)] as const] : []),
-    ['heartbeat', () => checkHeartbeat(session, place, timeoutSeconds)],
+    ...(heartbeatSeconds ? [['heartbeat', () => checkHeartbeat(session, place, heartbeatSeconds)] as const] : []),
   ];
 }
 
 export async function doctor(session: Session, options: DoctorOptions): Promise<DoctorReport> {
-  const { timeoutSeconds = DEFAULT_TIMEOUT_SECONDS } = options;
+  const { timeoutSeconds = DEFAULT_TIMEOUT_SECONDS, heartbeat = true, onCheck } = options;
+  checkFlags({ heartbeat });
   checkWait('timeoutSeconds', timeoutSeconds, 1);
   const probes = [...session.outboxes, ...session.consumers].flatMap((place) =>
-    probesOf(session, place, timeoutSeconds).map(([check, run]) => ({ where: place.label, check, run })),
+    probesOf(session, place, heartbeat ? timeoutSeconds : undefined).map(([check, run]) => ({
+      where: place.label,
+      check,
+      run,
+    })),
   );
   const errors: unknown[] = [];
   const checks = await mapAll(probes, async ({ run, ...subject }) => {
@@ -134,7 +139,9 @@ export async function doctor(session: Session, options: DoctorOptions): Promise<
       errors.push(error);
       return bad({ code: 'check-failed', cause: adviceOf(error) });
     });
-    return { ...subject, ok, detail: textOf(advice), advice };
+    const check = { ...subject, ok, detail: textOf(advice), advice };
+    onCheck?.(check);
+    return check;
   });
   // Such as missing credentials, which deserve one line and not one for each check.
   if (errors.length === checks.length) throw errors[0];

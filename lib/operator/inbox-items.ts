@@ -16,11 +16,6 @@ export function readFailure({ inbox }: Consumer, identity: Identity): Promise<In
   return inspectFailure(inbox, markerKey(inbox.subscription, identity));
 }
 
-/** Oldest first. */
-export function failures({ inbox }: Consumer): AsyncGenerator<InspectedFailure[]> {
-  return mapPages(listKeys(attentionListing(inbox, 'failure')), ({ pk }) => inspectFailure(inbox, pk));
-}
-
 /** Every identity that `eventIds` could have at this consumer. */
 export function identitiesOf(consumer: Consumer, eventIds: readonly string[], source?: string): Identity[] {
   const sources = source === undefined ? Object.keys(consumer.types) : [source];

@@ -4,7 +4,7 @@ import { type ListedKey, listKeys, type Partition } from '../store/listing.js';
 import { badArgument } from './arguments.js';
 import { Omissions } from './omissions.js';
 import type { PageOptions } from './options.js';
-import { flatten, mapAll, mapPages } from './pages.js';
+import { CONCURRENCY, flatten, mapAll, mapPages } from './pages.js';
 import type { Page } from './results.js';
 import type { Place } from './session.js';
 
@@ -17,7 +17,7 @@ export interface Section<Entry> {
   readonly partitions: readonly Partition[];
   /** Whose partition that is. */
   placeOf(part: number): Place;
-  /** Nothing for a key that the index should no longer have. */
+  /** Nothing for a key that the index should no longer have, or that a filter leaves out. */
   read(key: ListedKey, omissions: Omissions): Promise<Entry | undefined>;
 }
 
@@ -69,19 +69,23 @@ export async function* entriesOf<Entry>(listing: Listing<Entry>): AsyncGenerator
   omissions.throwIfIncomplete();
 }
 
-/** Reads no more items than `limit` and one, which tells whether there is another page. */
+/** Gives `limit` entries and at least one more, if there is another page. It reads ahead only once keys are passed over. */
 async function* positioned<Entry>(listing: Listing<Entry>, limit: number, omissions: Omissions, after?: Position) {
   let left = limit + 1;
+  let least = 1;
   for (const [section, each] of listing.entries()) {
     if (after && section < after.section) continue;
     const { pages, read } = open(each, omissions, section === after?.section ? after : undefined);
     for await (const keys of pages) {
       while (keys.length > 0) {
-        const rows = await mapAll(keys.splice(0, left), async (key) => ({ ...key, section, entry: await read(key) }));
+        const batch = keys.splice(0, Math.max(left, least));
+        const rows = await mapAll(batch, async (key) => ({ ...key, section, entry: await read(key) }));
         const found = rows.filter(({ entry }) => entry !== undefined);
         yield* found;
         left -= found.length;
-        if (left === 0) return;
+        if (left <= 0) return;
+        // Under a filter, the last few entries may be far apart.
+        if (found.length < rows.length) least = CONCURRENCY;
       }
     }
   }

@@ -3,36 +3,44 @@ import { parseHeldKey } from '../store/cursors.js';
 import type { OpenStatus } from '../store/events.js';
 import { inspectAudit, inspectCursor, inspectFailure, inspectHeld } from '../store/inspection.js';
 import { attentionListing, auditListing, openListing } from '../store/listing.js';
-import { checkChoice } from './arguments.js';
+import { badArgument, checkChoice } from './arguments.js';
 import { hasLetters, walkLetters } from './dead-letters.js';
 import { describeEvent, describeFailure, headingOf, stampOf, timeOf } from './describe.js';
+import { Filter } from './failure-filter.js';
 import { readOpenEffect } from './inbox-items.js';
 import { entriesOf, type Listing, pageOf } from './listing.js';
 import { Omissions } from './omissions.js';
-import type { PageOptions } from './options.js';
+import type { ListOptions, PageOptions } from './options.js';
 import { readOpenEvent } from './outbox-events.js';
-import { flatten, mapAll } from './pages.js';
+import { flatten, mapAll, mapPages } from './pages.js';
 import type { AuditEntry, DeadLetter, HeldEvent, Lists, OutboxEvent, Page, PagedList } from './results.js';
 import { type Consumer, logOf, type Place, type Session } from './session.js';
 
-function openEvents(status: OpenStatus): (session: Session) => Listing<OutboxEvent> {
-  return ({ outboxes }) =>
+type Lister<Entry> = (session: Session, filter: Filter) => Listing<Entry>;
+
+const FILTERED_LISTS = ['failed', 'parked', 'dead-letters'];
+
+function openEvents(status: OpenStatus): Lister<OutboxEvent> {
+  return ({ outboxes }, filter) =>
     outboxes.map((outbox) => ({
       partitions: openListing(outbox.table, status),
       placeOf: () => outbox,
-      read: ({ pk }) => readOpenEvent(outbox, pk, status).then((event) => event && describeEvent(event)),
+      async read({ pk }) {
+        const event = await readOpenEvent(outbox, pk, status);
+        return event && filter.takesParked(event) ? describeEvent(event) : undefined;
+      },
     }));
 }
 
 function inboxItems<Entry>(
   kind: AttentionKind,
-  read: (consumer: Consumer, pk: string) => Promise<Entry | undefined>,
-): (session: Session) => Listing<Entry> {
-  return ({ consumers }) =>
+  read: (consumer: Consumer, pk: string, filter: Filter) => Promise<Entry | undefined>,
+): Lister<Entry> {
+  return ({ consumers }, filter) =>
     consumers.map((consumer) => ({
       partitions: attentionListing(consumer.inbox, kind),
       placeOf: () => consumer,
-      read: ({ pk }) => read(consumer, pk),
+      read: async ({ pk, order }) => (filter.covers(order) ? read(consumer, pk, filter) : undefined),
     }));
 }
 
@@ -64,13 +72,14 @@ function audit({ outboxes, consumers }: Session): Listing<AuditEntry> {
   return [{ partitions, placeOf, read: ({ pk, part }) => readAuditEntry(placeOf(part), pk) }];
 }
 
-const LISTINGS: { readonly [Kind in PagedList]: (session: Session) => Listing<Lists[Kind]> } = {
+const LISTINGS: { readonly [Kind in PagedList]: Lister<Lists[Kind]> } = {
   pending: openEvents('pending'),
   scheduled: openEvents('scheduled'),
   parked: openEvents('parked'),
-  failed: inboxItems('failure', (consumer, pk) =>
-    inspectFailure(consumer.inbox, pk).then((failure) => failure && describeFailure(consumer, failure)),
-  ),
+  failed: inboxItems('failure', async (consumer, pk, filter) => {
+    const failure = await inspectFailure(consumer.inbox, pk);
+    return failure && filter.takesFailure(consumer, failure) ? describeFailure(consumer, failure) : undefined;
+  }),
   held: inboxItems('held', readHeldEvent),
   effects: inboxItems('effect', (consumer, pk) =>
     readOpenEffect(consumer, pk).then((effect) => (effect?.status === 'running' ? undefined : effect)),
@@ -83,7 +92,7 @@ const DEAD_LETTER_QUEUES = [
   { queue: 'delivery', part: 'delivery dead-letter queue' },
 ] as const;
 
-async function* deadLetters({ consumers }: Session): AsyncGenerator<DeadLetter> {
+async function* deadLetters({ consumers }: Session, filter: Filter): AsyncGenerator<DeadLetter> {
   const omissions = new Omissions();
   const queues = consumers.flatMap((consumer) => DEAD_LETTER_QUEUES.map((each) => ({ consumer, ...each })));
   const filled = await mapAll(queues, ({ consumer, queue, part }) =>
@@ -92,7 +101,10 @@ async function* deadLetters({ consumers }: Session): AsyncGenerator<DeadLetter> 
   for (const { consumer, queue, part } of queues.filter((_, index) => filled[index])) {
     const onUnseen = (count: number) => omissions.add(consumer, { code: 'letters-unseen', count });
     const pages = omissions.pages(consumer, part, walkLetters(consumer.deadLetters[queue], { onUnseen }));
-    for await (const { messageId, envelope, unreadable, errorCode, sentAt } of flatten(pages)) {
+    const taken = mapPages(pages, async (letter) =>
+      (await filter.takesLetter(consumer, letter)) ? letter : undefined,
+    );
+    for await (const { messageId, envelope, unreadable, errorCode, sentAt } of flatten(taken)) {
       const heading = envelope ? headingOf(envelope) : { unreadable };
       yield { subscription: consumer.label, queue, messageId, ...heading, sentAt: timeOf(sentAt), errorCode };
     }
@@ -100,18 +112,35 @@ async function* deadLetters({ consumers }: Session): AsyncGenerator<DeadLetter> 
   omissions.throwIfIncomplete();
 }
 
-export function list<Kind extends keyof Lists>(session: Session, kind: Kind): AsyncIterable<Lists[Kind]> {
+function filterFor(kind: string, options: ListOptions): Filter {
+  const filter = new Filter(options);
+  if (!filter.narrows || FILTERED_LISTS.includes(kind)) return filter;
+  throw badArgument(
+    `The list ${kind} has no filter by group, type, category or time. ${FILTERED_LISTS.join(', ')} have.`,
+  );
+}
+
+export function list<Kind extends keyof Lists>(
+  whole: Session,
+  kind: Kind,
+  options: ListOptions,
+): AsyncIterable<Lists[Kind]> {
   checkChoice('The list', kind, [...Object.keys(LISTINGS), 'dead-letters']);
+  const filter = filterFor(kind, options);
+  const session = filter.narrow(whole);
   const entries =
-    kind === 'dead-letters' ? deadLetters(session) : entriesOf<unknown>(LISTINGS[kind as PagedList](session));
+    kind === 'dead-letters'
+      ? deadLetters(session, filter)
+      : entriesOf<unknown>(LISTINGS[kind as PagedList](session, filter));
   return entries as AsyncIterable<Lists[Kind]>;
 }
 
 export function listPage<Kind extends PagedList>(
   session: Session,
   kind: Kind,
-  options: PageOptions,
+  options: ListOptions & PageOptions,
 ): Promise<Page<Lists[Kind]>> {
   checkChoice('A list that has pages', kind, Object.keys(LISTINGS));
-  return pageOf(LISTINGS[kind](session), options);
+  const filter = filterFor(kind, options);
+  return pageOf(LISTINGS[kind](filter.narrow(session), filter), options);
 }

@@ -4,11 +4,14 @@ import { archiveStatus } from './archives.js';
 import { checkActor, checkShared } from './arguments.js';
 import { backfill } from './backfill.js';
 import { backfills } from './backfill-progress.js';
+import { type Causation, causation } from './causation.js';
 import { discard } from './discard.js';
 import { doctor } from './doctor.js';
 import { showEffect } from './effects.js';
 import { erase } from './erase.js';
 import { explain } from './errors.js';
+import { FILTER_KEYS } from './failure-filter.js';
+import { type FailureGroups, type FailureGroupsOptions, failureGroups } from './failure-groups.js';
 import type { ArchiveOption, BackfillOptions, EraseOptions, VerifyArchiveOptions } from './history-options.js';
 import type {
   ArchiveStatus,
@@ -30,25 +33,32 @@ import { show } from './show.js';
 import { skip } from './skip.js';
 import { status } from './status.js';
 import { timeline, timelinePage } from './timeline.js';
+import { type Topology, topology } from './topology.js';
 import { verify } from './verify.js';
 import { verifyArchive } from './verify-archive.js';
 
 /** What the `outbox` command does, for scripts and admin functions. */
 export interface Operator {
   /** What waits where, and what needs a person. It reads no history. */
-  status(scope?: Options.Scope): Promise<Results.Status>;
+  status(options?: Options.StatusOptions): Promise<Results.Status>;
+  /** The outboxes, buses and subscriptions that the stacks' outputs describe. */
+  topology(): Promise<Topology>;
+  /** Counts failed events by cause. Give a `group` to `list`, `retry`, `redrive` or `discard`. */
+  failureGroups(options?: FailureGroupsOptions): Promise<FailureGroups>;
   /**
    * Every entry of a list, read as you iterate. If a part could not be read, it throws after the last entry. Listing dead
    * letters hides them from other readers until it ends.
    */
-  list<Kind extends keyof Results.Lists>(kind: Kind, scope?: Options.Scope): AsyncIterable<Results.Lists[Kind]>;
+  list<Kind extends keyof Results.Lists>(kind: Kind, options?: Options.ListOptions): AsyncIterable<Results.Lists[Kind]>;
   /** One page of a list, and the token for the next. It keeps nothing between calls, so any process can go on. */
   listPage<Kind extends Results.PagedList>(
     kind: Kind,
-    options?: Options.PageOptions,
+    options?: Options.ListOptions & Options.PageOptions,
   ): Promise<Results.Page<Results.Lists[Kind]>>;
   /** One event's state at its outbox and at each consumer. */
   show(eventId: string, options?: Options.ShowOptions): Promise<Results.EventReport>;
+  /** The chain of events that led to one, and those in its workflow or aggregate that it led to. */
+  causation(eventId: string, options?: Pick<Options.ShowOptions, keyof Options.Scope | 'source'>): Promise<Causation>;
   /** What is recorded of an outside effect. With `result`, also what it returned. */
   showEffect(
     key: string,
@@ -95,14 +105,17 @@ export interface Operator {
 const SCOPE = ['outbox', 'subscription'];
 const PAGE = ['limit', 'pageToken'];
 const CHANGE = ['actor', 'reason', 'dryRun', 'ratePerSecond', 'signal', 'onChange'];
-const SELECTION = [...SCOPE, ...CHANGE, 'ids', 'all', 'source'];
+const SELECTION = [...SCOPE, ...CHANGE, ...FILTER_KEYS, 'ids', 'all', 'source'];
 const HISTORY = [...SCOPE, ...CHANGE, 'workflowId', 'aggregate', 'since', 'until', 'types', 'source', 'force'];
 
 /** A misspelt `dryRun` must not run for real. */
 const KEYS: Record<keyof Operator, readonly string[]> = {
-  status: SCOPE,
-  list: SCOPE,
-  listPage: [...SCOPE, ...PAGE],
+  status: [...SCOPE, 'countLimit'],
+  topology: [],
+  failureGroups: [...SCOPE, ...FILTER_KEYS, 'limit', 'signal', 'onProgress'],
+  list: [...SCOPE, ...FILTER_KEYS],
+  listPage: [...SCOPE, ...FILTER_KEYS, ...PAGE],
+  causation: [...SCOPE, 'source'],
   show: [...SCOPE, 'source', 'payload', 'archive'],
   showEffect: ['subscription', 'result'],
   timeline: [...SCOPE, 'workflowId', 'aggregate', 'archive'],
@@ -117,7 +130,7 @@ const KEYS: Record<keyof Operator, readonly string[]> = {
   resume: [...CHANGE, 'subscription', 'waitSeconds'],
   replay: [...HISTORY, 'ids', 'toAll'],
   verify: [...HISTORY, 'graceSeconds', 'repair', 'onFinding', 'onProgress'],
-  doctor: [...SCOPE, 'timeoutSeconds'],
+  doctor: [...SCOPE, 'timeoutSeconds', 'heartbeat', 'onCheck'],
   archiveStatus: SCOPE,
   verifyArchive: [...CHANGE, 'outbox', 'since', 'until', 'graceSeconds', 'repair', 'onFinding', 'onProgress'],
   backfill: [...HISTORY, 'allowEffects', 'allowEmits', 'restart', 'maxQueueDepth', 'onProgress'],
@@ -150,11 +163,10 @@ function checkOptions(options: Options.OperatorOptions): void {
  *
  * const operator = createOperator({ stacks: ['Orders'] });
  *
- * const ids: string[] = [];
- * for await (const { eventId, lastError } of operator.list('failed', { subscription: 'inventory' })) {
- *   if (lastError?.category === 'TIMEOUT') ids.push(eventId);
+ * const { groups } = await operator.failureGroups({ subscription: 'inventory' });
+ * for (const { group, category } of groups) {
+ *   if (category === 'TIMEOUT') await operator.retry({ group, actor: 'nightly-retry' });
  * }
- * if (ids.length > 0) await operator.retry({ ids, subscription: 'inventory', actor: 'nightly-retry' });
  * ```
  */
 export function createOperator(options: Options.OperatorOptions): Operator {
@@ -197,7 +209,10 @@ export function createOperator(options: Options.OperatorOptions): Operator {
 
   return {
     status: (scope = {}) => call('status', scope, status),
-    list: (kind, scope = {}) => stream('list', scope, (session) => list(session, kind)),
+    topology: () => call('topology', {}, topology),
+    failureGroups: (given = {}) => call('failureGroups', given, failureGroups),
+    causation: (eventId, given = {}) => call('causation', given, (session) => causation(session, eventId, given)),
+    list: (kind, given = {}) => stream('list', given, (session) => list(session, kind, given)),
     listPage: (kind, given = {}) => call('listPage', given, (session) => listPage(session, kind, given)),
     show: (eventId, given = {}) => call('show', given, (session) => show(session, eventId, given)),
     showEffect: (key, given = {}) => call('showEffect', given, (session) => showEffect(session, key, given.result)),

@@ -1,7 +1,7 @@
 import type { AwsClient, ClientConfig } from '../base/requests.js';
 import type { Clock } from '../base/time.js';
 import type { ArchiveSpan } from './history-options.js';
-import type { Change, Finding } from './results.js';
+import type { Change, Check, Finding } from './results.js';
 
 /** Where an operator finds the stacks, and how it reaches AWS. Give `stacks`, `outputs` or both. */
 export interface OperatorOptions {
@@ -28,6 +28,32 @@ export interface Scope {
   /** A subscription's name, or its consumer's construct path. By default, every subscription. */
   readonly subscription?: string;
 }
+
+/** What `status` covers, and how far it counts. */
+export interface StatusOptions extends Scope {
+  /** Stops each count at about this many, which bounds the cost, and marks it `partial`. By default it counts all. */
+  readonly countLimit?: number;
+}
+
+/** Picks failed events, parked events and dead letters by their cause. A dead letter goes with its event's failure. */
+export interface FailureFilter {
+  /** The `group` or the `id` of one of `failureGroups`. By default, any. */
+  readonly group?: string;
+  /** Only these event types. By default, all. */
+  readonly types?: readonly string[];
+  /** The category of the last error, such as `TIMEOUT`. By default, any. */
+  readonly category?: string;
+  /**
+   * A date or epoch milliseconds. It bounds when an event first failed, when a parked one became available, and when a
+   * dead letter with no failure was sent. By default, however long ago.
+   */
+  readonly since?: Date | number;
+  /** The other end of `since`. By default there is none. */
+  readonly until?: Date | number;
+}
+
+/** Narrows a list. The filter is for `failed`, `parked` and `dead-letters`. */
+export interface ListOptions extends Scope, FailureFilter {}
 
 /** Picks one page of a list or a timeline. */
 export interface PageOptions extends Scope {
@@ -79,8 +105,8 @@ export interface ChangeOptions {
   readonly onChange?: (change: Change) => void;
 }
 
-/** Give `ids` or `all`. */
-export interface Selection extends Scope {
+/** Give `ids`, `all` or a filter. */
+export interface Selection extends Scope, FailureFilter {
   /** Event ids, or the SQS message ids of dead letters. */
   readonly ids?: readonly string[];
   /** Take everything in scope. Default: false. */
@@ -203,4 +229,8 @@ export interface VerifyOptions extends HistoryFilter, ChangeOptions, Force {
 export interface DoctorOptions extends Scope {
   /** How long to wait for the heartbeat, up to 3,600. Default: 20. */
   readonly timeoutSeconds?: number;
+  /** Send the heartbeat, which is its only write. Without it, nothing shows that events get through. Default: true. */
+  readonly heartbeat?: boolean;
+  /** Called with each check as it ends. By default there is only the report. */
+  readonly onCheck?: (check: Check) => void;
 }

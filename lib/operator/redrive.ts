@@ -99,17 +99,24 @@ export async function redrive(session: Session, options: RedriveOptions): Promis
   checkFlags({ force });
   const run = new ChangeRun(session, 'redrive', options);
   const chosen = new Chosen(options);
-  await chosen.resolve(session.consumers);
-  await redriveAll(run, session.consumers, chosen, { origins: from ? [from] : ORIGINS, force });
+  const { consumers } = chosen.filter.narrow(session);
+  await chosen.resolve(consumers);
+  await redriveAll(run, consumers, chosen, { origins: from ? [from] : ORIGINS, force });
   await chosen.reportRest(run, 'failed-or-dead-letter');
   return run.finish();
 }
 
-/** What `retry` and `discard` act on. Parked events belong to no subscription, so naming one leaves them alone. */
-export function partsOf({ only, subscription }: RetryOptions): { parked: boolean; failed: boolean; wanted: Wanted } {
+/** What `retry` and `discard` act on. Parked events belong to no subscription or group, so naming one leaves them alone. */
+export function partsOf({ only, subscription, group }: RetryOptions): {
+  parked: boolean;
+  failed: boolean;
+  wanted: Wanted;
+} {
   checkChoice('only', only, [undefined, 'parked', 'failed']);
-  if (subscription !== undefined) checkChoice('With a subscription, only', only, [undefined, 'failed']);
-  const part = subscription === undefined ? only : 'failed';
+  const ofConsumer = subscription !== undefined || group !== undefined;
+  if (ofConsumer)
+    checkChoice(`With a ${group === undefined ? 'subscription' : 'group'}, only`, only, [undefined, 'failed']);
+  const part = ofConsumer ? 'failed' : only;
   return { parked: part !== 'failed', failed: part !== 'parked', wanted: part ?? 'parked-or-failed' };
 }
 
@@ -119,7 +126,7 @@ export async function retry(session: Session, options: RetryOptions): Promise<Ch
   const { parked, failed, wanted } = partsOf(options);
   const run = new ChangeRun(session, 'retry', options);
   const chosen = new Chosen(options);
-  const consumers = failed ? session.consumers : [];
+  const consumers = failed ? chosen.filter.narrow(session).consumers : [];
   await chosen.resolve(consumers);
   if (parked) await retryParked(run, chosen);
   await redriveAll(run, consumers, chosen, { ...RETRY_PLAN, force });

@@ -30,6 +30,8 @@ export interface OutboxStatus {
   readonly archiveMapping?: string;
   /** EventBridge says that the bus does not exist. */
   readonly busMissing: boolean;
+  /** Set if a count stopped at `countLimit`, so that there may be more. */
+  readonly partial?: true;
 }
 
 /** What waits at one consumer. The counts of messages are SQS's, and so approximate. */
@@ -54,6 +56,8 @@ export interface SubscriptionStatus {
   readonly unknownEffects: number;
   /** The state of its event source mapping, as Lambda names it, or `Missing`. */
   readonly mapping: string;
+  /** Set if a count stopped at `countLimit`, so that there may be more. */
+  readonly partial?: true;
 }
 
 /** What waits where. Like every time in a result, `at` is ISO 8601 in UTC. */
@@ -90,6 +94,10 @@ export interface LastError {
   /** Such as `HANDLER_ERROR`, `TIMEOUT` or `BUS_UNAVAILABLE`. */
   readonly category: string;
   readonly message: string;
+  /** At a consumer, the class or system code of what was thrown. */
+  readonly errorClass?: string;
+  /** The function, file, line and column that threw it. Absent for the package's own errors. */
+  readonly frame?: string;
   readonly at: string;
 }
 

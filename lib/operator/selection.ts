@@ -1,11 +1,13 @@
-import type { Identity, InspectedFailure } from '../store/inspection.js';
+import { type Identity, type InspectedFailure, inspectFailure } from '../store/inspection.js';
+import { attentionListing, listKeys } from '../store/listing.js';
 import type { Queue } from '../transport/queue.js';
 import type { ChangeAdvice } from './advice.js';
 import { badArgument, checkFlags, checkTexts } from './arguments.js';
 import type { ChangeRun } from './change-run.js';
 import { hasLetters, type OpenLetter, walkLetters } from './dead-letters.js';
 import { advisedError } from './errors.js';
-import { failures, failuresNamed, readFailure } from './inbox-items.js';
+import { Filter } from './failure-filter.js';
+import { failuresNamed, readFailure } from './inbox-items.js';
 import type { Selection } from './options.js';
 import { findEvent, parkedEvents, type StoredEvent } from './outbox-events.js';
 import { mapAll, mapPages } from './pages.js';
@@ -18,18 +20,23 @@ async function* onePage<T>(page: readonly T[]): AsyncGenerator<readonly T[]> {
   yield page;
 }
 
-/** The events that a command names, or all of them, and which of the names have been accounted for. */
+/** The events that a command names or filters, or all of them, and which of the names have been accounted for. */
 export class Chosen {
   readonly ids?: ReadonlySet<string>;
   readonly source?: string;
+  readonly filter: Filter;
   readonly #emptyQueues = new Set<Queue>();
   readonly #found = new Set<string>();
   readonly #failures = new Map<Consumer, readonly Identity[]>();
 
-  constructor({ ids, all, source }: Selection) {
+  constructor(selection: Selection) {
+    const { ids, all, source } = selection;
+    this.filter = new Filter(selection);
     checkFlags({ all });
     checkTexts('ids', ids);
-    if ((ids !== undefined) === (all === true)) throw badArgument('Name the events by id, or ask for all, not both.');
+    if ((ids !== undefined) === (all === true || this.filter.narrows)) {
+      throw badArgument('Name the events by id, or ask for all or give a filter, not both.');
+    }
     this.ids = ids && new Set(ids);
     this.source = source;
   }
@@ -77,6 +84,7 @@ export class Chosen {
     await run.each(letters, async (letter) => {
       // This run sent it, and it has failed again already.
       if (letter.runs.includes(run.stamp.id) || !this.takes(letter.envelope, letter.messageId)) return;
+      if (!(await this.filter.takesLetter(consumer, letter))) return;
       for (const id of [letter.envelope?.eventId ?? '', letter.messageId]) sought?.delete(id);
       await work(letter);
     });
@@ -85,13 +93,25 @@ export class Chosen {
   /** Each is read only now, since the consumer may have applied it since `resolve`. */
   failuresAt(consumer: Consumer): AsyncIterable<InspectedFailure[]> {
     const named = this.#failures.get(consumer);
-    const pages = named ? mapPages(onePage(named), (identity) => readFailure(consumer, identity)) : failures(consumer);
+    const pages = named
+      ? mapPages(onePage(named), (identity) => readFailure(consumer, identity))
+      : this.#filtered(consumer);
     return mapPages(pages, async (failure) => (this.takes(failure) ? failure : undefined));
+  }
+
+  #filtered(consumer: Consumer): AsyncIterable<InspectedFailure[]> {
+    const { filter } = this;
+    return mapPages(listKeys(attentionListing(consumer.inbox, 'failure')), async ({ pk, order }) => {
+      const failure = filter.covers(order) ? await inspectFailure(consumer.inbox, pk) : undefined;
+      return failure && filter.takesFailure(consumer, failure) ? failure : undefined;
+    });
   }
 
   parkedIn(outbox: Outbox): AsyncIterable<StoredEvent[]> {
     if (!this.ids) {
-      return mapPages(parkedEvents(outbox), async (event) => (this.takes(event.envelope) ? event : undefined));
+      return mapPages(parkedEvents(outbox), async (event) =>
+        this.takes(event.envelope) && this.filter.takesParked(event) ? event : undefined,
+      );
     }
     return mapPages(onePage([...this.ids]), async (id) => {
       const event = await findEvent(outbox, id, this.source);

@@ -11,7 +11,7 @@ import { type Bucket, createBuckets } from '../transport/bucket.js';
 import { createEventBridgeLink } from '../transport/eventbridge.js';
 import { createObjects, type Objects } from '../transport/objects.js';
 import { createSqsLink, type Queue } from '../transport/queue.js';
-import { discover } from './discovery.js';
+import { discover, stackNames } from './discovery.js';
 import type { OperatorOptions } from './options.js';
 
 const REQUEST_TIMEOUT_MS = 10_000;
@@ -40,6 +40,7 @@ export function logOf(place: Place): { readonly table: Table; readonly subscript
 export interface Session {
   readonly system: System;
   readonly actor: string;
+  readonly stacks: readonly string[];
   readonly objects: Objects;
   bucket(name: string): Bucket;
   eventBridge(): Connection;
@@ -82,6 +83,7 @@ export async function openSession(options: OperatorOptions): Promise<Session> {
     bucket: createBuckets({ client: clients.s3, clientConfig }, system),
     eventBridge: connect('eventBridge', createEventBridgeLink),
     lambda: connect('lambda', (link) => createLink((config) => new LambdaClient(config), link, system)),
+    stacks: stackNames(options),
     allOutboxes: outboxes,
     outboxes,
     consumers: consumers.map((consumer) => ({

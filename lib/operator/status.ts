@@ -1,12 +1,15 @@
+import { checkCounts } from '../base/checks.js';
 import { isoTime } from '../base/time.js';
-import { type AttentionKind, countWaiting } from '../store/attention.js';
+import { type AttentionKind, countWaiting, type Waiting } from '../store/attention.js';
 import { countOpen, openPartitions, totalOpen } from '../store/open-events.js';
+import { ATTENTION_SHARDS, OPEN_SHARDS } from '../store/schema.js';
 import { readQueue } from '../transport/dead-letters.js';
 import type { Queue } from '../transport/queue.js';
 import { busExists } from '../transport/wiring.js';
 import type { Part, ProblemAdvice } from './advice.js';
 import { POLLING_STATES, readMapping } from './mappings.js';
 import { Omissions } from './omissions.js';
+import type { StatusOptions } from './options.js';
 import { mapAll } from './pages.js';
 import type { OutboxStatus, Status, SubscriptionStatus } from './results.js';
 import type { Consumer, Outbox, Place, Session } from './session.js';
@@ -18,7 +21,7 @@ const PATIENCE_SECONDS = { unpublished: 300, held: 1200, failure: 3600 };
 type Rule = readonly [broken: boolean, advice: ProblemAdvice];
 
 const NO_MESSAGES = { visible: 0, inFlight: 0, delayed: 0 };
-const NO_ITEMS = { count: 0, oldestSeconds: 0 };
+const NO_ITEMS: Waiting = { count: 0, oldestSeconds: 0 };
 const UNREAD_MAPPING = 'Unknown';
 
 async function mappingState(
@@ -34,10 +37,18 @@ async function mappingState(
 /** A mapping that could not be read is a problem already. */
 const isStopped = (mapping: string): boolean => mapping !== UNREAD_MAPPING && !POLLING_STATES.includes(mapping);
 
-async function outboxStatus(session: Session, outbox: Outbox, omissions: Omissions): Promise<OutboxStatus> {
+async function outboxStatus(
+  session: Session,
+  outbox: Outbox,
+  omissions: Omissions,
+  limit: number,
+): Promise<OutboxStatus> {
+  const shardLimit = limit / OPEN_SHARDS;
   const partitions = openPartitions('pending', 'scheduled', 'parked');
   const [counts = [], mapping, busFound, archiveMapping] = await Promise.all([
-    omissions.read(outbox, 'table', () => mapAll(partitions, (partition) => countOpen(outbox.table, partition), 48)),
+    omissions.read(outbox, 'table', () =>
+      mapAll(partitions, (partition) => countOpen(outbox.table, partition, shardLimit), 48),
+    ),
     mappingState(session, outbox, omissions),
     omissions.read(outbox, 'bus', () => busExists(session.eventBridge(), outbox.busArn)),
     outbox.archive && mappingState(session, outbox, omissions, outbox.archive),
@@ -48,6 +59,7 @@ async function outboxStatus(session: Session, outbox: Outbox, omissions: Omissio
     mapping,
     archiveMapping,
     busMissing: busFound === false,
+    partial: counts.some(({ count }) => count >= shardLimit) || undefined,
   };
 }
 
@@ -55,12 +67,13 @@ async function subscriptionStatus(
   session: Session,
   consumer: Consumer,
   omissions: Omissions,
+  limit: number,
 ): Promise<SubscriptionStatus> {
   const { inbox, deadLetters } = consumer;
   const depth = async (part: Part, queue: Queue) =>
     (await omissions.read(consumer, part, () => readQueue(queue))) ?? NO_MESSAGES;
   const items = async (kind: AttentionKind) =>
-    (await omissions.read(consumer, 'inbox', () => countWaiting(inbox, kind))) ?? NO_ITEMS;
+    (await omissions.read(consumer, 'inbox', () => countWaiting(inbox, kind, limit / ATTENTION_SHARDS))) ?? NO_ITEMS;
   const [queue, handler, delivery, failed, held, effects, mapping] = await Promise.all([
     depth('queue', consumer.queue),
     depth('dead-letter queue', deadLetters.handler),
@@ -83,6 +96,7 @@ async function subscriptionStatus(
     oldestHeldSeconds: held.oldestSeconds,
     unknownEffects: effects.count,
     mapping,
+    partial: failed.partial ?? held.partial ?? effects.partial,
   };
 }
 
@@ -125,13 +139,15 @@ function problemsOf(where: string, rules: readonly Rule[]): Status['problems'] {
     });
 }
 
-export async function status(session: Session): Promise<Status> {
+export async function status(session: Session, { countLimit }: StatusOptions): Promise<Status> {
+  checkCounts({ countLimit }, 'INVALID_ARGUMENT');
+  const limit = countLimit ?? Infinity;
   // It is run when things are broken, so it shows what it can, whatever the error.
   const omissions = new Omissions(() => true);
-  const outboxes = await mapAll(session.outboxes, (outbox) => outboxStatus(session, outbox, omissions), 2);
+  const outboxes = await mapAll(session.outboxes, (outbox) => outboxStatus(session, outbox, omissions, limit), 2);
   const subscriptions = await mapAll(
     session.consumers,
-    (consumer) => subscriptionStatus(session, consumer, omissions),
+    (consumer) => subscriptionStatus(session, consumer, omissions, limit),
     4,
   );
   omissions.throwIfNothingRead();

@@ -31,6 +31,8 @@ export async function* attentionEntries(
 export interface Waiting {
   readonly count: number;
   readonly oldestSeconds: number;
+  /** A shard reached the limit. */
+  readonly partial?: true;
 }
 
 /** Counts what waits, up to about `limit` a shard. An effect is listed from when it needs a person, and only then counts. */
@@ -39,6 +41,7 @@ export async function countWaiting(inbox: Inbox, kind: AttentionKind, limit = In
   const upTo = kind === 'effect' ? now : undefined;
   let count = 0;
   let oldest = now;
+  let partial: true | undefined;
   const countPartition = async (partition: string): Promise<void> => {
     let read = 0;
     for await (const page of attentionEntries(inbox, partition, { upTo })) {
@@ -47,7 +50,8 @@ export async function countWaiting(inbox: Inbox, kind: AttentionKind, limit = In
       if (read >= limit) break;
     }
     count += read;
+    if (read >= limit) partial = true;
   };
   await Promise.all(attentionPartitions(inbox.subscription, kind).map(countPartition));
-  return { count, oldestSeconds: Math.floor((now - oldest) / 1000) };
+  return { count, oldestSeconds: Math.floor((now - oldest) / 1000), partial };
 }

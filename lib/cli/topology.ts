@@ -1,0 +1,26 @@
+import type { Command } from 'commander';
+import type { Topology } from '../operator/index.js';
+import { type CommonFlags, connect, withConnection } from './connect.js';
+import type { Terminal } from './terminal.js';
+
+function printTopology(terminal: Terminal, { stacks, accounts, regions, outboxes, subscriptions }: Topology): void {
+  terminal.print(`${stacks.join(', ')} in ${[...accounts, ...regions].join(', ')}`);
+  if (outboxes.length > 0) terminal.print();
+  terminal.table(outboxes, { OUTBOX: (row) => row.outbox, BUS: (row) => row.busArn });
+  if (subscriptions.length > 0) terminal.print();
+  terminal.table(subscriptions, {
+    SUBSCRIPTION: (row) => row.subscription,
+    BUS: (row) => row.busArns.join(', '),
+    ORDER: ({ ordering }) => ordering && `${ordering.mode} by ${ordering.aggregate}`,
+    TYPES: (row) => Object.values(row.types).flat().join(', '),
+  });
+}
+
+export function addTopologyCommand(program: Command, terminal: Terminal): void {
+  const command = program.command('topology').description('show which outboxes, buses and subscriptions are deployed');
+  withConnection(command).action(async (flags: CommonFlags) => {
+    const topology = await connect(flags, terminal.host).topology();
+    if (flags.json) terminal.json(topology);
+    else printTopology(terminal, topology);
+  });
+}

@@ -1,0 +1,40 @@
+import type { Ordering } from '../events/subscription.js';
+import type { Session } from './session.js';
+
+/** What the stacks' outputs say is deployed. */
+export interface Topology {
+  /** The stacks in view. */
+  readonly stacks: readonly string[];
+  /** The accounts that hold the outboxes' and consumers' rules. */
+  readonly accounts: readonly string[];
+  /** And their Regions. */
+  readonly regions: readonly string[];
+  /** Each by its construct path, with the bus that it publishes to. */
+  readonly outboxes: readonly { readonly outbox: string; readonly busArn: string }[];
+  /** What each consumer subscribes to. */
+  readonly subscriptions: readonly {
+    readonly subscription: string;
+    /** The buses that feed it. */
+    readonly busArns: readonly string[];
+    /** Its event types, by source. */
+    readonly types: Readonly<Record<string, readonly string[]>>;
+    readonly ordering?: Ordering;
+  }[];
+}
+
+export async function topology({ stacks, outboxes, consumers }: Session): Promise<Topology> {
+  const arns = [...outboxes, ...consumers].flatMap(({ rules }) => rules.map(({ arn }) => arn.split(':')));
+  const distinct = (field: number): string[] => [...new Set(arns.flatMap((parts) => parts[field] ?? []))].sort();
+  return {
+    stacks,
+    accounts: distinct(4),
+    regions: distinct(3),
+    outboxes: outboxes.map(({ label, busArn }) => ({ outbox: label, busArn })),
+    subscriptions: consumers.map(({ label, busArn, types, ordering }) => ({
+      subscription: label,
+      busArns: [busArn],
+      types,
+      ordering,
+    })),
+  };
+}
