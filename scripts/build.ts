@@ -14,6 +14,7 @@ import {
 } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { buildSync, transformSync } from 'esbuild';
+import { buildConsolePage } from './build-console.js';
 import { lambdaBundling } from './lambda-bundling.js';
 
 const STAMP = 'dist/sources.sha256';
@@ -23,7 +24,7 @@ const quick = process.argv.includes('--quick');
 
 function sourcesIn(folder: string): string[] {
   const names = readdirSync(folder, { recursive: true, encoding: 'utf8' }).sort();
-  return names.filter((name) => name.endsWith('.ts')).map((name) => join(folder, name));
+  return names.filter((name) => /\.(tsx?|css|html|svg)$/.test(name)).map((name) => join(folder, name));
 }
 
 function hashSources(): string {
@@ -58,7 +59,7 @@ function buildEsModules(): void {
   cpSync('dist/lib', 'dist/esm/lib', { recursive: true, filter: (path) => !path.endsWith('.js') });
   writeFileSync('dist/esm/package.json', JSON.stringify({ type: 'module', sideEffects: false }));
   // These find files beside themselves, so they ship as CommonJS only.
-  for (const part of ['cdk', 'cli', 'contracts', 'local', 'testing.js', 'testing.d.ts']) {
+  for (const part of ['cdk', 'cli', 'console', 'contracts', 'local', 'testing.js', 'testing.d.ts']) {
     rmSync(join('dist/esm/lib', part), { recursive: true, force: true });
   }
 }
@@ -89,6 +90,7 @@ if (built !== stamp && !(quick && built === quickStamp)) {
   buildCommonJs();
   buildEsModules();
   bundleLambdas();
+  buildConsolePage();
   writeFileSync(STAMP, quick ? quickStamp : stamp);
 }
 linkForExamples();

@@ -1,10 +1,13 @@
 import { Command, CommanderError } from 'commander';
 import { OutboxError } from '../base/errors.js';
 import { addBackfillCommand } from './backfill.js';
+import { addCausesCommand } from './causes.js';
+import { addConsoleCommand } from './console.js';
 import { addContractsCommands } from './contracts.js';
 import { addDoctorCommand } from './doctor.js';
 import { addEffectCommands } from './effect.js';
 import { addEraseCommand } from './erase.js';
+import { addFailuresCommand } from './failures.js';
 import { addListCommand, addTimelineCommand } from './list.js';
 import { addPauseCommands } from './pause.js';
 import { addReplayCommand } from './replay.js';
@@ -13,6 +16,7 @@ import { addShowCommand } from './show.js';
 import { addSkipCommand } from './skip.js';
 import { addStatusCommand } from './status.js';
 import { EXIT, type Host, Terminal } from './terminal.js';
+import { addTopologyCommand } from './topology.js';
 import { repeated, wholeNumber } from './values.js';
 import { addVerifyCommand } from './verify.js';
 
@@ -56,9 +60,13 @@ export function createProgram(terminal: Terminal): Command {
     .hook('preAction', (_program, command) => refuseSwallowedFlags(command))
     .exitOverride();
   addStatusCommand(program.commandsGroup('Look:'), terminal);
+  addConsoleCommand(program, terminal);
+  addFailuresCommand(program, terminal);
   addListCommand(program, terminal);
   addShowCommand(program, terminal);
   addTimelineCommand(program, terminal);
+  addCausesCommand(program, terminal);
+  addTopologyCommand(program, terminal);
   addVerifyCommand(program, terminal);
   addDoctorCommand(program, terminal);
   addRetryCommands(program.commandsGroup('Repair:'), terminal);

@@ -17,7 +17,8 @@ const MAY_IMPORT = {
   contracts: ['base', 'events'],
   cdk: ['base', 'events', 'deployment', 'store'],
   local: [],
-  cli: ['base', 'events', 'operator', 'contracts', 'local'],
+  console: ['base', 'operator'],
+  cli: ['base', 'events', 'operator', 'console', 'contracts', 'local'],
   'index.ts': ['base', 'events', 'store', 'writer', 'consumer'],
   'testing.ts': ['consumer', 'local'],
 };
@@ -25,7 +26,7 @@ const MAY_IMPORT = {
 /** A folder's source files, without their doc comments, whose examples import as a user does. */
 function sourcesIn(folder) {
   return readdirSync(folder, { recursive: true })
-    .filter((name) => name.endsWith('.ts') && !name.includes('node_modules'))
+    .filter((name) => /\.tsx?$/.test(name) && !name.includes('node_modules'))
     .map((name) => {
       const text = readFileSync(join(folder, name), 'utf8').replace(/^ *\/\*\*[\s\S]*?\*\//gm, '');
       const imports = [...text.matchAll(/(?:from |import |import\(|require\()'([^']+)'/g)].map(([, target]) => target);

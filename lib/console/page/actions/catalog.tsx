@@ -1,0 +1,181 @@
+import { type LucideIcon, Pause, Play, RotateCw, SkipForward, Stamp, Trash2, Undo2 } from 'lucide-preact';
+import type { ComponentChildren } from 'preact';
+import type {
+  AggregateId,
+  EffectRecord,
+  RedriveOptions,
+  RetryOptions,
+  VerifyOptions,
+} from '../../../operator/index.js';
+import type { ChangeName } from '../../protocol.js';
+import { aggregateName } from '../address.js';
+import { counted } from '../format.js';
+
+/** A change that the page offers, with all that its dialog says. */
+export interface Action {
+  readonly operation: ChangeName | 'verify';
+  readonly options: object;
+  readonly verb: string;
+  readonly icon: LucideIcon;
+  readonly title: string;
+  readonly explanation: string;
+  /** How many things it covers. Without it, a dry run counts them first. */
+  readonly count?: number;
+  readonly needsReason?: boolean;
+  /** It cannot be undone. */
+  readonly final?: boolean;
+  /** It sends events to a consumer, and so takes a rate and `force`. */
+  readonly sends?: boolean;
+  readonly fields?: ComponentChildren;
+  /** The options that `fields` hold. It throws what is wrong with them. */
+  readFields?(form: FormData): object;
+}
+
+function eventsOf({ only, subscription }: RetryOptions, count?: number): string {
+  const noun = only === 'parked' ? 'parked event' : 'failed event';
+  return `${count === undefined ? `all ${noun}s` : counted(count, noun)}${subscription ? ` at ${subscription}` : ''}`;
+}
+
+const AS_SHOWN = ' Events that first failed after this group was counted are left alone.';
+
+export function retry(options: RetryOptions, count = options.ids?.length): Action {
+  const explanation =
+    options.only === 'parked'
+      ? 'Each gets a new budget of attempts, and the next sweep publishes it.'
+      : 'Each goes to the consumer’s queue again, and is applied at most once. Fix the cause first, or it fails again.';
+  return {
+    operation: 'retry',
+    options,
+    verb: 'Retry',
+    icon: RotateCw,
+    title: `Retry ${eventsOf(options, count)}`,
+    explanation: explanation + (options.group ? AS_SHOWN : ''),
+    count,
+    sends: options.only !== 'parked',
+  };
+}
+
+export function discard(options: RetryOptions, count = options.ids?.length): Action {
+  const explanation =
+    options.only === 'parked'
+      ? 'No consumer will ever get what you discard. This cannot be undone.'
+      : 'This consumer will never apply what you discard, even from a replay. This cannot be undone.';
+  return {
+    operation: 'discard',
+    options,
+    verb: 'Discard',
+    icon: Trash2,
+    title: `Discard ${eventsOf(options, count)}`,
+    explanation: explanation + (options.group ? AS_SHOWN : ''),
+    count,
+    needsReason: true,
+    final: true,
+  };
+}
+
+export function redrive(options: RedriveOptions & { subscription: string }): Action {
+  const count = options.ids?.length;
+  return {
+    operation: 'redrive',
+    options,
+    verb: 'Redrive',
+    icon: Undo2,
+    title: `Redrive ${count ? counted(count, 'dead letter') : 'the dead letters'} of ${options.subscription}`,
+    explanation: 'Each returns to the consumer’s queue. An event that has been applied is not applied again.',
+    count,
+    sends: true,
+  };
+}
+
+export function repair(options: VerifyOptions): Action {
+  return {
+    operation: 'verify',
+    options: { ...options, repair: true },
+    verb: 'Repair',
+    icon: RotateCw,
+    title: 'Deliver again what is missing',
+    explanation: 'Each event that is missing, failed or held goes to its consumer’s queue again.',
+    sends: true,
+  };
+}
+
+export function skip(options: { subscription: string; aggregate: AggregateId; source?: string }): Action {
+  return {
+    operation: 'skip',
+    options,
+    verb: 'Skip',
+    icon: SkipForward,
+    title: `Skip the gap in ${aggregateName(options.aggregate)} at ${options.subscription}`,
+    explanation:
+      'The consumer goes on without the missing versions, and applies what is held behind them. Skip only what will never come: retry a version that is parked or failed.',
+    needsReason: true,
+    final: true,
+  };
+}
+
+export function pause(subscription: string): Action {
+  return {
+    operation: 'pause',
+    options: { subscription },
+    verb: 'Pause',
+    icon: Pause,
+    title: `Pause ${subscription}`,
+    explanation: 'Its handler stops getting events. They wait in its queue, until the queue expires them.',
+    count: 1,
+  };
+}
+
+export function resume(subscription: string): Action {
+  return {
+    operation: 'resume',
+    options: { subscription },
+    verb: 'Resume',
+    icon: Play,
+    title: `Resume ${subscription}`,
+    explanation: 'Its handler gets events again, with those that waited in its queue.',
+    count: 1,
+  };
+}
+
+function readOutcome(form: FormData): object {
+  const outcome = form.get('outcome');
+  const text = String(form.get('result') ?? '').trim();
+  if (outcome !== 'done' || text === '') return { outcome };
+  try {
+    return { outcome, result: JSON.parse(text) };
+  } catch {
+    throw new Error('The result is not JSON. Put text in double quotes, such as "ch_123".');
+  }
+}
+
+export function resolve({ key, subscription, name }: EffectRecord): Action {
+  return {
+    operation: 'resolveEffect',
+    options: { key, subscription },
+    verb: 'Resolve',
+    icon: Stamp,
+    title: `Resolve the effect ${name ?? ''} at ${subscription}`,
+    explanation: 'Look up this key at the provider, and record what you find. Its event is then tried again.',
+    needsReason: true,
+    count: 1,
+    readFields: readOutcome,
+    fields: (
+      <>
+        <code class="key">{key}</code>
+        <fieldset class="outcome">
+          <legend>What became of it?</legend>
+          <label class="choice">
+            <input type="radio" name="outcome" value="done" required /> It happened, and must not run again
+          </label>
+          <label class="choice">
+            <input type="radio" name="outcome" value="absent" /> It did not happen, and now cannot, so run it again
+          </label>
+          <label class="field result">
+            What the handler gets back, as JSON (optional)
+            <textarea name="result" rows={2} spellcheck={false} />
+          </label>
+        </fieldset>
+      </>
+    ),
+  };
+}

@@ -1,0 +1,93 @@
+import { Square } from 'lucide-preact';
+import type { JSX } from 'preact';
+import { useEffect } from 'preact/hooks';
+import type { Job } from '../../protocol.js';
+import { setParams } from '../address.js';
+import { Button, ProgressBar } from '../components/basics.js';
+import { FaultNotice, Loaded, Notice } from '../components/states.js';
+import { isRunning, refresh, stopJob, useJob } from '../queries.js';
+import { Dialog } from './dialog.js';
+import { FollowUp } from './follow-up.js';
+import { Changes, reportOf, Tally } from './report.js';
+
+export function StopButton({ job }: { job: Job }): JSX.Element {
+  return (
+    <Button icon={Square} onClick={() => stopJob(job.id)}>
+      {job.state === 'stopping' ? 'Stopping…' : 'Stop'}
+    </Button>
+  );
+}
+
+function Ending({ job }: { job: Job }): JSX.Element {
+  const report = reportOf(job);
+  if (job.fault) return <FaultNotice fault={job.fault} retry={false} />;
+  if (report?.interrupted) {
+    return (
+      <Notice tone="warn" title="Stopped">
+        What was changed stays changed. It is safe to run it again for the rest.
+      </Notice>
+    );
+  }
+  if (report?.refused) {
+    return (
+      <Notice tone="warn" title="Finished, with refusals">
+        What was refused is as it was, and still needs you.
+      </Notice>
+    );
+  }
+  return (
+    <Notice tone="good" title="Finished">
+      {report?.changed ? 'The audit log has a record of it.' : 'Nothing needed changing.'}
+    </Notice>
+  );
+}
+
+function Run({ job }: { job: Job }): JSX.Element {
+  const { changed, unchanged, refused } = job.progress;
+  const report = reportOf(job);
+  const sends = ['retry', 'redrive', 'verify'].includes(job.operation);
+  return (
+    <>
+      {isRunning(job) ? (
+        <ProgressBar label="Progress" value={changed + unchanged + refused} total={job.total} />
+      ) : (
+        <Ending job={job} />
+      )}
+      <Tally
+        counts={[
+          [sends ? 'Sent again' : 'Changed', changed, 'info'],
+          ['Needed nothing', unchanged, 'neutral'],
+          ['Refused', refused, 'bad'],
+        ]}
+      />
+      {report && <FollowUp job={job} />}
+      {report && <Changes report={report} open={refused > 0 || report.changes.length <= 3} />}
+    </>
+  );
+}
+
+/** A change's progress, and then its result. It goes on in the server if this is closed. */
+export function RunDialog({ id }: { id: string }): JSX.Element {
+  const query = useJob(id);
+  const job = query.data;
+  const close = (): void => {
+    setParams({ run: undefined });
+    refresh();
+  };
+  const ended = job !== undefined && !isRunning(job);
+  useEffect(() => void (ended && refresh()), [ended]);
+  return (
+    <Dialog title={job?.title ?? 'A change'} onClose={close}>
+      <Loaded query={query} what="its progress">
+        {(loaded) => <Run job={loaded} />}
+      </Loaded>
+      <div class="dialog-footer">
+        <span class="muted">{isRunning(job) && 'It goes on if you close this.'}</span>
+        {job && !ended && <StopButton job={job} />}
+        <Button look={ended ? 'primary' : 'plain'} onClick={close}>
+          Close
+        </Button>
+      </div>
+    </Dialog>
+  );
+}

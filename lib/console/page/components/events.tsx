@@ -1,0 +1,97 @@
+import type { JSX } from 'preact';
+import type { Delivery, EventHeading, LastError, Stamp } from '../../../operator/index.js';
+import { address, aggregateName, eventAddress } from '../address.js';
+import { capitalized } from '../format.js';
+import { Badge, Time, type Tone } from './basics.js';
+
+/** The states of an event at its outbox and at a consumer, and of an effect. */
+const STATES: Readonly<Record<string, readonly [tone: Tone, meaning: string]>> = {
+  published: ['good', 'The bus took it.'],
+  pending: ['info', 'The relay is publishing it.'],
+  scheduled: ['info', 'Its time has not come.'],
+  parked: ['bad', 'The relay gave up, and nothing will try again until you do.'],
+  applied: ['good', 'The handler’s changes were committed.'],
+  passed: ['neutral', 'This consumer does not handle the type, so it only moved the cursor.'],
+  stale: ['neutral', 'A later version had been applied.'],
+  discarded: ['neutral', 'It was given up for good.'],
+  failed: ['bad', 'It has failed, and is not yet applied.'],
+  waiting: ['warn', 'It waits in the inbox, and will be tried again by itself.'],
+  held: ['warn', 'It waits for an earlier version.'],
+  skipped: ['warn', 'The cursor went past without it.'],
+  settled: ['good', 'The cursor is past it.'],
+  forgotten: ['neutral', 'It is older than the inbox remembers.'],
+  'not-seen': ['info', 'It is on its way, in a dead-letter queue, or was never delivered.'],
+  'not-routed': ['neutral', 'This subscription does not take it.'],
+  missing: ['bad', 'It was published, and never arrived.'],
+  unreadable: ['bad', 'Its item is corrupt, or of a newer format.'],
+  unknown: ['bad', 'Nobody knows whether it happened.'],
+  running: ['info', 'A worker is running it.'],
+};
+
+export const toneOf = (state: string): Tone => STATES[state]?.[0] ?? 'neutral';
+export const meaningOf = (state: string): string => STATES[state]?.[1] ?? '';
+
+export function StateBadge({ state = 'unreadable' }: { state?: string }): JSX.Element {
+  return <Badge tone={toneOf(state)}>{capitalized(state.replace('-', ' '))}</Badge>;
+}
+
+/** An event's state at each subscription that takes it. */
+export function DeliveryBadges({ deliveries }: { deliveries: readonly Delivery[] }): JSX.Element {
+  return (
+    <span class="badges">
+      {deliveries
+        .filter(({ state }) => state !== 'not-routed')
+        .map(({ subscription, state }) => (
+          <Badge key={subscription} tone={toneOf(state)}>
+            {subscription}: {state.replace('-', ' ')}
+          </Badge>
+        ))}
+    </span>
+  );
+}
+
+export function EventLink({ event }: { event: Partial<EventHeading> }): JSX.Element {
+  const { eventId, eventType, unreadable } = event;
+  const name = <span class="name">{eventType ?? (unreadable ? 'Unreadable' : 'Event')}</span>;
+  return (
+    <span class="stack">
+      {eventId ? <a href={eventAddress(event)}>{name}</a> : name}
+      <code class="muted id">{eventId}</code>
+      {unreadable && <span class="muted">{unreadable}</span>}
+    </span>
+  );
+}
+
+export function AggregateLink({ aggregate }: Pick<EventHeading, 'aggregate'>): JSX.Element | null {
+  if (!aggregate) return null;
+  const name = aggregateName(aggregate);
+  return (
+    <span>
+      <a href={address('/search', { q: name })}>{name}</a>
+      {aggregate.version !== undefined && <span class="muted"> v{aggregate.version}</span>}
+    </span>
+  );
+}
+
+type Cause = Partial<Pick<LastError, 'category' | 'message' | 'errorClass' | 'frame'>>;
+
+export function ErrorText({ error }: { error?: Cause }): JSX.Element | null {
+  if (!error) return null;
+  const { category, message, errorClass, frame } = error;
+  return (
+    <span class="stack">
+      <span>{message ?? errorClass}</span>
+      <code class="muted">{[category, frame].filter(Boolean).join(' · ')}</code>
+    </span>
+  );
+}
+
+export function StampText({ stamp }: { stamp?: Stamp }): JSX.Element | null {
+  if (!stamp) return null;
+  return (
+    <span class="muted">
+      {stamp.actor} ran {stamp.action} <Time at={stamp.at} />
+      {stamp.reason && `: ${stamp.reason}`}
+    </span>
+  );
+}

@@ -1,0 +1,99 @@
+import { CircleAlert, CircleCheck, Info, type LucideIcon, TriangleAlert } from 'lucide-preact';
+import type { ComponentChildren, JSX } from 'preact';
+import { wordsFor } from '../../../operator/wording.js';
+import type { Fault } from '../../protocol.js';
+import { type Query, refresh } from '../queries.js';
+import { Button, type Children, type Tone } from './basics.js';
+
+const ICONS: Record<Tone, LucideIcon> = {
+  neutral: Info,
+  info: Info,
+  good: CircleCheck,
+  warn: TriangleAlert,
+  bad: CircleAlert,
+};
+
+interface NoticeProps extends Children {
+  readonly tone: Tone;
+  readonly title?: string;
+  readonly action?: ComponentChildren;
+}
+
+export function Notice({ tone, title, action, children }: NoticeProps): JSX.Element {
+  const Icon = ICONS[tone];
+  return (
+    <div class={`notice ${tone}`} role={tone === 'bad' ? 'alert' : 'status'}>
+      <Icon />
+      <div>
+        {title && <strong>{title}</strong>}
+        <div>{children}</div>
+      </div>
+      {action}
+    </div>
+  );
+}
+
+const SIGN_IN =
+  'Sign in again, as with aws sso login, then try again. If your keys are in variables or a credentials file, renew them and start outbox console again.';
+
+/** A title and the next step, by the code of a fault or of its advice. */
+const REMEDIES: Readonly<Record<string, readonly [title: string, next: string]>> = {
+  SERVER_STOPPED: ['The console has stopped', 'Run outbox console again, and open the new address that it prints.'],
+  BAD_TOKEN: ['This tab is not signed in to the console', ''],
+  READ_ONLY: ['Nothing was changed', ''],
+  NOT_FOUND: ['Not found', ''],
+  NO_SUCH_JOB: ['Not found', ''],
+  'credentials-refused': ['Your AWS credentials have expired, or are not valid', SIGN_IN],
+  'no-credentials': ['You are not signed in to AWS', SIGN_IN],
+  'access-denied': ['AWS denied a call', 'To only look, grantInspect is enough.'],
+  unreachable: ['AWS cannot be reached', 'Check the network, or that outbox dev is still running.'],
+  'resource-missing': ['A resource is gone', 'After a deploy, start outbox console again.'],
+};
+
+export function FaultNotice({ fault, retry = true }: { fault: Fault; retry?: boolean }): JSX.Element {
+  const { code, advice, message } = fault;
+  const [title, next] = REMEDIES[advice?.code ?? ''] ?? REMEDIES[code] ?? ['That did not work', ''];
+  const fact = next === SIGN_IN ? '' : (advice && wordsFor(advice).fact) || message;
+  return (
+    <Notice tone="bad" title={title} action={retry && <Button onClick={refresh}>Try again</Button>}>
+      {fact} {next}
+    </Notice>
+  );
+}
+
+export function Empty({ icon: Icon = CircleCheck, title, children }: Children & { icon?: LucideIcon; title: string }) {
+  return (
+    <div class="empty">
+      <Icon />
+      <strong>{title}</strong>
+      <p class="muted">{children}</p>
+    </div>
+  );
+}
+
+export function Loading({ what }: { what: string }): JSX.Element {
+  return (
+    <div class="loading" role="status">
+      <span class="muted">Reading {what}…</span>
+      <i />
+      <i />
+      <i />
+    </div>
+  );
+}
+
+interface LoadedProps<Data> {
+  readonly query: Pick<Query<Data>, 'data' | 'error'>;
+  readonly what: string;
+  children(data: Data): ComponentChildren;
+}
+
+/** What was read before stays in view, under the error that says why it is not current. */
+export function Loaded<Data>({ query: { data, error }, what, children }: LoadedProps<Data>): JSX.Element {
+  return (
+    <>
+      {error && <FaultNotice fault={error.fault} />}
+      {data === undefined ? !error && <Loading what={what} /> : children(data)}
+    </>
+  );
+}

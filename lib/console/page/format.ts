@@ -1,0 +1,39 @@
+import { now } from './client.js';
+
+const UNITS = [
+  ['d', 86_400],
+  ['h', 3600],
+  ['min', 60],
+] as const;
+
+export function number(value: number): string {
+  return value.toLocaleString('en');
+}
+
+export function counted(count: number, noun: string): string {
+  return `${number(count)} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+export function duration(seconds: number): string {
+  const [unit, size] = UNITS.find(([, each]) => seconds >= (each === 60 ? each : 2 * each)) ?? ['s', 1];
+  return `${Math.floor(seconds / size)} ${unit}`;
+}
+
+export function relativeTime(iso: string): string {
+  const seconds = (now() - Date.parse(iso)) / 1000;
+  if (Math.abs(seconds) < 5) return 'just now';
+  return seconds > 0 ? `${duration(seconds)} ago` : `in ${duration(-seconds)}`;
+}
+
+/** In UTC, like the command and the logs. */
+export function exactTime(iso: string): string {
+  return `${iso.slice(0, 19).replace('T', ' ')} UTC`;
+}
+
+export function sum<Item>(items: readonly Item[], pick: (item: Item) => number | undefined): number {
+  return items.reduce((total, item) => total + (pick(item) ?? 0), 0);
+}
+
+export function capitalized(text: string): string {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}

@@ -1,0 +1,143 @@
+import {
+  InfiniteQueryObserver,
+  QueryClient,
+  QueryObserver,
+  type QueryObserverOptions,
+  type QueryObserverResult,
+} from '@tanstack/query-core';
+import { useEffect, useMemo, useReducer } from 'preact/hooks';
+import type { ListOptions, Lists, Operator, Page, PagedList } from '../../operator/index.js';
+import type { About, Job, JobName, JobRequest, Overview, ReadName } from '../protocol.js';
+import { type ApiError, request } from './client.js';
+
+/** The only polling that reaches AWS. A hidden tab does none. */
+const STATUS_POLL_MS = 10_000;
+const JOB_POLL_MS = 400;
+const PAGE_ROWS = 50;
+
+const queries = new QueryClient({
+  defaultOptions: {
+    // The server is on this machine, so it answers when the browser thinks that it is offline.
+    queries: { retry: false, networkMode: 'always', staleTime: 5000, refetchOnWindowFocus: false },
+  },
+});
+queries.mount();
+
+export type Query<Data> = QueryObserverResult<Data, ApiError>;
+export type ReadResult<Name extends ReadName> = Awaited<ReturnType<Operator[Name]>>;
+
+function useObserver<Result>(
+  key: unknown,
+  make: () => { subscribe(listener: () => void): () => void; getCurrentResult(): Result },
+): Result {
+  const observer = useMemo(make, [JSON.stringify(key)]);
+  const [, redraw] = useReducer((count: number) => count + 1, 0);
+  useEffect(() => observer.subscribe(() => redraw(undefined)), [observer]);
+  return observer.getCurrentResult();
+}
+
+export function useQuery<Data>(options: QueryObserverOptions<Data, ApiError>): Query<Data> {
+  return useObserver([options.queryKey, options.enabled], () => new QueryObserver(queries, options));
+}
+
+export function read<Name extends ReadName>(
+  name: Name,
+  ...args: Parameters<Operator[Name]>
+): Promise<ReadResult<Name>> {
+  return request(`read/${name}?${new URLSearchParams({ args: JSON.stringify(args) })}`);
+}
+
+export function useRead<Name extends ReadName>(
+  name: Name,
+  ...args: Parameters<Operator[Name]>
+): Query<ReadResult<Name>> {
+  return useQuery({ queryKey: ['aws', name, args], queryFn: () => read(name, ...args) });
+}
+
+export function useAbout(): Query<About> {
+  return useQuery({ queryKey: ['about'], queryFn: () => request<About>('about'), staleTime: Infinity });
+}
+
+/** Only the shell polls. Others see what it reads. */
+export function useOverview({ poll = false } = {}): Query<Overview> {
+  return useQuery({
+    queryKey: ['overview'],
+    queryFn: () => request<Overview>('overview'),
+    ...(poll ? { refetchInterval: STATUS_POLL_MS, refetchOnWindowFocus: true } : { enabled: false }),
+  });
+}
+
+/** Reads again all that is on the screen, and forgets the rest. */
+export async function refresh(): Promise<void> {
+  const overview = queries.fetchQuery({
+    queryKey: ['overview'],
+    queryFn: () => request('overview?fresh'),
+    staleTime: 0,
+  });
+  const rest = queries.invalidateQueries({
+    predicate: ({ queryKey, state }) =>
+      queryKey[0] === 'aws' || (queryKey[0] !== 'overview' && state.status === 'error'),
+  });
+  await Promise.allSettled([overview, rest]);
+}
+
+export interface Pages<Entry> {
+  /** Its data is every entry so far. */
+  readonly query: Pick<Query<Entry[]>, 'data' | 'error'>;
+  readonly hasMore: boolean;
+  readonly isFetching: boolean;
+  more(): void;
+}
+
+export function usePages<Entry>(
+  key: unknown,
+  readPage: (page: { limit: number; pageToken?: string }) => Promise<Page<Entry>>,
+): Pages<Entry> {
+  const result = useObserver(
+    key,
+    () =>
+      new InfiniteQueryObserver<Page<Entry>, ApiError, Page<Entry>[], unknown[], string | undefined>(queries, {
+        queryKey: ['aws', 'pages', key],
+        queryFn: ({ pageParam }) => readPage({ limit: PAGE_ROWS, pageToken: pageParam }),
+        initialPageParam: undefined,
+        getNextPageParam: (page) => page.nextPageToken,
+        select: ({ pages }) => pages,
+        gcTime: 0,
+      }),
+  );
+  return {
+    query: { data: result.data?.flatMap((page) => page.entries), error: result.error },
+    hasMore: result.hasNextPage,
+    isFetching: result.isFetching,
+    more: () => void result.fetchNextPage(),
+  };
+}
+
+export function useList<Kind extends PagedList>(kind: Kind, filter: ListOptions = {}): Pages<Lists[Kind]> {
+  return usePages(
+    [kind, filter],
+    (page) => read('listPage', kind, { ...filter, ...page }) as Promise<Page<Lists[Kind]>>,
+  );
+}
+
+export function isRunning(job: Job | undefined): boolean {
+  return job?.state === 'running' || job?.state === 'stopping';
+}
+
+export function startJob<Name extends JobName>(job: JobRequest<Name>): Promise<Job<Name>> {
+  return request('jobs', job);
+}
+
+export function stopJob(id: string): Promise<unknown> {
+  // If the server has gone, the job's own query says so.
+  return request(`jobs/${id}/stop`, {}).catch(() => undefined);
+}
+
+export function useJob<Name extends JobName>(id: string | undefined): Query<Job<Name>> {
+  return useQuery<Job<Name>>({
+    queryKey: ['job', id],
+    queryFn: () => request(`jobs/${encodeURIComponent(id ?? '')}`),
+    enabled: id !== undefined,
+    refetchInterval: ({ state }) => !state.error && isRunning(state.data) && JOB_POLL_MS,
+  });
+}

@@ -1,0 +1,64 @@
+import { Play, Stethoscope } from 'lucide-preact';
+import type { JSX } from 'preact';
+import type { Check, DoctorReport } from '../../../operator/index.js';
+import { wordsFor } from '../../../operator/wording.js';
+import { Badge, Button, Panel, ProgressBar } from '../components/basics.js';
+import { Empty, FaultNotice, Notice } from '../components/states.js';
+import { type Column, Table } from '../components/table.js';
+import { counted, number } from '../format.js';
+import { useJobInAddress } from './job-in-address.js';
+import type { ScreenProps } from './screen.js';
+
+const COLUMNS: readonly Column<Check>[] = [
+  { name: 'Result', cell: ({ ok }) => <Badge tone={ok ? 'good' : 'bad'}>{ok ? 'Passed' : 'Failed'}</Badge> },
+  { name: 'Where', cell: ({ where }) => <span class="name">{where}</span> },
+  { name: 'Check', cell: ({ check }) => check },
+  { name: 'Found', kind: 'wide', cell: ({ advice }) => wordsFor(advice).fact },
+];
+
+function Verdict({ checks, heartbeat }: Pick<DoctorReport, 'checks'> & { heartbeat: boolean }): JSX.Element {
+  const failed = checks.filter(({ ok }) => !ok).length;
+  const title =
+    failed > 0
+      ? `${number(failed)} of ${counted(checks.length, 'check')} failed`
+      : `All ${checks.length} checks passed`;
+  return (
+    <Notice tone={failed > 0 ? 'bad' : 'good'} title={title}>
+      {!heartbeat && 'No heartbeat was sent, since that is a write and this console is read-only.'}
+    </Notice>
+  );
+}
+
+export function Doctor({ about }: ScreenProps): JSX.Element {
+  const { job, running, fault, start } = useJobInAddress('doctor');
+  const checks = job?.result?.checks ?? [];
+  const run = (
+    <Button look="primary" icon={Play} aria-disabled={running} onClick={() => start({ heartbeat: about.allowChanges })}>
+      Check the wiring
+    </Button>
+  );
+  return (
+    <Panel
+      title="Wiring"
+      note="What outbox doctor does: compares the bus, rules, mappings, queues and tables with what was deployed."
+      actions={run}
+    >
+      {fault && <FaultNotice fault={fault} retry={false} />}
+      {running && (
+        <Notice tone="info">
+          {counted(checks.length, 'check')} done. A heartbeat may take 20 seconds.
+          <ProgressBar label="Checking" />
+        </Notice>
+      )}
+      {job?.state === 'done' && <Verdict checks={checks} heartbeat={job.options.heartbeat !== false} />}
+      {checks.length > 0 && (
+        <Table label="Results" columns={COLUMNS} rows={checks.toSorted((a, b) => Number(a.ok) - Number(b.ok))} />
+      )}
+      {!job && !running && !fault && (
+        <Empty icon={Stethoscope} title="Not checked yet">
+          Run this when events do not move, or after someone has changed a resource by hand.
+        </Empty>
+      )}
+    </Panel>
+  );
+}

@@ -1,0 +1,222 @@
+import { Eye, EyeOff, Inbox, type LucideIcon, Send } from 'lucide-preact';
+import type { ComponentChildren, JSX } from 'preact';
+import { useState } from 'preact/hooks';
+import type { Delivery, EventReport, OutboxEvent, ShowOptions } from '../../../operator/index.js';
+import { address, useParams } from '../address.js';
+import { Button, type Children, CopyButton, Facts, Json, Panel, ScreenHeading, Time } from '../components/basics.js';
+import { AggregateLink, ErrorText, meaningOf, StampText, StateBadge, toneOf } from '../components/events.js';
+import { Loaded } from '../components/states.js';
+import { Table } from '../components/table.js';
+import { counted } from '../format.js';
+import { read, useQuery, useRead } from '../queries.js';
+import { Causation } from './causation.js';
+import { RetryAndDiscard } from './selection.js';
+import { EFFECT_COLUMNS } from './waiting-lists.js';
+
+interface StopProps extends Children {
+  readonly icon: LucideIcon;
+  readonly name: string;
+  readonly state?: string;
+  readonly at?: string;
+  readonly actions?: ComponentChildren;
+}
+
+/** One place on an event's way. */
+function Stop({ icon: Icon, name, state = 'unreadable', at, actions, children }: StopProps): JSX.Element {
+  return (
+    <li>
+      <span class={`marker ${toneOf(state)}`}>
+        <Icon />
+      </span>
+      <div class="stack">
+        <span class="line">
+          <span class="name">{name}</span> <StateBadge state={state} />
+          <span class="muted">
+            <Time at={at} />
+          </span>
+        </span>
+        {children}
+      </div>
+      {actions}
+    </li>
+  );
+}
+
+function LastError({ error }: { error: Delivery['lastError'] }): JSX.Element | null {
+  if (!error) return null;
+  return (
+    <div class="last-error">
+      <ErrorText error={error} />
+      <span class="muted">
+        <Time at={error.at} />
+      </span>
+    </div>
+  );
+}
+
+function OutboxStop({ event }: { event: OutboxEvent }): JSX.Element {
+  const { outbox, status, eventId, source, attempts = 0, cancelledAt } = event;
+  const actions = status === 'parked' && (
+    <RetryAndDiscard options={{ outbox, only: 'parked', ids: [eventId], source }} />
+  );
+  return (
+    <Stop
+      icon={Send}
+      name={outbox}
+      state={status}
+      at={event.publishedAt ?? cancelledAt ?? event.availableAt}
+      actions={actions}
+    >
+      <span class="muted">
+        {event.unreadable ?? (cancelledAt ? 'A commit cancelled it.' : meaningOf(status ?? ''))}
+        {attempts > 1 && ` ${counted(attempts, 'attempt')}.`}
+      </span>
+      <LastError error={event.lastError} />
+      <StampText stamp={event.audit} />
+    </Stop>
+  );
+}
+
+function ConsumerStop({ delivery, report }: { delivery: Delivery; report: EventReport }): JSX.Element {
+  const { subscription, state, failures, cursor } = delivery;
+  const { eventId, envelope, stored } = report;
+  const unpublished = state === 'not-seen' && stored && stored.status !== 'published';
+  const actions = state === 'failed' && (
+    <RetryAndDiscard options={{ subscription, ids: [eventId], source: envelope?.source }} />
+  );
+  return (
+    <Stop icon={Inbox} name={subscription} state={state} at={delivery.at} actions={actions}>
+      <span class="muted">
+        {unpublished ? 'It has not been published.' : meaningOf(state)}
+        {failures ? ` ${counted(failures, 'failed attempt')}.` : ''}
+        {state === 'held' && (
+          <>
+            {' '}
+            It needs version {envelope?.aggregate?.previousVersion}, and the cursor is at {cursor ?? 'the start'}.{' '}
+            <a href={address('/waiting', { list: 'held', subscription })}>See held events</a>
+          </>
+        )}
+      </span>
+      <LastError error={delivery.lastError} />
+      <StampText stamp={delivery.audit} />
+    </Stop>
+  );
+}
+
+function Journey({ report }: { report: EventReport }): JSX.Element {
+  const routed = report.deliveries.filter(({ state }) => state !== 'not-routed');
+  const others = report.deliveries
+    .filter(({ state }) => state === 'not-routed')
+    .map(({ subscription }) => subscription);
+  return (
+    <Panel
+      title="State"
+      note={!report.stored && 'No outbox of these stacks has it. It has expired there, or came from elsewhere.'}
+    >
+      <ol class="stops">
+        {report.stored && <OutboxStop event={report.stored} />}
+        {routed.map((delivery) => (
+          <ConsumerStop key={delivery.subscription} delivery={delivery} report={report} />
+        ))}
+      </ol>
+      {others.length > 0 && <p class="panel-footer muted">Not routed to {others.join(', ')}.</p>}
+    </Panel>
+  );
+}
+
+function PayloadText({ eventId, options }: { eventId: string; options: ShowOptions }): JSX.Element {
+  const query = useQuery({
+    queryKey: ['payload', eventId, options],
+    queryFn: () => read('show', eventId, { ...options, payload: true }),
+    gcTime: 0,
+  });
+  return (
+    <Loaded query={query} what="the payload">
+      {({ payload }) =>
+        payload === undefined ? (
+          <p class="panel-footer muted">No copy of it is left.</p>
+        ) : (
+          <Json label="Payload as JSON" value={payload} />
+        )
+      }
+    </Loaded>
+  );
+}
+
+function Payload(props: { eventId: string; options: ShowOptions }): JSX.Element {
+  const [shown, setShown] = useState(false);
+  const toggle = (
+    <Button icon={shown ? EyeOff : Eye} onClick={() => setShown(!shown)}>
+      {shown ? 'Hide payload' : 'Show payload'}
+    </Button>
+  );
+  return (
+    <Panel title="Payload" note={!shown && 'Fetched only when you ask.'} actions={toggle}>
+      {shown && <PayloadText {...props} />}
+    </Panel>
+  );
+}
+
+function Envelope({ envelope }: { envelope: NonNullable<EventReport['envelope']> }): JSX.Element {
+  const { workflowId, aggregate, dataRef, trace } = envelope;
+  const code = (text?: string) => text && <code>{text}</code>;
+  return (
+    <Panel title="Envelope">
+      <Facts
+        of={{
+          Source: envelope.source,
+          'Schema version': envelope.schemaVersion,
+          Occurred: <Time at={envelope.occurredAt} exact />,
+          'Scheduled for': envelope.availableAt && <Time at={envelope.availableAt} exact />,
+          Aggregate: aggregate && <AggregateLink aggregate={aggregate} />,
+          Workflow: workflowId && <a href={address('/search', { q: workflowId })}>{workflowId}</a>,
+          Correlation: code(envelope.correlationId),
+          Operation: code(envelope.operationId),
+          Approval: code(envelope.approvalRef),
+          Trace: code(trace?.traceparent ?? trace?.xray),
+          'Payload in S3': code(dataRef?.uri),
+        }}
+      />
+    </Panel>
+  );
+}
+
+export function EventScreen(): JSX.Element {
+  const { id: eventId = '', source, outbox } = useParams();
+  const options = { source, outbox };
+  const query = useRead('show', eventId, options);
+  const lead = (
+    <span class="line">
+      <code>{eventId}</code> <CopyButton text={eventId} what="the event id" />
+    </span>
+  );
+  return (
+    <>
+      <ScreenHeading title={query.data?.envelope?.eventType ?? query.data?.stored?.eventType ?? 'Event'} lead={lead} />
+      <Loaded query={query} what="the event">
+        {(report) => (
+          <>
+            <div class="split">
+              <Journey report={report} />
+              {report.envelope && <Envelope envelope={report.envelope} />}
+            </div>
+            {report.effects.length > 0 && (
+              <Panel
+                title="Open effects"
+                note="Calls to outside systems that are running, or whose outcome is unknown."
+              >
+                <Table
+                  label="Effects"
+                  columns={EFFECT_COLUMNS.filter(({ name }) => name !== 'Event')}
+                  rows={report.effects}
+                />
+              </Panel>
+            )}
+            {report.envelope && <Causation eventId={eventId} options={options} />}
+            {report.envelope && <Payload eventId={eventId} options={options} />}
+          </>
+        )}
+      </Loaded>
+    </>
+  );
+}

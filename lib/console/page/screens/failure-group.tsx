@@ -1,0 +1,106 @@
+import type { JSX } from 'preact';
+import type { FailedEvent, FailureGroup, RetryOptions } from '../../../operator/index.js';
+import { discard, retry } from '../actions/catalog.js';
+import { ActionButton } from '../actions/confirm.js';
+import { address, here } from '../address.js';
+import { type Children, Facts, Panel, ScreenHeading, Time } from '../components/basics.js';
+import { AggregateLink, EventLink } from '../components/events.js';
+import { Empty, Loading, Notice } from '../components/states.js';
+import { type Column, PagedTable } from '../components/table.js';
+import { number } from '../format.js';
+import { useList } from '../queries.js';
+import type { Counting } from './failure-groups.js';
+import { identityOf, RetryAndDiscard, useSelection } from './selection.js';
+
+const COLUMNS: readonly Column<FailedEvent>[] = [
+  { name: 'Event', cell: (event) => <EventLink event={event} /> },
+  { name: 'Aggregate', cell: ({ aggregate }) => aggregate && <AggregateLink aggregate={aggregate} /> },
+  { name: 'Last error', kind: 'wide', cell: ({ lastError }) => lastError?.message },
+  { name: 'Attempts', kind: 'number', cell: ({ failures }) => failures },
+  { name: 'First failed', cell: ({ since }) => <Time at={since} /> },
+];
+
+/** The package's own errors all have one class, so their message says more. */
+export function causeOf({ message, errorClass, category }: FailureGroup): string {
+  return message ?? errorClass ?? category ?? 'Unreadable items';
+}
+
+function wholeOf({ subscription, group }: FailureGroup): RetryOptions {
+  return { subscription, group };
+}
+
+export function GroupActions({ group }: { group: FailureGroup }): JSX.Element {
+  return <RetryAndDiscard options={wholeOf(group)} count={group.count} />;
+}
+
+function Events({ group }: { group: FailureGroup }): JSX.Element {
+  const filter = wholeOf(group);
+  const pages = useList('failed', filter);
+  const { column, toolbar } = useSelection(pages.query.data, { subscription: group.subscription });
+  return (
+    <Panel title="Events" note="Oldest first." actions={toolbar}>
+      <PagedTable
+        label="Failed events"
+        noun="event"
+        pages={pages}
+        columns={[column, ...COLUMNS]}
+        keyOf={identityOf}
+        empty={<Empty title="None is left">They have been applied or discarded since they were counted.</Empty>}
+      />
+    </Panel>
+  );
+}
+
+export function GroupScreen({ group, counting, children }: Children & { group?: FailureGroup; counting: Counting }) {
+  const back = ['Failures', here({ group: undefined, run: undefined })] as const;
+  if (!group) {
+    const gone = !counting.counting && !counting.fault && counting.report?.partial.length === 0;
+    return (
+      <>
+        <ScreenHeading title="Failure group" back={back} />
+        {children}
+        {counting.counting && <Loading what="the group" />}
+        {gone && (
+          <Empty title="No event is in this group now">
+            Its events were applied or discarded, or now fail in another way. See the <a href={back[1]}>other groups</a>
+            .
+          </Empty>
+        )}
+      </>
+    );
+  }
+  const { subscription, count, frame, category } = group;
+  return (
+    <>
+      <ScreenHeading title={causeOf(group)} back={back}>
+        <ActionButton action={discard(wholeOf(group), count)}>Discard group</ActionButton>
+        <ActionButton action={retry(wholeOf(group), count)} look="primary">
+          Retry group
+        </ActionButton>
+      </ScreenHeading>
+      {children}
+      {category === 'EFFECT_UNKNOWN' && (
+        <Notice tone="info">
+          A retry cannot help until you{' '}
+          <a href={address('/waiting', { list: 'effects', subscription })}>resolve the unknown effects</a>.
+        </Notice>
+      )}
+      <div class="panel">
+        <Facts
+          wide
+          of={{
+            Events: number(count),
+            Subscription: subscription,
+            'Event type': group.eventType,
+            Category: category && <code>{category}</code>,
+            'Error class': group.errorClass && <code>{group.errorClass}</code>,
+            'Thrown at': frame && <code>{frame}</code>,
+            'First failure': <Time at={group.firstAt} />,
+            'Last failure': <Time at={group.lastAt} />,
+          }}
+        />
+      </div>
+      <Events group={group} />
+    </>
+  );
+}

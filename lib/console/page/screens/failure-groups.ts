@@ -1,0 +1,34 @@
+import { useRef } from 'preact/hooks';
+import type { FailureGroups } from '../../../operator/index.js';
+import type { Fault, Job } from '../../protocol.js';
+import { now } from '../client.js';
+import { isRunning, startJob, useJob, useQuery } from '../queries.js';
+
+/** A count reads every failure, so one is kept while its groups are looked at. */
+const COUNT_KEPT_MS = 60_000;
+
+export interface Counting {
+  /** The latest finished count, or before there is one, as much as has been counted. */
+  readonly report?: FailureGroups;
+  /** Set while it counts. */
+  readonly job?: Job<'failureGroups'>;
+  readonly counting: boolean;
+  readonly fault?: Fault;
+}
+
+/** `withinHours` leaves out what first failed before then. */
+export function useFailureGroups(withinHours: number): Counting {
+  const started = useQuery<Job>({
+    queryKey: ['aws', 'failureGroups', withinHours],
+    queryFn: () =>
+      startJob({ operation: 'failureGroups', options: withinHours ? { since: now() - withinHours * 3_600_000 } : {} }),
+    staleTime: COUNT_KEPT_MS,
+  });
+  const { data: job, error } = useJob<'failureGroups'>(started.data?.id);
+  const fault = started.error?.fault ?? error?.fault ?? job?.fault;
+  const finished = useRef<{ withinHours: number; report?: FailureGroups }>();
+  if (job?.state === 'done') finished.current = { withinHours, report: job.result };
+  const report = finished.current?.withinHours === withinHours ? finished.current.report : job?.result;
+  const counting = !fault && (!job || isRunning(job));
+  return { report, job: counting ? job : undefined, counting, fault };
+}

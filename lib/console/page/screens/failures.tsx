@@ -1,0 +1,183 @@
+import { SearchX } from 'lucide-preact';
+import type { JSX } from 'preact';
+import type { FailureGroup } from '../../../operator/index.js';
+import { StopButton } from '../actions/run.js';
+import { here, setParams, useParams } from '../address.js';
+import { Panel, ProgressBar, ScreenHeading, Select, Time } from '../components/basics.js';
+import { Empty, FaultNotice, Loading, Notice } from '../components/states.js';
+import { type Column, Table } from '../components/table.js';
+import { counted, number, sum } from '../format.js';
+import { useOverview } from '../queries.js';
+import { causeOf, GroupActions, GroupScreen } from './failure-group.js';
+import { type Counting, useFailureGroups } from './failure-groups.js';
+import { type ScreenProps, SubscriptionFilter } from './screen.js';
+
+/** More would not be read by anyone, and would make the page slow. */
+const MAX_GROUPS_SHOWN = 200;
+const PERIODS = [
+  ['1', 'First failed in the last hour'],
+  ['24', 'First failed in the last day'],
+  ['168', 'First failed in the last week'],
+] as const;
+
+function columnsFor(largest: number): Column<FailureGroup>[] {
+  return [
+    {
+      name: 'Cause',
+      kind: 'wide',
+      cell: (group) => (
+        <span class="stack">
+          <a class="name" href={here({ group: group.id })}>
+            {causeOf(group)}
+          </a>
+          <code class="muted">{[group.category, group.frame].filter(Boolean).join(' · ')}</code>
+        </span>
+      ),
+    },
+    {
+      name: 'Where',
+      cell: ({ subscription, eventType }) => (
+        <span class="stack">
+          {subscription} <span class="muted">{eventType}</span>
+        </span>
+      ),
+    },
+    {
+      name: 'Events',
+      kind: 'number',
+      cell: ({ count }) => (
+        <span class="share">
+          <strong>{number(count)}</strong>
+          <i style={{ '--share': count / largest }} />
+        </span>
+      ),
+    },
+    { name: 'First', cell: ({ firstAt }) => <Time at={firstAt} /> },
+    { name: 'Last', cell: ({ lastAt }) => <Time at={lastAt} /> },
+    { name: 'Actions', kind: 'actions', cell: (group) => <GroupActions group={group} /> },
+  ];
+}
+
+function CountingState({ job, counting, report, fault }: Counting): JSX.Element | null {
+  const status = useOverview().data?.status;
+  const total = status && sum(status.subscriptions, ({ failed }) => failed);
+  if (fault) return <FaultNotice fault={fault} />;
+  if (counting && job?.result) {
+    const { counted: done } = job.result;
+    return (
+      <Notice tone="info" action={<StopButton job={job} />}>
+        Still counting: {number(done)} {total ? `of about ${number(total)}` : 'so far'}. The counts below are partial.
+        <ProgressBar label="Counting" value={done} total={total} />
+      </Notice>
+    );
+  }
+  if (counting || !report?.partial.length) return null;
+  return (
+    <Notice tone="warn" title="These counts are partial">
+      Only the oldest failures at {report.partial.join(', ')} were counted, and an action covers only those. Deal with
+      them and refresh, or choose a later period.
+    </Notice>
+  );
+}
+
+function Groups({ groups, filtered }: { groups: readonly FailureGroup[]; filtered: boolean }): JSX.Element {
+  if (groups.length === 0 && filtered) {
+    return (
+      <Empty icon={SearchX} title="No failure matches">
+        <a href="/failures">Clear the filters</a> to see them all.
+      </Empty>
+    );
+  }
+  if (groups.length === 0) {
+    return (
+      <Empty title="No event has failed">
+        Messages that never reached a handler are under <a href="/waiting?list=dead-letters">dead letters</a>.
+      </Empty>
+    );
+  }
+  const columns = columnsFor(groups[0]?.count ?? 1);
+  return (
+    <>
+      <Table label="Failure groups" columns={columns} rows={groups.slice(0, MAX_GROUPS_SHOWN)} keyOf={({ id }) => id} />
+      {groups.length > MAX_GROUPS_SHOWN && (
+        <p class="panel-footer muted">These are the {MAX_GROUPS_SHOWN} largest. Filter to see the others.</p>
+      )}
+    </>
+  );
+}
+
+export function FailuresScreen({ about }: ScreenProps): JSX.Element {
+  const { subscription, type, category, hours, group } = useParams();
+  const counting = useFailureGroups(Number(hours) || 0);
+  const all = counting.report?.groups;
+  if (group) {
+    return (
+      <GroupScreen group={all?.find(({ id }) => id === group)} counting={counting}>
+        <CountingState {...counting} />
+      </GroupScreen>
+    );
+  }
+  const wanted = { subscription, eventType: type, category };
+  const groups = all?.filter((each) =>
+    Object.entries(wanted).every(([name, value]) => !value || each[name as keyof typeof wanted] === value),
+  );
+  const choicesOf = (name: 'eventType' | 'category'): string[] =>
+    [...new Set(all?.flatMap((each) => each[name] ?? []))].sort();
+  const title = groups?.length
+    ? `${counted(
+        sum(groups, ({ count }) => count),
+        'event',
+      )} in ${counted(groups.length, 'group')}`
+    : 'Groups';
+  return (
+    <>
+      <ScreenHeading
+        title="Failures"
+        lead="Events that a consumer has not applied, grouped by cause. Fix the cause, then retry its group."
+      />
+      <div class="filters">
+        <SubscriptionFilter about={about} />
+        <Select
+          label="Event type"
+          any="All types"
+          value={type}
+          choices={choicesOf('eventType')}
+          onChoose={(value) => setParams({ type: value })}
+        />
+        <Select
+          label="Category"
+          any="All categories"
+          value={category}
+          choices={choicesOf('category')}
+          onChoose={(value) => setParams({ category: value })}
+        />
+        <Select
+          label="Period"
+          any="Any time"
+          value={hours}
+          choices={PERIODS}
+          onChoose={(value) => setParams({ hours: value })}
+        />
+      </div>
+      <CountingState {...counting} />
+      {(groups || counting.counting) && (
+        <Panel
+          title={title}
+          actions={
+            counting.report && (
+              <span class="muted">
+                Counted <Time at={counting.report.at} />
+              </span>
+            )
+          }
+        >
+          {groups?.length || (groups && !counting.counting) ? (
+            <Groups groups={groups} filtered={Boolean(subscription || type || category || hours)} />
+          ) : (
+            <Loading what="the failures" />
+          )}
+        </Panel>
+      )}
+    </>
+  );
+}

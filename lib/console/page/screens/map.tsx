@@ -1,0 +1,172 @@
+import { Inbox, type LucideIcon, Send, Waypoints } from 'lucide-preact';
+import type { ComponentChildren, JSX } from 'preact';
+import type { OutboxStatus, SubscriptionStatus, Topology } from '../../../operator/index.js';
+import type { Overview } from '../../protocol.js';
+import { address } from '../address.js';
+import { Badge, Panel, type Tone } from '../components/basics.js';
+import { counted, number } from '../format.js';
+import { type Point, Trend } from './trend.js';
+
+type Gauge = readonly [label: string, count: number | undefined, tone: Tone, address: string];
+
+interface NodeProps {
+  readonly icon: LucideIcon;
+  readonly name: string;
+  readonly kind: string;
+  readonly alarm: boolean;
+  readonly mapping?: string;
+  readonly backlog?: readonly [label: string, points: readonly Point[]];
+  readonly gauges?: readonly Gauge[];
+  /** Counting stopped at a limit. */
+  readonly partial?: boolean;
+}
+
+function MappingBadge({ state }: { state?: string }): JSX.Element | null {
+  if (!state || state === 'Enabled') return null;
+  return <Badge tone={state === 'Missing' ? 'bad' : 'warn'}>{state === 'Disabled' ? 'Paused' : state}</Badge>;
+}
+
+function MapNode({ icon: Icon, name, kind, alarm, mapping, backlog, gauges = [], partial }: NodeProps): JSX.Element {
+  const shown = gauges.filter(([, count]) => count);
+  return (
+    <div class={alarm ? 'node alarm' : 'node'}>
+      <div class="node-heading">
+        <Icon />
+        <span class="stack">
+          <span class="name">
+            {name} <MappingBadge state={mapping} />
+          </span>
+          <span class="muted">{kind}</span>
+        </span>
+        {backlog && <Trend label={backlog[0]} points={backlog[1]} />}
+      </div>
+      {shown.length > 0 && (
+        <div class="badges">
+          {shown.map(([label, count = 0, tone, to]) => (
+            <a key={label} class={`badge ${tone}`} href={to}>
+              {number(count)} {label}
+            </a>
+          ))}
+          {partial && <span class="muted">Counting stopped early: there are more.</span>}
+        </div>
+      )}
+    </div>
+  );
+}
+
+function outboxGauges(status: OutboxStatus): Gauge[] {
+  const to = (list: string): string => address('/waiting', { list });
+  return [
+    ['parked', status.parked, 'bad', to('parked')],
+    ['scheduled', status.scheduled, 'neutral', to('scheduled')],
+  ];
+}
+
+function subscriptionGauges(status: SubscriptionStatus): Gauge[] {
+  const { subscription, unknownEffects } = status;
+  const to = (list: string): string => address('/waiting', { list, subscription });
+  const letters = status.deadLetters + status.deliveryDeadLetters;
+  return [
+    ['failed', status.failed, 'bad', address('/failures', { subscription })],
+    [letters === 1 ? 'dead letter' : 'dead letters', letters, 'bad', to('dead-letters')],
+    [unknownEffects === 1 ? 'unknown effect' : 'unknown effects', unknownEffects, 'bad', to('effects')],
+    ['held', status.held, 'warn', to('held')],
+  ];
+}
+
+function Branch({ moving, children }: { moving: boolean; children: ComponentChildren }): JSX.Element {
+  return <li class={moving ? 'moving' : undefined}>{children}</li>;
+}
+
+function Flow({ busArn, topology, overview }: { busArn: string; topology: Topology; overview: Overview }): JSX.Element {
+  const { status, samples } = overview;
+  const alarmAt = (name: string): boolean => status.problems.some(({ where }) => where === name);
+  const pointsOf = (part: 'outboxes' | 'subscriptions', name: string): Point[] =>
+    samples.flatMap(({ at, [part]: values }) =>
+      Object.hasOwn(values, name) ? [{ at, value: values[name] ?? 0 }] : [],
+    );
+  const outboxes = topology.outboxes.filter((each) => each.busArn === busArn);
+  const subscriptions = topology.subscriptions.filter((each) => each.busArns.includes(busArn));
+  const statusOfOutbox = (name: string) => status.outboxes.find(({ outbox }) => outbox === name);
+  const busMissing = outboxes.some(({ outbox }) => statusOfOutbox(outbox)?.busMissing);
+  return (
+    <div class="flow">
+      <ul class="branches inward" aria-label="Outboxes">
+        {outboxes.map(({ outbox }) => {
+          const now = statusOfOutbox(outbox);
+          return (
+            <Branch key={outbox} moving={Boolean(now?.pending) && now?.mapping === 'Enabled'}>
+              <MapNode
+                icon={Send}
+                name={outbox}
+                kind={now ? 'Outbox' : 'Outbox, not read'}
+                alarm={alarmAt(outbox)}
+                mapping={now?.mapping}
+                backlog={now && ['pending', pointsOf('outboxes', outbox)]}
+                gauges={now && outboxGauges(now)}
+                partial={now?.partial}
+              />
+            </Branch>
+          );
+        })}
+        {outboxes.length === 0 && (
+          <li>
+            <div class="node absent">No outbox of these stacks publishes here.</div>
+          </li>
+        )}
+      </ul>
+      <div class="bus" title={busArn}>
+        <MapNode
+          icon={Waypoints}
+          name={busArn.replace(/^.*?event-bus\//, '')}
+          kind="Event bus"
+          alarm={busMissing}
+          mapping={busMissing ? 'Missing' : undefined}
+        />
+      </div>
+      <ul class="branches" aria-label="Subscriptions">
+        {subscriptions.map(({ subscription, types, ordering }) => {
+          const now = status.subscriptions.find((each) => each.subscription === subscription);
+          const kind = [counted(Object.values(types).flat().length, 'event type'), ordering?.mode, !now && 'not read'];
+          return (
+            <Branch key={subscription} moving={now?.mapping === 'Enabled' && now.queued + now.inFlight > 0}>
+              <MapNode
+                icon={Inbox}
+                name={subscription}
+                kind={kind.filter(Boolean).join(' · ')}
+                alarm={alarmAt(subscription)}
+                mapping={now?.mapping}
+                backlog={now && ['in queue', pointsOf('subscriptions', subscription)]}
+                gauges={now && subscriptionGauges(now)}
+                partial={now?.partial}
+              />
+            </Branch>
+          );
+        })}
+        {subscriptions.length === 0 && (
+          <li>
+            <div class="node absent">No consumer of these stacks listens here. Add theirs with --stack.</div>
+          </li>
+        )}
+      </ul>
+    </div>
+  );
+}
+
+/** Each bus, between the outboxes that publish to it and the subscriptions that it feeds. */
+export function SystemMap({ topology, overview }: { topology: Topology; overview: Overview }): JSX.Element {
+  const { outboxes, subscriptions } = topology;
+  const buses = new Set([...outboxes.map(({ busArn }) => busArn), ...subscriptions.flatMap(({ busArns }) => busArns)]);
+  return (
+    <Panel
+      title="Map"
+      note="What waits where, and how it has moved in the last ten minutes that the console was in view."
+    >
+      <div class="canvas">
+        {[...buses].map((busArn) => (
+          <Flow key={busArn} busArn={busArn} topology={topology} overview={overview} />
+        ))}
+      </div>
+    </Panel>
+  );
+}

@@ -1,0 +1,107 @@
+import { ArrowRight, CircleAlert } from 'lucide-preact';
+import type { JSX } from 'preact';
+import type { Status } from '../../../operator/index.js';
+import { resume } from '../actions/catalog.js';
+import { ActionButton } from '../actions/confirm.js';
+import { address } from '../address.js';
+import { Panel, ScreenHeading, Time } from '../components/basics.js';
+import { Loading, Notice } from '../components/states.js';
+import { counted, duration } from '../format.js';
+import { useOverview } from '../queries.js';
+import { SystemMap } from './map.js';
+import type { ScreenProps } from './screen.js';
+
+type Problem = Status['problems'][number];
+type Step = readonly [label: string, address: string, measure?: string];
+
+/** Where to go about a problem, and how large it is. */
+function stepFor({ advice, where }: Problem, status: Status): Step | undefined {
+  const outbox = status.outboxes.find((each) => each.outbox === where);
+  const consumer = status.subscriptions.find((each) => each.subscription === where);
+  const failures = address('/failures', { subscription: where });
+  const waiting = (list: string): string => address('/waiting', { list, subscription: consumer?.subscription });
+  const oldest = (seconds = 0): string => `the oldest for ${duration(seconds)}`;
+  switch (advice.code) {
+    case 'events-parked':
+      return ['See parked events', waiting('parked'), counted(outbox?.parked ?? 0, 'event')];
+    case 'events-unpublished':
+      return ['See pending events', waiting('pending'), oldest(outbox?.oldestUnpublishedSeconds)];
+    case 'dead-letters': {
+      const measure = counted(consumer?.deadLetters ?? 0, 'dead letter');
+      return advice.hasFailures
+        ? ['Find the cause', failures, measure]
+        : ['See dead letters', waiting('dead-letters'), measure];
+    }
+    case 'undelivered':
+      return ['See dead letters', waiting('dead-letters'), counted(consumer?.deliveryDeadLetters ?? 0, 'event')];
+    case 'failing-too-long':
+      return ['Find the cause', failures, oldest(consumer?.oldestFailureSeconds)];
+    case 'held-too-long':
+      return ['See held events', waiting('held'), `${consumer?.held} held, ${oldest(consumer?.oldestHeldSeconds)}`];
+    case 'effects-unknown':
+      return ['See effects', waiting('effects'), counted(consumer?.unknownEffects ?? 0, 'effect')];
+    case 'bus-missing':
+    case 'relay-not-polling':
+    case 'consumer-not-polling':
+      return ['Check the wiring', '/checks'];
+    default:
+      return undefined;
+  }
+}
+
+function NextStep({ problem, step }: { problem: Problem; step?: Step }): JSX.Element {
+  if (problem.advice.code === 'consumer-paused') return <ActionButton action={resume(problem.where)} />;
+  if (!step) return <code>{problem.command}</code>;
+  return (
+    <a class="button plain" href={step[1]}>
+      {step[0]} <ArrowRight />
+    </a>
+  );
+}
+
+function Problems({ status }: { status: Status }): JSX.Element {
+  if (status.problems.length === 0) {
+    return (
+      <Notice tone="good" title="Nothing needs you">
+        What waits is expected to move by itself. To prove that no event is missing, run the{' '}
+        <a href="/checks">checks</a>.
+      </Notice>
+    );
+  }
+  return (
+    <Panel title="Needs you">
+      <ul class="problems">
+        {status.problems.map((problem) => {
+          const step = stepFor(problem, status);
+          return (
+            <li key={`${problem.where} ${problem.advice.code}`}>
+              <CircleAlert />
+              <span class="name">{problem.where}</span>
+              <span>
+                {problem.problem} <span class="muted">{step?.[2]}</span>
+              </span>
+              <NextStep problem={problem} step={step} />
+            </li>
+          );
+        })}
+      </ul>
+    </Panel>
+  );
+}
+
+export function OverviewScreen({ about }: ScreenProps): JSX.Element {
+  const { data, error } = useOverview();
+  const freshness = data && (
+    <span class={error ? 'live off' : 'live'}>
+      {error ? 'Not current' : 'Live'}, read <Time at={data.status.at} />
+    </span>
+  );
+  return (
+    <>
+      <ScreenHeading title="Overview">{freshness}</ScreenHeading>
+      {!data && !error && <Loading what="the status" />}
+      {data && <Problems status={data.status} />}
+      {data && <SystemMap topology={about.topology} overview={data} />}
+    </>
+  );
+}

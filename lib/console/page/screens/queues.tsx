@@ -1,0 +1,151 @@
+import { Eye } from 'lucide-preact';
+import type { JSX } from 'preact';
+import type { DeadLetter, SubscriptionStatus } from '../../../operator/index.js';
+import { discard, pause, redrive, resume } from '../actions/catalog.js';
+import { ActionButton, READ_ONLY } from '../actions/confirm.js';
+import { Badge, Button, Panel, Time } from '../components/basics.js';
+import { EventLink } from '../components/events.js';
+import { Empty, FaultNotice, Loaded, Loading } from '../components/states.js';
+import { type Column, Table } from '../components/table.js';
+import { number } from '../format.js';
+import { useAbout, useOverview } from '../queries.js';
+import { type AddressedJob, useJobInAddress } from './job-in-address.js';
+import type { ListProps } from './waiting-lists.js';
+
+const NAME: Column<SubscriptionStatus> = {
+  name: 'Subscription',
+  cell: ({ subscription }) => <span class="name">{subscription}</span>,
+};
+
+function Subscriptions({
+  subscription,
+  label,
+  columns,
+}: ListProps & { label: string; columns: Column<SubscriptionStatus>[] }) {
+  const { data } = useOverview();
+  return (
+    <Loaded query={{ data, error: null }} what="the queues">
+      {({ status }) => {
+        const rows = status.subscriptions.filter((each) => !subscription || each.subscription === subscription);
+        if (rows.length === 0)
+          return <Empty title="No consumer is in view">Add the stack that has them with --stack.</Empty>;
+        return <Table label={label} columns={[NAME, ...columns]} rows={rows} />;
+      }}
+    </Loaded>
+  );
+}
+
+const CONSUMER_COLUMNS: Column<SubscriptionStatus>[] = [
+  {
+    name: 'State',
+    cell: ({ mapping }) =>
+      mapping === 'Enabled' ? (
+        <Badge tone="good">Running</Badge>
+      ) : (
+        <Badge tone="warn">{mapping === 'Disabled' ? 'Paused' : mapping}</Badge>
+      ),
+  },
+  { name: 'Queued', kind: 'number', cell: ({ queued }) => number(queued) },
+  { name: 'In flight', kind: 'number', cell: ({ inFlight }) => number(inFlight) },
+  {
+    name: 'Actions',
+    kind: 'actions',
+    cell: ({ subscription, mapping }) => (
+      <ActionButton action={(mapping.startsWith('Disabl') ? resume : pause)(subscription)} />
+    ),
+  },
+];
+
+export function Consumers({ subscription }: ListProps): JSX.Element {
+  return (
+    <Panel
+      title="Consumers"
+      note="Pause one while what it depends on is down. Its events wait in its queue. The counts are SQS’s estimates."
+    >
+      <Subscriptions label="Consumers" subscription={subscription} columns={CONSUMER_COLUMNS} />
+    </Panel>
+  );
+}
+
+const LETTER_COLUMNS: readonly Column<DeadLetter>[] = [
+  { name: 'Event', cell: (letter) => <EventLink event={letter} /> },
+  { name: 'Message', cell: ({ messageId }) => <code class="id">{messageId}</code> },
+  {
+    name: 'Given up by',
+    cell: ({ queue, errorCode }) => (queue === 'handler' ? 'The handler' : `EventBridge (${errorCode ?? 'no code'})`),
+  },
+  { name: 'Sent', cell: ({ sentAt }) => <Time at={sentAt} /> },
+  {
+    name: 'Actions',
+    kind: 'actions',
+    cell: ({ subscription, messageId, queue }) => (
+      <span class="actions">
+        <ActionButton action={redrive({ subscription, ids: [messageId], from: queue })} />
+        <ActionButton action={discard({ subscription, ids: [messageId] })} />
+      </span>
+    ),
+  },
+];
+
+function Letters({ job, running, fault }: AddressedJob<'deadLetters'>): JSX.Element | null {
+  if (fault) return <FaultNotice fault={fault} retry={false} />;
+  if (running) return <Loading what="the dead letters" />;
+  if (!job?.result) return null;
+  const { entries, more } = job.result;
+  const note = (
+    <>
+      As they were <Time at={job.startedAt} />. {more && `These are ${entries.length} of them, and there are more.`}
+    </>
+  );
+  return (
+    <Panel title={`Dead letters of ${job.options.subscription}`} note={note}>
+      {entries.length > 0 ? (
+        <Table label="Dead letters" columns={LETTER_COLUMNS} rows={entries} />
+      ) : (
+        <Empty title="None was received">Another reader may have them hidden. Look again in a minute.</Empty>
+      )}
+    </Panel>
+  );
+}
+
+export function DeadLetters({ subscription }: ListProps): JSX.Element {
+  const allowed = useAbout().data?.allowChanges;
+  const letters = useJobInAddress('deadLetters');
+  const actionsFor = ({ subscription: name, deadLetters, deliveryDeadLetters }: SubscriptionStatus) =>
+    deadLetters + deliveryDeadLetters > 0 && (
+      <span class="actions">
+        <Button
+          icon={Eye}
+          disabled={!allowed}
+          title={allowed ? undefined : READ_ONLY}
+          onClick={() => letters.start({ subscription: name })}
+        >
+          Look inside
+        </Button>
+        <ActionButton action={redrive({ subscription: name, all: true })}>Redrive all</ActionButton>
+      </span>
+    );
+  const columns: Column<SubscriptionStatus>[] = [
+    { name: 'Given up by the handler', kind: 'number', cell: ({ deadLetters }) => number(deadLetters) },
+    {
+      name: 'Not delivered by EventBridge',
+      kind: 'number',
+      cell: ({ deliveryDeadLetters }) => number(deliveryDeadLetters),
+    },
+    { name: 'Actions', kind: 'actions', cell: actionsFor },
+  ];
+  const note = (
+    <>
+      Looking inside a queue receives its messages, which hides them from others for a moment. The causes are under{' '}
+      <a href="/failures">Failures</a>.
+    </>
+  );
+  return (
+    <>
+      <Panel title="Dead-letter queues" note={note}>
+        <Subscriptions label="Dead-letter queues" subscription={subscription} columns={columns} />
+      </Panel>
+      <Letters {...letters} />
+    </>
+  );
+}

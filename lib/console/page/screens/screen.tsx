@@ -1,0 +1,43 @@
+import type { JSX } from 'preact';
+import type { About } from '../../protocol.js';
+import { setParams, useParams } from '../address.js';
+import { Select } from '../components/basics.js';
+import { number } from '../format.js';
+
+export interface ScreenProps {
+  readonly about: About;
+}
+
+export function SubscriptionFilter({ about }: ScreenProps): JSX.Element {
+  return (
+    <Select
+      label="Subscription"
+      any="All subscriptions"
+      value={useParams().subscription}
+      choices={about.topology.subscriptions.map(({ subscription }) => subscription)}
+      onChoose={(subscription) => setParams({ subscription })}
+    />
+  );
+}
+
+export interface Tab {
+  readonly label: string;
+  readonly address: string;
+  readonly current: boolean;
+  readonly count?: number;
+  /** What it counts needs a person. */
+  readonly urgent?: boolean;
+}
+
+export function Tabs({ label, tabs }: { label: string; tabs: readonly Tab[] }): JSX.Element {
+  return (
+    <nav class="tabs" aria-label={label}>
+      {tabs.map((tab) => (
+        <a key={tab.label} href={tab.address} aria-current={tab.current ? 'page' : undefined}>
+          {tab.label}
+          {tab.count ? <span class={tab.urgent ? 'count' : 'count calm'}>{number(tab.count)}</span> : null}
+        </a>
+      ))}
+    </nav>
+  );
+}

@@ -1,0 +1,133 @@
+import { Search, SearchX } from 'lucide-preact';
+import type { JSX } from 'preact';
+import type { TimelineEntry, TimelineOptions, Topology } from '../../../operator/index.js';
+import { aggregateName, parseAggregateName, useParams } from '../address.js';
+import type { ApiError } from '../client.js';
+import { Panel, ScreenHeading, Time } from '../components/basics.js';
+import { AggregateLink, DeliveryBadges, EventLink, StateBadge, toneOf } from '../components/events.js';
+import { Empty, FaultNotice, Loaded } from '../components/states.js';
+import { MoreRows } from '../components/table.js';
+import { read, usePages, useQuery } from '../queries.js';
+import type { ScreenProps } from './screen.js';
+import { identityOf } from './selection.js';
+
+type Entry = Omit<TimelineEntry, 'outbox'>;
+
+function worstState({ status = 'published', deliveries }: Entry): string {
+  if (status !== 'published') return status;
+  const states = deliveries.map(({ state }) => state);
+  return ['bad', 'warn', 'info'].flatMap((tone) => states.filter((state) => toneOf(state) === tone))[0] ?? status;
+}
+
+export function Entries({ entries }: { entries: readonly Entry[] }): JSX.Element {
+  return (
+    <ol class="timeline">
+      {entries.map((entry) => (
+        <li key={identityOf(entry)}>
+          <span class={`dot ${toneOf(worstState(entry))}`} />
+          <EventLink event={entry} />
+          <span class="stack">
+            <Time at={entry.availableAt} exact />
+            <AggregateLink aggregate={entry.aggregate} />
+          </span>
+          {entry.status && entry.status !== 'published' ? (
+            <span>
+              <StateBadge state={entry.status} />
+            </span>
+          ) : (
+            <DeliveryBadges deliveries={entry.deliveries} />
+          )}
+        </li>
+      ))}
+    </ol>
+  );
+}
+
+function Timeline({ of }: { of: TimelineOptions }): JSX.Element {
+  const pages = usePages(['timeline', of], (page) => read('timelinePage', { ...of, ...page }));
+  const title = of.aggregate ? `Aggregate ${aggregateName(of.aggregate)}` : `Workflow ${of.workflowId}`;
+  return (
+    <Panel title={title} note={of.aggregate ? 'By version.' : 'By time.'}>
+      <Loaded query={pages.query} what="the timeline">
+        {(entries) => (
+          <>
+            <Entries entries={entries} />
+            <MoreRows pages={pages} noun="event" />
+          </>
+        )}
+      </Loaded>
+    </Panel>
+  );
+}
+
+/** A bare id is tried with each aggregate type that a subscription orders by. */
+function timelinesFor(text: string, { subscriptions }: Topology): TimelineOptions[] {
+  const types = new Set(subscriptions.flatMap(({ ordering }) => ordering?.aggregate ?? []));
+  const aggregates = [parseAggregateName(text) ?? [], [...types].map((type) => ({ type, id: text }))].flat();
+  return [{ workflowId: text }, ...aggregates.map((aggregate) => ({ aggregate }))];
+}
+
+/** Asks for everything that the text could be. One question that fails does not hide the answers to the others. */
+async function find(text: string, topology: Topology) {
+  const errors = new Map<string, ApiError>();
+  const ask = <Answer,>(question: Promise<Answer>): Promise<Answer | undefined> =>
+    question.catch((error: ApiError) => void (error.fault.code !== 'NOT_FOUND' && errors.set(error.message, error)));
+  const timelines = timelinesFor(text, topology);
+  const [event, ...firsts] = await Promise.all([
+    ask(read('show', text)),
+    ...timelines.map((of) => ask(read('timelinePage', { ...of, limit: 1 }))),
+  ]);
+  return {
+    event,
+    timelines: timelines.filter((_, index) => firsts[index]?.entries.length),
+    errors: [...errors.values()],
+  };
+}
+
+function Results({ text, topology }: { text: string; topology: Topology }): JSX.Element {
+  const query = useQuery({ queryKey: ['aws', 'search', text], queryFn: () => find(text, topology) });
+  return (
+    <Loaded query={query} what="what matches">
+      {({ event, timelines, errors }) => (
+        <>
+          {errors.map(({ fault }) => (
+            <FaultNotice key={fault.message} fault={fault} />
+          ))}
+          {event && (
+            <Panel title="Event">
+              <Entries
+                entries={[{ ...event.envelope, ...event.stored, eventId: event.eventId, deliveries: event.deliveries }]}
+              />
+            </Panel>
+          )}
+          {timelines.map((of) => (
+            <Timeline key={JSON.stringify(of)} of={of} />
+          ))}
+          {!event && timelines.length === 0 && errors.length === 0 && (
+            <Empty icon={SearchX} title="Nothing matches">
+              Give the whole id, in its own case, and an aggregate as type/id. An event may also have expired from its
+              outbox, or belong to another stack.
+            </Empty>
+          )}
+        </>
+      )}
+    </Loaded>
+  );
+}
+
+export function SearchScreen({ about }: ScreenProps): JSX.Element {
+  const { q } = useParams();
+  return (
+    <>
+      <ScreenHeading title="Search" lead={q && <code>{q}</code>} />
+      {q ? (
+        <Results text={q} topology={about.topology} />
+      ) : (
+        <Empty icon={Search} title="Follow one thing through the system">
+          In the box above, give an event id, a workflow id, an aggregate such as order/42, or a saga’s key. Press{' '}
+          <kbd>/</kbd> to get there from any screen.
+        </Empty>
+      )}
+    </>
+  );
+}

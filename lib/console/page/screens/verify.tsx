@@ -1,0 +1,131 @@
+import { ListChecks, Play } from 'lucide-preact';
+import type { JSX } from 'preact';
+import type { Finding, Verification, VerifyOptions, VerifyReport } from '../../../operator/index.js';
+import { repair } from '../actions/catalog.js';
+import { ActionButton } from '../actions/confirm.js';
+import { StopButton } from '../actions/run.js';
+import { setParams, useParams } from '../address.js';
+import { now } from '../client.js';
+import { Button, Panel, ProgressBar, Select } from '../components/basics.js';
+import { AggregateLink, EventLink, StateBadge } from '../components/events.js';
+import { Empty, FaultNotice, Notice } from '../components/states.js';
+import { type Column, Table } from '../components/table.js';
+import { capitalized, counted, number, sum } from '../format.js';
+import { useJobInAddress } from './job-in-address.js';
+import { type ScreenProps, SubscriptionFilter } from './screen.js';
+
+const PERIODS = [
+  ['1', 'The last hour'],
+  ['24', 'The last day'],
+  ['168', 'The last week'],
+] as const;
+const FINE = ['done', 'inFlight', 'forgotten'];
+
+/** A column for each count that is not zero everywhere. */
+function tallyColumns(rows: readonly Verification[]): Column<Verification>[] {
+  const names = Object.keys(rows[0]?.counts ?? {}) as (keyof Verification['counts'])[];
+  const used = names.filter((name) => name === 'done' || name === 'missing' || rows.some(({ counts }) => counts[name]));
+  return [
+    { name: 'Subscription', cell: ({ subscription }) => <span class="name">{subscription}</span> },
+    {
+      name: 'Compared with',
+      cell: ({ outboxes }) => outboxes.join(', ') || 'Nothing: its outbox is not in these stacks',
+    },
+    ...used.map(
+      (name): Column<Verification> => ({
+        name: capitalized(name.replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`)),
+        kind: 'number',
+        cell: ({ counts }) => number(counts[name]),
+      }),
+    ),
+  ];
+}
+
+const FINDING_COLUMNS: readonly Column<Finding>[] = [
+  { name: 'State', cell: ({ state }) => <StateBadge state={state} /> },
+  { name: 'Event', cell: (finding) => <EventLink event={finding} /> },
+  { name: 'Aggregate', cell: ({ aggregate }) => aggregate && <AggregateLink aggregate={aggregate} /> },
+  { name: 'Subscription', cell: ({ subscription }) => subscription },
+];
+
+function foundIn({ subscriptions }: VerifyReport): number {
+  return sum(
+    subscriptions.flatMap(({ counts }) => Object.entries(counts)),
+    ([name, count]) => (FINE.includes(name) ? 0 : count),
+  );
+}
+
+function Verdict({ report }: { report: VerifyReport }): JSX.Element {
+  const found = foundIn(report);
+  const stopped = report.interrupted && 'It was stopped, so these counts are partial.';
+  if (found > 0) {
+    return (
+      <Notice tone="bad" title={`${number(found)} ${found === 1 ? 'delivery is' : 'deliveries are'} not done`}>
+        {stopped}
+      </Notice>
+    );
+  }
+  if (report.ok) return <Notice tone="good" title="No event is missing" />;
+  return (
+    <Notice tone="warn" title="Nothing was found, but not everything was compared">
+      {stopped}
+    </Notice>
+  );
+}
+
+export function Verify({ about }: ScreenProps): JSX.Element {
+  const { subscription, hours } = useParams();
+  const { job, running, fault, start } = useJobInAddress('verify');
+  const report = job?.result;
+  const run = (): void => start({ subscription, since: Number(hours) ? now() - Number(hours) * 3_600_000 : undefined });
+  const controls = (
+    <>
+      <SubscriptionFilter about={about} />
+      <Select
+        label="Period"
+        any="All that is kept"
+        value={hours}
+        choices={PERIODS}
+        onChoose={(value) => setParams({ hours: value })}
+      />
+      <Button look="primary" icon={Play} aria-disabled={running} onClick={run}>
+        Verify
+      </Button>
+    </>
+  );
+  return (
+    <>
+      <Panel
+        title="Deliveries"
+        note="What outbox verify does: compares every published event with the inboxes."
+        actions={controls}
+      >
+        {fault && <FaultNotice fault={fault} retry={false} />}
+        {running && (
+          <Notice tone="info" action={job && <StopButton job={job} />}>
+            {counted(job?.progress.checked ?? 0, 'comparison')} so far.
+            <ProgressBar label="Comparing" />
+          </Notice>
+        )}
+        {report && <Verdict report={report} />}
+        {report && (
+          <Table label="Subscriptions" columns={tallyColumns(report.subscriptions)} rows={report.subscriptions} />
+        )}
+        {!job && !running && !fault && (
+          <Empty icon={ListChecks} title="Not verified yet">
+            It scans the outbox’s whole table, so on a large one it takes time and read capacity. You can stop it.
+          </Empty>
+        )}
+      </Panel>
+      {report && report.findings.length > 0 && (
+        <Panel
+          title="Findings"
+          note={report.findings.length < foundIn(report) && `The first ${report.findings.length}.`}
+          actions={<ActionButton action={repair(job.options as VerifyOptions)} />}
+        >
+          <Table label="Findings" columns={FINDING_COLUMNS} rows={report.findings} />
+        </Panel>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,82 @@
+import type { ChangeReport, DeadLetter, ErrorAdvice, Operator, Status, Topology } from '../operator/index.js';
+
+// What the server and the page agree on. The page imports only types from here.
+
+/** Operations that answer at once, as `GET /api/read/NAME?args=JSON`. */
+export const READS = [
+  'listPage',
+  'show',
+  'showEffect',
+  'timelinePage',
+  'causation',
+  'archiveStatus',
+  'backfills',
+] as const;
+/** Operations that take a while, and change something only under some options. */
+export const INSPECTIONS = ['failureGroups', 'verify', 'doctor'] as const;
+export const CHANGES = ['retry', 'discard', 'redrive', 'skip', 'resolveEffect', 'pause', 'resume', 'replay'] as const;
+
+export type ReadName = (typeof READS)[number];
+export type ChangeName = (typeof CHANGES)[number];
+export type JobName = (typeof INSPECTIONS)[number] | ChangeName | 'deadLetters';
+
+export interface Letters {
+  readonly entries: readonly DeadLetter[];
+  readonly more: boolean;
+}
+
+export type JobResult<Name extends JobName> = Name extends keyof Operator
+  ? Awaited<ReturnType<Operator[Name]>>
+  : Letters;
+
+export interface JobRequest<Name extends JobName = JobName> {
+  readonly operation: Name;
+  readonly options: Readonly<Record<string, unknown>>;
+  /** What the page calls it. */
+  readonly title?: string;
+  /** How many things the page expects it to deal with. */
+  readonly total?: number;
+}
+
+export interface Fault {
+  readonly code: string;
+  readonly message: string;
+  readonly advice?: ErrorAdvice;
+}
+
+export interface Progress extends Pick<ChangeReport, 'changed' | 'unchanged' | 'refused'> {
+  readonly checked: number;
+}
+
+/** An operation that runs in the server, so that it outlives a reload of the page. */
+export interface Job<Name extends JobName = JobName> extends JobRequest<Name> {
+  readonly id: string;
+  readonly startedAt: string;
+  readonly state: 'running' | 'stopping' | 'done' | 'failed';
+  readonly progress: Progress;
+  /** While it runs, as much of the result as there is, for the operations that give that. */
+  readonly result?: JobResult<Name>;
+  readonly fault?: Fault;
+}
+
+export interface About {
+  readonly topology: Topology;
+  readonly allowChanges: boolean;
+  /** The stacks run on the embedded runtime. */
+  readonly local: boolean;
+}
+
+/** How much waited at each outbox and subscription, at one reading of the status. */
+export interface Sample {
+  readonly at: string;
+  readonly outboxes: Readonly<Record<string, number>>;
+  readonly subscriptions: Readonly<Record<string, number>>;
+}
+
+export interface Overview {
+  readonly status: Status;
+  /** Oldest first. */
+  readonly samples: readonly Sample[];
+  /** The changes that are running. */
+  readonly running: readonly Job[];
+}

@@ -1,0 +1,50 @@
+import { MINUTE, SECOND } from '../base/time.js';
+import type { Operator, Status } from '../operator/index.js';
+import type { Overview, Sample } from './protocol.js';
+
+/** Just under the page's ten seconds, so that several tabs cost as much as one. */
+const SHARED_MS = 9 * SECOND;
+const SAMPLES_KEPT_MS = 10 * MINUTE;
+/** What bounds the cost of a reading, however much has piled up. */
+const COUNT_LIMIT = 16_000;
+
+type Reading = Pick<Overview, 'status' | 'samples'>;
+
+function sampleOf({ at, outboxes, subscriptions }: Status): Sample {
+  return {
+    at,
+    outboxes: Object.fromEntries(outboxes.map(({ outbox, pending }) => [outbox, pending])),
+    subscriptions: Object.fromEntries(subscriptions.map((each) => [each.subscription, each.queued + each.inFlight])),
+  };
+}
+
+/** Reads the status only when a page asks, and remembers recent readings to show how things move. */
+export class StatusFeed {
+  #samples: Sample[] = [];
+  #latest?: { readonly at: number; readonly reading: Promise<Reading> };
+
+  constructor(
+    private readonly operator: Operator,
+    private readonly now: () => number,
+  ) {}
+
+  read(): Promise<Reading> {
+    if (!this.#latest || Math.abs(this.now() - this.#latest.at) >= SHARED_MS) {
+      const reading = this.#take();
+      reading.catch(() => this.expire());
+      this.#latest = { at: this.now(), reading };
+    }
+    return this.#latest.reading;
+  }
+
+  expire(): void {
+    this.#latest = undefined;
+  }
+
+  async #take(): Promise<Reading> {
+    const status = await this.operator.status({ countLimit: COUNT_LIMIT });
+    const from = Date.parse(status.at) - SAMPLES_KEPT_MS;
+    this.#samples = [...this.#samples.filter(({ at }) => Date.parse(at) > from), sampleOf(status)];
+    return { status, samples: this.#samples };
+  }
+}
