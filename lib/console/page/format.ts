@@ -30,7 +30,7 @@ export function exactTime(iso: string): string {
   return `${iso.slice(0, 19).replace('T', ' ')} UTC`;
 }
 
-export function sum<Item>(items: readonly Item[], pick: (item: Item) => number | undefined): number {
+export function sum<Each>(items: readonly Each[], pick: (item: Each) => number | undefined): number {
   return items.reduce((total, item) => total + (pick(item) ?? 0), 0);
 }
 

@@ -6,12 +6,12 @@ import {
   type QueryObserverResult,
 } from '@tanstack/query-core';
 import { useEffect, useMemo, useReducer } from 'preact/hooks';
-import type { ListOptions, Lists, Operator, Page, PagedList } from '../../operator/index.js';
+import type { ListOptions, Lists, Omission, Operator, Page, PagedList } from '../../operator/index.js';
 import type { About, Job, JobName, JobRequest, Overview, ReadName } from '../protocol.js';
 import { type ApiError, request } from './client.js';
 
-/** The only polling that reaches AWS. A hidden tab does none. */
-const STATUS_POLL_MS = 10_000;
+/** A hidden tab does not poll. */
+export const STATUS_POLL_MS = 10_000;
 const JOB_POLL_MS = 400;
 const PAGE_ROWS = 50;
 
@@ -84,6 +84,7 @@ export async function refresh(): Promise<void> {
 export interface Pages<Entry> {
   /** Its data is every entry so far. */
   readonly query: Pick<Query<Entry[]>, 'data' | 'error'>;
+  readonly omissions: readonly Omission[];
   readonly hasMore: boolean;
   readonly isFetching: boolean;
   more(): void;
@@ -107,6 +108,7 @@ export function usePages<Entry>(
   );
   return {
     query: { data: result.data?.flatMap((page) => page.entries), error: result.error },
+    omissions: result.data?.flatMap((page) => page.omissions) ?? [],
     hasMore: result.hasNextPage,
     isFetching: result.isFetching,
     more: () => void result.fetchNextPage(),

@@ -1,5 +1,6 @@
 import {
   Activity,
+  Archive,
   CircleAlert,
   Compass,
   Hourglass,
@@ -23,6 +24,7 @@ import { refresh, useAbout, useOverview } from './queries.js';
 import { ChecksScreen } from './screens/checks.js';
 import { EventScreen } from './screens/event.js';
 import { FailuresScreen } from './screens/failures.js';
+import { HistoryScreen } from './screens/history.js';
 import { OverviewScreen } from './screens/overview.js';
 import type { ScreenProps } from './screens/screen.js';
 import { SearchScreen } from './screens/search.js';
@@ -51,6 +53,7 @@ const ROUTES: Readonly<Record<string, Route>> = {
       sum(outboxes, (each) => each.parked) + sum(subscriptions, (each) => each.held + each.unknownEffects),
   },
   '/search': { Screen: SearchScreen, menu: ['Search', Search] },
+  '/history': { Screen: HistoryScreen, menu: ['History', Archive] },
   '/checks': { Screen: ChecksScreen, menu: ['Checks', ShieldCheck] },
   '/event': { Screen: EventScreen },
 };

@@ -1,5 +1,6 @@
 import { CircleAlert, CircleCheck, Info, type LucideIcon, TriangleAlert } from 'lucide-preact';
 import type { ComponentChildren, JSX } from 'preact';
+import type { Omission } from '../../../operator/index.js';
 import { wordsFor } from '../../../operator/wording.js';
 import type { Fault } from '../../protocol.js';
 import { type Query, refresh } from '../queries.js';
@@ -57,6 +58,23 @@ export function FaultNotice({ fault, retry = true }: { fault: Fault; retry?: boo
   return (
     <Notice tone="bad" title={title} action={retry && <Button onClick={refresh}>Try again</Button>}>
       {fact} {next}
+    </Notice>
+  );
+}
+
+export const isIncomplete = (omissions: readonly Omission[] = []): boolean =>
+  omissions.some((each) => each.needsAttention);
+
+/** What a result leaves out, so that it does not pass for the whole. */
+export function Omissions({ list = [] }: { list?: readonly Omission[] }): JSX.Element | null {
+  const lines = new Set(list.map(({ where, advice }) => `${where ? `${where}: ` : ''}${wordsFor(advice).fact}`));
+  if (lines.size === 0) return null;
+  const incomplete = isIncomplete(list);
+  return (
+    <Notice tone={incomplete ? 'warn' : 'neutral'} title={incomplete ? 'This is not the whole picture' : undefined}>
+      {[...lines].map((line) => (
+        <p key={line}>{line}</p>
+      ))}
     </Notice>
   );
 }

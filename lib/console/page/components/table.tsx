@@ -2,7 +2,7 @@ import type { ComponentChildren, JSX } from 'preact';
 import { counted } from '../format.js';
 import type { Pages } from '../queries.js';
 import { Button } from './basics.js';
-import { Loaded } from './states.js';
+import { isIncomplete, Loaded, Omissions } from './states.js';
 
 export interface Column<Row> {
   readonly name: string;
@@ -71,16 +71,14 @@ interface PagedTableProps<Row> extends TableProps<Row> {
 export function PagedTable<Row>({ pages, noun, empty, ...table }: PagedTableProps<Row>): JSX.Element {
   return (
     <Loaded query={pages.query} what={table.label.toLowerCase()}>
-      {(rows) =>
-        rows.length === 0 ? (
-          empty
-        ) : (
-          <>
-            <Table {...table} rows={rows} />
-            <MoreRows pages={pages} noun={noun} />
-          </>
-        )
-      }
+      {(rows) => (
+        <>
+          <Omissions list={pages.omissions} />
+          {rows.length === 0 && !isIncomplete(pages.omissions) && empty}
+          {rows.length > 0 && <Table {...table} rows={rows} />}
+          {rows.length > 0 && <MoreRows pages={pages} noun={noun} />}
+        </>
+      )}
     </Loaded>
   );
 }

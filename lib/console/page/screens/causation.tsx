@@ -3,7 +3,7 @@ import type { CausalEvent, Causation as Report, ShowOptions } from '../../../ope
 import { eventAddress } from '../address.js';
 import { Panel, Time } from '../components/basics.js';
 import { DeliveryBadges, StateBadge } from '../components/events.js';
-import { Loaded } from '../components/states.js';
+import { Loaded, Omissions } from '../components/states.js';
 import { useRead } from '../queries.js';
 
 function Branch({ event, current }: { event: CausalEvent; current: string }): JSX.Element {
@@ -52,6 +52,7 @@ export function Causation({ eventId, options }: { eventId: string; options: Show
   const query = useRead('causation', eventId, options);
   return (
     <Panel title="What caused it, and what it caused" note={query.data && limitsOf(query.data)}>
+      <Omissions list={query.data?.omissions} />
       <Loaded query={query} what="related events">
         {({ root }) => (
           <div class="canvas">

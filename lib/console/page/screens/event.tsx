@@ -5,7 +5,7 @@ import type { Delivery, EventReport, OutboxEvent, ShowOptions } from '../../../o
 import { address, useParams } from '../address.js';
 import { Button, type Children, CopyButton, Facts, Json, Panel, ScreenHeading, Time } from '../components/basics.js';
 import { AggregateLink, ErrorText, meaningOf, StampText, StateBadge, toneOf } from '../components/events.js';
-import { Loaded } from '../components/states.js';
+import { Loaded, Omissions } from '../components/states.js';
 import { Table } from '../components/table.js';
 import { counted } from '../format.js';
 import { read, useQuery, useRead } from '../queries.js';
@@ -71,6 +71,7 @@ function OutboxStop({ event }: { event: OutboxEvent }): JSX.Element {
         {event.unreadable ?? (cancelledAt ? 'A commit cancelled it.' : meaningOf(status ?? ''))}
         {attempts > 1 && ` ${counted(attempts, 'attempt')}.`}
       </span>
+      {event.erased && <span class="muted">Its payload has been erased.</span>}
       <LastError error={event.lastError} />
       <StampText stamp={event.audit} />
     </Stop>
@@ -196,6 +197,7 @@ export function EventScreen(): JSX.Element {
       <Loaded query={query} what="the event">
         {(report) => (
           <>
+            <Omissions list={report.omissions} />
             <div class="split">
               <Journey report={report} />
               {report.envelope && <Envelope envelope={report.envelope} />}

@@ -5,7 +5,7 @@ import { ActionButton } from '../actions/confirm.js';
 import { address, here } from '../address.js';
 import { type Children, Facts, Panel, ScreenHeading, Time } from '../components/basics.js';
 import { AggregateLink, EventLink } from '../components/events.js';
-import { Empty, Loading, Notice } from '../components/states.js';
+import { Empty, isIncomplete, Loading, Notice } from '../components/states.js';
 import { type Column, PagedTable } from '../components/table.js';
 import { number } from '../format.js';
 import { useList } from '../queries.js';
@@ -54,7 +54,11 @@ function Events({ group }: { group: FailureGroup }): JSX.Element {
 export function GroupScreen({ group, counting, children }: Children & { group?: FailureGroup; counting: Counting }) {
   const back = ['Failures', here({ group: undefined, run: undefined })] as const;
   if (!group) {
-    const gone = !counting.counting && !counting.fault && counting.report?.partial.length === 0;
+    const gone =
+      !counting.counting &&
+      !counting.fault &&
+      counting.report?.partial.length === 0 &&
+      !isIncomplete(counting.report.omissions);
     return (
       <>
         <ScreenHeading title="Failure group" back={back} />

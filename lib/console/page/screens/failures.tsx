@@ -4,7 +4,7 @@ import type { FailureGroup } from '../../../operator/index.js';
 import { StopButton } from '../actions/run.js';
 import { here, setParams, useParams } from '../address.js';
 import { Panel, ProgressBar, ScreenHeading, Select, Time } from '../components/basics.js';
-import { Empty, FaultNotice, Loading, Notice } from '../components/states.js';
+import { Empty, FaultNotice, isIncomplete, Loading, Notice, Omissions } from '../components/states.js';
 import { type Column, Table } from '../components/table.js';
 import { counted, number, sum } from '../format.js';
 import { useOverview } from '../queries.js';
@@ -109,11 +109,12 @@ function Groups({ groups, filtered }: { groups: readonly FailureGroup[]; filtere
 export function FailuresScreen({ about }: ScreenProps): JSX.Element {
   const { subscription, type, category, hours, group } = useParams();
   const counting = useFailureGroups(Number(hours) || 0);
-  const all = counting.report?.groups;
+  const { groups: all, omissions } = counting.report ?? {};
   if (group) {
     return (
       <GroupScreen group={all?.find(({ id }) => id === group)} counting={counting}>
         <CountingState {...counting} />
+        <Omissions list={omissions} />
       </GroupScreen>
     );
   }
@@ -160,7 +161,8 @@ export function FailuresScreen({ about }: ScreenProps): JSX.Element {
         />
       </div>
       <CountingState {...counting} />
-      {(groups || counting.counting) && (
+      <Omissions list={omissions} />
+      {(counting.counting || (groups && (groups.length > 0 || !isIncomplete(omissions)))) && (
         <Panel
           title={title}
           actions={

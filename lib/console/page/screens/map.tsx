@@ -12,7 +12,7 @@ type Gauge = readonly [label: string, count: number | undefined, tone: Tone, add
 interface NodeProps {
   readonly icon: LucideIcon;
   readonly name: string;
-  readonly kind: string;
+  readonly kind: readonly (string | false | undefined)[];
   readonly alarm: boolean;
   readonly mapping?: string;
   readonly backlog?: readonly [label: string, points: readonly Point[]];
@@ -36,7 +36,7 @@ function MapNode({ icon: Icon, name, kind, alarm, mapping, backlog, gauges = [],
           <span class="name">
             {name} <MappingBadge state={mapping} />
           </span>
-          <span class="muted">{kind}</span>
+          <span class="muted">{kind.filter(Boolean).join(' · ')}</span>
         </span>
         {backlog && <Trend label={backlog[0]} points={backlog[1]} />}
       </div>
@@ -47,7 +47,7 @@ function MapNode({ icon: Icon, name, kind, alarm, mapping, backlog, gauges = [],
               {number(count)} {label}
             </a>
           ))}
-          {partial && <span class="muted">Counting stopped early: there are more.</span>}
+          {partial && <span class="muted">Counting stopped early: there may be more.</span>}
         </div>
       )}
     </div>
@@ -88,6 +88,9 @@ function Flow({ busArn, topology, overview }: { busArn: string; topology: Topolo
   const outboxes = topology.outboxes.filter((each) => each.busArn === busArn);
   const subscriptions = topology.subscriptions.filter((each) => each.busArns.includes(busArn));
   const statusOfOutbox = (name: string) => status.outboxes.find(({ outbox }) => outbox === name);
+  // The status gives 0 for what it could not read.
+  const isUnread = (name: string): boolean =>
+    status.omissions.some((each) => each.where === name && each.needsAttention);
   const busMissing = outboxes.some(({ outbox }) => statusOfOutbox(outbox)?.busMissing);
   return (
     <div class="flow">
@@ -99,10 +102,10 @@ function Flow({ busArn, topology, overview }: { busArn: string; topology: Topolo
               <MapNode
                 icon={Send}
                 name={outbox}
-                kind={now ? 'Outbox' : 'Outbox, not read'}
+                kind={['Outbox', now?.archiveMapping && 'archived', isUnread(outbox) && 'partly unreadable']}
                 alarm={alarmAt(outbox)}
                 mapping={now?.mapping}
-                backlog={now && ['pending', pointsOf('outboxes', outbox)]}
+                backlog={isUnread(outbox) ? undefined : ['pending', pointsOf('outboxes', outbox)]}
                 gauges={now && outboxGauges(now)}
                 partial={now?.partial}
               />
@@ -119,7 +122,7 @@ function Flow({ busArn, topology, overview }: { busArn: string; topology: Topolo
         <MapNode
           icon={Waypoints}
           name={busArn.replace(/^.*?event-bus\//, '')}
-          kind="Event bus"
+          kind={['Event bus']}
           alarm={busMissing}
           mapping={busMissing ? 'Missing' : undefined}
         />
@@ -127,16 +130,20 @@ function Flow({ busArn, topology, overview }: { busArn: string; topology: Topolo
       <ul class="branches" aria-label="Subscriptions">
         {subscriptions.map(({ subscription, types, ordering }) => {
           const now = status.subscriptions.find((each) => each.subscription === subscription);
-          const kind = [counted(Object.values(types).flat().length, 'event type'), ordering?.mode, !now && 'not read'];
+          const kind = [
+            counted(Object.values(types).flat().length, 'event type'),
+            ordering?.mode,
+            isUnread(subscription) && 'partly unreadable',
+          ];
           return (
             <Branch key={subscription} moving={now?.mapping === 'Enabled' && now.queued + now.inFlight > 0}>
               <MapNode
                 icon={Inbox}
                 name={subscription}
-                kind={kind.filter(Boolean).join(' · ')}
+                kind={kind}
                 alarm={alarmAt(subscription)}
                 mapping={now?.mapping}
-                backlog={now && ['in queue', pointsOf('subscriptions', subscription)]}
+                backlog={isUnread(subscription) ? undefined : ['in queue', pointsOf('subscriptions', subscription)]}
                 gauges={now && subscriptionGauges(now)}
                 partial={now?.partial}
               />

@@ -1,11 +1,12 @@
 import { ArrowRight, CircleAlert } from 'lucide-preact';
 import type { JSX } from 'preact';
 import type { Status } from '../../../operator/index.js';
+import { wordsFor } from '../../../operator/wording.js';
 import { resume } from '../actions/catalog.js';
 import { ActionButton } from '../actions/confirm.js';
 import { address } from '../address.js';
 import { Panel, ScreenHeading, Time } from '../components/basics.js';
-import { Loading, Notice } from '../components/states.js';
+import { Loading, Notice, Omissions } from '../components/states.js';
 import { counted, duration } from '../format.js';
 import { useOverview } from '../queries.js';
 import { SystemMap } from './map.js';
@@ -40,6 +41,9 @@ function stepFor({ advice, where }: Problem, status: Status): Step | undefined {
       return ['See held events', waiting('held'), `${consumer?.held} held, ${oldest(consumer?.oldestHeldSeconds)}`];
     case 'effects-unknown':
       return ['See effects', waiting('effects'), counted(consumer?.unknownEffects ?? 0, 'effect')];
+    case 'archiver-not-polling':
+      return ['See the archive', '/history'];
+    case 'part-unreadable':
     case 'bus-missing':
     case 'relay-not-polling':
     case 'consumer-not-polling':
@@ -78,7 +82,7 @@ function Problems({ status }: { status: Status }): JSX.Element {
               <CircleAlert />
               <span class="name">{problem.where}</span>
               <span>
-                {problem.problem} <span class="muted">{step?.[2]}</span>
+                {wordsFor(problem.advice).fact} <span class="muted">{step?.[2]}</span>
               </span>
               <NextStep problem={problem} step={step} />
             </li>
@@ -101,6 +105,7 @@ export function OverviewScreen({ about }: ScreenProps): JSX.Element {
       <ScreenHeading title="Overview">{freshness}</ScreenHeading>
       {!data && !error && <Loading what="the status" />}
       {data && <Problems status={data.status} />}
+      <Omissions list={data?.status.omissions.filter((each) => !each.needsAttention)} />
       {data && <SystemMap topology={about.topology} overview={data} />}
     </>
   );

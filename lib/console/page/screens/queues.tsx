@@ -5,7 +5,7 @@ import { discard, pause, redrive, resume } from '../actions/catalog.js';
 import { ActionButton, READ_ONLY } from '../actions/confirm.js';
 import { Badge, Button, Panel, Time } from '../components/basics.js';
 import { EventLink } from '../components/events.js';
-import { Empty, FaultNotice, Loaded, Loading } from '../components/states.js';
+import { Empty, FaultNotice, Loaded, Loading, Omissions } from '../components/states.js';
 import { type Column, Table } from '../components/table.js';
 import { number } from '../format.js';
 import { useAbout, useOverview } from '../queries.js';
@@ -29,7 +29,14 @@ function Subscriptions({
         const rows = status.subscriptions.filter((each) => !subscription || each.subscription === subscription);
         if (rows.length === 0)
           return <Empty title="No consumer is in view">Add the stack that has them with --stack.</Empty>;
-        return <Table label={label} columns={[NAME, ...columns]} rows={rows} />;
+        return (
+          <>
+            <Omissions
+              list={status.omissions.filter(({ where }) => rows.some((each) => each.subscription === where))}
+            />
+            <Table label={label} columns={[NAME, ...columns]} rows={rows} />
+          </>
+        );
       }}
     </Loaded>
   );

@@ -5,7 +5,7 @@ import { aggregateName, parseAggregateName, useParams } from '../address.js';
 import type { ApiError } from '../client.js';
 import { Panel, ScreenHeading, Time } from '../components/basics.js';
 import { AggregateLink, DeliveryBadges, EventLink, StateBadge, toneOf } from '../components/events.js';
-import { Empty, FaultNotice, Loaded } from '../components/states.js';
+import { Empty, FaultNotice, isIncomplete, Loaded, Omissions } from '../components/states.js';
 import { MoreRows } from '../components/table.js';
 import { read, usePages, useQuery } from '../queries.js';
 import type { ScreenProps } from './screen.js';
@@ -51,6 +51,7 @@ function Timeline({ of }: { of: TimelineOptions }): JSX.Element {
       <Loaded query={pages.query} what="the timeline">
         {(entries) => (
           <>
+            <Omissions list={pages.omissions} />
             <Entries entries={entries} />
             <MoreRows pages={pages} noun="event" />
           </>
@@ -81,6 +82,7 @@ async function find(text: string, topology: Topology) {
     event,
     timelines: timelines.filter((_, index) => firsts[index]?.entries.length),
     errors: [...errors.values()],
+    omissions: [event, ...firsts].flatMap((answer) => answer?.omissions ?? []).filter((each) => each.needsAttention),
   };
 }
 
@@ -88,11 +90,12 @@ function Results({ text, topology }: { text: string; topology: Topology }): JSX.
   const query = useQuery({ queryKey: ['aws', 'search', text], queryFn: () => find(text, topology) });
   return (
     <Loaded query={query} what="what matches">
-      {({ event, timelines, errors }) => (
+      {({ event, timelines, errors, omissions }) => (
         <>
           {errors.map(({ fault }) => (
             <FaultNotice key={fault.message} fault={fault} />
           ))}
+          <Omissions list={omissions} />
           {event && (
             <Panel title="Event">
               <Entries
@@ -103,7 +106,7 @@ function Results({ text, topology }: { text: string; topology: Topology }): JSX.
           {timelines.map((of) => (
             <Timeline key={JSON.stringify(of)} of={of} />
           ))}
-          {!event && timelines.length === 0 && errors.length === 0 && (
+          {!event && timelines.length === 0 && errors.length === 0 && !isIncomplete(omissions) && (
             <Empty icon={SearchX} title="Nothing matches">
               Give the whole id, in its own case, and an aggregate as type/id. An event may also have expired from its
               outbox, or belong to another stack.

@@ -8,7 +8,7 @@ import { setParams, useParams } from '../address.js';
 import { now } from '../client.js';
 import { Button, Panel, ProgressBar, Select } from '../components/basics.js';
 import { AggregateLink, EventLink, StateBadge } from '../components/events.js';
-import { Empty, FaultNotice, Notice } from '../components/states.js';
+import { Empty, FaultNotice, Notice, Omissions } from '../components/states.js';
 import { type Column, Table } from '../components/table.js';
 import { capitalized, counted, number, sum } from '../format.js';
 import { useJobInAddress } from './job-in-address.js';
@@ -108,6 +108,7 @@ export function Verify({ about }: ScreenProps): JSX.Element {
           </Notice>
         )}
         {report && <Verdict report={report} />}
+        <Omissions list={report?.omissions} />
         {report && (
           <Table label="Subscriptions" columns={tallyColumns(report.subscriptions)} rows={report.subscriptions} />
         )}

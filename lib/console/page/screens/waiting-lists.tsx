@@ -149,9 +149,14 @@ export function Held({ subscription }: ListProps): JSX.Element {
 export const EFFECT_COLUMNS: readonly Column<EffectRecord>[] = [
   {
     name: 'Effect',
-    cell: ({ name, status }) => (
+    cell: ({ name, status, retryingUntil }) => (
       <span class="line">
         <span class="name">{name}</span> <StateBadge state={status} />
+        {retryingUntil && (
+          <span class="muted">
+            The consumer may settle it by itself. That ends <Time at={retryingUntil} />.
+          </span>
+        )}
       </span>
     ),
   },

@@ -1,0 +1,135 @@
+import { Archive, History } from 'lucide-preact';
+import type { JSX } from 'preact';
+import type { ArchiveStatus, BackfillProgress } from '../../../operator/index.js';
+import { Badge, Panel, ProgressBar, ScreenHeading, Time, type Tone } from '../components/basics.js';
+import { Empty, Loaded } from '../components/states.js';
+import { type Column, Table } from '../components/table.js';
+import { capitalized, counted, number } from '../format.js';
+import { read, STATUS_POLL_MS, useQuery, useRead } from '../queries.js';
+
+const ARCHIVE_COLUMNS: readonly Column<ArchiveStatus>[] = [
+  { name: 'Outbox', cell: ({ outbox }) => <span class="name">{outbox}</span> },
+  {
+    name: 'Archiver',
+    cell: ({ ok, mapping }) => (
+      <Badge tone={ok ? 'good' : 'bad'}>{ok ? 'Running' : mapping === 'Enabled' ? 'Failing' : mapping}</Badge>
+    ),
+  },
+  {
+    name: 'Holds',
+    cell: ({ days, firstDay, lastDay }) => (
+      <span class="stack">
+        {days === 0 ? 'Nothing yet' : counted(days, 'day')}
+        <span class="muted">{[...new Set([firstDay, lastDay])].join(' to ')}</span>
+      </span>
+    ),
+  },
+  { name: 'Last written', cell: ({ lastWrittenAt }) => <Time at={lastWrittenAt} /> },
+  { name: 'Location', kind: 'wide', cell: ({ location }) => <code>{location}</code> },
+];
+
+const BACKFILL_STATES: Record<BackfillProgress['state'], readonly [Tone, string]> = {
+  running: ['info', ''],
+  waiting: ['info', 'For its queue to drain'],
+  stopped: ['warn', 'The same command resumes it'],
+  done: ['good', 'All sent; the queue may still hold some'],
+};
+
+function Position({ backfill }: { backfill: BackfillProgress }): JSX.Element {
+  const { subscription, state, source, objectsRead, objects, day, skipped } = backfill;
+  const inArchive = `${number(objectsRead)} of ${counted(objects, 'object')}${day ? `, up to ${day}` : ''}`;
+  const done = state === 'done';
+  return (
+    <span class="stack">
+      <ProgressBar
+        label={`Backfill of ${subscription}`}
+        value={done ? 1 : objectsRead}
+        total={done ? 1 : objects || 1}
+      />
+      <span class="muted">{source === 'table' && !done ? 'In the table, before the archive' : inArchive}</span>
+      {skipped > 0 && (
+        <span>
+          <Badge tone="bad">{number(skipped)} unreadable, and left out</Badge>
+        </span>
+      )}
+    </span>
+  );
+}
+
+const BACKFILL_COLUMNS: readonly Column<BackfillProgress>[] = [
+  {
+    name: 'Subscription',
+    cell: ({ subscription, actor, startedAt }) => (
+      <span class="stack">
+        <span class="name">{subscription}</span>
+        <span class="muted">
+          {actor}, <Time at={startedAt} />
+        </span>
+      </span>
+    ),
+  },
+  {
+    name: 'State',
+    cell: ({ state }) => (
+      <span class="stack">
+        <span>
+          <Badge tone={BACKFILL_STATES[state][0]}>{capitalized(state)}</Badge>
+        </span>
+        <span class="muted">{BACKFILL_STATES[state][1]}</span>
+      </span>
+    ),
+  },
+  { name: 'Progress', kind: 'wide', cell: (backfill) => <Position backfill={backfill} /> },
+  { name: 'Sent', kind: 'number', cell: ({ sent }) => number(sent) },
+  { name: 'Updated', cell: ({ updatedAt }) => <Time at={updatedAt} /> },
+];
+
+export function HistoryScreen(): JSX.Element {
+  const archives = useRead('archiveStatus');
+  const backfills = useQuery({
+    queryKey: ['aws', 'backfills'],
+    queryFn: () => read('backfills'),
+    refetchInterval: STATUS_POLL_MS,
+  });
+  return (
+    <>
+      <ScreenHeading
+        title="History"
+        lead="The events that are kept in S3, and the consumers that are being fed from them."
+      />
+      <Panel
+        title="Archive"
+        note={
+          <>
+            This does not look for gaps. <code>outbox verify --archive</code> does.
+          </>
+        }
+      >
+        <Loaded query={archives} what="the archive">
+          {(rows) =>
+            rows.length > 0 ? (
+              <Table label="Archives" columns={ARCHIVE_COLUMNS} rows={rows} />
+            ) : (
+              <Empty icon={Archive} title="No outbox has an archive">
+                Events expire from the table. To keep them, give the Outbox construct <code>archive: true</code>.
+              </Empty>
+            )
+          }
+        </Loaded>
+      </Panel>
+      <Panel title="Backfills" note="The latest of each subscription, wherever it runs.">
+        <Loaded query={backfills} what="the backfills">
+          {(rows) =>
+            rows.length > 0 ? (
+              <Table label="Backfills" columns={BACKFILL_COLUMNS} rows={rows} />
+            ) : (
+              <Empty icon={History} title="No backfill has run">
+                To give a new consumer the events from before its time, run <code>outbox backfill --to NAME</code>.
+              </Empty>
+            )
+          }
+        </Loaded>
+      </Panel>
+    </>
+  );
+}

@@ -1,0 +1,69 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { type Browser, chromium } from 'playwright-core';
+import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
+
+const AXE = readFileSync(require.resolve('axe-core/axe.min.js'), 'utf8');
+
+function findBrowser() {
+  const folders = (process.env.PATH ?? '').split(delimiter);
+  const candidates = ['chromium', 'chromium-browser', 'google-chrome'].flatMap((name) =>
+    folders.map((each) => join(each, name)),
+  );
+  const path = process.env.CHROMIUM ?? candidates.find((each) => existsSync(each));
+  if (!path) throw new Error('No Chromium was found. Install it, or set CHROMIUM to the path of one.');
+  return path;
+}
+
+/**
+ * One browser for the file, and a function that opens a console's view in a fresh profile. The test fails if the page
+ * throws, breaks its content policy, or asks anything of another origin.
+ */
+export function useBrowser() {
+  let browser: Browser;
+  beforeAll(async () => {
+    browser = await chromium.launch({ executablePath: findBrowser(), args: ['--disable-gpu', '--disable-quic'] });
+  });
+  afterAll(() => browser?.close());
+
+  return async function open(url, path = '/', options = {}) {
+    const { origin, hash } = new URL(url);
+    const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, baseURL: origin, ...options });
+    const page = await context.newPage();
+    const faults = [];
+    page.setDefaultTimeout(30_000);
+    page.on('pageerror', (error) => faults.push(error.message));
+    page.on('console', (line) => /Content Security Policy/.test(line.text()) && faults.push(line.text()));
+    page.on('request', (request) => new URL(request.url()).hostname !== '127.0.0.1' && faults.push(request.url()));
+    onTestFinished(async () => {
+      await context.close();
+      expect(faults).toEqual([]);
+    });
+    await page.goto(`${origin}${path}${hash}`);
+    return page;
+  };
+}
+
+/** Resolves when the page has drawn its screen and is reading nothing. */
+export async function settled(page) {
+  await page.locator('.screen-heading, .notice.bad').first().waitFor();
+  await page.waitForFunction(() => !document.querySelector('.loading, progress:not([value])'));
+}
+
+/** What axe finds wrong with the page as it stands. */
+export async function violations(page) {
+  // Evaluated, since the page's policy would refuse a script element.
+  if (!(await page.evaluate(() => 'axe' in window))) await page.evaluate(AXE);
+  const results = await page.evaluate(() => window.axe.run({ resultTypes: ['violations'], preload: false }));
+  return results.violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html.slice(0, 160)}`));
+}
+
+export const button = (scope, name) => scope.getByRole('button', { name, exact: typeof name === 'string' });
+export const link = (scope, name) => scope.getByRole('link', { name });
+export const row = (scope, hasText) => scope.locator('tbody tr', { hasText });
+export const seen = (scope, text) => scope.getByText(text).first().waitFor();
+export const tally = (scope, label) =>
+  scope
+    .locator('.tally div', { has: scope.page().getByText(label, { exact: true }) })
+    .locator('dd')
+    .innerText();

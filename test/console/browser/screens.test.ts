@@ -1,0 +1,90 @@
+import { join } from 'node:path';
+import { beforeAll, describe, expect, it } from 'vitest';
+import { HOUR, MINUTE } from '../../support/fixture.js';
+import { order, type Shop, startShop } from '../stack.js';
+import { button, link, seen, settled, useBrowser, violations } from './browser.js';
+
+const open = useBrowser();
+const ids = {};
+let shop: Shop;
+let url = '';
+
+beforeAll(async () => {
+  shop = await startShop();
+  [ids.healthy] = await shop.emit(order('1001', { note: 'card-4242' }));
+  [ids.unpriced] = await shop.emit(...['1002', '1003', '1004'].map((id) => order(id, { fault: 'unpriced' })));
+  await shop.emit(order('1005', { fault: 'crash' }), order('1006', { fault: 'silent' }));
+  await shop.park(order('1007'));
+  await shop.loseFirstVersion('1008');
+  await shop.emit(
+    order('1009', {}, { aggregate: { type: 'order', id: '1009' }, availableAt: new Date(shop.aws.now() + 5 * HOUR) }),
+  );
+  await shop.aws.advanceTime(25 * MINUTE);
+  await shop.operator.retry({ ids: [ids.unpriced], reason: 'The price list was updated' });
+  await shop.operator.backfill({ subscription: 'billing' });
+  await shop.aws.settle();
+  const server = await shop.serve();
+  url = server.url;
+  return async () => {
+    await server.stop();
+    await shop.aws.stop();
+  };
+});
+
+const click = (name) => (page) => button(page, name).first().click();
+
+/** Each view: its address, a text that it must show, and what to do first. */
+const views = () => ({
+  overview: ['/', 'Events are parked.'],
+  failures: ['/failures', '5 events in 3 groups'],
+  group: ['/failures', 'order/1003', (page) => link(page, 'has no price').click()],
+  confirm: ['/failures', 'This cannot be undone.', click('Discard')],
+  event: [`/event?id=${ids.healthy}`, 'card-4242', click('Show payload')],
+  'failed-event': [`/event?id=${ids.unpriced}`, 'The product has no price'],
+  search: ['/search?q=order/1008', 'ledger: held'],
+  parked: ['/waiting', 'InvalidArgument'],
+  'dry-run': ['/waiting?list=held', 'skipped versions from the start up to 1', click('Skip')],
+  held: ['/waiting?list=held', 'Version 1'],
+  effects: ['/waiting?list=effects', 'charge'],
+  resolve: ['/waiting?list=effects', 'What became of it?', click('Resolve')],
+  'dead-letters': ['/waiting?list=dead-letters&subscription=ledger', 'EventBridge (', click('Look inside')],
+  scheduled: ['/waiting?list=scheduled', 'order/1009'],
+  pending: ['/waiting?list=pending', 'No event is pending'],
+  consumers: ['/waiting?list=consumers', 'Running'],
+  history: ['/history', 'All sent'],
+  doctor: ['/checks', /checks? (passed|failed)/, click('Check the wiring')],
+  verify: ['/checks?tab=verify', 'deliveries are not done', click('Verify')],
+  audit: ['/checks?tab=audit', 'The price list was updated'],
+  nowhere: ['/nowhere', 'No such page'],
+});
+
+const LOOKS = {
+  light: { colorScheme: 'light', width: 1280 },
+  dark: { colorScheme: 'dark', width: 1280 },
+  narrow: { colorScheme: 'light', width: 375 },
+};
+
+describe('in both themes and a narrow window', () => {
+  it.each(Object.keys(views()))("%s shows its data, passes axe's checks and fits", async (name) => {
+    const [path, text, prepare] = views()[name];
+    const page = await open(url, path);
+    await prepare?.(page);
+    await seen(page, text);
+    await settled(page);
+    for (const [look, { colorScheme, width }] of Object.entries(LOOKS)) {
+      await page.emulateMedia({ colorScheme });
+      await page.setViewportSize({ width, height: 800 });
+      // For looking over a change to the design.
+      if (process.env.SCREENSHOTS)
+        await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}-${look}.png`), fullPage: true });
+      const tooWide = await page.evaluate(() =>
+        [document.documentElement, ...document.querySelectorAll('.panel, dialog')].some(
+          (each) => each.scrollWidth > each.clientWidth,
+        ),
+      );
+      expect
+        .soft({ look, tooWide, violations: await violations(page) })
+        .toEqual({ look, tooWide: false, violations: [] });
+    }
+  });
+});
