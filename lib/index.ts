@@ -4,6 +4,7 @@ export type { AwsClient, ClientConfig } from './base/requests.js';
 export type { Clock } from './base/time.js';
 export { type ConsumerHandler, createConsumer } from './consumer/consumer.js';
 export type { ConsumerTransaction, Effect, Handler, Handlers, Reconciliation } from './consumer/handlers.js';
+export type { Middleware, MiddlewareTransaction } from './consumer/middleware.js';
 export type { ConsumerOptions } from './consumer/options.js';
 export {
   type AggregateOptions,

@@ -115,6 +115,7 @@ async function runAndCommit(
       late.end('dropped');
       throw error;
     });
+    const outcome = changes.skipped ? 'passed' : 'applied';
     let applied: Applied;
     try {
       applied = await commitChanges(
@@ -122,7 +123,7 @@ async function runAndCommit(
         inbox,
         envelope,
         changes,
-        'applied',
+        outcome,
         [...others, ...effects.guards()],
         late,
       );
@@ -133,7 +134,7 @@ async function runAndCommit(
       if (isConflict(error)) return againOrThrow(error);
       throw error;
     }
-    late.end(applied.status === 'applied' ? 'committed' : 'dropped');
+    late.end(applied.status === outcome ? 'committed' : 'dropped');
     if (applied.status === 'overtaken') {
       late.check();
       effects.checkNotOvertaken();

@@ -5,6 +5,7 @@ import type { EventDefinition } from '../events/definition.js';
 import type { Subscription } from '../events/subscription.js';
 import { createRouter, type Handlers } from './handlers.js';
 import { withInvocation } from './invocation.js';
+import { withMiddleware } from './middleware.js';
 import { type ConsumerOptions, checkConsumerOptions, checkOwnQueue } from './options.js';
 import { type ConsumerCode, connectConsumer } from './process.js';
 import { handleRecords } from './records.js';
@@ -55,9 +56,10 @@ export function createConsumer<Definition extends EventDefinition>(
   handlers: NoInfer<Handlers<Definition>>,
   options: ConsumerOptions = {},
 ): ConsumerHandler {
-  const route = createRouter(subscription, handlers);
+  const router = createRouter(subscription, handlers);
   checkConsumerOptions(options);
-  const { concurrency = DEFAULT_CONCURRENCY, maxHops = DEFAULT_MAX_HOPS } = options;
+  const { concurrency = DEFAULT_CONCURRENCY, maxHops = DEFAULT_MAX_HOPS, middleware } = options;
+  const route = middleware ? withMiddleware(router, [...middleware], subscription.name) : router;
   const code: ConsumerCode = { subscription, route, maxHops };
   const connect = once(() => connectConsumer(code, options));
 

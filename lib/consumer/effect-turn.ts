@@ -1,4 +1,4 @@
-import { errorName, isOutboxError, OutboxError } from '../base/errors.js';
+import { isOutboxError, OutboxError } from '../base/errors.js';
 import { CLOCK_SKEW_MS, MINUTE, SECOND } from '../base/time.js';
 import { type EffectItem, putEffect, replaceEffect } from '../store/effects.js';
 import { checkUnmarked } from '../store/markers.js';
@@ -21,7 +21,7 @@ const VISIBILITY_TIMEOUTS = 6;
 export type EffectOutcome =
   { readonly json?: string } | { readonly definiteFailure: unknown; readonly absent?: EffectItem };
 
-export type EffectConsumer = Pick<Consumer, 'system' | 'settings' | 'backoff' | 'effectDurations'>;
+export type EffectConsumer = Pick<Consumer, 'system' | 'settings' | 'backoff' | 'effectDurations' | 'reporting'>;
 
 /** One call of `tx.effect`. */
 export interface EffectCall {
@@ -138,7 +138,7 @@ export class EffectTurn {
         why: known ? 'reconcile cannot tell' : "reconcile gave no { status: 'done' | 'absent' | 'unknown' }",
       };
     } catch (error) {
-      return { status: 'unknown', why: `reconcile threw ${errorName(error)}` };
+      return { status: 'unknown', why: `reconcile threw ${this.consumer.reporting.describe(error)}` };
     }
   }
 
@@ -155,7 +155,7 @@ export class EffectTurn {
     } catch (error) {
       // That a repeat was refused says nothing about the attempt before it.
       if (this.lease.unknownSince !== undefined || !isDefinite(this.call.effect, error)) {
-        return this.leaveUnknown(`run threw ${errorName(error)}`, error);
+        return this.leaveUnknown(`run threw ${this.consumer.reporting.describe(error)}`, error);
       }
       await this.record({ status: 'absent' });
       return { definiteFailure: error, absent: this.lease };

@@ -28,7 +28,9 @@ export async function settleFailure(
   error: unknown,
 ): Promise<Outcome> {
   const { envelope, attempt, messageId } = delivery;
-  const { category, message } = safeError(error, 'HANDLER_ERROR');
+  const { category, message } = isOutboxError(error)
+    ? safeError(error)
+    : { category: 'HANDLER_ERROR', message: consumer.reporting.describe(error) };
   const { permanent = false, postponed } = hintsOf(error);
   // On its last delivery it is dead-lettered all the same, and an operator needs the reason.
   if (postponed && !isLastDelivery(consumer.backoff, attempt)) return TRY_SOON;

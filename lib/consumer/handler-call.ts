@@ -12,6 +12,7 @@ import { decodeResult } from './effect-result.js';
 import type { EffectOutcome } from './effect-turn.js';
 import type { ConsumerTransaction, Effect, Route } from './handlers.js';
 import type { LateWork } from './late-work.js';
+import { SKIPPED } from './middleware.js';
 import { withoutPayload } from './redaction.js';
 import { never, TxCalls } from './tx-calls.js';
 
@@ -25,6 +26,12 @@ export interface Surroundings {
   readArtifact(ref: ArtifactRef): Promise<Buffer>;
 }
 
+/** What one run staged. */
+export interface Staged extends Changes {
+  /** A middleware called `tx.skip()`. */
+  readonly skipped: boolean;
+}
+
 /** Runs a handler once on the payload `json`, and returns what it staged. What it does after that goes to `late`. */
 export async function callHandler(
   route: Route,
@@ -32,7 +39,7 @@ export async function callHandler(
   json: string,
   around: Surroundings,
   late: LateWork,
-): Promise<Changes> {
+): Promise<Staged> {
   // Parsed for each run, so that a handler that changes its event cannot change a later run's, or the stored one.
   const { data: _data, dataRef: _dataRef, ...header } = envelope;
   const payload: unknown = JSON.parse(json);
@@ -76,8 +83,9 @@ export async function callHandler(
   };
 
   let thrown: { error: unknown } | undefined;
+  let skipped = false;
   try {
-    await route.handler(event, tx);
+    skipped = (await route.handler(event, tx)) === SKIPPED;
   } catch (error) {
     thrown = { error };
   }
@@ -89,7 +97,7 @@ export async function callHandler(
   if (missed) late.add(missed);
   late.check();
   checkMayEmit(around.backfill, changes);
-  return changes;
+  return { ...changes, skipped };
 }
 
 /** From the event alone, never from the invocation: one batch holds events of many traces. */

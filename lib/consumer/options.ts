@@ -7,6 +7,7 @@ import type { Envelope } from '../events/envelope.js';
 import { CLIENT_OPTIONS, type ClientOptions, type OutboxOptions } from '../writer/options.js';
 import { type OutboxWriter, WRITER_OPTIONS } from '../writer/outbox.js';
 import { LONGEST_BACKOFF_SECONDS } from './backoff.js';
+import type { Middleware } from './middleware.js';
 
 /** The options of `createConsumer`. A function that a `Consumer` construct deploys needs none. */
 export interface ConsumerOptions extends ClientOptions {
@@ -26,6 +27,13 @@ export interface ConsumerOptions extends ClientOptions {
   readonly logger?: Logger;
   /** Gets each error in full, which the logs leave out because it may quote the payload. By default, nothing does. */
   readonly onError?: (error: unknown, envelope: Envelope) => void;
+  /**
+   * Chooses what is logged and stored of an error that a handler, a middleware or an effect threw, up to 250
+   * characters. Without it, or if it returns nothing, that is only the error's class: a message may quote the payload.
+   */
+  readonly describeError?: (error: unknown) => string | undefined;
+  /** Functions that wrap each run of a handler, the first outermost. By default, none. */
+  readonly middleware?: readonly Middleware[];
   /** How many events, or aggregates if ordered, are handled at once. By default 100. */
   readonly concurrency?: number;
   /** The longest chain of events that cause one another with no scheduled delay. By default 25. */
@@ -55,10 +63,19 @@ export function checkConsumerOptions(options: ConsumerOptions): void {
     'sqsClient',
     'logger',
     'onError',
+    'describeError',
+    'middleware',
     ...COUNTS,
     ...CLIENT_OPTIONS,
   ];
   checkKeys(options, known, 'createConsumer', 'INVALID_CONFIG');
+  const { middleware = [], describeError } = options;
+  if (!Array.isArray(middleware) || ![...middleware].every((one) => typeof one === 'function')) {
+    throw new OutboxError('INVALID_CONFIG', 'middleware must be an array of functions that take (event, tx, next).');
+  }
+  if (describeError !== undefined && typeof describeError !== 'function') {
+    throw new OutboxError('INVALID_CONFIG', 'describeError must be a function from an error to a string.');
+  }
   const counts = [...COUNTS, 'requestTimeoutMs'] as const;
   checkCounts(Object.fromEntries(counts.map((name) => [name, options[name]])), 'INVALID_CONFIG');
   if ((options.maxBackoffSeconds ?? 0) > LONGEST_BACKOFF_SECONDS) {

@@ -14,6 +14,7 @@ import { createSqsLink } from '../transport/queue.js';
 import { writerSettings } from '../writer/options.js';
 import type { Backoff } from './backoff.js';
 import { EffectDurations } from './effect-durations.js';
+import { errorText } from './error-text.js';
 import type { Router } from './handlers.js';
 import { type ConsumerOptions, consumerSettings, outboxOptionsOf } from './options.js';
 
@@ -29,6 +30,8 @@ export interface Reporting {
   readonly logger: Logger;
   /** Never throws. */
   onError(error: unknown, envelope: Envelope): void;
+  /** What may be logged and stored of an error that is not the package's. Never throws. */
+  describe(error: unknown): string;
   emitMetrics(measurements: Measurements): void;
 }
 
@@ -70,6 +73,7 @@ export function connectConsumer(code: ConsumerCode, options: ConsumerOptions): C
       logger: options.logger ?? createLogger(),
       // A reporter that throws or rejects must not change what happens to the message, or end the process.
       onError: (error, envelope) => void (async () => options.onError?.(error, envelope))().catch(() => {}),
+      describe: (error) => errorText(error, options.describeError),
       emitMetrics: (measurements) => emit(dimensions, measurements),
     },
     dynamo: createDynamoLink({ client, clientConfig, timeoutMs: options.requestTimeoutMs }, system),

@@ -51,6 +51,8 @@ export interface HandlerRun {
   readonly cancelled: readonly string[];
   /** Each call of `tx.effect`, with the idempotency key that the provider would get. */
   readonly effects: readonly { readonly name: string; readonly key: string }[];
+  /** True if a middleware called `tx.skip()`, and otherwise absent. */
+  readonly skipped?: true;
 }
 
 // A test has no client to take options from, so nothing is refused that some client could marshal.
@@ -183,7 +185,8 @@ export async function runHandler(
     await letLoopTurn();
     late.check();
     late.end('committed');
-    return { writes: changes.writes, events: envelopesOf(plan), cancelled: plan.cancel, effects };
+    const run = { writes: changes.writes, events: envelopesOf(plan), cancelled: plan.cancel, effects };
+    return changes.skipped ? { ...run, skipped: true } : run;
   } catch (error) {
     late.end('dropped');
     throw error;
