@@ -51,15 +51,14 @@ export function serveApi(context: Context, deployment: Deployment, functions: Fu
     if (!route.backend) return refusal(501, deployment.whyInert(route.resource) as string);
     if ('fixed' in route.backend) return route.backend.fixed;
     const { target, version, roleArn } = route.backend;
-    const source = {
-      service: 'apigateway',
-      arn: `${api.arn}/${stage.name}/${request.method}${path}`,
-      account: api.stack.account,
-    };
     const permission = { action: 'lambda:InvokeFunction', resource: target.resource.arn };
-    // A permission for the default route can be under its own name.
-    const sources =
-      route.path === '$default' ? [source, { ...source, arn: `${api.arn}/${stage.name}/$default` }] : [source];
+    // A permission may name the path of the request, or the route as it is written.
+    const written = route.path === '$default' ? route.path : request.method + route.path;
+    const sources = [request.method + path, written].map((tail) => ({
+      service: 'apigateway',
+      arn: `${api.arn}/${stage.name}/${tail}`,
+      account: api.stack.account,
+    }));
     const { iam } = deployment;
     if (
       roleArn ? !iam.roleAllows(roleArn, permission) : !sources.some((each) => iam.resourceAllows(each, permission))
