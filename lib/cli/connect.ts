@@ -40,7 +40,7 @@ export function scopeOf({ outbox, subscription }: CommonFlags): Scope {
   return { outbox, subscription };
 }
 
-export function connect(flags: CommonFlags, { env, cwd, clock }: Host): Operator {
+export function connect(flags: CommonFlags, { env, cwd, clock: hostClock }: Host): Operator {
   // A flag replaces both variables, so that one left in the shell cannot add a second deployment.
   const flagged = flags.stack !== undefined || flags.outputs !== undefined;
   const stacks = flagged ? flags.stack : (env.OUTBOX_STACK?.match(/[^,\s]+/g) ?? undefined);
@@ -48,7 +48,8 @@ export function connect(flags: CommonFlags, { env, cwd, clock }: Host): Operator
   if (!stacks && !file) {
     throw new OutboxError('INVALID_ARGUMENT', 'Say where the outbox is, with --stack NAME or --outputs FILE.');
   }
-  const { outputs, local } = file ? readOutputsFile(resolve(cwd, file)) : { outputs: undefined, local: undefined };
+  const { outputs, local, aheadMs } = file ? readOutputsFile(resolve(cwd, file)) : {};
+  const clock = aheadMs ? { ...hostClock, now: () => Date.now() + aheadMs } : hostClock;
   const { profile, endpointUrl: endpoint, actor } = flags;
   // The AWS CLI reads AWS_DEFAULT_REGION, and the SDK does not.
   const region = flags.region ?? (env.AWS_REGION || env.AWS_DEFAULT_REGION || undefined);

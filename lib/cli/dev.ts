@@ -1,95 +1,63 @@
 import { once } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
-import { isoTime } from '../base/time.js';
-import { OWN_SOURCE } from '../events/heartbeat.js';
-import type { LocalEvent, LocalLogLine } from '../local/index.js';
-import { startRuntime } from '../local/start.js';
-import { tryParse } from '../local/wire.js';
-import { aggregateOf } from './columns.js';
-import { functionUrls } from './function-urls.js';
-import { checkReplaceable, writeOutputsFile } from './outputs-file.js';
-import { type AppFlags, synthesize } from './synth.js';
+import { realpathSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { OutboxError } from '../base/errors.js';
+import { Assemblies } from './dev/assemblies.js';
+import type { DevFlags } from './dev/flags.js';
+import { Printer } from './dev/printer.js';
+import { prompt } from './dev/prompt.js';
+import { Reloader } from './dev/reloader.js';
+import { Saves } from './dev/saves.js';
+import { Session } from './dev/session.js';
+import { checkReplaceable } from './outputs-file.js';
+import { synthesize } from './synth.js';
 import { EXIT, type Terminal } from './terminal.js';
 
-export interface DevFlags extends AppFlags {
-  readonly outputs: string;
-  readonly port?: number;
-  readonly ignoreType?: string[];
-  readonly payloads?: boolean;
-  readonly verbose?: boolean;
-  readonly json?: boolean;
-}
+/** `closers` gets what must be closed at the end, which is done last to first. */
+async function serve(terminal: Terminal, flags: DevFlags, closers: (() => unknown)[]): Promise<void> {
+  const { cwd, signal } = terminal.host;
+  const printer = new Printer(terminal, flags);
+  const assemblies = new Assemblies();
+  closers.push(() => assemblies.remove());
 
-function clockTime(milliseconds: number): string {
-  return isoTime(milliseconds).slice(11, 23);
-}
+  // Watching starts first, so that a save during the first synthesis is not missed.
+  const root = realpathSync(cwd);
+  const cannotWatch = (error: unknown): void => printer.notice('problem', `Some files cannot be watched: ${error}`);
+  const saves = flags.watch ? new Saves(root, resolve(root, flags.outputs), cannotWatch) : undefined;
+  closers.push(() => saves?.close());
 
-function printEvent(
-  terminal: Terminal,
-  flags: DevFlags,
-  { source, 'detail-type': eventType, detail }: LocalEvent,
-): void {
-  if (source === OWN_SOURCE) return;
-  const { eventId, workflowId } = detail;
-  const aggregate = typeof detail.aggregate?.type === 'string' ? detail.aggregate : undefined;
-  const payload = flags.payloads ? (detail.data ?? detail.dataRef ?? detail) : undefined;
-  const now = Date.now();
-  const entry = { kind: 'event', at: isoTime(now), source, eventType, eventId, aggregate, workflowId, payload };
-  const parts = [clockTime(now), eventType, eventId, aggregateOf({ aggregate }), JSON.stringify(payload)];
-  if (flags.json) terminal.json(entry, 0);
-  else terminal.print(parts.filter(Boolean).join('  '));
-}
-
-/** A structured line without the fields that every line has. */
-function readable(line: string): string {
-  const { level, message, timestamp, service, sampling_rate, xray_trace_id, ...fields } = tryParse(line) ?? {};
-  return level && message ? `${level} ${message} ${JSON.stringify(fields)}` : line;
-}
-
-function printLog(terminal: Terminal, flags: DevFlags, { path, stream, line, timestamp }: LocalLogLine): void {
-  if (stream === 'stdout' && (!flags.verbose || tryParse(line)?._aws)) return;
-  if (flags.json) terminal.json({ kind: 'log', at: isoTime(timestamp), function: path, stream, line }, 0);
-  else terminal.print(`${clockTime(timestamp)}  ${path}  ${readable(line)}`);
-}
-
-async function serve(terminal: Terminal, flags: DevFlags, assembly: string, outputs: string): Promise<void> {
-  const { signal } = terminal.host;
-  const { aws, runtime } = await startRuntime({
-    assembly,
-    port: flags.port,
-    conflicts: true,
-    ignoreResourceTypes: flags.ignoreType,
-    onEvent: (event) => printEvent(terminal, flags, event),
-    onLog: (entry) => printLog(terminal, flags, entry),
-  });
-  try {
-    const { endpoint, region } = aws.clientConfig;
-    const urls = functionUrls(runtime);
-    writeOutputsFile(outputs, aws.outputs, aws.clientConfig);
-    if (flags.json) terminal.json({ kind: 'ready', endpoint, region, outputs, functionUrls: urls }, 0);
-    else {
-      terminal.grid([['Endpoint of every service', `${endpoint} (${region})`], ...Object.entries(urls)]);
-      terminal.print(`Ready. In another terminal: outbox status --outputs ${flags.outputs}`);
-      terminal.print('Ctrl-C stops it, and nothing is kept.');
-    }
-    if (!signal.aborted) await once(signal, 'abort');
-  } finally {
-    await aws.stop();
+  const outdir = assemblies.create();
+  const assembly = await synthesize(terminal, flags, outdir);
+  if (saves && assembly !== outdir) {
+    throw new OutboxError('INVALID_ARGUMENT', '--watch needs a command in --app, and not an assembly folder.');
   }
+  const session = await Session.start(assembly, terminal, flags, printer);
+  closers.push(() => session.aws.stop());
+  session.announce();
+
+  if (saves) {
+    const app = {
+      synthesize: (cancel: AbortSignal) => synthesize(terminal, flags, assemblies.create(session.assemblies), cancel),
+      update: (next: string) => session.update(next),
+    };
+    const reloader = new Reloader(assembly, saves, app, printer);
+    closers.push(() => reloader.stop());
+  }
+  if (signal.aborted) return;
+  // A closed or unreadable input only means that there are no commands.
+  prompt(terminal.host, session, printer).catch(() => {});
+  await once(signal, 'abort');
 }
 
 export async function dev(terminal: Terminal, flags: DevFlags): Promise<void> {
-  const outputs = resolve(terminal.host.cwd, flags.outputs);
-  checkReplaceable(outputs);
-  const outdir = mkdtempSync(join(tmpdir(), 'outbox-dev-'));
+  checkReplaceable(resolve(terminal.host.cwd, flags.outputs));
+  const closers: (() => unknown)[] = [];
   try {
-    await serve(terminal, flags, await synthesize(terminal, flags, outdir), outputs);
+    await serve(terminal, flags, closers);
   } catch (error) {
     if (!terminal.host.signal.aborted) throw error;
     terminal.exitCode = EXIT.interrupted;
   } finally {
-    rmSync(outdir, { recursive: true, force: true });
+    for (const close of closers.reverse()) await close();
   }
 }

@@ -27,16 +27,23 @@ export function readJsonObject(path: string, fix: string): Record<string, unknow
   return value;
 }
 
-/** `local` is set for a file of `outbox dev`, so that no real credentials are needed or sent. */
-export function readOutputsFile(path: string): { outputs: Outputs; local?: ClientConfig } {
+/**
+ * `local` is set for a file of `outbox dev`, so that no real credentials are needed or sent. `aheadMs` is how far its
+ * time has been moved forward.
+ */
+export function readOutputsFile(path: string): { outputs: Outputs; local?: ClientConfig; aheadMs?: number } {
   const fix = 'Give a file written by cdk deploy --outputs-file, or by outbox dev.';
   const { [DEV_ENTRY]: dev, ...stacks } = readJsonObject(path, fix);
   const outputs = stacks as Outputs;
   if (dev === undefined) return { outputs };
-  const { endpoint, region } = isRecord(dev) ? dev : ({} as Record<string, unknown>);
+  const { endpoint, region, aheadMs } = isRecord(dev) ? dev : ({} as Record<string, unknown>);
   if (!LOOPBACK.test(String(endpoint))) throw badFile(`The endpoint in ${path} is not on 127.0.0.1. ${fix}`);
   const credentials = { accessKeyId: 'local', secretAccessKey: 'local' };
-  return { outputs, local: { endpoint: String(endpoint), region: String(region), credentials } };
+  return {
+    outputs,
+    local: { endpoint: String(endpoint), region: String(region), credentials },
+    aheadMs: Number(aheadMs) || 0,
+  };
 }
 
 /** A real deploy's outputs must not be replaced by local ones. */
@@ -47,9 +54,14 @@ export function checkReplaceable(path: string): void {
   }
 }
 
-export function writeOutputsFile(path: string, outputs: Outputs, { endpoint, region }: ClientConfig): void {
+export function writeOutputsFile(
+  path: string,
+  outputs: Outputs,
+  { endpoint, region }: ClientConfig,
+  aheadMs: number,
+): void {
   // Renamed into place, so that a script that waits for the file never reads half of it.
   const draft = `${path}.${process.pid}`;
-  writeFileSync(draft, `${JSON.stringify({ ...outputs, [DEV_ENTRY]: { endpoint, region } }, undefined, 2)}\n`);
+  writeFileSync(draft, `${JSON.stringify({ ...outputs, [DEV_ENTRY]: { endpoint, region, aheadMs } }, undefined, 2)}\n`);
   renameSync(draft, path);
 }

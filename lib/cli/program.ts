@@ -4,6 +4,7 @@ import { addBackfillCommand } from './backfill.js';
 import { addCausesCommand } from './causes.js';
 import { addConsoleCommand } from './console.js';
 import { addContractsCommands } from './contracts.js';
+import { addDevCommand } from './dev/command.js';
 import { addDoctorCommand } from './doctor.js';
 import { addEffectCommands } from './effect.js';
 import { addEraseCommand } from './erase.js';
@@ -17,24 +18,7 @@ import { addSkipCommand } from './skip.js';
 import { addStatusCommand } from './status.js';
 import { EXIT, type Host, Terminal } from './terminal.js';
 import { addTopologyCommand } from './topology.js';
-import { repeated, wholeNumber } from './values.js';
 import { addVerifyCommand } from './verify.js';
-
-function addDevCommand(program: Command, terminal: Terminal): void {
-  program
-    .command('dev')
-    .description('run the CDK app of this folder on the embedded runtime, and print its events')
-    .option('--app <command>', 'a command or an assembly folder (default: the app of cdk.json)')
-    .option('-c, --context <key=value>', 'a context value; repeat it for several', repeated)
-    .option('--outputs <file>', 'where to write the outputs that other commands take', 'outbox.outputs.json')
-    .option('--port <port>', "the endpoint's port on 127.0.0.1 (default: any free one)", wholeNumber(1, 65_535))
-    .option('--ignore-type <type>', 'a CloudFormation type to leave out; repeat it for several', repeated)
-    .option('--payloads', 'print payloads')
-    .option('--verbose', 'print all that functions log, and not only their errors')
-    .option('--json', 'print one JSON object a line')
-    // Loaded late, since only this command needs the runtime and its optional peers.
-    .action(async (flags) => (await import('./dev.js')).dev(terminal, flags));
-}
 
 /** Commander takes the next word as an option's value even if it is a flag, so `--reason --dry-run` would write. */
 function refuseSwallowedFlags(command: Command): void {

@@ -15,6 +15,8 @@ export class Activity {
   #waiters: (() => void)[] = [];
   #failure: { error: unknown } | undefined;
   stopped = false;
+  /** Takes the errors that have no caller, where no `settle` will come to throw them. */
+  onFailure: ((error: unknown) => void) | undefined;
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -51,7 +53,9 @@ export class Activity {
 
   /** Keeps an error that has no caller to go to, for the next `settle` to throw. */
   fail(error: unknown): void {
-    if (!this.stopped) this.#failure ??= { error };
+    if (this.stopped) return;
+    if (this.onFailure) this.onFailure(error);
+    else this.#failure ??= { error };
   }
 
   /** Calls a user's listener, whose error must not look like a service's. */

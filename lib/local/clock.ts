@@ -4,8 +4,12 @@ export class Clock {
   readonly #offset = new BigInt64Array(this.shared);
   #timers: { time: number; run: () => void }[] = [];
 
+  get aheadMs(): number {
+    return Number(Atomics.load(this.#offset, 0));
+  }
+
   now(): number {
-    return Date.now() + Number(Atomics.load(this.#offset, 0));
+    return Date.now() + this.aheadMs;
   }
 
   jump(ms: number): void {

@@ -1,9 +1,9 @@
-import type { Resource } from '../local/cloudformation/deployment.js';
-import { functionName } from '../local/cloudformation/identities.js';
-import { API_TYPES } from '../local/http-apis/api.js';
-import { urlOf } from '../local/http-apis/endpoints.js';
-import type { Runtime } from '../local/runtime.js';
-import { asList, type Json } from '../local/wire.js';
+import type { Resource } from '../../local/cloudformation/deployment.js';
+import { functionName } from '../../local/cloudformation/identities.js';
+import { API_TYPES } from '../../local/http-apis/api.js';
+import { urlOf } from '../../local/http-apis/endpoints.js';
+import type { Runtime } from '../../local/runtime.js';
+import { asList, type Json } from '../../local/wire.js';
 
 /** The names or ARNs of what a resource invokes, or lets a service invoke. */
 function invokedBy({ type, properties }: Resource): (string | undefined)[] {
