@@ -6,6 +6,7 @@ import type {
   Lists,
   OutboxEvent,
   OutboxStatus,
+  SagaEntry,
   Stamp,
   SubscriptionStatus,
   TimelineEntry,
@@ -53,6 +54,7 @@ export const SUBSCRIPTION_STATUS: Columns<SubscriptionStatus> = {
   DLQ: (row) => row.deadLetters,
   'DELIVERY DLQ': (row) => row.deliveryDeadLetters,
   'UNKNOWN EFFECTS': (row) => row.unknownEffects,
+  'OPEN SAGAS': ({ openSagas, oldestSagaSeconds = 0 }) => openSagas && withAge(openSagas, oldestSagaSeconds),
   MAPPING: (row) => row.mapping,
 };
 
@@ -84,6 +86,19 @@ export const EFFECT: Columns<EffectRecord> = {
   NOTE: (row) => row.unreadable ?? stampText(row.audit),
 };
 
+export const SAGA: Columns<SagaEntry> = {
+  ...SUBSCRIPTION,
+  KEY: (row) => row.key,
+  STATUS: ({ status, overdue, erased }) =>
+    [status, overdue && 'overdue', erased && 'erased'].filter(Boolean).join(', '),
+  STARTED: (row) => shortTime(row.startedAt),
+  COMPLETED: (row) => shortTime(row.completedAt),
+  STEPS: (row) => row.steps,
+  'LAST STEP': (row) => row.lastStep,
+  'NEXT TIMEOUT': ({ timeouts: [next] }) => next && `${next.name} at ${shortTime(next.dueAt)}`,
+  NOTE: (row) => row.unreadable ?? stampText(row.audit),
+};
+
 export const LIST_COLUMNS: { readonly [Kind in keyof Lists]: Columns<Lists[Kind]> } = {
   pending: OPEN_EVENT,
   scheduled: OPEN_EVENT,
@@ -104,6 +119,7 @@ export const LIST_COLUMNS: { readonly [Kind in keyof Lists]: Columns<Lists[Kind]
     NOTE: errorOf,
   },
   effects: EFFECT,
+  sagas: SAGA,
   'dead-letters': {
     ...SUBSCRIPTION,
     QUEUE: (row) => row.queue,

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { errorName, OutboxError } from '../base/errors.js';
-import type { EraseOptions, EraseReport } from '../operator/index.js';
+import type { EraseOptions, EraseReport, SagaId } from '../operator/index.js';
 import { type ChangeFlags, withBulk, withChange } from './change-flags.js';
 import { connect } from './connect.js';
 import { printOmissions } from './omissions.js';
@@ -10,7 +10,7 @@ import { change } from './run-change.js';
 import type { Terminal } from './terminal.js';
 import { parseAggregate, repeated } from './values.js';
 
-const KINDS = ['aggregate', 'workflow', 'event', 'metadata'] as const;
+const KINDS = ['aggregate', 'workflow', 'event', 'metadata', 'saga'] as const;
 
 type Kind = (typeof KINDS)[number];
 type Named = Record<Kind, string[]>;
@@ -35,9 +35,9 @@ function addFromFile(named: Named, path: string): void {
     if (/^\s*(#|$)/.test(line)) continue;
     const [, word = '', value = ''] = /^(\S+)\s+(.+)$/.exec(line.trim()) ?? [];
     const kind = KINDS.find((each) => each === word.toLowerCase());
-    if (!kind || (kind === 'aggregate' && !/^[^/]+\/./.test(value))) {
+    if (!kind || ((kind === 'aggregate' || kind === 'saga') && !/^[^/]+\/./.test(value))) {
       throw refusal(
-        `Line ${index + 1} of ${path} must be aggregate TYPE/ID, workflow ID, event ID or metadata KEY=VALUE.`,
+        `Line ${index + 1} of ${path} must be aggregate TYPE/ID, workflow ID, event ID, metadata KEY=VALUE or saga NAME/KEY.`,
       );
     }
     named[kind].push(value);
@@ -55,9 +55,15 @@ function metadataOf(pairs: readonly string[]): Record<string, string[]> {
   return Object.fromEntries(values);
 }
 
+function parseSaga(text: string): SagaId {
+  const [, name, key] = /^([^/]+)\/(.+)$/s.exec(text) ?? [];
+  if (!name || !key) throw refusal('Give a saga as its name and key, such as checkout/42.');
+  return { subscription: name.replaceAll('%2F', '/'), key };
+}
+
 function aimOf(ids: string[], flags: EraseFlags, cwd: string): EraseOptions {
-  const { aggregate = [], workflow = [], metadata = [], file, source, reason } = flags;
-  const named: Named = { aggregate, workflow, event: ids, metadata };
+  const { aggregate = [], workflow = [], metadata = [], saga = [], file, source, reason } = flags;
+  const named: Named = { aggregate, workflow, event: ids, metadata, saga };
   if (file !== undefined) addFromFile(named, resolve(cwd, file));
   const some = (kind: Kind): string[] | undefined => (named[kind].length > 0 ? named[kind] : undefined);
   return {
@@ -65,6 +71,7 @@ function aimOf(ids: string[], flags: EraseFlags, cwd: string): EraseOptions {
     workflowIds: some('workflow'),
     ids: some('event'),
     metadata: some('metadata') && metadataOf(named.metadata),
+    sagas: some('saga')?.map(parseSaga),
     source,
     reason,
   };
@@ -93,7 +100,11 @@ export function addEraseCommand(program: Command, terminal: Terminal): void {
     .option('--aggregate <type/id>', 'every event of this aggregate; repeat it for several', repeated)
     .option('--workflow <id>', 'every event of this workflow; repeat it for several', repeated)
     .option('--metadata <key=value>', 'every event with this value; repeat it for several of one key', repeated)
-    .option('--file <path>', 'a line for each: aggregate TYPE/ID, workflow ID, event ID or metadata KEY=VALUE')
+    .option('--saga <name/key>', 'the state of this saga, which must be over; repeat it for several', repeated)
+    .option(
+      '--file <path>',
+      'a line for each: aggregate TYPE/ID, workflow ID, event ID, metadata KEY=VALUE or saga NAME/KEY',
+    )
     .option('--source <source>', 'only events of this source');
   withChange(withBulk(command), 'required').action((ids: string[], flags: EraseFlags) => erase(terminal, ids, flags));
 }

@@ -1,6 +1,6 @@
-import { Argument, type Command } from 'commander';
+import { Argument, type Command, Option } from 'commander';
 import { OutboxError } from '../base/errors.js';
-import type { AggregateId, Omission, Page, PagedList, PageOptions } from '../operator/index.js';
+import type { AggregateId, Omission, Page, PagedList, PageOptions, SagaStatus } from '../operator/index.js';
 import { MAX_LIMIT } from '../operator/listing.js';
 import { type ArchiveFlags, archiveSpanOf, withArchiveSpan } from './archive-flags.js';
 import { LIST_COLUMNS, TIMELINE } from './columns.js';
@@ -93,11 +93,12 @@ export function addListCommand(program: Command, terminal: Terminal): void {
   const command = program
     .command('list')
     .description('list what waits, or the audit log')
-    .addArgument(new Argument('<what>', 'which list').choices(Object.keys(LIST_COLUMNS)));
+    .addArgument(new Argument('<what>', 'which list').choices(Object.keys(LIST_COLUMNS)))
+    .addOption(new Option('--status <status>', 'which sagas (default: open)').choices(['open', 'completed', 'ended']));
   withConnection(withScope(withPaging(withFailureFilter(command, terminal)))).action(
-    <Kind extends PagedList>(kind: Kind | 'dead-letters', flags: ListFlags & FilterFlags) => {
+    <Kind extends PagedList>(kind: Kind | 'dead-letters', flags: ListFlags & FilterFlags & { status?: SagaStatus }) => {
       const operator = connect(flags, terminal.host);
-      const filter = failureFilterOf(flags);
+      const filter = { ...failureFilterOf(flags), status: flags.status };
       if (kind === 'dead-letters') {
         const letters = streamed(
           flags,

@@ -13,6 +13,7 @@ import { addListCommand, addTimelineCommand } from './list.js';
 import { addPauseCommands } from './pause.js';
 import { addReplayCommand } from './replay.js';
 import { addRetryCommands } from './retry.js';
+import { addSagaCommands } from './saga.js';
 import { addShowCommand } from './show.js';
 import { addSkipCommand } from './skip.js';
 import { addStatusCommand } from './status.js';
@@ -56,6 +57,7 @@ export function createProgram(terminal: Terminal): Command {
   addRetryCommands(program.commandsGroup('Repair:'), terminal);
   addSkipCommand(program, terminal);
   addEffectCommands(program, terminal);
+  addSagaCommands(program, terminal);
   addPauseCommands(program, terminal);
   addReplayCommand(program, terminal);
   addBackfillCommand(program.commandsGroup('History:'), terminal);

@@ -12,7 +12,7 @@ const CLEAR_SCREEN = '\u001b[H\u001b[2J';
 
 const COLUMNS_OF: Partial<Record<Part, readonly string[]>> = {
   table: ['PENDING', 'OLDEST', 'SCHEDULED', 'PARKED'],
-  inbox: ['FAILED', 'HELD', 'UNKNOWN EFFECTS'],
+  inbox: ['FAILED', 'HELD', 'UNKNOWN EFFECTS', 'OPEN SAGAS'],
   queue: ['QUEUED', 'IN FLIGHT'],
   'dead-letter queue': ['DLQ'],
   'delivery dead-letter queue': ['DELIVERY DLQ'],
@@ -30,7 +30,10 @@ function masked<Row>(
         where === nameOf(row) && advice.code === 'part-unreadable' && COLUMNS_OF[advice.part]?.includes(column),
     );
   return Object.fromEntries(
-    Object.entries(columns).map(([column, cell]) => [column, (row: Row) => (isUnread(row, column) ? '?' : cell(row))]),
+    Object.entries(columns).map(([column, cell]) => [
+      column,
+      (row: Row) => (isUnread(row, column) && cell(row) !== undefined ? '?' : cell(row)),
+    ]),
   );
 }
 

@@ -43,6 +43,8 @@ export interface ConsumerDescriptor extends Wiring, Routing {
   readonly queueUrl: string;
   readonly deadLetterQueueUrl: string;
   readonly deliveryDeadLetterQueueUrl: string;
+  /** Only if the subscription is a saga. */
+  readonly saga?: { readonly maxAgeSeconds: number };
 }
 
 /** What an `Outbox` or a `Consumer` says of itself in a stack output, as JSON, for the operator to find. */

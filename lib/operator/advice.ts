@@ -6,6 +6,7 @@ import type {
   HistoryOmissionAdvice,
 } from './history-advice.js';
 import type { Delivery, OutboxEvent } from './results.js';
+import type { SagaChangeAdvice, SagaErrorAdvice, SagaProblemAdvice } from './saga-types.js';
 
 /** Why a command found nothing to do with an event that it was given. */
 export type UnmatchedReason =
@@ -36,6 +37,7 @@ export type OmissionAdvice =
 export type ChangeAdvice =
   | OmissionAdvice
   | HistoryChangeAdvice
+  | SagaChangeAdvice
   | {
       readonly code:
         | 'sent'
@@ -96,6 +98,7 @@ export type ChangeAdvice =
 export type ProblemAdvice =
   | OmissionAdvice
   | ArchiveProblemAdvice
+  | SagaProblemAdvice
   | { readonly code: 'bus-missing' | 'events-parked' | 'events-unpublished' }
   | { readonly code: 'relay-not-polling' | 'consumer-not-polling'; readonly state: string }
   | { readonly code: 'dead-letters'; readonly subscription: string; readonly hasFailures: boolean }
@@ -124,6 +127,7 @@ export type CheckAdvice =
 /** Why an operation could not run. The `OutboxError` that it throws has this as its `advice`. */
 export type ErrorAdvice =
   | HistoryErrorAdvice
+  | SagaErrorAdvice
   | { readonly code: 'no-credentials' | 'no-region' | 'credentials-refused' }
   | { readonly code: 'access-denied' | 'unreachable' | 'resource-missing' | 'other'; readonly message: string }
   | { readonly code: 'request-failed'; readonly name: string; readonly message: string }

@@ -29,7 +29,7 @@ export class Selector {
   readonly #metadata: ReturnType<typeof metadataOf>;
 
   constructor(private readonly options: EraseOptions) {
-    const { aggregates, workflowIds, ids } = options;
+    const { aggregates, workflowIds, ids, sagas } = options;
     checkTexts('workflowIds', workflowIds);
     checkTexts('ids', ids);
     if (aggregates !== undefined && !(Array.isArray(aggregates) && aggregates.length > 0)) {
@@ -44,8 +44,14 @@ export class Selector {
     this.#metadata = metadataOf(options);
     for (const value of this.#metadata?.values ?? [])
       this.#name(`metadata ${value}`, `${this.#metadata?.key}=${value}`);
-    if (this.#named.size === 0)
-      throw badArgument('Say what to erase: aggregates, workflows, event ids or a metadata value.');
+    if (sagas !== undefined && !(Array.isArray(sagas) && sagas.length > 0))
+      throw badArgument('sagas must list one or more.');
+    if (!this.namesEvents && !sagas)
+      throw badArgument('Say what to erase: aggregates, workflows, event ids, a metadata value or sagas.');
+  }
+
+  get namesEvents(): boolean {
+    return this.#named.size > 0;
   }
 
   get unmatched(): string[] {
@@ -54,7 +60,7 @@ export class Selector {
 
   /** The options as the audit log may keep them: how many of each were named, and never which. */
   get audited(): object {
-    const { aggregates, workflowIds, ids, metadata, reason, ...rest } = this.options;
+    const { aggregates, workflowIds, ids, metadata, sagas, reason, ...rest } = this.options;
     const hidden = [...(this.#metadata?.values ?? [])].filter(({ length }) => length >= SHORTEST_HIDDEN);
     return {
       ...rest,
@@ -62,6 +68,7 @@ export class Selector {
       aggregates: aggregates?.length,
       workflowIds: workflowIds?.length,
       ids: ids?.length,
+      sagas: sagas?.length,
       metadata: this.#metadata && { [this.#metadata.key]: this.#metadata.values.size },
     };
   }

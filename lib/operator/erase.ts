@@ -15,6 +15,7 @@ import type { Unreached } from './history-advice.js';
 import type { EraseOptions } from './history-options.js';
 import type { EraseReport } from './history-results.js';
 import { mapAll } from './pages.js';
+import { eraseSaga, sagaNamed } from './sagas.js';
 import type { Outbox, Session } from './session.js';
 
 /** The bus retries for a day, and SQS then keeps a message for at most 14. */
@@ -72,6 +73,7 @@ function reportUnreached({ session, omissions }: ChangeRun, now: number): void {
   if (consumers.length > 0 && !(outboxes.length > 0 && outboxes.every(({ archive }) => archive))) {
     add('effects', longest(consumers.map((consumer) => consumer.markerRetentionSeconds)));
   }
+  if (consumers.some(({ saga }) => saga)) add('sagas');
   add('object-versions');
   add('other-stacks');
   add('your-own');
@@ -83,6 +85,7 @@ function reportUnreached({ session, omissions }: ChangeRun, now: number): void {
 export async function erase(session: Session, options: EraseOptions): Promise<EraseReport> {
   requireReason(options);
   const selector = new Selector(options);
+  const sagas = options.sagas?.map((id) => sagaNamed(session, id)) ?? [];
   const run = new ChangeRun(session, 'erase', selector.audited);
   const erasure = new Erasure(run, selector);
   const inboxes = inboxesOf(session.consumers);
@@ -93,13 +96,14 @@ export async function erase(session: Session, options: EraseOptions): Promise<Er
       : error;
   });
 
+  await run.each([sagas], (saga) => eraseSaga(run, saga));
   // Sources before their copies: a repair writes the archive from the table, and a backfill the inboxes from both.
-  for (const outbox of session.outboxes) {
+  for (const outbox of selector.namesEvents ? session.outboxes : []) {
     await eraseTable(erasure, outbox);
     const archive = archiveOf(session, outbox);
     if (archive) await eraseArchive(erasure, archive);
   }
-  await eraseInboxes(erasure, inboxes);
+  if (selector.namesEvents) await eraseInboxes(erasure, inboxes);
   // An interrupted run skips this, as it must: it has not seen every event that may share a payload.
   await erasure.payloads.deleteReleased();
   for (const name of run.interrupted ? [] : selector.unmatched) {

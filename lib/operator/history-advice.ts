@@ -21,7 +21,7 @@ export type HistoryOmissionAdvice =
 
 /** Where data may remain after an erasure. */
 export type Unreached =
-  'queues' | 'stream' | 'backups' | 'object-versions' | 'receipts' | 'effects' | 'other-stacks' | 'your-own';
+  'queues' | 'stream' | 'backups' | 'object-versions' | 'receipts' | 'effects' | 'sagas' | 'other-stacks' | 'your-own';
 
 /** What became of one event, or of one copy of it. */
 export type HistoryChangeAdvice =

@@ -1,5 +1,6 @@
 import type { BackfillProgress, MissingEvent } from './history-results.js';
 import type { AggregateId, ChangeOptions, HistoryFilter, Scope } from './options.js';
+import type { SagaId } from './saga-types.js';
 
 /** A span of time, which bounds when events became available. Each end is a date or epoch milliseconds. */
 export interface ArchiveSpan {
@@ -59,6 +60,8 @@ export interface EraseOptions extends ChangeOptions {
   readonly ids?: readonly string[];
   /** Every event whose `metadata` has one of these values under one key, such as `{ customer: ['c7', 'c9'] }`. */
   readonly metadata?: Readonly<Record<string, string | readonly string[]>>;
+  /** The states of these sagas, which must be over. By default no saga's state is erased, whatever its events. */
+  readonly sagas?: readonly SagaId[];
   /** Only events of this source. By default, those of any source. */
   readonly source?: string;
   /** Why, for the audit log, which keeps it for 400 days. So give a ticket's number and not a name. */

@@ -7,4 +7,5 @@ export type * from './history-results.js';
 export { createOperator, type Operator } from './operator.js';
 export type * from './options.js';
 export type * from './results.js';
+export type * from './saga-types.js';
 export type { Topology } from './topology.js';

@@ -14,9 +14,10 @@ import type { ListOptions, PageOptions } from './options.js';
 import { readOpenEvent } from './outbox-events.js';
 import { flatten, mapAll, mapPages } from './pages.js';
 import type { AuditEntry, DeadLetter, HeldEvent, Lists, OutboxEvent, Page, PagedList } from './results.js';
+import { sagaListing } from './sagas.js';
 import { type Consumer, logOf, type Place, type Session } from './session.js';
 
-type Lister<Entry> = (session: Session, filter: Filter) => Listing<Entry>;
+type Lister<Entry> = (session: Session, filter: Filter, options: ListOptions) => Listing<Entry>;
 
 const FILTERED_LISTS = ['failed', 'parked', 'dead-letters'];
 
@@ -85,6 +86,7 @@ const LISTINGS: { readonly [Kind in PagedList]: Lister<Lists[Kind]> } = {
     readOpenEffect(consumer, pk).then((effect) => (effect?.status === 'running' ? undefined : effect)),
   ),
   audit,
+  sagas: sagaListing,
 };
 
 const DEAD_LETTER_QUEUES = [
@@ -114,6 +116,8 @@ async function* deadLetters({ consumers }: Session, filter: Filter): AsyncGenera
 
 function filterFor(kind: string, options: ListOptions): Filter {
   const filter = new Filter(options);
+  if (kind === 'sagas') return filter;
+  if (options.status !== undefined) throw badArgument('Only the list sagas has a filter by status.');
   if (!filter.narrows || FILTERED_LISTS.includes(kind)) return filter;
   throw badArgument(
     `The list ${kind} has no filter by group, type, category or time. ${FILTERED_LISTS.join(', ')} have.`,
@@ -131,7 +135,7 @@ export function list<Kind extends keyof Lists>(
   const entries =
     kind === 'dead-letters'
       ? deadLetters(session, filter)
-      : entriesOf<unknown>(LISTINGS[kind as PagedList](session, filter));
+      : entriesOf<unknown>(LISTINGS[kind as PagedList](session, filter, options));
   return entries as AsyncIterable<Lists[Kind]>;
 }
 
@@ -142,5 +146,5 @@ export function listPage<Kind extends PagedList>(
 ): Promise<Page<Lists[Kind]>> {
   checkChoice('A list that has pages', kind, Object.keys(LISTINGS));
   const filter = filterFor(kind, options);
-  return pageOf(LISTINGS[kind](filter.narrow(session), filter), options);
+  return pageOf(LISTINGS[kind](filter.narrow(session), filter, options), options);
 }

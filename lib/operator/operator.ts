@@ -27,6 +27,8 @@ import { redrive, retry } from './redrive.js';
 import { replay } from './replay.js';
 import { resolveEffect, resolveEffects } from './resolve.js';
 import type * as Results from './results.js';
+import type { EndSagaOptions, SagaReport, ShowSagaOptions } from './saga-types.js';
+import { endSaga, showSaga } from './sagas.js';
 import { narrow } from './scope.js';
 import { openSession, type Session } from './session.js';
 import { show } from './show.js';
@@ -64,6 +66,8 @@ export interface Operator {
     key: string,
     options?: { readonly subscription?: string; readonly result?: boolean },
   ): Promise<Results.EffectRecord>;
+  /** One saga's open timeouts and history. With `state`, also its state. */
+  showSaga(options: ShowSagaOptions): Promise<SagaReport>;
   /** A workflow's events by time, or an aggregate's by version. */
   timeline(options: Options.TimelineOptions & ArchiveOption): AsyncIterable<Results.TimelineEntry>;
   /** One page of a timeline, and the token for the next. Unlike `timeline`, it names the outboxes that are not in view. */
@@ -80,6 +84,8 @@ export interface Operator {
   resolveEffect(options: Options.ResolveEffectOptions): Promise<Results.ChangeReport>;
   /** The same for many effects, with one pass through the dead letters for all of them. */
   resolveEffects(options: Options.ResolveEffectsOptions): Promise<Results.ChangeReport>;
+  /** Ends an open saga as if it had completed. No handler runs, so nothing is compensated. */
+  endSaga(options: EndSagaOptions): Promise<Results.ChangeReport>;
   /** Disables a subscription's event source mapping, and waits until Lambda has stopped. Its events stay in the queue. */
   pause(options: Options.PauseOptions): Promise<Results.ChangeReport>;
   /** Enables a paused subscription's event source mapping, and waits until Lambda has. */
@@ -113,11 +119,12 @@ const KEYS: Record<keyof Operator, readonly string[]> = {
   status: [...SCOPE, 'countLimit'],
   topology: [],
   failureGroups: [...SCOPE, ...FILTER_KEYS, 'limit', 'signal', 'onProgress'],
-  list: [...SCOPE, ...FILTER_KEYS],
-  listPage: [...SCOPE, ...FILTER_KEYS, ...PAGE],
+  list: [...SCOPE, ...FILTER_KEYS, 'status'],
+  listPage: [...SCOPE, ...FILTER_KEYS, 'status', ...PAGE],
   causation: [...SCOPE, 'source'],
   show: [...SCOPE, 'source', 'payload', 'archive'],
   showEffect: ['subscription', 'result'],
+  showSaga: ['subscription', 'key', 'state'],
   timeline: [...SCOPE, 'workflowId', 'aggregate', 'archive'],
   timelinePage: [...SCOPE, ...PAGE, 'workflowId', 'aggregate'],
   retry: [...SELECTION, 'only', 'force'],
@@ -126,6 +133,7 @@ const KEYS: Record<keyof Operator, readonly string[]> = {
   skip: [...CHANGE, 'subscription', 'aggregate', 'source', 'toVersion'],
   resolveEffect: [...CHANGE, 'subscription', 'key', 'outcome', 'result'],
   resolveEffects: [...CHANGE, 'subscription', 'keys', 'all', 'name', 'source', 'since', 'until', 'outcome', 'result'],
+  endSaga: [...CHANGE, 'subscription', 'key'],
   pause: [...CHANGE, 'subscription', 'waitSeconds'],
   resume: [...CHANGE, 'subscription', 'waitSeconds'],
   replay: [...HISTORY, 'ids', 'toAll'],
@@ -135,7 +143,7 @@ const KEYS: Record<keyof Operator, readonly string[]> = {
   verifyArchive: [...CHANGE, 'outbox', 'since', 'until', 'graceSeconds', 'repair', 'onFinding', 'onProgress'],
   backfill: [...HISTORY, 'allowEffects', 'allowEmits', 'restart', 'maxQueueDepth', 'onProgress'],
   backfills: SCOPE,
-  erase: [...CHANGE, 'aggregates', 'workflowIds', 'ids', 'metadata', 'source'],
+  erase: [...CHANGE, 'aggregates', 'workflowIds', 'ids', 'metadata', 'sagas', 'source'],
 };
 
 function checkOptions(options: Options.OperatorOptions): void {
@@ -216,6 +224,7 @@ export function createOperator(options: Options.OperatorOptions): Operator {
     listPage: (kind, given = {}) => call('listPage', given, (session) => listPage(session, kind, given)),
     show: (eventId, given = {}) => call('show', given, (session) => show(session, eventId, given)),
     showEffect: (key, given = {}) => call('showEffect', given, (session) => showEffect(session, key, given.result)),
+    showSaga: (given) => call('showSaga', given, showSaga),
     timeline: (given) => stream('timeline', given, (session) => timeline(session, given)),
     timelinePage: (given) => call('timelinePage', given, timelinePage),
     retry: (given) => call('retry', given, retry),
@@ -224,6 +233,7 @@ export function createOperator(options: Options.OperatorOptions): Operator {
     skip: (given) => call('skip', given, skip),
     resolveEffect: (given) => call('resolveEffect', given, resolveEffect),
     resolveEffects: (given) => call('resolveEffects', given, resolveEffects),
+    endSaga: (given) => call('endSaga', given, endSaga),
     pause: (given) => call('pause', given, (session) => setPolling(session, given, false)),
     resume: (given) => call('resume', given, (session) => setPolling(session, given, true)),
     replay: (given) => call('replay', given, replay),

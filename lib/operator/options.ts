@@ -2,6 +2,7 @@ import type { AwsClient, ClientConfig } from '../base/requests.js';
 import type { Clock } from '../base/time.js';
 import type { ArchiveSpan } from './history-options.js';
 import type { Change, Check, Finding } from './results.js';
+import type { SagaStatus } from './saga-types.js';
 
 /** Where an operator finds the stacks, and how it reaches AWS. Give `stacks`, `outputs` or both. */
 export interface OperatorOptions {
@@ -52,8 +53,11 @@ export interface FailureFilter {
   readonly until?: Date | number;
 }
 
-/** Narrows a list. The filter is for `failed`, `parked` and `dead-letters`. */
-export interface ListOptions extends Scope, FailureFilter {}
+/** Narrows a list. The filter is for `failed`, `parked` and `dead-letters`. For `sagas`, its times bound the start. */
+export interface ListOptions extends Scope, FailureFilter {
+  /** Which `sagas` to list. By default, the open ones. */
+  readonly status?: SagaStatus;
+}
 
 /** Picks one page of a list or a timeline. */
 export interface PageOptions extends Scope {

@@ -1,5 +1,6 @@
 import type { Aggregate, Envelope } from '../events/envelope.js';
 import type { ChangeAdvice, CheckAdvice, OmissionAdvice, ProblemAdvice } from './advice.js';
+import type { SagaEntry } from './saga-types.js';
 
 /** Something that an operation did not cover. */
 export interface Omission {
@@ -54,6 +55,9 @@ export interface SubscriptionStatus {
   readonly oldestHeldSeconds: number;
   /** Outside effects whose outcome a person must find out. */
   readonly unknownEffects: number;
+  /** Sagas that have started and are not over. Absent, like the age of the oldest, for a plain subscription. */
+  readonly openSagas?: number;
+  readonly oldestSagaSeconds?: number;
   /** The state of its event source mapping, as Lambda names it, or `Missing`. */
   readonly mapping: string;
   /** Set if a count stopped at `countLimit`, so that there may be more. */
@@ -211,6 +215,7 @@ export interface Lists {
   readonly effects: EffectRecord;
   readonly 'dead-letters': DeadLetter;
   readonly audit: AuditEntry;
+  readonly sagas: SagaEntry;
 }
 
 /** The lists that can be resumed. SQS cannot say where a reader of dead letters stopped. */

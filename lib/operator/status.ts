@@ -74,13 +74,14 @@ async function subscriptionStatus(
     (await omissions.read(consumer, part, () => readQueue(queue))) ?? NO_MESSAGES;
   const items = async (kind: AttentionKind) =>
     (await omissions.read(consumer, 'inbox', () => countWaiting(inbox, kind, limit / ATTENTION_SHARDS))) ?? NO_ITEMS;
-  const [queue, handler, delivery, failed, held, effects, mapping] = await Promise.all([
+  const [queue, handler, delivery, failed, held, effects, sagas, mapping] = await Promise.all([
     depth('queue', consumer.queue),
     depth('dead-letter queue', deadLetters.handler),
     depth('delivery dead-letter queue', deadLetters.delivery),
     items('failure'),
     items('held'),
     items('effect'),
+    consumer.saga && items('saga' as never),
     mappingState(session, consumer, omissions),
   ]);
   return {
@@ -95,8 +96,9 @@ async function subscriptionStatus(
     held: held.count,
     oldestHeldSeconds: held.oldestSeconds,
     unknownEffects: effects.count,
+    ...(sagas && { openSagas: sagas.count, oldestSagaSeconds: sagas.oldestSeconds }),
     mapping,
-    partial: failed.partial ?? held.partial ?? effects.partial,
+    partial: failed.partial ?? held.partial ?? effects.partial ?? sagas?.partial,
   };
 }
 
@@ -116,7 +118,8 @@ function outboxRules({
   ];
 }
 
-function subscriptionRules(status: SubscriptionStatus): Rule[] {
+function subscriptionRules(status: SubscriptionStatus, { saga }: Consumer): Rule[] {
+  const { maxAgeSeconds = Infinity } = saga ?? {};
   const { subscription, mapping } = status;
   const paused = mapping === 'Disabled';
   return [
@@ -125,6 +128,7 @@ function subscriptionRules(status: SubscriptionStatus): Rule[] {
     [status.oldestFailureSeconds >= PATIENCE_SECONDS.failure, { code: 'failing-too-long', subscription }],
     [status.oldestHeldSeconds >= PATIENCE_SECONDS.held, { code: 'held-too-long', subscription }],
     [status.unknownEffects > 0, { code: 'effects-unknown', subscription }],
+    [(status.oldestSagaSeconds ?? 0) >= maxAgeSeconds, { code: 'sagas-overdue', subscription, maxAgeSeconds }],
     [paused, { code: 'consumer-paused', subscription }],
     [!paused && isStopped(mapping), { code: 'consumer-not-polling', state: mapping }],
   ];
@@ -156,7 +160,9 @@ export async function status(session: Session, { countLimit }: StatusOptions): P
       .filter(({ needsAttention }) => needsAttention)
       .map(({ where = '', detail, advice }) => ({ where, problem: detail, command: DOCTOR_COMMAND, advice })),
     ...outboxes.flatMap((each) => problemsOf(each.outbox, outboxRules(each))),
-    ...subscriptions.flatMap((each) => problemsOf(each.subscription, subscriptionRules(each))),
+    ...subscriptions.flatMap((each, index) =>
+      problemsOf(each.subscription, subscriptionRules(each, session.consumers[index] as Consumer)),
+    ),
   ];
   return { at: isoTime(session.system.now()), outboxes, subscriptions, problems, omissions: omissions.list };
 }

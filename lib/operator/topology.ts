@@ -19,6 +19,8 @@ export interface Topology {
     /** Its event types, by source. */
     readonly types: Readonly<Record<string, readonly string[]>>;
     readonly ordering?: Ordering;
+    /** Set if it is a saga. */
+    readonly saga?: true;
   }[];
 }
 
@@ -30,11 +32,12 @@ export async function topology({ stacks, outboxes, consumers }: Session): Promis
     accounts: distinct(4),
     regions: distinct(3),
     outboxes: outboxes.map(({ label, busArn }) => ({ outbox: label, busArn })),
-    subscriptions: consumers.map(({ label, busArn, types, ordering }) => ({
+    subscriptions: consumers.map(({ label, busArn, types, ordering, saga }) => ({
       subscription: label,
       busArns: [busArn],
       types,
       ordering,
+      saga: saga && true,
     })),
   };
 }

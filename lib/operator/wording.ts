@@ -9,6 +9,8 @@ import type {
 } from './advice.js';
 import type { HistoryAdvice } from './history-advice.js';
 import { HISTORY } from './history-wording.js';
+import type { SagaAdvice } from './saga-types.js';
+import { SAGAS } from './saga-wording.js';
 
 // All of the operator's advice in words. A fact suits any face. A hint is the next step at the command line.
 
@@ -77,7 +79,7 @@ const OMISSIONS: Wording<Exclude<OmissionAdvice, HistoryAdvice>> = {
   ],
 };
 
-const CHANGES: Wording<Exclude<ChangeAdvice, OmissionAdvice | HistoryAdvice>> = {
+const CHANGES: Wording<Exclude<ChangeAdvice, OmissionAdvice | SagaAdvice | HistoryAdvice>> = {
   sent: 'sent to the queue',
   'sent-unreadable': 'sent to the queue as it is, though it is no readable event',
   'published-again': ({ duplicateAt }) =>
@@ -146,7 +148,7 @@ export const DOCTOR_COMMAND = 'outbox doctor';
 const listAt = (list: string, subscription: string): string => `outbox list ${list} --subscription ${subscription}`;
 
 /** Each hint is a whole command. */
-const PROBLEMS: Wording<Exclude<ProblemAdvice, OmissionAdvice | HistoryAdvice>> = {
+const PROBLEMS: Wording<Exclude<ProblemAdvice, OmissionAdvice | SagaAdvice | HistoryAdvice>> = {
   'bus-missing': ['The bus does not exist, so events are accepted and dropped.', DOCTOR_COMMAND],
   'events-parked': ['Events are parked.', 'outbox list parked'],
   'events-unpublished': ['Events are not being published.', 'outbox list pending'],
@@ -203,7 +205,7 @@ const CHECKS: Wording<Exclude<CheckAdvice, HistoryAdvice>> = {
   },
 };
 
-const ERRORS: Wording<Exclude<ErrorAdvice, HistoryAdvice>> = {
+const ERRORS: Wording<Exclude<ErrorAdvice, SagaAdvice | HistoryAdvice>> = {
   'no-credentials': ['No AWS credentials were found.', 'Sign in, or choose a profile with --profile.'],
   'no-region': ['No AWS region is set.', 'Pass --region, or set AWS_REGION.'],
   'credentials-refused': 'AWS refused the credentials, which may have expired. Sign in again.',
@@ -237,7 +239,15 @@ const ERRORS: Wording<Exclude<ErrorAdvice, HistoryAdvice>> = {
   'choose-outbox': ({ among }) => ['', `Choose with --outbox among ${among.join(', ')}.`],
 };
 
-const WORDING = { ...OMISSIONS, ...CHANGES, ...PROBLEMS, ...CHECKS, ...ERRORS, ...HISTORY } as Wording<Advice>;
+const WORDING = {
+  ...OMISSIONS,
+  ...CHANGES,
+  ...PROBLEMS,
+  ...CHECKS,
+  ...ERRORS,
+  ...HISTORY,
+  ...SAGAS,
+} as Wording<Advice>;
 
 /** Either part may be empty. A face that has buttons shows the fact, and turns the code into its own next step. */
 export function wordsFor(advice: Advice): { readonly fact: string; readonly hint: string } {

@@ -1,3 +1,4 @@
+import { isRecord } from '../base/checks.js';
 import { isOutboxError, safeError } from '../base/errors.js';
 import type { Envelope } from '../events/envelope.js';
 import { type BackfillMark, parseKept } from '../events/message.js';
@@ -8,6 +9,7 @@ import type { EffectItem } from './effects.js';
 import type { EventItem } from './events.js';
 import { splitKey } from './keys.js';
 import type { FailureItem } from './markers.js';
+import type { SagaItem } from './sagas.js';
 import { fromItem, getItem, type Item, type Table } from './table.js';
 
 /** As much of an item as can be read. One bad item must never stop a listing. */
@@ -87,6 +89,14 @@ export function inspectHeld(inbox: Inbox, pk: string): Promise<Inspected<HeldIte
 
 export function inspectCursor(inbox: Inbox, stream: Stream): Promise<Inspected<Cursor> | undefined> {
   return inspect(inbox, cursorKey(inbox.subscription, stream));
+}
+
+export async function inspectSaga(inbox: Inbox, pk: string): Promise<Inspected<SagaItem> | undefined> {
+  const saga = await inspect<SagaItem>(inbox, pk);
+  if (!saga?.fields) return saga;
+  const { timeouts, history } = saga.fields;
+  const whole = [timeouts, history].every((list) => Array.isArray(list) && list.every(isRecord));
+  return whole ? saga : { pk, unreadable: 'Its timeouts or its history are damaged.' };
 }
 
 export function inspectAudit(table: Table, pk: string): Promise<Inspected<AuditItem> | undefined> {
