@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { OutboxError } from '../base/errors.js';
-import { createOperator, type Operator, type Scope } from '../operator/index.js';
+import { createOperator, type Operator, type OperatorOptions, type Scope } from '../operator/index.js';
 import { readOutputsFile } from './outputs-file.js';
 import type { Host } from './terminal.js';
 import { repeated } from './values.js';
@@ -40,7 +40,11 @@ export function scopeOf({ outbox, subscription }: CommonFlags): Scope {
   return { outbox, subscription };
 }
 
-export function connect(flags: CommonFlags, { env, cwd, clock: hostClock }: Host): Operator {
+/** `local` says that they lead to the embedded runtime of `outbox dev`. */
+export function operatorOptionsOf(
+  flags: CommonFlags,
+  { env, cwd, clock: hostClock }: Host,
+): { options: OperatorOptions; local: boolean } {
   // A flag replaces both variables, so that one left in the shell cannot add a second deployment.
   const flagged = flags.stack !== undefined || flags.outputs !== undefined;
   const stacks = flagged ? flags.stack : (env.OUTBOX_STACK?.match(/[^,\s]+/g) ?? undefined);
@@ -53,7 +57,12 @@ export function connect(flags: CommonFlags, { env, cwd, clock: hostClock }: Host
   const { profile, endpointUrl: endpoint, actor } = flags;
   // The AWS CLI reads AWS_DEFAULT_REGION, and the SDK does not.
   const region = flags.region ?? (env.AWS_REGION || env.AWS_DEFAULT_REGION || undefined);
-  return createOperator({ stacks, outputs, clientConfig: local ?? { profile, region, endpoint }, clock, actor });
+  const clientConfig = local ?? { profile, region, endpoint };
+  return { options: { stacks, outputs, clientConfig, clock, actor }, local: local !== undefined };
+}
+
+export function connect(flags: CommonFlags, host: Host): Operator {
+  return createOperator(operatorOptionsOf(flags, host).options);
 }
 
 /** The flags that point another command at the same stacks. */

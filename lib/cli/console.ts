@@ -2,7 +2,8 @@ import { once } from 'node:events';
 import type { Command } from 'commander';
 import type { Job } from '../console/protocol.js';
 import type { ConsoleOptions, RunningConsole } from '../console/server.js';
-import { type CommonFlags, connect, withConnection } from './connect.js';
+import { createOperator } from '../operator/index.js';
+import { type CommonFlags, operatorOptionsOf, withConnection } from './connect.js';
 import type { Terminal } from './terminal.js';
 import { wholeNumber } from './values.js';
 
@@ -20,21 +21,22 @@ function changeLine({ operation, state, progress, fault }: Job): string {
 /** Starts the console, and logs each change that is made in it. */
 export async function serveConsole(
   terminal: Terminal,
-  options: Omit<ConsoleOptions, 'now' | 'onChange'>,
+  options: Omit<ConsoleOptions, 'onChange'>,
 ): Promise<RunningConsole> {
   // Loaded late, so that other commands do not wait for the server's libraries.
   const { startConsole } = await import('../console/server.js');
-  const now = terminal.host.clock?.now ?? Date.now;
-  return startConsole({ ...options, now, onChange: (job) => terminal.tell(changeLine(job)) });
+  return startConsole({ ...options, onChange: (job) => terminal.tell(changeLine(job)) });
 }
 
 async function runConsole(terminal: Terminal, flags: ConsoleFlags): Promise<void> {
   const { signal } = terminal.host;
   const { port, allowChanges = false } = flags;
-  const operator = connect(flags, terminal.host);
+  const { options, local } = operatorOptionsOf(flags, terminal.host);
+  const operator = createOperator(options);
+  const now = options.clock?.now ?? Date.now;
   // A wrong stack name or missing credentials are reported here, and not in the browser.
   const { stacks, accounts, regions } = await operator.topology();
-  const { url, stop } = await serveConsole(terminal, { operator, port, allowChanges, local: false });
+  const { url, stop } = await serveConsole(terminal, { operator: () => operator, port, allowChanges, local, now });
   try {
     if (flags.json) terminal.json({ url, stacks, accounts, regions, allowChanges }, 0);
     else {

@@ -3,6 +3,7 @@ import { realpathSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { OutboxError } from '../base/errors.js';
 import { Assemblies } from './dev/assemblies.js';
+import { serveDevConsole } from './dev/console.js';
 import type { DevFlags } from './dev/flags.js';
 import { Printer } from './dev/printer.js';
 import { prompt } from './dev/prompt.js';
@@ -33,7 +34,9 @@ async function serve(terminal: Terminal, flags: DevFlags, closers: (() => unknow
   }
   const session = await Session.start(assembly, terminal, flags, printer);
   closers.push(() => session.aws.stop());
-  session.announce();
+  const { url, stop } = await serveDevConsole(terminal, session.aws, flags.consolePort);
+  closers.push(stop);
+  session.announce(url);
 
   if (saves) {
     const app = {

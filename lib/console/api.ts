@@ -12,7 +12,8 @@ const MAX_BODY_BYTES = 512 * 1024;
 const JOB_NAMES: readonly unknown[] = [...INSPECTIONS, ...CHANGES, 'deadLetters'];
 
 export interface ApiOptions {
-  readonly operator: Operator;
+  /** Asked each time, since outbox dev redeploys the stacks under a running console. */
+  operator(): Operator;
   readonly allowChanges: boolean;
   readonly local: boolean;
   /** The operator's time, which the embedded runtime can move. */
@@ -63,7 +64,7 @@ export function createApi({ operator, allowChanges, local, now, onChange }: ApiO
       context.header('x-now', String(now()));
     })
     .get('/about', async (context) => {
-      return context.json({ topology: await operator.topology(), allowChanges, local } satisfies About);
+      return context.json({ topology: await operator().topology(), allowChanges, local } satisfies About);
     })
     .get('/overview', async (context) => {
       if (context.req.query('fresh') !== undefined) feed.expire();
@@ -73,7 +74,7 @@ export function createApi({ operator, allowChanges, local, now, onChange }: ApiO
       const name = READS.find((each) => each === context.req.param('name'));
       const args = parseJson(context.req.query('args') ?? '[]');
       if (!name || !Array.isArray(args)) throw badRequest(`Give args, a list, to one of ${READS.join(', ')}.`);
-      return context.json(await (operator[name] as (...args: unknown[]) => Promise<object>)(...args));
+      return context.json(await (operator()[name] as (...args: unknown[]) => Promise<object>)(...args));
     })
     .post('/jobs', async (context) => {
       const request = jobRequestOf(parseJson(await context.req.text()));

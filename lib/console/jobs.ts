@@ -61,7 +61,7 @@ export class Jobs {
   readonly #running = new Map<OpenJob, { readonly stop: AbortController; readonly ended: Promise<void> }>();
 
   constructor(
-    private readonly operator: Operator,
+    private readonly operator: () => Operator,
     private readonly now: () => number,
     /** Called when a job starts, and when it ends. */
     private readonly onUpdate: (job: Job) => void,
@@ -76,7 +76,7 @@ export class Jobs {
     const stop = new AbortController();
     this.#jobs.set(job.id, job);
     this.onUpdate(job);
-    const ended = perform(this.operator, job, stop.signal)
+    const ended = perform(this.operator(), job, stop.signal)
       .then(
         (result) => Object.assign(job, { state: 'done', result }),
         (error) => Object.assign(job, { state: 'failed', fault: faultOf(error) }),

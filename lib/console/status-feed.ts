@@ -24,7 +24,7 @@ export class StatusFeed {
   #latest?: { readonly at: number; readonly reading: Promise<Reading> };
 
   constructor(
-    private readonly operator: Operator,
+    private readonly operator: () => Operator,
     private readonly now: () => number,
   ) {}
 
@@ -42,7 +42,7 @@ export class StatusFeed {
   }
 
   async #take(): Promise<Reading> {
-    const status = await this.operator.status({ countLimit: COUNT_LIMIT });
+    const status = await this.operator().status({ countLimit: COUNT_LIMIT });
     const from = Date.parse(status.at) - SAMPLES_KEPT_MS;
     this.#samples = [...this.#samples.filter(({ at }) => Date.parse(at) > from), sampleOf(status)];
     return { status, samples: this.#samples };

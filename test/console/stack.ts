@@ -85,7 +85,8 @@ export async function startShop() {
     emit,
     heal: (fault) => fixture.put('domain', { pk: fault }),
     timesApplied: async (name, id) => (await fixture.get('domain', `${name}#${id}`))?.times ?? 0,
-    serve: (options = {}) => startConsole({ operator, allowChanges: true, local: true, now: aws.now, ...options }),
+    serve: (options = {}) =>
+      startConsole({ operator: () => operator, allowChanges: true, local: true, now: aws.now, ...options }),
     park: (...events) =>
       emitUnder(
         aws.faults.failEntries({ caller: RELAY, action: 'PutEvents', times: Infinity }, (entry) =>

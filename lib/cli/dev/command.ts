@@ -17,6 +17,7 @@ export function addDevCommand(program: Command, terminal: Terminal): void {
     .option('-c, --context <key=value>', 'a context value; repeat it for several', repeated)
     .option('--outputs <file>', 'where to write the outputs that other commands take', 'outbox.outputs.json')
     .option('--port <port>', "the endpoint's port on 127.0.0.1 (default: any free one)", wholeNumber(1, 65_535))
+    .option('--console-port <port>', "the console's port (default: any free one)", wholeNumber(1, 65_535))
     .option('--ignore-type <type>', 'a CloudFormation type to leave out; repeat it for several', repeated)
     .option('--payloads', 'print payloads')
     .option('--verbose', 'print all that functions log, and not only their errors')

@@ -4,6 +4,7 @@ import type { AppFlags } from '../synth.js';
 export interface DevFlags extends AppFlags {
   readonly outputs: string;
   readonly port?: number;
+  readonly consolePort?: number;
   readonly ignoreType?: string[];
   readonly payloads?: boolean;
   readonly verbose?: boolean;

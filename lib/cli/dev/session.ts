@@ -53,10 +53,11 @@ export class Session implements Controls {
     return new Session(aws, runtime, assembly, terminal, flags, printer);
   }
 
-  announce(): void {
+  announce(consoleUrl: string): void {
     const { terminal, flags } = this;
-    this.#publish('ready');
+    this.#publish('ready', consoleUrl);
     if (flags.json) return;
+    terminal.print(`The console is at ${consoleUrl}`);
     terminal.print(`Ready. In another terminal: outbox status --outputs ${flags.outputs}`);
     terminal.print(PROMPT_HELP);
     terminal.print(`${flags.watch ? 'Saved files are reloaded. ' : ''}Ctrl-C stops it, and nothing is kept.`);
@@ -95,14 +96,15 @@ export class Session implements Controls {
     return file;
   }
 
-  #publish(kind: 'ready' | 'stacks'): void {
+  #publish(kind: 'ready' | 'stacks', consoleUrl?: string): void {
     const {
       clientConfig: { endpoint, region },
       inert,
     } = this.aws;
     const outputs = this.#writeOutputs();
     const urls = functionUrls(this.runtime);
-    if (this.flags.json) this.terminal.json({ kind, endpoint, region, outputs, functionUrls: urls, inert }, 0);
+    if (this.flags.json)
+      this.terminal.json({ kind, endpoint, region, outputs, functionUrls: urls, consoleUrl, inert }, 0);
     else this.printer.overview({ 'Endpoint of every service': `${endpoint} (${region})`, ...urls }, inert);
   }
 }

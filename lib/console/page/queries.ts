@@ -54,16 +54,21 @@ export function useRead<Name extends ReadName>(
   return useQuery({ queryKey: ['aws', name, args], queryFn: () => read(name, ...args) });
 }
 
-export function useAbout(): Query<About> {
-  return useQuery({ queryKey: ['about'], queryFn: () => request<About>('about'), staleTime: Infinity });
+/** Only the shell polls. Others see what it reads. */
+function polling(poll: boolean) {
+  return poll ? { refetchInterval: STATUS_POLL_MS, refetchOnWindowFocus: true } : { enabled: false };
 }
 
-/** Only the shell polls. Others see what it reads. */
+/** It reaches only the server, whose stacks change under outbox dev. */
+export function useAbout({ poll = false } = {}): Query<About> {
+  return useQuery({ queryKey: ['about'], queryFn: () => request<About>('about'), ...polling(poll) });
+}
+
 export function useOverview({ poll = false } = {}): Query<Overview> {
   return useQuery({
     queryKey: ['overview'],
     queryFn: () => request<Overview>('overview'),
-    ...(poll ? { refetchInterval: STATUS_POLL_MS, refetchOnWindowFocus: true } : { enabled: false }),
+    ...polling(poll),
   });
 }
 

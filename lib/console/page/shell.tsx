@@ -134,11 +134,12 @@ function Deployment({ about: { topology, allowChanges, local } }: ScreenProps): 
         }}
       />
       {local && <Badge tone="info">Local</Badge>}
-      <span title={allowChanges ? undefined : READ_ONLY}>
-        <Badge tone={allowChanges && !local ? 'warn' : 'neutral'}>
-          {allowChanges ? 'Changes allowed' : 'Read-only'}
-        </Badge>
-      </span>
+      {allowChanges && !local && <Badge tone="warn">Changes allowed</Badge>}
+      {!allowChanges && (
+        <span title={READ_ONLY}>
+          <Badge>Read-only</Badge>
+        </span>
+      )}
     </div>
   );
 }
@@ -159,7 +160,7 @@ function RunningNotice({ job }: { job: Job }): JSX.Element {
 export function Shell(): JSX.Element {
   const path = usePathname();
   const { run, q, id, group } = useParams();
-  const about = useAbout();
+  const about = useAbout({ poll: true });
   const overview = useOverview({ poll: true });
   const [action, propose] = useState<Action>();
   const main = useRef<HTMLElement>(null);
@@ -177,14 +178,16 @@ export function Shell(): JSX.Element {
   return (
     <Propose.Provider value={propose}>
       <aside class="sidebar" aria-label="Menu">
-        <a class="skip" href="#main">
-          Skip to the content
-        </a>
-        <div class="brand">
-          <img src="/icon.svg" alt="" width={26} height={26} />
-          Outbox <span class="muted">console</span>
+        <div>
+          <a class="skip" href="#main">
+            Skip to the content
+          </a>
+          <div class="brand">
+            <img src="/icon.svg" alt="" width={26} height={26} />
+            Outbox <span class="muted">console</span>
+          </div>
+          <Menu path={path} status={overview.data?.status} />
         </div>
-        <Menu path={path} status={overview.data?.status} />
       </aside>
       <header class="topbar">
         <SearchBox text={q} />
@@ -196,7 +199,7 @@ export function Shell(): JSX.Element {
       </header>
       <main id="main" ref={main} tabIndex={-1}>
         {!about.data && <h1 class="unseen">Outbox console</h1>}
-        {error && <FaultNotice fault={error.fault} />}
+        {error && <FaultNotice fault={error.fault} whole />}
         {overview.data?.running.map((job) => job.id !== run && <RunningNotice key={job.id} job={job} />)}
         {about.data ? <Screen key={view} about={about.data} /> : !error && <Loading what="the stacks" />}
         {action && <ConfirmDialog action={action} onClose={() => propose(undefined)} />}

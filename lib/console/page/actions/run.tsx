@@ -4,7 +4,7 @@ import { useEffect } from 'preact/hooks';
 import type { Job } from '../../protocol.js';
 import { setParams } from '../address.js';
 import { Button, ProgressBar } from '../components/basics.js';
-import { FaultNotice, Loaded, Notice } from '../components/states.js';
+import { FaultNotice, Loading, Notice } from '../components/states.js';
 import { isRunning, refresh, stopJob, useJob } from '../queries.js';
 import { Dialog } from './dialog.js';
 import { FollowUp } from './follow-up.js';
@@ -78,9 +78,8 @@ export function RunDialog({ id }: { id: string }): JSX.Element {
   useEffect(() => void (ended && refresh()), [ended]);
   return (
     <Dialog title={job?.title ?? 'A change'} onClose={close}>
-      <Loaded query={query} what="its progress">
-        {(loaded) => <Run job={loaded} />}
-      </Loaded>
+      {query.error && <FaultNotice fault={query.error.fault} retry={false} />}
+      {job ? <Run job={job} /> : !query.error && <Loading what="its progress" />}
       <div class="dialog-footer">
         <span class="muted">{isRunning(job) && 'It goes on if you close this.'}</span>
         {job && !ended && <StopButton job={job} />}

@@ -3,7 +3,7 @@ import type { ComponentChildren, JSX } from 'preact';
 import type { Omission } from '../../../operator/index.js';
 import { wordsFor } from '../../../operator/wording.js';
 import type { Fault } from '../../protocol.js';
-import { type Query, refresh } from '../queries.js';
+import { type Query, refresh, useOverview } from '../queries.js';
 import { Button, type Children, type Tone } from './basics.js';
 
 const ICONS: Record<Tone, LucideIcon> = {
@@ -51,7 +51,18 @@ const REMEDIES: Readonly<Record<string, readonly [title: string, next: string]>>
   'resource-missing': ['A resource is gone', 'After a deploy, start outbox console again.'],
 };
 
-export function FaultNotice({ fault, retry = true }: { fault: Fault; retry?: boolean }): JSX.Element {
+interface FaultProps {
+  readonly fault: Fault;
+  /** Offer to read again. Not for a change, or for a check that runs only when asked. */
+  readonly retry?: boolean;
+  /** It is the notice for the whole console. */
+  readonly whole?: boolean;
+}
+
+export function FaultNotice({ fault, retry = true, whole }: FaultProps): JSX.Element {
+  const general = useOverview().error?.fault;
+  if (retry && !whole && general?.message === fault.message)
+    return <p class="unread muted">This could not be read either.</p>;
   const { code, advice, message } = fault;
   const [title, next] = REMEDIES[advice?.code ?? ''] ?? REMEDIES[code] ?? ['That did not work', ''];
   const fact = next === SIGN_IN ? '' : (advice && wordsFor(advice).fact) || message;

@@ -20,9 +20,9 @@ const COLUMNS: readonly Column<FailedEvent>[] = [
   { name: 'First failed', cell: ({ since }) => <Time at={since} /> },
 ];
 
-/** The package's own errors all have one class, so their message says more. */
+/** A message says more than a class. What follows its first sentence is often about one event. */
 export function causeOf({ message, errorClass, category }: FailureGroup): string {
-  return message ?? errorClass ?? category ?? 'Unreadable items';
+  return message?.split(/(?<=\.) /)[0] || errorClass || category || 'Unreadable items';
 }
 
 function wholeOf({ subscription, group }: FailureGroup): RetryOptions {

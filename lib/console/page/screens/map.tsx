@@ -121,8 +121,8 @@ function Flow({ busArn, topology, overview }: { busArn: string; topology: Topolo
       <div class="bus" title={busArn}>
         <MapNode
           icon={Waypoints}
-          name={busArn.replace(/^.*?event-bus\//, '')}
-          kind={['Event bus']}
+          name="Event bus"
+          kind={[busArn.replace(/^.*?event-bus\//, '')]}
           alarm={busMissing}
           mapping={busMissing ? 'Missing' : undefined}
         />
@@ -165,10 +165,7 @@ export function SystemMap({ topology, overview }: { topology: Topology; overview
   const { outboxes, subscriptions } = topology;
   const buses = new Set([...outboxes.map(({ busArn }) => busArn), ...subscriptions.flatMap(({ busArns }) => busArns)]);
   return (
-    <Panel
-      title="Map"
-      note="What waits where, and how it has moved in the last ten minutes that the console was in view."
-    >
+    <Panel title="Map" note="What waits where, and how that has moved while you watched.">
       <div class="canvas">
         {[...buses].map((busArn) => (
           <Flow key={busArn} busArn={busArn} topology={topology} overview={overview} />

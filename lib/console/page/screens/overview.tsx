@@ -57,7 +57,7 @@ function NextStep({ problem, step }: { problem: Problem; step?: Step }): JSX.Ele
   if (problem.advice.code === 'consumer-paused') return <ActionButton action={resume(problem.where)} />;
   if (!step) return <code>{problem.command}</code>;
   return (
-    <a class="button plain" href={step[1]}>
+    <a class="onward" href={step[1]}>
       {step[0]} <ArrowRight />
     </a>
   );
@@ -81,9 +81,8 @@ function Problems({ status }: { status: Status }): JSX.Element {
             <li key={`${problem.where} ${problem.advice.code}`}>
               <CircleAlert />
               <span class="name">{problem.where}</span>
-              <span>
-                {wordsFor(problem.advice).fact} <span class="muted">{step?.[2]}</span>
-              </span>
+              <span>{wordsFor(problem.advice).fact}</span>
+              <span class="muted">{step?.[2]}</span>
               <NextStep problem={problem} step={step} />
             </li>
           );

@@ -101,11 +101,16 @@ export function Scheduled(): JSX.Element {
   );
 }
 
-function Gap({ held: { waitsFor, cursor, aggregate } }: { held: HeldEvent }): JSX.Element {
+const placeOf = ({ subscription, source, aggregate }: HeldEvent, version = aggregate?.version): string =>
+  JSON.stringify([subscription, source, aggregate?.type, aggregate?.id, version]);
+
+function Gap({ held, heldToo }: { held: HeldEvent; heldToo: boolean }): JSX.Element {
+  const { waitsFor, cursor, aggregate } = held;
+  if (heldToo) return <span class="muted">Version {waitsFor}, which is held too</span>;
   return (
     <span class="stack">
       <span>
-        <strong>Version {waitsFor}</strong>{' '}
+        <strong>Version {waitsFor} is missing.</strong>{' '}
         {aggregate && <a href={address('/search', { q: aggregateName(aggregate) })}>Where is it?</a>}
       </span>
       <span class="muted">
@@ -115,10 +120,10 @@ function Gap({ held: { waitsFor, cursor, aggregate } }: { held: HeldEvent }): JS
   );
 }
 
-const HELD_COLUMNS: readonly Column<HeldEvent>[] = [
+const heldColumns = (places: ReadonlySet<string>): Column<HeldEvent>[] => [
   { name: 'Event', cell: (held) => <EventLink event={held} /> },
   AGGREGATE,
-  { name: 'Waits for', cell: (held) => <Gap held={held} /> },
+  { name: 'Waits for', cell: (held) => <Gap held={held} heldToo={places.has(placeOf(held, held.waitsFor))} /> },
   SUBSCRIPTION,
   { name: 'Held since', cell: ({ since }) => <Time at={since} /> },
   {
@@ -130,6 +135,7 @@ const HELD_COLUMNS: readonly Column<HeldEvent>[] = [
 ];
 
 export function Held({ subscription }: ListProps): JSX.Element {
+  const pages = useList('held', { subscription });
   return (
     <Panel
       title="Held"
@@ -138,8 +144,8 @@ export function Held({ subscription }: ListProps): JSX.Element {
       <PagedTable
         label="Held events"
         noun="event"
-        pages={useList('held', { subscription })}
-        columns={HELD_COLUMNS}
+        pages={pages}
+        columns={heldColumns(new Set(pages.query.data?.map((held) => placeOf(held))))}
         empty={<Empty title="No event is held">No sequential consumer is missing a version.</Empty>}
       />
     </Panel>
@@ -164,7 +170,7 @@ export const EFFECT_COLUMNS: readonly Column<EffectRecord>[] = [
     name: 'Key',
     cell: ({ key }) => (
       <span class="line tight">
-        <code class="id" title={key}>
+        <code class="cut" title={key}>
           {key}
         </code>
         <CopyButton text={key} what="the key" />
