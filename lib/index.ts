@@ -17,7 +17,9 @@ export {
 } from './events/definition.js';
 export type { Aggregate, ArtifactRef, Envelope, TraceContext } from './events/envelope.js';
 export { defineSubscription, type Ordering, type Subscription } from './events/subscription.js';
+export type { Increment } from './store/increments.js';
 export type { Write } from './store/writes.js';
+export type { Cancellation, CancelOptions } from './writer/cancellations.js';
 export type { Receipt } from './writer/idempotency.js';
 export type { OutboxOptions } from './writer/options.js';
 export { type CommitInput, createOutbox, type OutboxWriter, type TransactOptions } from './writer/outbox.js';

@@ -7,13 +7,14 @@ import { LIMITS } from '../events/limits.js';
 import type { Inbox } from '../store/attention.js';
 import { jsonOf } from '../store/envelopes.js';
 import { type MarkerOutcome, mayBeForgotten, putMarker, readMarker } from '../store/markers.js';
-import type { Action } from '../store/transaction.js';
+import { type Action, runTransaction } from '../store/transaction.js';
 import { translationOf } from '../store/writes.js';
 import type { Objects } from '../transport/objects.js';
 import { commitPlan } from '../writer/commit.js';
 import { isConflict } from '../writer/outbox.js';
 import { planChanges } from '../writer/plan.js';
 import type { Changes } from '../writer/staging.js';
+import { COMMIT_ATTEMPTS, DeliveryCommits } from './batch-commits.js';
 import { DEAD_LETTER, type Delivery, type Outcome } from './delivery.js';
 import { DeliveryEffects } from './effects.js';
 import { settleFailure, tooOld } from './failures.js';
@@ -22,9 +23,9 @@ import type { Invocation } from './invocation.js';
 import { LateWork, logLostWork } from './late-work.js';
 import type { Consumer } from './process.js';
 
+export { COMMIT_ATTEMPTS };
+
 const HANDLER_RUNS = 5;
-/** After this many, SQS's backoff serves better than a Lambda that waits. */
-export const COMMIT_ATTEMPTS = 8;
 const MAX_ARTIFACT_BYTES = 67_108_864;
 const NOTHING: Changes = { writes: [], events: [], cancel: [] };
 
@@ -40,7 +41,7 @@ async function commitChanges(
   changes: Changes,
   outcome: Exclude<MarkerOutcome, 'discarded'>,
   others: readonly Action[],
-  late?: LateWork,
+  handled?: { readonly late: LateWork; readonly commits: DeliveryCommits },
 ): Promise<Applied> {
   const writer = changes.events.length > 0 ? outbox() : undefined;
   const plan = await planChanges(changes, {
@@ -53,8 +54,11 @@ async function commitChanges(
   });
   checkHops(plan, maxHops);
   const first = () => putMarker(inbox, envelope, { outcome, at: plan.now }, settings.markerRetentionSeconds);
-  const target = { connection: inbox, objects, outbox, maxAttempts: COMMIT_ATTEMPTS, beforeSend: () => late?.check() };
-  const result = await commitPlan(target, plan, { first, others });
+  if (writer) handled?.commits.useOutbox(writer.tableName);
+  const send = (actions: readonly Action[]) =>
+    handled?.commits.send(actions, () => handled.late.check()) ??
+    runTransaction(inbox, actions, { guarded: true, maxAttempts: COMMIT_ATTEMPTS });
+  const result = await commitPlan({ connection: inbox, objects, outbox, send }, plan, { first, others });
   if (result.status !== 'repeat') return { status: result.status === 'committed' ? outcome : 'overtaken' };
   return { status: 'duplicate' };
 }
@@ -108,6 +112,8 @@ async function runAndCommit(
     reporting.onError(error, envelope);
   };
 
+  const commits = new DeliveryCommits(invocation.commits);
+
   return retry<Applied>({ deadline: inbox.deadline, system, maxAttempts: HANDLER_RUNS }, async () => {
     const late = new LateWork(reportLoss);
     const running = callHandler(route, envelope, json, around, late);
@@ -118,15 +124,10 @@ async function runAndCommit(
     const outcome = changes.skipped ? 'passed' : 'applied';
     let applied: Applied;
     try {
-      applied = await commitChanges(
-        consumer,
-        inbox,
-        envelope,
-        changes,
-        outcome,
-        [...others, ...effects.guards()],
+      applied = await commitChanges(consumer, inbox, envelope, changes, outcome, [...others, ...effects.guards()], {
         late,
-      );
+        commits,
+      });
     } catch (error) {
       late.end(isOutboxError(error, 'OUTCOME_UNKNOWN') ? 'committed' : 'dropped');
       late.check();
@@ -140,7 +141,7 @@ async function runAndCommit(
       effects.checkNotOvertaken();
     }
     return applied;
-  });
+  }).finally(() => commits.end());
 }
 
 /**

@@ -3,6 +3,7 @@ import type { Context } from 'aws-lambda';
 import { SECOND, timedOut, within } from '../base/time.js';
 import type { Inbox } from '../store/attention.js';
 import { type Queue, queueUrlOf } from '../transport/queue.js';
+import { BatchCommits } from './batch-commits.js';
 import type { Consumer } from './process.js';
 import { Tally } from './tally.js';
 
@@ -26,6 +27,7 @@ export interface Invocation {
   readonly inbox: Inbox;
   /** The same inbox for recording what happened, until just before Lambda's own deadline. */
   readonly bookkeeping: Inbox;
+  readonly commits: BatchCommits;
   /** The consumer's own queue. */
   queue(): Queue;
   readonly time: InvocationTime;
@@ -59,6 +61,7 @@ export async function withInvocation<Result>(
   const result = await work({
     inbox,
     bookkeeping,
+    commits: new BatchCommits(inbox),
     queue: () => ({
       url: settings.queueUrl ?? queueUrlOf(queueArn),
       link: consumer.sqs(),

@@ -7,6 +7,7 @@ import { createLogger } from '../base/logger.js';
 import { isEventDefinition, type NewEvent } from '../events/definition.js';
 import { type Aggregate, type Envelope, parseEnvelope, readEnvelope } from '../events/envelope.js';
 import { isErased } from '../events/erased.js';
+import type { Increment } from '../store/increments.js';
 import type { Write } from '../store/writes.js';
 import { checkHash } from '../transport/objects.js';
 import { seal } from '../writer/drafts.js';
@@ -45,6 +46,8 @@ export interface RunHandlerOptions {
 export interface HandlerRun {
   /** As the handler passed them. */
   readonly writes: readonly Write[];
+  /** The calls of `tx.increment`, as the handler made them. */
+  readonly increments: readonly Increment[];
   /** As they would be published. `'next'` counts from 1. */
   readonly events: readonly Envelope[];
   /** The ids given to `tx.cancel`. */
@@ -185,8 +188,17 @@ export async function runHandler(
     await letLoopTurn();
     late.check();
     late.end('committed');
-    const run = { writes: changes.writes, events: envelopesOf(plan), cancelled: plan.cancel, effects };
-    return changes.skipped ? { ...run, skipped: true } : run;
+    const { writes, increments = [], skipped } = changes;
+    const run = {
+      writes,
+      increments,
+      events: envelopesOf(plan),
+      cancelled: plan.cancel,
+      effects,
+      ...(skipped && { skipped }),
+    };
+    // A test that compares the whole run need not list increments where there are none.
+    return Object.defineProperty(run, 'increments', { enumerable: increments.length > 0 });
   } catch (error) {
     late.end('dropped');
     throw error;

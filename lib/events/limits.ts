@@ -19,6 +19,8 @@ export const LIMITS = {
   itemBytes: 409_600,
   itemDepth: 32,
   expressionBytes: 4096,
+  /** Of one item, in one commit. An expression may have 300 operators. */
+  incrementAttributes: 100,
   transactionActions: 100,
   transactionBytes: 4_194_304,
 } as const;

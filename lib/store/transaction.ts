@@ -17,11 +17,15 @@ export interface TransactionOptions {
   /** The first action is a receipt or a marker, whose reason outranks all others. */
   readonly guarded?: boolean;
   readonly maxAttempts?: number;
+  /** Whether a conflict or throttle at this position goes back to the caller as `blocked`, and is not retried. */
+  yieldsAt?(position: number): boolean;
 }
 
 export interface TransactionResult {
-  /** The actions whose conditions failed, by position, each with its item if there is one. Empty once committed. */
+  /** The actions whose conditions failed, by position, each with its item if there is one. */
   readonly failed: ReadonlyMap<number, Found | undefined>;
+  /** The positions that yielded, if any did. With none, and no failed condition, the transaction committed. */
+  readonly blocked?: readonly number[];
   /** An attempt went unanswered, so a failed condition may be that attempt's own doing. */
   readonly unanswered: boolean;
   readonly cause?: unknown;
@@ -121,7 +125,7 @@ function gaveUp(unanswered: boolean, cause: unknown): OutboxError {
 export async function runTransaction(
   connection: Connection,
   actions: readonly Action[],
-  { guarded = false, maxAttempts = Infinity }: TransactionOptions = {},
+  { guarded = false, maxAttempts = Infinity, yieldsAt }: TransactionOptions = {},
 ): Promise<TransactionResult> {
   const { system, own } = connection.link;
   const at = Math.min(connection.deadline.at, system.now() + TOKEN_TRUSTED_MS);
@@ -150,14 +154,18 @@ export async function runTransaction(
 
     if (isNamed(cause, 'TransactionCanceledException')) {
       const reasons = (cause as { CancellationReasons?: CancellationReason[] }).CancellationReasons ?? [];
+      const yielded = reasons.flatMap((reason, at) => (isPassing(reason) && yieldsAt?.(at) ? [at] : []));
+      // After an unanswered attempt, only the same request under the same token can tell whether it landed.
+      const blocked = yielded.length > 0 && !unanswered ? yielded : undefined;
       if (isSettled(reasons, guarded, unanswered)) {
         const failed = new Map<number, Found | undefined>();
         for (const [index, { Code, Item }] of reasons.entries()) {
           if (Code === 'ConditionalCheckFailed') failed.set(index, Item);
         }
         if (failed.size === 0) throw refusal(cause, reasons);
-        return { failed, unanswered, cause };
+        return { failed, blocked, unanswered, cause };
       }
+      if (blocked) return { failed: new Map(), blocked, unanswered, cause };
     } else if (classify(cause) === 'refused') {
       if (!unanswered) throw refusal(cause, []);
       return giveUp();

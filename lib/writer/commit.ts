@@ -28,7 +28,8 @@ export interface CommitTarget {
   readonly objects: Objects;
   /** Called only for a commit that emits or cancels. */
   outbox(): WriterSettings;
-  readonly maxAttempts?: number;
+  /** Sends a transaction in the caller's own way. Without it, each is sent at once, and retried until the deadline. */
+  send?(actions: readonly Action[]): Promise<TransactionResult>;
   /** The last chance to stop the commit, by throwing. Called before each transaction, and for an empty commit. */
   beforeSend?(): void;
 }
@@ -46,13 +47,20 @@ export type CommitOutcome =
   | { readonly status: 'repeat'; readonly item?: Found }
   | { readonly status: 'overtaken' };
 
-type Role = 'guard' | 'write' | 'cancel' | 'head' | 'event' | 'other';
+type Role = 'guard' | 'write' | 'increment' | 'cancel' | 'head' | 'event' | 'other';
 
 interface Attempt {
   readonly actions: Action[];
   /** For each action: what it is, and its position among its kind. */
   readonly places: { readonly role: Role; readonly index: number }[];
   readonly events: readonly { readonly header: Envelope; readonly json: string }[];
+}
+
+/** What a refused attempt teaches the next one, besides the heads. */
+interface Corrections {
+  readonly keys: string[];
+  /** The ids still to be cancelled: all but those that were too late and may be ignored. */
+  cancel: readonly string[];
 }
 
 /** The keys of the events. Ids are unique within a source, so a second source's use of one gets a longer key. */
@@ -78,7 +86,7 @@ function reusedId(index: number): OutboxError {
   );
 }
 
-function assemble(target: CommitTarget, plan: Plan, keys: readonly string[], guards?: Guards): Attempt {
+function assemble(target: CommitTarget, plan: Plan, { keys, cancel }: Corrections, guards?: Guards): Attempt {
   const numbered = new Map<number, Aggregate>();
   const heads = plan.chains.map((chain) => {
     const last = numberChain(chain, plan.drafts, numbered);
@@ -88,9 +96,10 @@ function assemble(target: CommitTarget, plan: Plan, keys: readonly string[], gua
   const groups: [Role, readonly Action[]][] = [
     ['guard', guards ? [guards.first(events.map((event) => event.header))] : []],
     ['write', plan.writes],
+    ['increment', plan.increments],
     [
       'cancel',
-      plan.cancel.map((eventId) => {
+      cancel.map((eventId) => {
         const { tableName, eventRetentionSeconds } = target.outbox();
         return cancelEvent(tableName, eventId, plan.now, expiry(plan.now, eventRetentionSeconds));
       }),
@@ -133,17 +142,17 @@ function tooLate(index: number, item: Found | undefined): OutboxError {
   const why = status ? `is ${status} and no longer scheduled` : 'is not in this outbox, or was published and pruned';
   return new OutboxError(
     'CANCEL_TOO_LATE',
-    `It is too late to cancel: the event of cancel[${index}] ${why}, so nothing was committed. Commit without the ` +
-      'cancellation, and let its consumers check the state.',
+    `It is too late to cancel: the event of cancel[${index}] ${why}, so nothing was committed. To commit all ` +
+      "the same, cancel with { ifTooLate: 'ignore' }, and let the event's consumers check the state.",
     { index, path: `cancel[${index}]` },
   );
 }
 
-/** Reads a cancellation by position. Returns nothing where it has corrected a head or a key for another attempt. */
+/** Reads a cancellation by position. Returns nothing where it has corrected something for another attempt. */
 function interpret(
   target: CommitTarget,
   plan: Plan,
-  keys: string[],
+  corrections: Corrections,
   { places, events }: Attempt,
   { failed, unanswered, cause }: TransactionResult,
 ): CommitOutcome | undefined {
@@ -162,8 +171,13 @@ function interpret(
   if (others.length > 0) return { status: 'overtaken' };
   const [write] = failures('write');
   if (write) throw conditionFailed(target, plan, write.index, write.item, cause);
-  const [cancel] = failures('cancel');
-  if (cancel) throw tooLate(cancel.index, cancel.item);
+  const { keys, cancel } = corrections;
+  for (const { index, item } of failures('cancel')) {
+    const eventId = cancel[index] as string;
+    if (plan.mustCancel.has(eventId)) throw tooLate(plan.cancel.indexOf(eventId), item);
+    checkFormat(item);
+    corrections.cancel = corrections.cancel.filter((other) => other !== eventId);
+  }
 
   for (const { index, item } of takenIds) {
     const { header } = events[index] as Attempt['events'][number];
@@ -181,12 +195,13 @@ function interpret(
   return undefined;
 }
 
-/** Commits a plan in one transaction. It retries only to correct a head or a key, never with other content. */
+/** Commits a plan in one transaction. It retries only to correct a head or a key, or to drop a late cancellation. */
 export async function commitPlan(target: CommitTarget, plan: Plan, guards?: Guards): Promise<CommitOutcome> {
-  const { connection, objects, maxAttempts } = target;
-  const keys = eventKeysOf(plan);
+  const { connection, objects } = target;
+  const { send = (actions) => runTransaction(connection, actions, { guarded: !!guards }) } = target;
+  const corrections = { keys: eventKeysOf(plan), cancel: plan.cancel };
   // Also checks the commit's size, before the first request.
-  let attempt = assemble(target, plan, keys, guards);
+  let attempt = assemble(target, plan, corrections, guards);
   if (attempt.actions.length === 0) {
     target.beforeSend?.();
     return { status: 'committed', events: [] };
@@ -206,17 +221,16 @@ export async function commitPlan(target: CommitTarget, plan: Plan, guards?: Guar
       const table = { ...connection, name: target.outbox().tableName };
       const heads = await Promise.all(unread.map((chain) => readHead(table, chain.headKey))).catch(failedRead);
       for (const [index, chain] of unread.entries()) chain.head = heads[index] ?? null;
-      attempt = assemble(target, plan, keys, guards);
+      attempt = assemble(target, plan, corrections, guards);
     }
     target.beforeSend?.();
-    const result = await runTransaction(connection, attempt.actions, { guarded: !!guards, maxAttempts }).catch(
-      (error) => {
-        throw isOutboxError(error, 'INVALID_WRITE') ? blameWrite(error, attempt) : error;
-      },
-    );
-    const outcome = interpret(target, plan, keys, attempt, result);
+    const result = await send(attempt.actions).catch((error) => {
+      throw isOutboxError(error, 'INVALID_WRITE') ? blameWrite(error, plan, attempt) : error;
+    });
+    const outcome = interpret(target, plan, corrections, attempt, result);
     if (outcome) return outcome;
-    attempt = assemble(target, plan, keys, guards);
+    attempt = assemble(target, plan, corrections, guards);
+    if (attempt.actions.length === 0) return { status: 'committed', events: [] };
     const raced = unread.length > 0 || round > 1;
     const error = contention("other commits kept taking the aggregate's next version", result.cause);
     return againOrThrow(error, { ...AFTER_REFUSAL, immediately: !raced });
@@ -224,8 +238,12 @@ export async function commitPlan(target: CommitTarget, plan: Plan, guards?: Guar
 }
 
 /** Turns a position in the transaction into one among the caller's writes. */
-function blameWrite(error: OutboxError, { places }: Attempt): OutboxError {
+function blameWrite(error: OutboxError, plan: Plan, { places }: Attempt): OutboxError {
   const place = places[error.index ?? -1];
+  if (place?.role === 'increment') {
+    const message = `The increment (${describeWrite(plan.increments[place.index] as Action)}): ${error.message}`;
+    return new OutboxError(error.code, message, { cause: error.cause });
+  }
   if (place?.role !== 'write') return new OutboxError(error.code, error.message, { cause: error.cause });
   const path = `writes[${place.index}]`;
   return new OutboxError(error.code, `${path}: ${error.message}`, { cause: error.cause, index: place.index, path });

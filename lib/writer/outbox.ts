@@ -12,6 +12,7 @@ import { createDynamoLink, expiry } from '../store/table.js';
 import { AFTER_REFUSAL, contention, failedRead } from '../store/transaction.js';
 import { translationOf, type Write } from '../store/writes.js';
 import { createObjects } from '../transport/objects.js';
+import type { Cancellation } from './cancellations.js';
 import { commitPlan, type Guards } from './commit.js';
 import { contentFingerprint, FINGERPRINT_VERSION, requestFingerprint } from './fingerprints.js';
 import { encodeResult, type Receipt, receiptKeyOf, replayReceipt } from './idempotency.js';
@@ -38,8 +39,8 @@ export interface CommitInput<Result = undefined> extends CallOptions {
   readonly writes?: readonly Write[];
   /** Results of a definition's `create`. By default none. */
   readonly events?: readonly NewEvent[];
-  /** Ids of scheduled events to withdraw. By default none. */
-  readonly cancel?: readonly string[];
+  /** Scheduled events to withdraw, each as its id or as `{ eventId, ifTooLate }`. By default none. */
+  readonly cancel?: readonly (string | Cancellation)[];
   /** A small JSON value that is kept in the receipt, and handed back to a repeat. By default none. */
   readonly result?: Result;
 }

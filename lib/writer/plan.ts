@@ -1,18 +1,21 @@
 import { OutboxError } from '../base/errors.js';
-import { checkName, invalid } from '../events/fields.js';
+import { invalid } from '../events/fields.js';
 import { LIMITS } from '../events/limits.js';
+import { prepareIncrements } from '../store/increments.js';
 import type { Action } from '../store/transaction.js';
 import { type MarshallOptions, prepareWrite } from '../store/writes.js';
+import { type PlannedCancellations, planCancellations } from './cancellations.js';
 import { type Draft, type DraftContext, draftEvent } from './drafts.js';
 import type { Changes } from './staging.js';
 import { type Chain, chainsOf } from './versions.js';
 
 /** Changes that have passed every check that needs no request. */
-export interface Plan {
+export interface Plan extends PlannedCancellations {
   readonly now: number;
   readonly writes: readonly Action[];
+  /** One update for each item that is added to. */
+  readonly increments: readonly Action[];
   readonly drafts: readonly Draft[];
-  readonly cancel: readonly string[];
   readonly chains: readonly Chain[];
 }
 
@@ -22,13 +25,13 @@ export interface PlanContext extends DraftContext {
   readonly ownActions: number;
 }
 
-function checkActionCount({ writes, events, cancel }: Changes, own: number): void {
-  const total = writes.length + events.length + cancel.length + own;
+function checkActionCount(writes: number, events: number, cancel: number, own: number): void {
+  const total = writes + events + cancel + own;
   if (total <= LIMITS.transactionActions) return;
   throw new OutboxError(
     'LIMIT_EXCEEDED',
-    `The commit has ${total} actions, and DynamoDB's limit is ${LIMITS.transactionActions}: ${writes.length} ` +
-      `writes, ${events.length} events, ${cancel.length} cancellations, and ${own} for the receipt, heads or ` +
+    `The commit has ${total} actions, and DynamoDB's limit is ${LIMITS.transactionActions}: ${writes} ` +
+      `writes, ${events} events, ${cancel} cancellations, and ${own} for the receipt, heads or ` +
       'inbox. A commit is never split, so make it smaller.',
   );
 }
@@ -45,30 +48,21 @@ function checkDistinct(drafts: readonly Draft[], cancel: readonly string[]): voi
   }
 }
 
-function distinctIds(cancel: readonly string[]): string[] {
-  const ids = new Set<string>();
-  for (const [index, eventId] of cancel.entries()) {
-    checkName(eventId, `cancel[${index}]`, LIMITS.idBytes);
-    // The commit is refused for their number.
-    if (ids.add(eventId).size > LIMITS.transactionActions) return cancel as string[];
-  }
-  return [...ids];
-}
-
 export async function planChanges(changes: Changes, context: PlanContext): Promise<Plan> {
   for (const path of ['writes', 'events', 'cancel'] as const) {
     if (!Array.isArray(changes[path])) throw new OutboxError('INVALID_ARGUMENT', `${path} must be an array.`, { path });
   }
-  const cancel = distinctIds(changes.cancel);
+  const { cancel, mustCancel } = planCancellations(changes.cancel);
   // Before anything is validated, so that a commit of a million events is refused at once.
   if (changes.writes.length + changes.events.length + cancel.length > LIMITS.transactionActions) {
-    checkActionCount({ ...changes, cancel }, context.ownActions);
+    checkActionCount(changes.writes.length, changes.events.length, cancel.length, context.ownActions);
   }
   const writes = Array.from(changes.writes, (write, index) => prepareWrite(write, index, context.marshallOptions));
+  const increments = prepareIncrements(changes.increments ?? [], writes);
   const drafts: Draft[] = [];
   for (const [index, event] of changes.events.entries()) drafts.push(await draftEvent(event, index, context));
   checkDistinct(drafts, cancel);
   const chains = chainsOf(drafts);
-  checkActionCount({ ...changes, cancel }, context.ownActions + chains.length);
-  return { now: context.now, writes, drafts, cancel, chains };
+  checkActionCount(writes.length + increments.length, drafts.length, cancel.length, context.ownActions + chains.length);
+  return { now: context.now, writes, increments, drafts, cancel, mustCancel, chains };
 }

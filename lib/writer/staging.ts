@@ -1,22 +1,33 @@
 import { OutboxError } from '../base/errors.js';
 import type { NewEvent } from '../events/definition.js';
 import { snapshot } from '../events/snapshot.js';
+import type { Increment } from '../store/increments.js';
 import type { Write } from '../store/writes.js';
+import type { Cancellation, CancelOptions } from './cancellations.js';
 
 /** Collects what one transaction will hold. Nothing is sent until the function that was given it returns. */
 export interface Transaction {
   /** Stages writes to your own tables. Their values are copied now, and checked at the commit. */
   write(...writes: Write[]): void;
+  /**
+   * Stages an addition to counters on one of your items. In a consumer, the events of a batch that add to the same
+   * item commit together with one update, so a hot counter does not slow them down.
+   */
+  increment(increment: Increment): void;
   /** Stages events, which are published only if the transaction commits. */
   emit(...events: NewEvent[]): void;
-  /** Withdraws a scheduled event. The commit fails with `CANCEL_TOO_LATE` if it may have been published. */
-  cancel(eventId: string): void;
+  /**
+   * Withdraws a scheduled event. If it may have been published, the commit fails with `CANCEL_TOO_LATE`, unless
+   * `ifTooLate` is `'ignore'`.
+   */
+  cancel(eventId: string, options?: CancelOptions): void;
 }
 
 export interface Changes {
   readonly writes: readonly Write[];
   readonly events: readonly NewEvent[];
-  readonly cancel: readonly string[];
+  readonly cancel: readonly (string | Cancellation)[];
+  readonly increments?: readonly Increment[];
 }
 
 export interface Staging {
@@ -32,7 +43,12 @@ function refuse(error: OutboxError): never {
 
 /** After `close`, nothing is staged, and each use goes to `onLateUse`, which may throw. */
 export function createStaging(onLateUse: (error: OutboxError) => void = refuse): Staging {
-  const changes = { writes: [] as Write[], events: [] as NewEvent[], cancel: [] as string[] };
+  const changes = {
+    writes: [] as Write[],
+    events: [] as NewEvent[],
+    cancel: [] as (string | Cancellation)[],
+    increments: [] as Increment[],
+  };
   let open = true;
   // What is staged after the commit would be lost without a sound.
   const checkOpen = (method: string): boolean => {
@@ -47,8 +63,11 @@ export function createStaging(onLateUse: (error: OutboxError) => void = refuse):
   return {
     tx: {
       write: (...writes) => stage('write', changes.writes, snapshot(writes)),
+      increment: (...increments) => stage('increment', changes.increments, snapshot(increments)),
       emit: (...events) => stage('emit', changes.events, events),
-      cancel: (eventId) => stage('cancel', changes.cancel, [eventId]),
+      cancel: (eventId, options) =>
+        // `ids.forEach(tx.cancel)` passes an index.
+        stage('cancel', changes.cancel, [options && typeof options !== 'number' ? { ...options, eventId } : eventId]),
     },
     checkOpen,
     close() {

@@ -17,9 +17,9 @@ export const MUTANTS: readonly Mutant[] = [
     'a commit split in two',
     [1],
     'lib/writer/commit.ts',
-    'const result = await runTransaction(connection, attempt.actions,',
+    'const result = await send(attempt.actions)',
     `if (!guards) await runTransaction(connection, attempt.actions.splice(-1));
-     const result = await runTransaction(connection, attempt.actions,`,
+     const result = await send(attempt.actions)`,
   ),
   mutant(
     'an unanswered commit reported as not committed',

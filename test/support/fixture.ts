@@ -69,8 +69,8 @@ export function instantClock(aws) {
   };
 }
 
-export async function startFixture(assembly) {
-  const aws = await startLocal({ assembly });
+export async function startFixture(assembly, local = {}) {
+  const aws = await startLocal({ assembly, ...local });
   const { clientConfig } = aws;
   const db = DynamoDBDocumentClient.from(new DynamoDBClient(clientConfig));
   const sqs = new SQSClient(clientConfig);
@@ -124,14 +124,14 @@ export async function startFixture(assembly) {
 }
 
 /** One runtime for the whole file, or with `fresh` one for each test. Faults end with each test. */
-export function useFixture({ fresh = false, ...options } = {}) {
+export function useFixture({ fresh = false, local = {}, ...options } = {}) {
   const fixture = {};
   let assembly = '';
   beforeAll(() => {
     assembly = synthFixture(options);
   });
   (fresh ? beforeEach : beforeAll)(async () => {
-    Object.assign(fixture, await startFixture(assembly));
+    Object.assign(fixture, await startFixture(assembly, local));
     return () => fixture.aws.stop();
   });
   afterEach(() => fixture.aws.faults.clear());

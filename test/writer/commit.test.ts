@@ -322,6 +322,23 @@ describe('scheduled events', () => {
     await expect(t.writer().commit({ cancel: ['never-was'] })).rejects.toThrow(/not in this outbox/);
     expect(await t.get('domain', id)).toBeUndefined();
   });
+
+  it('commits the rest without the late cancellations that may be ignored', async () => {
+    const id = unique();
+    const [fired, mustStay] = [await schedule(id), await schedule(id)];
+    await t.aws.advanceTime(61 * MINUTE);
+    const waiting = await schedule(id);
+    const cancel = [fired, 'never-was', waiting].map((eventId) => ({ eventId, ifTooLate: 'ignore' }));
+    await expect(t.writer().commit({ cancel: [...cancel, mustStay] })).rejects.toMatchObject({
+      path: 'cancel[3]',
+      message: expect.stringContaining("{ ifTooLate: 'ignore' }"),
+    });
+    await t.writer().commit({ writes: [create(id)], cancel });
+    expect(await t.get('domain', id)).toBeDefined();
+    expect([(await t.event(fired)).status, (await t.event(waiting)).status]).toEqual(['published', 'discarded']);
+    await t.writer().transact({}, (tx) => tx.cancel(fired, { ifTooLate: 'ignore' }));
+    await expect(t.writer().commit({ cancel: [{ eventId: fired, ifTooLate: 'skip' }] })).rejects.toThrow(/'fail' or/);
+  });
 });
 
 describe('transact', () => {
