@@ -1,7 +1,8 @@
 import { relative, resolve } from 'node:path';
 import type { Command } from 'commander';
-import { type ContractsReport, checkContracts, exportContracts } from '../contracts/contracts.js';
-import { loadDefinitions } from '../contracts/definitions.js';
+import { checkContracts, exportContracts } from '../contracts/contracts.js';
+import { loadContracts } from '../contracts/definitions.js';
+import type { ContractsReport } from '../contracts/report.js';
 import { EXIT, type Terminal } from './terminal.js';
 
 interface ContractsFlags {
@@ -33,17 +34,19 @@ export function addContractsCommands(program: Command, terminal: Terminal): void
       .option('--json', 'print the result as JSON');
 
   command('export')
-    .description("write each version's JSON Schema")
-    .option('--force', 'overwrite a published schema even with an incompatible one')
+    .description("write each version's JSON Schema, and record subscriptions' stored names")
+    .option('--force', 'overwrite a published schema even with an incompatible one, and forget a lost subscription')
     .action(async (module: string, flags: ContractsFlags) => {
-      const definitions = await loadDefinitions(located(module));
-      printReport(terminal, flags, exportContracts(definitions, located(flags.dir), flags.force), 'wrote');
+      const { definitions, ...subscribers } = await loadContracts(located(module));
+      printReport(terminal, flags, exportContracts(definitions, located(flags.dir), flags.force, subscribers), 'wrote');
     });
 
   command('check')
-    .description('fail if a published version has changed incompatibly, or a fixture no longer reads')
+    .description(
+      'fail if a published version has changed incompatibly, a fixture no longer reads, or a subscription was renamed',
+    )
     .action(async (module: string, flags: ContractsFlags) => {
-      const definitions = await loadDefinitions(located(module));
-      printReport(terminal, flags, await checkContracts(definitions, located(flags.dir)), 'ok');
+      const { definitions, ...subscribers } = await loadContracts(located(module));
+      printReport(terminal, flags, await checkContracts(definitions, located(flags.dir), subscribers), 'ok');
     });
 }

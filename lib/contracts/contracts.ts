@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { isOutboxError, OutboxError } from '../base/errors.js';
+import { OutboxError } from '../base/errors.js';
+import { externalFor, isExternal, isFromBus } from '../events/arrivals.js';
 import { type EventDefinition, lineage } from '../events/definition.js';
 import { readEnvelope } from '../events/envelope.js';
 import { decodePayload } from '../events/payload.js';
@@ -8,25 +9,13 @@ import { compareSchemas } from './compatibility.js';
 import { contractName } from './definitions.js';
 import { filesUnder, fixturesFolder, readJson, schemaFiles, schemaPath, sourceFolder, writeJson } from './files.js';
 import { jsonSchemaOf } from './json-schema.js';
-
-export interface ContractsReport {
-  /** The files that were written, or that passed. */
-  readonly files: string[];
-  readonly problems: string[];
-  readonly warnings: string[];
-}
+import { type ContractsReport, EXPORT, problemOf } from './report.js';
+import { checkSubscriptions, exportSubscriptions, type Subscribers } from './subscriptions.js';
 
 const FIX = 'Undo that, and make the change in a new schemaVersion.';
-const EXPORT = 'Run: outbox contracts export';
 
 /** Hands over a schema that is new or compatible, with the allowed changes that its file lacks. */
 type Accept = (accepted: { name: string; path: string; schema: object; unexported: string[] }) => void;
-
-/** One file that cannot be read is one problem, and must not hide the others. */
-function problemOf(error: unknown): string {
-  if (!isOutboxError(error)) throw error;
-  return error.message;
-}
 
 function review(
   definition: EventDefinition,
@@ -55,7 +44,7 @@ function review(
   if (breaking.length === 0) accept({ name, path, schema: current.schema, unexported: allowed });
 }
 
-/** Compares each definition with its published file. */
+/** Compares each definition with its published file. An external event has none: its schema is not ours to publish. */
 function reviewAll(
   definitions: readonly EventDefinition[],
   directory: string,
@@ -63,7 +52,7 @@ function reviewAll(
   report: ContractsReport,
   accept: Accept,
 ): void {
-  for (const definition of definitions) {
+  for (const definition of definitions.filter((each) => !isExternal(each))) {
     try {
       review(definition, schemaPath(directory, definition), force, report, accept);
     } catch (error) {
@@ -72,24 +61,27 @@ function reviewAll(
   }
 }
 
-/** Writes each version's JSON Schema. It does not overwrite one with an incompatible change, unless forced. */
+/** Writes each version's JSON Schema, and records subscriptions. It does not overwrite either with an incompatible change, unless forced. */
 export function exportContracts(
   definitions: readonly EventDefinition[],
   directory: string,
   force = false,
+  subscribers?: Subscribers,
 ): ContractsReport {
   const report: ContractsReport = { files: [], problems: [], warnings: [] };
   reviewAll(definitions, directory, force, report, ({ path, schema }) => {
     writeJson(path, schema);
     report.files.push(path);
   });
+  if (subscribers) exportSubscriptions(subscribers, directory, force, report);
   return report;
 }
 
 /** Reads a fixture as a consumer would: under its own version, and upcast to each later one. */
 async function readFixture(path: string, definitions: readonly EventDefinition[]): Promise<void> {
   const file = readJson(path, 'Save one event in it.');
-  const { source, eventType, schemaVersion, data } = readEnvelope(file.detail ?? file);
+  const wrapped = isFromBus(file) && externalFor(definitions, file.source, file['detail-type'])?.external.wrap(file);
+  const { source, eventType, schemaVersion, data } = wrapped || readEnvelope(file.detail ?? file);
   const ofType = definitions.filter((definition) => definition.source === source && definition.type === eventType);
   const routes = ofType.map(lineage).flatMap((versions) => {
     const start = versions.findIndex((version) => version.schemaVersion === schemaVersion);
@@ -128,6 +120,7 @@ async function checkFixtures(
 export async function checkContracts(
   definitions: readonly EventDefinition[],
   directory: string,
+  subscribers?: Subscribers,
 ): Promise<ContractsReport> {
   const report: ContractsReport = { files: [], problems: [], warnings: [] };
   const { files, problems, warnings } = report;
@@ -156,6 +149,7 @@ export async function checkContracts(
   for (const folder of others)
     warnings.push(`${folder} was not checked, since this module has no event of that source.`);
 
+  if (subscribers) checkSubscriptions(subscribers, directory, report);
   if (files.length + problems.length === 0) {
     problems.push(`${directory} has no schema or fixture of these events, so nothing was checked. ${EXPORT}`);
   }

@@ -4,7 +4,8 @@ import { createJiti } from 'jiti';
 import { isRecord } from '../base/checks.js';
 import { OutboxError } from '../base/errors.js';
 import { type EventDefinition, isEventDefinition, lineage } from '../events/definition.js';
-import { isSubscription } from '../events/subscription.js';
+import { isSubscription, type Subscription } from '../events/subscription.js';
+import type { Subscribers } from './subscriptions.js';
 
 export function contractName({
   source,
@@ -14,27 +15,39 @@ export function contractName({
   return `${source} ${type}@${schemaVersion}`;
 }
 
-function definitionsIn(value: unknown, depth: number): EventDefinition[] {
-  if (isEventDefinition(value)) return lineage(value);
-  if (isSubscription(value)) return value.events.flatMap(lineage);
+function contractsIn(value: unknown, depth: number): (EventDefinition | Subscription)[] {
+  if (isEventDefinition(value) || isSubscription(value)) return [value];
   // A default export, or a list or map of definitions.
   const members = depth > 0 && (isRecord(value) || Array.isArray(value)) ? Object.values(value) : [];
-  return members.flatMap((member) => definitionsIn(member, depth - 1));
+  return members.flatMap((member) => contractsIn(member, depth - 1));
 }
 
-/** Every version of every event that a TypeScript or JavaScript module exports or subscribes to. */
-export async function loadDefinitions(modulePath: string): Promise<EventDefinition[]> {
+/** What a module exports. */
+export interface Contracts extends Subscribers {
+  /** Every version of every event that it exports or subscribes to. */
+  readonly definitions: EventDefinition[];
+}
+
+/** The exports of a TypeScript or JavaScript module. */
+export async function importModule(modulePath: string): Promise<unknown> {
   const path = resolve(modulePath);
   if (!existsSync(path))
     throw new OutboxError('NOT_FOUND', `There is no file ${modulePath}. Name the module that calls defineEvent.`);
-  const exported = await createJiti(path, { fsCache: false, moduleCache: false })
+  return createJiti(path, { fsCache: false, moduleCache: false })
     .import(path)
     .catch((cause: Error) => {
       throw new OutboxError('INVALID_ARGUMENT', `Could not load ${modulePath}: ${cause.message.split('\n')[0]}`, {
         cause,
       });
     });
-  const definitions = [...new Set(definitionsIn({ ...(exported as object) }, 2))];
+}
+
+export async function loadContracts(modulePath: string): Promise<Contracts> {
+  const exported = await importModule(modulePath);
+  const found = [...new Set(contractsIn({ ...(exported as object) }, 2))];
+  const definitions = [
+    ...new Set(found.flatMap((each) => (isSubscription(each) ? each.events : each)).flatMap(lineage)),
+  ];
   if (definitions.length === 0) {
     throw new OutboxError(
       'INVALID_ARGUMENT',
@@ -45,5 +58,5 @@ export async function loadDefinitions(modulePath: string): Promise<EventDefiniti
   const twice = names.find((name, index) => names.indexOf(name) !== index);
   if (twice)
     throw new OutboxError('INVALID_ARGUMENT', `${modulePath} defines ${twice} twice. Give one a new schemaVersion.`);
-  return definitions;
+  return { module: modulePath, definitions, subscriptions: found.filter(isSubscription) };
 }

@@ -21,6 +21,10 @@ export function fixturesFolder(directory: string, source: string): string {
   return join(sourceFolder(directory, source), 'fixtures');
 }
 
+export function subscriptionPath(directory: string, storedName: string): string {
+  return join(directory, 'subscriptions', `${fileName(storedName)}.subscription.json`);
+}
+
 /** Without hidden ones, such as .gitkeep. */
 function entriesOf(folder: string): string[] {
   const names = statSync(folder, { throwIfNoEntry: false })?.isDirectory() ? readdirSync(folder).sort() : [];
@@ -36,6 +40,10 @@ export function schemaFiles(directory: string): string[] {
   return entriesOf(directory)
     .flatMap(entriesOf)
     .filter((path) => /\.schema\.json$/i.test(path));
+}
+
+export function subscriptionFiles(directory: string): string[] {
+  return entriesOf(join(directory, 'subscriptions')).filter((path) => /\.subscription\.json$/i.test(path));
 }
 
 export function readJson(path: string, fix: string): Record<string, unknown> {

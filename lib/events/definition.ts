@@ -1,8 +1,9 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { v7 as uuidv7 } from 'uuid';
 import { checkKeys } from '../base/checks.js';
+import { isExternal } from './arrivals.js';
 import type { Envelope, EventContext } from './envelope.js';
-import { checkContract, invalid } from './fields.js';
+import { checkContract, checkSchema, invalid } from './fields.js';
 import { snapshot } from './snapshot.js';
 
 /** The entity that an event is about. With a `version`, consumers can apply its events in order. */
@@ -119,12 +120,14 @@ export function defineEvent<
   checkKeys(contract, ['source', 'type', 'schemaVersion', 'schema', 'previous'], path, 'INVALID_EVENT');
   const { source, type, schemaVersion, schema, previous } = contract;
   checkContract(source, type, schemaVersion, path);
-  if (typeof schema?.['~standard']?.validate !== 'function') {
-    throw invalid(`${path}.schema`, 'must be a Standard Schema, such as one from zod or valibot.');
+  if (/^aws\./i.test(source)) {
+    const fix = "Rename it, or use defineExternalEvent for an AWS service's event.";
+    throw invalid(`${path}.source`, `starts with "aws.", which AWS reserves. ${fix}`);
   }
+  checkSchema(schema, `${path}.schema`);
   if (previous !== undefined) {
     const older = previous?.event;
-    if (!isEventDefinition(older) || typeof previous.upcast !== 'function') {
+    if (!isEventDefinition(older) || isExternal(older) || typeof previous.upcast !== 'function') {
       throw invalid(`${path}.previous`, 'must have an event from defineEvent and an upcast function.');
     }
     if (older.source !== source || older.type !== type || older.schemaVersion >= schemaVersion) {
@@ -148,7 +151,8 @@ export function defineEvent<
 /** By shape, since a definition may come from the package's other module format. */
 export function isEventDefinition(value: unknown): value is EventDefinition {
   const { create, schema, schemaVersion } = (value ?? {}) as Partial<EventDefinition>;
-  return typeof create === 'function' && schema?.['~standard'] !== undefined && typeof schemaVersion === 'number';
+  if (schema?.['~standard'] === undefined || typeof schemaVersion !== 'number') return false;
+  return typeof create === 'function' || isExternal(value as EventDefinition);
 }
 
 /** A definition and those that it upcasts from, oldest first. */

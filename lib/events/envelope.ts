@@ -11,6 +11,7 @@ import {
   parseTime,
 } from './fields.js';
 import { LIMITS } from './limits.js';
+import type { Metadata } from './metadata.js';
 
 /** The version of the envelope and of every stored item. */
 export const FORMAT = 1;
@@ -62,6 +63,25 @@ export interface EventContext {
   readonly artifacts?: readonly ArtifactRef[];
   /** By default, the trace of the commit. */
   readonly trace?: TraceContext;
+  /**
+   * Up to 16 strings of up to 256 bytes, such as a tenant, that `where` and `outbox erase` select by. What a consumer
+   * emits inherits them, under its own. By default, none.
+   */
+  readonly metadata?: Metadata;
+}
+
+/** What EventBridge said of an external event, beside its type, time and detail. */
+export interface ExternalOrigin {
+  /** EventBridge's id of this copy. */
+  readonly id: string;
+  /** The whole source, where the definition has a prefix. */
+  readonly source: string;
+  /** The account that it was sent in. */
+  readonly account: string;
+  /** And the Region. */
+  readonly region: string;
+  /** The ARNs that it is about. */
+  readonly resources: readonly string[];
 }
 
 /** An event as it is stored and published. It has `data` or `dataRef`, unless it was erased. */
@@ -76,12 +96,14 @@ export interface Envelope extends EventContext {
   readonly eventType: string;
   /** The version of the payload's schema. */
   readonly schemaVersion: number;
-  /** When it was committed. */
+  /** When it was committed, or EventBridge's `time` of an external event. */
   readonly occurredAt: string;
   /** When a scheduled event was due, in ISO 8601. */
   readonly availableAt?: string;
   /** The entity that it is about, if it names one. */
   readonly aggregate?: Aggregate;
+  /** Where an external event came from. An outbox's event has none. */
+  readonly external?: ExternalOrigin;
   /** The payload, unless it is in S3. */
   readonly data?: unknown;
   /** Where a large payload is. */

@@ -1,3 +1,4 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { isRecord, overLimit } from '../base/checks.js';
 import { OutboxError } from '../base/errors.js';
 import { LIMITS } from './limits.js';
@@ -28,12 +29,17 @@ export function checkWhole(value: unknown, path: string, minimum: number): asser
 
 export function checkContract(source: unknown, type: unknown, schemaVersion: unknown, path: string): void {
   checkName(source, `${path}.source`, LIMITS.sourceBytes);
-  if (/^aws\./i.test(source)) throw invalid(`${path}.source`, 'starts with "aws.", which AWS reserves. Rename it.');
   if (typeof type === 'string' && type.length > LIMITS.typeCharacters) {
     throw overLimit(`${path}.type`, type.length, LIMITS.typeCharacters, 'characters', 'Shorten it.');
   }
   checkName(type, `${path}.type`, Infinity);
   checkWhole(schemaVersion, `${path}.schemaVersion`, 1);
+}
+
+export function checkSchema(schema: StandardSchemaV1, path: string): void {
+  if (typeof schema?.['~standard']?.validate !== 'function') {
+    throw invalid(path, 'must be a Standard Schema, such as one from zod or valibot.');
+  }
 }
 
 /** A time with no zone would mean another instant on each machine, so it is refused. */

@@ -1,4 +1,6 @@
+import { covers, type ExternalType, externalTypeOf, isExternal } from './arrivals.js';
 import type { Envelope } from './envelope.js';
+import { testWhere, type Where } from './metadata.js';
 import type { Ordering, Subscription } from './subscription.js';
 
 export type TypesBySource = Readonly<Record<string, readonly string[]>>;
@@ -7,13 +9,22 @@ export type TypesBySource = Readonly<Record<string, readonly string[]>>;
 export interface Routing {
   readonly types: TypesBySource;
   readonly ordering?: Ordering;
+  readonly where?: Where;
+  /** Those among `types` that no outbox makes. */
+  readonly external?: readonly ExternalType[];
 }
 
-export function routingOf({ events, ordering }: Subscription): Routing {
+export function routingOf({ events, ordering, where }: Subscription): Routing {
   const sources = [...new Set(events.map((event) => event.source))].sort();
   const typesOf = (source: string): string[] =>
     [...new Set(events.filter((event) => event.source === source).map((event) => event.type))].sort();
-  return { types: Object.fromEntries(sources.map((source) => [source, typesOf(source)])), ordering };
+  const external = events.filter(isExternal).map(externalTypeOf);
+  return {
+    types: Object.fromEntries(sources.map((source) => [source, typesOf(source)])),
+    ordering,
+    ...(where && { where }),
+    ...(external.length > 0 && { external }),
+  };
 }
 
 export function listsType(types: TypesBySource, { source, eventType }: Envelope): boolean {
@@ -25,21 +36,57 @@ export function isOrdered(ordering: Ordering | undefined, { aggregate }: Envelop
   return aggregate?.version !== undefined && aggregate.type === ordering?.aggregate;
 }
 
-/** Whether the rule made by `eventPattern` matches the event. */
-export function isRouted({ types, ordering }: Routing, envelope: Envelope): boolean {
-  if (listsType(types, envelope)) return true;
-  return ordering?.mode === 'sequential' && Object.hasOwn(types, envelope.source) && isOrdered(ordering, envelope);
+function isExternalType({ external = [] }: Routing, source: string, type: string): boolean {
+  return external.some((each) => covers(each, source, type));
 }
 
-export function eventPattern({ types, ordering }: Routing): object {
+/** The types that come from outboxes. */
+export function ownTypesOf(routing: Routing): TypesBySource {
+  const own = Object.entries(routing.types).map(
+    ([source, names]) => [source, names.filter((type) => !isExternalType(routing, source, type))] as const,
+  );
+  return Object.fromEntries(own.filter(([, names]) => names.length > 0));
+}
+
+/** Whether the subscription takes the event's type, whatever its metadata. */
+export function takesType(routing: Routing, envelope: Envelope): boolean {
+  const { types, ordering } = routing;
+  // An outbox's event of such a type is wrapped like any other, so its own identity means nothing to the subscription.
+  if (isExternalType(routing, envelope.source, envelope.eventType)) return envelope.external !== undefined;
+  if (listsType(types, envelope)) return true;
+  const needsPlace = ordering?.mode === 'sequential' && isOrdered(ordering, envelope);
+  return needsPlace && Object.hasOwn(ownTypesOf(routing), envelope.source);
+}
+
+/** Whether the event is for the subscription. For an outbox's event, the rule made by `eventPattern` agrees. */
+export function isRouted(routing: Routing, envelope: Envelope): boolean {
+  return takesType(routing, envelope) && testWhere(routing.where, envelope.metadata) === 'match';
+}
+
+/** One branch for all the types that share a source and a pattern, since a rule's pattern is short. */
+function externalBranches(external: readonly ExternalType[]): object[] {
+  const branches = new Map<string, { 'detail-type': string[] }>();
+  for (const { source, type, byPrefix, detail } of external) {
+    const shared = { source: [byPrefix ? { prefix: source } : source], ...(detail && { detail }) };
+    const key = JSON.stringify(shared);
+    branches.set(key, { ...shared, 'detail-type': [...(branches.get(key)?.['detail-type'] ?? []), type] });
+  }
+  return [...branches.values()];
+}
+
+export function eventPattern(routing: Routing): object {
+  const { ordering, where, external = [] } = routing;
+  const types = ownTypesOf(routing);
   const branches: object[] = Object.entries(types).map(([source, names]) => ({
     source: [source],
     'detail-type': names,
+    ...(where && { detail: { metadata: where } }),
   }));
   // A sequential consumer must see every version, or it would wait for ever on a type that it did not ask for.
   if (ordering?.mode === 'sequential') {
     const aggregate = { type: [ordering.aggregate], version: [{ exists: true }] };
     branches.push({ source: Object.keys(types), detail: { aggregate } });
   }
+  branches.push(...externalBranches(external));
   return branches.length > 1 ? { $or: branches } : (branches[0] as object);
 }

@@ -5,6 +5,7 @@ import { type AggregateOptions, isEventDefinition, type NewEvent } from '../even
 import { type Aggregate, type Envelope, type EventContext, FORMAT } from '../events/envelope.js';
 import { checkAggregate, checkContext, checkName, checkWhole, invalid, parseTime } from '../events/fields.js';
 import { LIMITS } from '../events/limits.js';
+import { readMetadata } from '../events/metadata.js';
 import { encodePayload } from '../events/payload.js';
 import { payloadUri } from '../transport/objects.js';
 
@@ -18,7 +19,7 @@ const CONTEXT_FIELDS = [
   'artifacts',
   'trace',
 ];
-const OPTIONS = ['eventId', 'aggregate', 'availableAt', ...CONTEXT_FIELDS];
+const OPTIONS = ['eventId', 'aggregate', 'availableAt', 'metadata', ...CONTEXT_FIELDS];
 const WIDEST_VERSIONS = { version: Number.MAX_SAFE_INTEGER, previousVersion: Number.MAX_SAFE_INTEGER };
 
 /** A valid event whose every byte is fixed, but for its version. */
@@ -91,6 +92,9 @@ export async function draftEvent(event: NewEvent, index: number, context: DraftC
     // A loop that waits between its turns is a timer, and no runaway.
     ...(availableAt > context.now && context.inherited.hops !== undefined && { hops: 0 }),
     ...readContext(options, path),
+    ...(options.metadata !== undefined && {
+      metadata: readMetadata(options.metadata, `${path}.metadata`, context.inherited.metadata),
+    }),
   };
 
   const { payloadBucket, payloadThresholdBytes = Infinity } = context;

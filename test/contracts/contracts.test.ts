@@ -5,7 +5,7 @@ import * as v from 'valibot';
 import { expect, it } from 'vitest';
 import * as z from 'zod';
 import { checkContracts, exportContracts } from '../../lib/contracts/contracts.js';
-import { loadDefinitions } from '../../lib/contracts/definitions.js';
+import { loadContracts } from '../../lib/contracts/definitions.js';
 import { defineEvent } from '../../lib/index.js';
 import { scratchFolder } from '../support/fixture.js';
 
@@ -163,7 +163,7 @@ it('keeps any name inside the folder', () => {
 });
 
 it('loads a TypeScript module, with the versions that it does not export', async () => {
-  const names = (await loadDefinitions('examples/orders/src/contracts.ts')).map(
+  const names = (await loadContracts('examples/orders/src/contracts.ts')).definitions.map(
     ({ type, schemaVersion }) => `${type}@${schemaVersion}`,
   );
   expect(names.sort()).toEqual([
@@ -173,6 +173,6 @@ it('loads a TypeScript module, with the versions that it does not export', async
     'payment.settled@1',
     'stock.reserved@1',
   ]);
-  await expect(loadDefinitions('examples/orders/src/order.ts')).rejects.toThrow(/exports no event/);
-  await expect(loadDefinitions('nowhere.ts')).rejects.toThrow(/no file nowhere.ts/);
+  await expect(loadContracts('examples/orders/src/order.ts')).rejects.toThrow(/exports no event/);
+  await expect(loadContracts('nowhere.ts')).rejects.toThrow(/no file nowhere.ts/);
 });

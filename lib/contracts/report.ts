@@ -1,0 +1,16 @@
+import { isOutboxError } from '../base/errors.js';
+
+export interface ContractsReport {
+  /** The files that were written, or that passed. */
+  readonly files: string[];
+  readonly problems: string[];
+  readonly warnings: string[];
+}
+
+export const EXPORT = 'Run: outbox contracts export';
+
+/** One file that cannot be read is one problem, and must not hide the others. */
+export function problemOf(error: unknown): string {
+  if (!isOutboxError(error)) throw error;
+  return error.message;
+}
