@@ -1,11 +1,21 @@
+import { createLogger } from '../lib/base/logger.js';
+import { once } from '../lib/base/once.js';
 import { createSystem, type TimeBudget } from '../lib/base/time.js';
 import { createInboxMonitor } from '../lib/consumer/monitor.js';
 import { createMetrics } from '../lib/deployment/metrics.js';
 import { checkSettings, type MonitorSettings } from '../lib/deployment/settings.js';
 import { createDynamoLink } from '../lib/store/table.js';
+import { createLambdaLink } from '../lib/transport/mappings.js';
+import { createSqsLink } from '../lib/transport/queue.js';
 
-const link = createDynamoLink({}, createSystem());
+const system = createSystem();
+const services = {
+  dynamo: createDynamoLink({}, system),
+  sqs: once(() => createSqsLink({}, system)),
+  lambda: once(() => createLambdaLink({}, system)),
+  logger: createLogger(),
+};
 
 // Each consumer's schedule brings its own settings.
 export const handler = async (input: MonitorSettings, context: TimeBudget): Promise<void> =>
-  createInboxMonitor(link, createMetrics(checkSettings("The schedule's input", input)))(input, context);
+  createInboxMonitor(services, createMetrics(checkSettings("The schedule's input", input)))(input, context);

@@ -1,4 +1,4 @@
-export { isOutboxError, OutboxError, type OutboxErrorCode, PermanentError } from './base/errors.js';
+export { isOutboxError, OutboxError, type OutboxErrorCode, PermanentError, RetryLaterError } from './base/errors.js';
 export type { Logger } from './base/logger.js';
 export type { AwsClient, ClientConfig } from './base/requests.js';
 export type { Clock } from './base/time.js';

@@ -23,6 +23,7 @@ export type OutboxErrorCode =
   | 'EFFECT_UNKNOWN'
   | 'EVENT_TOO_OLD'
   | 'OUT_OF_ORDER'
+  | 'RETRY_LATER'
   | 'PERMANENT';
 
 interface ErrorDetails {
@@ -62,6 +63,22 @@ export class PermanentError extends OutboxError {
 
   constructor(message: string, options?: { readonly cause?: unknown }) {
     super('PERMANENT', message, { cause: options?.cause });
+  }
+}
+
+/**
+ * Thrown by a handler that cannot apply its event yet. The event waits, for at most the `Consumer`'s `maxRetryTime` or
+ * a day, and is not dead-lettered meanwhile. The message is stored, so keep payloads out of it.
+ */
+export class RetryLaterError extends OutboxError {
+  override readonly name: string = 'RetryLaterError';
+  /** The least time before the next attempt. If it is absent or no finite number, the consumer's backoff applies. */
+  readonly afterSeconds?: number;
+
+  constructor(message: string, options?: { readonly afterSeconds?: number; readonly cause?: unknown }) {
+    super('RETRY_LATER', message, { cause: options?.cause });
+    // It often comes from a provider's header, and a bad one must not turn the wait into a failure.
+    if (Number.isFinite(options?.afterSeconds)) this.afterSeconds = options?.afterSeconds;
   }
 }
 

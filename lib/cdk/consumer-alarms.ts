@@ -29,6 +29,11 @@ export interface ConsumerAlarmThresholds {
    */
   readonly failureAge?: Duration;
   /**
+   * How long an event may wait in the inbox for its next attempts.
+   * @default 15 minutes
+   */
+  readonly waitingAge?: Duration;
+  /**
    * How many effects may have an unknown outcome, for 3 minutes, before the alarm fires.
    * @default 1
    */
@@ -47,6 +52,7 @@ export type ConsumerAlarmName =
   | 'queueAge'
   | 'heldTooLong'
   | 'failingTooLong'
+  | 'waitingTooLong'
   | 'unknownEffects'
   | 'monitorSilent'
   | 'mappingSilent';
@@ -116,6 +122,13 @@ export function consumerAlarms(
       meaning: 'An event has failed and is still not applied, though its message may be gone. Retry or discard it.',
       command: list('failed'),
     },
+    waitingTooLong: {
+      metric: ownMetric('OldestWaitingAge', dimensions, 'Maximum'),
+      threshold: seconds(thresholds.waitingAge, 900),
+      periods: 1,
+      meaning: 'Events are waiting to be tried again, as in an outage. They are applied once its cause is fixed.',
+      command: list('waiting'),
+    },
     unknownEffects: {
       metric: ownMetric('UnknownEffects', dimensions, 'Maximum'),
       threshold: thresholds.unknownEffects ?? 1,
@@ -126,7 +139,8 @@ export function consumerAlarms(
     monitorSilent: {
       metric: ownMetric('MonitorRuns', dimensions, 'Sum'),
       periods: silence,
-      meaning: 'The inbox monitor is not running, so the held, failing and unknown-effect alarms are blind.',
+      meaning:
+        'The inbox monitor is not running, so waiting events are not sent, and the alarms on the inbox are blind.',
       command: 'doctor',
     },
     mappingSilent: {

@@ -56,6 +56,13 @@ export interface ConsumerProps extends CommonProps {
    */
   readonly maxReceiveCount?: number;
   /**
+   * How long an event that keeps failing is retried before it is dead-lettered, up to 14 days. After three deliveries
+   * it waits in the inbox and not in the queue, so an outage that is shorter than this needs no redrive.
+   * @default - a failing event is dead-lettered after `maxReceiveCount` deliveries, and one that has met only
+   * contention or thrown `RetryLaterError` after a day
+   */
+  readonly maxRetryTime?: Duration;
+  /**
    * When a message comes again after its invocation died.
    * @default - six times the handler's timeout, plus the batching window
    */
@@ -131,6 +138,7 @@ export function consumerValues(props: QualifiedConsumerProps) {
     retentionSeconds: seconds(props.queueRetention, 7 * DAY_SECONDS),
     deadLetterRetentionSeconds: seconds(props.deadLetterRetention, 14 * DAY_SECONDS),
     maxReceiveCount: props.maxReceiveCount ?? 9,
+    maxRetrySeconds: props.maxRetryTime?.toSeconds(),
     maxConcurrency: props.maxConcurrency ?? Math.max(2, Math.min(50, reservedConcurrency(props.handler))),
   };
 }
@@ -168,6 +176,7 @@ export function consumerRequirements(
       1000,
       'a crash counts as a receive for every message of its batch',
     ),
+    inRange('maxRetryTime, in seconds,', values.maxRetrySeconds ?? DAY_SECONDS, 60, 14 * DAY_SECONDS),
     inRange(
       'queueRetention, in seconds,',
       values.retentionSeconds,

@@ -23,6 +23,7 @@ import {
 } from './consumer-props.js';
 import { allow, grantWiring } from './grants.js';
 import type { Inbox } from './inbox.js';
+import { grantResend } from './monitor-grants.js';
 import { createQueues, deliverTo, reachableByEventBridge } from './queues.js';
 import { requireAtSynth } from './requirements.js';
 import { everyMinute, ruleOn } from './rules.js';
@@ -83,6 +84,7 @@ export class Consumer extends Construct {
       monitoring: props.monitoring ?? inbox.common.monitoring,
     };
     const values = consumerValues(props);
+    const { maxReceiveCount, maxRetrySeconds } = values;
     const routing = routingOf(subscription);
     const pattern = eventPattern(routing);
     const names = { subscription: subscription.name, inboxTableName: inbox.table.tableName };
@@ -102,13 +104,9 @@ export class Consumer extends Construct {
     const { rule, forwards, dimensions } = busRule;
     this.rule = rule;
     deliverTo(busRule, queues, bus, common.encryptionKey);
-    this.rules = [
-      ...forwards,
-      { arn: rule.ruleArn, targetArn: this.queue.queueArn },
-      everyMinute(this, 'MonitorSchedule', inbox.monitor, { input: versioned(shared), role: inbox.scheduleRole }),
-    ];
+    grantResend(inbox, this.queue, common.encryptionKey);
 
-    this.equipHandler(props, { ...shared, maxReceiveCount: values.maxReceiveCount });
+    this.equipHandler(props, { ...shared, maxReceiveCount, waits: true, maxRetrySeconds });
     this.mapping = new EventSourceMapping(this, 'Mapping', {
       target: handler,
       eventSourceArn: this.queue.queueArn,
@@ -119,6 +117,12 @@ export class Consumer extends Construct {
       reportBatchItemFailures: true,
       metricsConfig: mappingMetrics(common),
     });
+    const input = versioned({ ...shared, queueUrl: this.queue.queueUrl, mappingId: this.mapping.eventSourceMappingId });
+    this.rules = [
+      ...forwards,
+      { arn: rule.ruleArn, targetArn: this.queue.queueArn },
+      everyMinute(this, 'MonitorSchedule', inbox.monitor, { input, role: inbox.scheduleRole }),
+    ];
 
     const watched = { ...queues, ...names, mapping: this.mapping, ruleDimensions: dimensions };
     this.alarms = createAlarms(this, consumerAlarms(watched, props.alarmThresholds), common);

@@ -70,7 +70,11 @@ export function addConsumerRow(
       (['Applied', 'Duplicates', 'Stale', 'Failures'] as const).map((name) => metric(name, 'Sum')),
       [metric('Lag', 'p99')],
     ),
-    graph('7. Inbox: held', [metric('HeldEvents', 'Maximum')], [metric('OldestHeldAge', 'Maximum')]),
+    graph(
+      '7. Inbox: held and waiting',
+      [metric('HeldEvents', 'Maximum'), metric('WaitingEvents', 'Maximum')],
+      [metric('OldestHeldAge', 'Maximum'), metric('OldestWaitingAge', 'Maximum')],
+    ),
     graph('8. Needs a person', [
       metric('FailedEvents', 'Maximum'),
       metric('UnknownEffects', 'Maximum'),

@@ -7,8 +7,9 @@ import { DEFAULTS } from '../deployment/settings.js';
 import { ATTENTION_INDEX } from '../store/schema.js';
 import { type CommonProps, commonRequirements, seconds } from './common-props.js';
 import { createFunction, type OwnFunctionProps } from './functions.js';
+import { grantMonitor } from './monitor-grants.js';
 import { requireAtSynth } from './requirements.js';
-import { createTable, grantTable } from './tables.js';
+import { createTable } from './tables.js';
 
 /** Props for `Inbox`. Its consumers inherit those that they also have. */
 export interface InboxProps extends OwnFunctionProps {
@@ -39,7 +40,7 @@ export interface InboxProps extends OwnFunctionProps {
 export class Inbox extends Construct {
   /** Holds the markers of applied events, and failures, cursors, held events and effects. */
   readonly table: Table;
-  /** Measures what waits in the table. Each consumer schedules it for its own subscription. */
+  /** Sends waiting events again when they are due, and measures what is not settled. Each consumer schedules it for its own subscription. */
   readonly monitor: LambdaFunction;
   /**
    * The role with which every consumer's schedule invokes the monitor. A permission for each would fill the
@@ -64,11 +65,11 @@ export class Inbox extends Construct {
     this.table = createTable(this, props, [ATTENTION_INDEX]);
     this.monitor = createFunction(this, 'Monitor', props, {
       name: 'inbox-monitor',
-      description: 'Measures held events, failures and unknown effects',
-      timeoutSeconds: 30,
-      memorySize: 256,
+      description: 'Sends waiting events again, and measures held events, failures and unknown effects',
+      timeoutSeconds: 50,
+      memorySize: 512,
     });
-    grantTable(this.table, this.monitor, [], [ATTENTION_INDEX]);
+    grantMonitor(this);
     const invoke = new PolicyStatement({ actions: ['lambda:InvokeFunction'], resources: [this.monitor.functionArn] });
     this.scheduleRole = new Role(this, 'ScheduleRole', {
       assumedBy: new ServicePrincipal('events.amazonaws.com'),

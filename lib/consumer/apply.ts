@@ -17,7 +17,7 @@ import type { Changes } from '../writer/staging.js';
 import { COMMIT_ATTEMPTS, DeliveryCommits } from './batch-commits.js';
 import { DEAD_LETTER, type Delivery, type Outcome } from './delivery.js';
 import { DeliveryEffects } from './effects.js';
-import { settleFailure, tooOld } from './failures.js';
+import { isGivenUp, settleFailure, tooOld } from './failures.js';
 import { callHandler, checkHops, inheritedFrom, type Surroundings } from './handler-call.js';
 import type { Invocation } from './invocation.js';
 import { LateWork, logLostWork } from './late-work.js';
@@ -154,7 +154,7 @@ export async function applyEvent(
   delivery: Delivery,
   cursorMove?: readonly Action[],
 ): Promise<Applied> {
-  const { envelope, attempt, admitted, messageId } = delivery;
+  const { envelope, attempt, admitted } = delivery;
   try {
     if (isErased(envelope)) return await markOnly(consumer, invocation.inbox, delivery, 'passed', cursorMove ?? []);
     const old =
@@ -164,9 +164,7 @@ export async function applyEvent(
     // A first delivery reads nothing.
     const stored = attempt > 1 || old ? await readMarker(invocation.inbox, envelope) : undefined;
     if (stored?.kind === 'marker') return { status: 'duplicate' };
-    const last = stored?.lastError;
-    // This very message is on its way to the DLQ. A redriven one has a new id, and runs the handler.
-    if (last?.permanent && last.messageId === messageId && last.attempt < attempt) return DEAD_LETTER;
+    if (isGivenUp(stored, delivery)) return DEAD_LETTER;
     if (old) throw tooOld();
     return await runAndCommit(consumer, invocation, delivery, cursorMove ?? []);
   } catch (error) {

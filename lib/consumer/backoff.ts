@@ -1,6 +1,6 @@
-import { isOutboxError, type OutboxError, type OutboxErrorCode } from '../base/errors.js';
+import { isOutboxError, type OutboxError, type OutboxErrorCode, type RetryLaterError } from '../base/errors.js';
 import { backoffMs, SECOND, type System } from '../base/time.js';
-import { DEAD_LETTER, type Failed } from './delivery.js';
+import { DEAD_LETTER, type Delivery, type Failed, receivesOf } from './delivery.js';
 
 /** SQS's twelve hours run from the receive, which an invocation may have begun 15 minutes before. */
 export const LONGEST_BACKOFF_SECONDS = 42_000;
@@ -32,6 +32,8 @@ export interface RetryHints {
   readonly retryBy?: number;
   /** Nothing went wrong. The work did not fit in this invocation, and was not begun. */
   readonly postponed?: boolean;
+  /** The event lost a race with other writers, and has no fault of its own. */
+  readonly contended?: boolean;
 }
 
 export function withHints(error: OutboxError, hints: RetryHints): OutboxError {
@@ -40,13 +42,27 @@ export function withHints(error: OutboxError, hints: RetryHints): OutboxError {
 
 export function hintsOf(error: unknown): RetryHints {
   if (!isOutboxError(error)) return {};
-  const { permanent = PERMANENT_CODES.includes(error.code), retryAt, retryBy, postponed } = error as RetryHints;
-  return { permanent, retryAt, retryBy, postponed };
+  const {
+    permanent = PERMANENT_CODES.includes(error.code),
+    retryAt,
+    retryBy,
+    postponed,
+    contended,
+  } = error as RetryHints;
+  return { permanent, retryAt, retryBy, postponed, contended };
 }
 
+/** Whether the error only puts the event off, and is no failure. */
+export function isDeferral(error: unknown): boolean {
+  return hintsOf(error).postponed === true || isOutboxError(error, 'RETRY_LATER');
+}
+
+type Counted = Pick<Delivery, 'attempt' | 'earlierAttempts'>;
+type Timing = { readonly backoff: Backoff; readonly system: System };
+
 /** A count above the limit shows that the queue's own is higher than we were told. */
-export function isLastDelivery({ maxReceiveCount }: Backoff, attempt: number): boolean {
-  return attempt === maxReceiveCount;
+export function isLastDelivery({ maxReceiveCount }: Backoff, delivery: Counted): boolean {
+  return receivesOf(delivery) === maxReceiveCount;
 }
 
 /** The backoff after delivery number `attempt`, before jitter shortens it. */
@@ -54,18 +70,24 @@ export function longestBackoffMs({ baseSeconds, maxSeconds }: Backoff, attempt: 
   return Math.min(maxSeconds, baseSeconds * 2 ** (attempt - 1)) * SECOND;
 }
 
-/** When a message that failed with `error` should come again. */
-export function retryFor(
-  { backoff, system }: { readonly backoff: Backoff; readonly system: System },
-  attempt: number,
-  error: unknown,
-): Failed {
-  const { permanent, retryAt = 0, retryBy = Infinity } = hintsOf(error);
-  // SQS moves a message at its next receive, so a backoff after the last delivery would only delay the alarm.
-  if (permanent || isLastDelivery(backoff, attempt)) return DEAD_LETTER;
+/** How long to wait after attempt number `attempt` ended with `error`. */
+export function delayMs({ backoff, system }: Timing, attempt: number, error: unknown): number {
+  const asked = isOutboxError(error, 'RETRY_LATER') ? (error as RetryLaterError).afterSeconds : undefined;
+  if (asked !== undefined) return Math.max(asked, 1) * SECOND;
+  const { retryAt = 0, retryBy = Infinity } = hintsOf(error);
   const now = system.now();
   const usual = backoffMs(attempt, backoff.baseSeconds * SECOND, backoff.maxSeconds * SECOND, system);
   // Half of what is left, since a message may wait in the queue beyond its backoff.
-  const delay = Math.max(Math.min(usual, (retryBy - now) / 2), retryAt - now, 0);
-  return { status: 'failed', retrySeconds: Math.min(Math.ceil(delay / SECOND), LONGEST_BACKOFF_SECONDS) };
+  return Math.max(Math.min(usual, (retryBy - now) / 2), retryAt - now, 0);
+}
+
+export function retryIn(milliseconds: number): Failed {
+  return { status: 'failed', retrySeconds: Math.min(Math.ceil(milliseconds / SECOND), LONGEST_BACKOFF_SECONDS) };
+}
+
+/** When a message that failed with `error` should come again. */
+export function retryFor(timing: Timing, delivery: Counted, error: unknown): Failed {
+  // SQS moves a message at its next receive, so a backoff after the last delivery would only delay the alarm.
+  if (hintsOf(error).permanent || isLastDelivery(timing.backoff, delivery)) return DEAD_LETTER;
+  return retryIn(delayMs(timing, receivesOf(delivery), error));
 }

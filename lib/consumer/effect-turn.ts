@@ -21,7 +21,10 @@ const VISIBILITY_TIMEOUTS = 6;
 export type EffectOutcome =
   { readonly json?: string } | { readonly definiteFailure: unknown; readonly absent?: EffectItem };
 
-export type EffectConsumer = Pick<Consumer, 'system' | 'settings' | 'backoff' | 'effectDurations' | 'reporting'>;
+export type EffectConsumer = Pick<
+  Consumer,
+  'system' | 'settings' | 'backoff' | 'effectDurations' | 'effectRestraint' | 'reporting'
+>;
 
 /** One call of `tx.effect`. */
 export interface EffectCall {
@@ -119,7 +122,7 @@ export class EffectTurn {
 
   /** When the delivery that is due at `retryAt` is overdue, or nothing if no delivery could help. */
   private needsPersonAt(retryAt: number): number | undefined {
-    if (isLastDelivery(this.consumer.backoff, this.delivery.attempt)) return undefined;
+    if (isLastDelivery(this.consumer.backoff, this.delivery)) return undefined;
     const at = Math.min(retryAt + RETRY_GRACE_MS, this.recoverableUntil());
     return at > this.consumer.system.now() ? Math.ceil(at) : undefined;
   }

@@ -1,11 +1,12 @@
-import { OutboxError } from '../base/errors.js';
-import { timedOut } from '../base/time.js';
+import { isOutboxError, OutboxError } from '../base/errors.js';
+import { timedOut, within } from '../base/time.js';
 import { checkEffectUnchanged, type EffectItem, isRunning, readEffect } from '../store/effects.js';
 import { mayBeForgotten } from '../store/markers.js';
 import type { Action } from '../store/transaction.js';
 import { withHints } from './backoff.js';
 import type { Delivery } from './delivery.js';
 import { effectKey } from './effect-key.js';
+import type { RunEnd } from './effect-restraint.js';
 import { type EffectConsumer, type EffectOutcome, EffectTurn, inProgress } from './effect-turn.js';
 import { tooOld } from './failures.js';
 import type { Effect } from './handlers.js';
@@ -50,7 +51,11 @@ export class DeliveryEffects {
     const call = { name, key, effect, tooLate: () => this.#tooLate(name) };
     const tooLate = call.tooLate();
     if (tooLate) throw tooLate;
-    const outcome = await invocation.waitFor(new EffectTurn(consumer, invocation, delivery, call, stored).take());
+    const take = () => invocation.waitFor(new EffectTurn(consumer, invocation, delivery, call, stored).take());
+    const isNewRun = !stored || stored.status === 'absent';
+    const outcome = await (isNewRun && effect.repeatWithinSeconds === undefined
+      ? this.#restrained(name, take)
+      : take());
     if ('absent' in outcome && outcome.absent) {
       this.#absent.set(name, outcome.absent);
     } else {
@@ -69,6 +74,21 @@ export class DeliveryEffects {
   /** Call it when a commit was overtaken. Throws if one of `guards` may have been the cause. */
   checkNotOvertaken(): void {
     if (this.#absent.size > 0) throw inProgress([...this.#absent.keys()].join(', '));
+  }
+
+  /** Takes a turn at an effect that cannot be repeated, unless its last runs say that it would end as unknown. */
+  async #restrained(name: string, take: () => Promise<EffectOutcome>): Promise<EffectOutcome> {
+    const { effectRestraint, system } = this.consumer;
+    if (!effectRestraint) return take();
+    const report = await effectRestraint.admit(name);
+    const turn = take();
+    const end = turn.then<RunEnd, RunEnd>(
+      (outcome) => ('definiteFailure' in outcome ? 'other' : 'done'),
+      (error) => (isOutboxError(error, 'EFFECT_UNKNOWN') ? 'unknown' : 'other'),
+    );
+    // A call that hangs is unknown too, and may never settle.
+    report(await within(end, this.invocation.inbox.deadline, system, 'An effect').catch((): RunEnd => 'unknown'));
+    return turn;
   }
 
   #tooLate(name: string): OutboxError | undefined {

@@ -6,7 +6,7 @@ import { decodePayload } from '../events/payload.js';
 import type { Plan } from '../writer/plan.js';
 import { type Changes, createStaging } from '../writer/staging.js';
 import { checkMayEmit, checkMayRunEffect } from './backfill.js';
-import { hintsOf, withHints } from './backoff.js';
+import { isDeferral, withHints } from './backoff.js';
 import { checkEffect } from './effect-key.js';
 import { decodeResult } from './effect-result.js';
 import type { EffectOutcome } from './effect-turn.js';
@@ -92,7 +92,7 @@ export async function callHandler(
   const changes = staging.close();
   const missed = await calls.finish();
   // An unsettled effect fails the delivery even if the handler caught its error: to commit would be to guess.
-  if (unsettled.length > 0) throw unsettled.find((error) => !hintsOf(error).postponed) ?? unsettled[0];
+  if (unsettled.length > 0) throw unsettled.find((error) => !isDeferral(error)) ?? unsettled[0];
   if (thrown) throw withoutPayload(thrown.error, json);
   if (missed) late.add(missed);
   late.check();

@@ -98,11 +98,14 @@ export function consumerSettings(subscription: string, options: ConsumerOptions)
       `Subscription ${subscription} has no inbox. Make this function the handler of a Consumer for it, or pass { inboxTableName }.`,
     );
   }
+  const queueUrl = options.queueUrl ?? deployed?.queueUrl;
   return {
     ...deployed,
     subscription,
     inboxTableName,
-    queueUrl: options.queueUrl ?? deployed?.queueUrl,
+    queueUrl,
+    // The monitor knows only the construct's inbox and queue.
+    waits: deployed?.waits && inboxTableName === deployed.inboxTableName && queueUrl === deployed.queueUrl,
     maxReceiveCount: options.maxReceiveCount ?? deployed?.maxReceiveCount,
     markerRetentionSeconds: Math.max(
       options.markerRetentionSeconds ?? deployed?.markerRetentionSeconds ?? DEFAULTS.markerRetentionSeconds,

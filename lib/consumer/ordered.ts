@@ -17,12 +17,13 @@ import {
   streamOf,
 } from '../store/cursors.js';
 import { storableJson } from '../store/envelopes.js';
-import { mayBeForgotten, readMarker } from '../store/markers.js';
+import { isWaiting, mayBeForgotten, readMarker } from '../store/markers.js';
 import { type Action, commitActions, contention, failedRead } from '../store/transaction.js';
+import { deleteWait } from '../store/waiting.js';
 import { sendMessage } from '../transport/queue.js';
 import { type Applied, applyEvent, COMMIT_ATTEMPTS, markOnly } from './apply.js';
 import { retryFor, withHints } from './backoff.js';
-import { type Delivery, logFields, type Outcome, TRY_SOON } from './delivery.js';
+import { comesAgain, type Delivery, logFields, type Outcome, TRY_SOON } from './delivery.js';
 import { settleFailure } from './failures.js';
 import type { Invocation } from './invocation.js';
 import { type Placement, placeEvent } from './placement.js';
@@ -87,7 +88,7 @@ class AggregateRun {
     try {
       const freedByOthers = await this.freedSinceHold();
       if (mover || freedByOthers)
-        await this.drain(new Set(thatAre('failed').map(({ envelope }) => versionOf(envelope))));
+        await this.drain(new Set(thatAre('failed', 'waiting').map(({ envelope }) => versionOf(envelope))));
     } catch (error) {
       // Leaving one message unacknowledged keeps somebody responsible for what is held.
       const { category, message } = safeError(error);
@@ -96,7 +97,7 @@ class AggregateRun {
         category,
         reason: message,
       });
-      outcomes.set(responsible, retryFor(this.consumer, responsible.attempt, error));
+      outcomes.set(responsible, retryFor(this.consumer, responsible, error));
     }
     return outcomes;
   }
@@ -135,10 +136,10 @@ class AggregateRun {
     } catch (error) {
       const failure = await settleFailure(this.consumer, this.invocation, delivery, error);
       // The event has its marker, but the cursor may still be short of it, so the message must come again.
-      outcome = failure.status === 'failed' ? failure : retryFor(this.consumer, delivery.attempt, error);
+      outcome = comesAgain(failure) ? failure : retryFor(this.consumer, delivery, error);
     }
     // A commit that went unanswered may have moved it.
-    if (outcome.status === 'failed') this.cursor = undefined;
+    if (comesAgain(outcome)) this.cursor = undefined;
     this.invocation.tally.add(delivery, outcome);
     return outcome;
   }
@@ -242,7 +243,15 @@ class AggregateRun {
     const held = await this.write([guard, holdEvent(inbox, this.stream, previous, json, system.now())]);
     if (!held) return OVERTAKEN;
     this.awaited = Math.min(this.awaited ?? previous, previous);
+    if (delivery.earlierAttempts) await this.endWait(delivery);
     return { status: 'held' };
+  }
+
+  /** The held copy keeps the event now. If this fails, the monitor sends it once more, and that hold ends the wait. */
+  private async endWait({ envelope }: Delivery): Promise<void> {
+    const { bookkeeping } = this.invocation;
+    const stored = await readMarker(bookkeeping, envelope).catch(() => undefined);
+    if (isWaiting(stored)) await deleteWait(bookkeeping, stored).catch(() => {});
   }
 
   private write(actions: Action[]): Promise<boolean> {

@@ -14,6 +14,7 @@ import { createSqsLink } from '../transport/queue.js';
 import { writerSettings } from '../writer/options.js';
 import type { Backoff } from './backoff.js';
 import { EffectDurations } from './effect-durations.js';
+import { EffectRestraint } from './effect-restraint.js';
 import { errorText } from './error-text.js';
 import type { Router } from './handlers.js';
 import { type ConsumerOptions, consumerSettings, outboxOptionsOf } from './options.js';
@@ -40,6 +41,8 @@ export interface Consumer extends ConsumerCode {
   readonly settings: ConsumerSettings;
   readonly backoff: Backoff;
   readonly effectDurations: EffectDurations;
+  /** Only under `maxRetryTime`. */
+  readonly effectRestraint?: EffectRestraint;
   readonly system: System;
   readonly reporting: Reporting;
   readonly dynamo: Link;
@@ -68,6 +71,7 @@ export function connectConsumer(code: ConsumerCode, options: ConsumerOptions): C
       maxReceiveCount: settings.maxReceiveCount,
     },
     effectDurations: new EffectDurations(),
+    effectRestraint: settings.waits && settings.maxRetrySeconds ? new EffectRestraint(system) : undefined,
     system,
     reporting: {
       logger: options.logger ?? createLogger(),

@@ -8,10 +8,12 @@ import { markerKey } from '../store/markers.js';
 import { setVisibility } from '../transport/queue.js';
 import { applyEvent } from './apply.js';
 import { retryFor } from './backoff.js';
-import { type Delivery, type Outcome, TRY_SOON } from './delivery.js';
+import { comesAgain, type Delivery, type Outcome, TRY_SOON } from './delivery.js';
+import { notTried, settleFailure } from './failures.js';
 import type { Invocation } from './invocation.js';
 import { handleOrdered } from './ordered.js';
 import type { Consumer } from './process.js';
+import { isRunningOut } from './waiting.js';
 
 interface Received extends Delivery {
   readonly record: SQSRecord;
@@ -43,14 +45,14 @@ function readRecords(
         ? cursorKey(subscription, streamOf(envelope))
         : markerKey(subscription, envelope);
       if (!groups.has(key)) groups.set(key, []);
-      groups.get(key)?.push({ ...queued, attempt, messageId, record });
+      groups.get(key)?.push({ ...queued, attempt: attempt + (queued.earlierAttempts ?? 0), messageId, record });
     } catch (error) {
       // With no identity, it can have no `failure` item.
       const { category, message: reason } = safeError(error);
       const fields = { subscription, messageId, attempt, category, reason };
       consumer.reporting.logger.error('A message is not a readable event', fields);
       tally.addUnreadable();
-      unreadable.push({ ...retryFor(consumer, attempt, error), record });
+      unreadable.push({ ...retryFor(consumer, { attempt }, error), record });
     }
   }
   return { groups: [...groups.values()], unreadable };
@@ -70,7 +72,7 @@ async function handleCopies(
     const outcome: Outcome = settled
       ? { status: 'duplicate' }
       : ((await applyEvent(consumer, invocation, delivery)) as Outcome);
-    settled = outcome.status !== 'failed';
+    settled = !comesAgain(outcome);
     invocation.tally.add(delivery, outcome);
     outcomes.set(delivery, outcome);
   }
@@ -105,17 +107,25 @@ export async function handleRecords(
 ): Promise<SQSRecord[]> {
   const { ordering } = consumer.subscription;
   const { groups, unreadable: retries } = readRecords(consumer, invocation, records);
+  const untried: Received[] = [];
   const handleGroup = async (group: Received[]): Promise<void> => {
     const outcomes = await (ordering && group.some(({ envelope }) => isOrdered(ordering, envelope))
       ? handleOrdered(consumer, invocation, ordering, group)
       : handleCopies(consumer, invocation, group));
     for (const delivery of group) {
       const outcome = outcomes.get(delivery) ?? TRY_SOON;
-      if (outcome.status === 'failed') retries.push({ ...outcome, record: delivery.record });
+      if (outcome === TRY_SOON && isRunningOut(consumer, delivery)) untried.push(delivery);
+      else if (outcome.status === 'failed') retries.push({ ...outcome, record: delivery.record });
     }
   };
   const limit = pLimit(concurrency);
   await Promise.all(groups.map((group) => limit(handleGroup, group)));
+  const putOff = async (delivery: Received): Promise<void> => {
+    const outcome = await settleFailure(consumer, invocation, delivery, notTried());
+    const owesDrain = outcome.status === 'duplicate' && ordering?.mode === 'sequential';
+    if (outcome.status === 'failed' || owesDrain) retries.push({ ...TRY_SOON, ...outcome, record: delivery.record });
+  };
+  await Promise.all(untried.map(putOff));
   if (retries.length > 0) await setBackoffs(consumer, invocation, retries);
   return retries.map(({ record }) => record);
 }

@@ -1,4 +1,4 @@
-import { isOutboxError, PermanentError } from '../base/errors.js';
+import { isOutboxError, PermanentError, RetryLaterError } from '../base/errors.js';
 
 const SHORTEST_REDACTED = 6;
 /** Several times what is stored of a message. Searching no further keeps the cost in step with the payload's size. */
@@ -23,9 +23,9 @@ function indexValues(payload: unknown): Map<string, Map<number, Set<string>>> {
   return index;
 }
 
-/** A `PermanentError`'s message is stored, so values of the payload that it quotes are taken out. */
+/** The message of a `PermanentError` or `RetryLaterError` is stored, so values of the payload that it quotes are taken out. */
 export function withoutPayload(error: unknown, json: string): unknown {
-  if (!isOutboxError(error, 'PERMANENT')) return error;
+  if (!isOutboxError(error, 'PERMANENT') && !isOutboxError(error, 'RETRY_LATER')) return error;
   const { message } = error;
   const values = indexValues(JSON.parse(json));
   const end = Math.min(message.length, SEARCHED_CHARACTERS);
@@ -40,5 +40,7 @@ export function withoutPayload(error: unknown, json: string): unknown {
     if (!inQuote) kept += at < quotedTo ? '[payload]' : message[at];
   }
   if (Math.max(end, quotedTo) < message.length) kept += '...';
-  return kept === message ? error : new PermanentError(kept, { cause: error });
+  if (kept === message) return error;
+  if (error.code === 'PERMANENT') return new PermanentError(kept, { cause: error });
+  return new RetryLaterError(kept, { afterSeconds: (error as RetryLaterError).afterSeconds, cause: error });
 }

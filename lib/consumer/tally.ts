@@ -1,5 +1,5 @@
 import { availableSince } from '../events/envelope.js';
-import { type Delivery, logFields, type Outcome, TRY_SOON } from './delivery.js';
+import { comesAgain, type Delivery, logFields, type Outcome, TRY_SOON } from './delivery.js';
 import type { Consumer } from './process.js';
 
 /** Counts how one invocation's deliveries ended, for its metrics. */
@@ -11,14 +11,17 @@ export class Tally {
 
   add(delivery: Delivery, outcome: Outcome): void {
     if (outcome === TRY_SOON) return;
+    // A failure is logged with its reason, where it is recorded.
+    if (comesAgain(outcome)) {
+      if (!outcome.deferred) this.#counts.failed++;
+      return;
+    }
     const { status } = outcome;
     const { subscription, system, reporting } = this.consumer;
     this.#counts[status]++;
     // The age of history says nothing of how far behind the consumer is.
     if (status === 'applied' && !delivery.backfill)
       this.#lags.push(Math.max(0, system.now() - availableSince(delivery.envelope)));
-    // A failure is logged with its reason, where it is recorded.
-    if (status === 'failed') return;
     reporting.logger.debug('An event was handled', { ...logFields(subscription.name, delivery), outcome: status });
   }
 

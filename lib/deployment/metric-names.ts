@@ -25,6 +25,8 @@ export const METRIC_UNITS = {
   OldestHeldAge: 'Seconds',
   FailedEvents: 'Count',
   OldestFailureAge: 'Seconds',
+  WaitingEvents: 'Count',
+  OldestWaitingAge: 'Seconds',
   UnknownEffects: 'Count',
   MonitorRuns: 'Count',
 } as const;

@@ -53,6 +53,10 @@ export interface ConsumerSettings extends MonitoringSettings {
   readonly queueUrl?: string;
   /** The delivery after which SQS dead-letters a message. Release 1.0.0 did not set it. */
   readonly maxReceiveCount?: number;
+  /** The inbox's monitor sends waiting events back to the queue. Release 1.0.0's did not. */
+  readonly waits?: boolean;
+  /** The construct's `maxRetryTime`. */
+  readonly maxRetrySeconds?: number;
   readonly outboxTableName?: string;
   /** The deployed subscription's types by source, which may be ahead of the code's. */
   readonly types?: Readonly<Record<string, readonly string[]>>;
@@ -73,6 +77,10 @@ export interface RelaySettings extends MonitoringSettings {
 export interface MonitorSettings extends MonitoringSettings {
   readonly inboxTableName: string;
   readonly subscription: string;
+  /** Where waiting events are sent. Release 1.0.0 did not set it. */
+  readonly queueUrl?: string;
+  /** Nothing is sent while this mapping is disabled. */
+  readonly mappingId?: string;
 }
 
 /** Settings as a construct writes them. */

@@ -18,11 +18,14 @@ export interface QueuedEvent {
   readonly admitted: boolean;
   /** Whatever sends the event on must keep this: history without its mark would pass for live. */
   readonly backfill?: BackfillMark;
+  /** How often the event was delivered before it waited in the inbox, and this message was sent. */
+  readonly earlierAttempts?: number;
 }
 
 // Beside `detail` and not inside it, so that nothing that can only publish to the bus can set them.
 const ADMITTED = 'outbox-admitted';
 const BACKFILL = 'outbox-backfill';
+const ATTEMPTS = 'outbox-attempts';
 
 function readMessage(message: unknown): QueuedEvent {
   const fields = isRecord(message) ? message : {};
@@ -38,7 +41,10 @@ function readMessage(message: unknown): QueuedEvent {
 }
 
 export function parseMessage(body: string): QueuedEvent {
-  return readMessage(parseJson(body, 'The message'));
+  const message = parseJson(body, 'The message');
+  const event = readMessage(message);
+  const attempts = (message as Record<string, unknown>)[ATTEMPTS] as number;
+  return Number.isSafeInteger(attempts) && attempts > 0 ? { ...event, earlierAttempts: attempts } : event;
 }
 
 /** A function that knows nothing of backfill finds no `detail` in history, and so refuses it. */
@@ -53,7 +59,7 @@ function messageOf({ envelope, admitted, backfill }: QueuedEvent): object {
 
 /** The parts of EventBridge's message that a consumer reads. */
 export function formatMessage(event: QueuedEvent): string {
-  return JSON.stringify(messageOf(event));
+  return JSON.stringify({ ...messageOf(event), [ATTEMPTS]: event.earlierAttempts });
 }
 
 /**

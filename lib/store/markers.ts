@@ -6,7 +6,7 @@ import type { QueuedEvent } from '../events/message.js';
 import { attentionKey, type Inbox } from './attention.js';
 import type { AuditStamp } from './audit.js';
 import { storableJson } from './envelopes.js';
-import { joinKey } from './keys.js';
+import { joinKey, splitKey } from './keys.js';
 import { putStamped } from './stamped.js';
 import { expiry, fromItem, getItem, keyOf, onlyIf, toItem, updateItem, updateOf } from './table.js';
 import type { Action } from './transaction.js';
@@ -28,9 +28,35 @@ export interface FailureItem {
   readonly pk: string;
   /** Absent if it was too large for an item, which only a foreign producer's can be. */
   readonly envelope?: string;
+  readonly attentionKey: string;
+  /** When it first failed or, while it waits, when it is due. */
   readonly since: number;
   readonly failures: number;
   readonly lastError: FailureReason;
+  /** It counts only if `isWaiting`, since an earlier release ends a wait and leaves this behind. */
+  readonly wait?: Wait;
+}
+
+/** What a failure holds while it stands in for the event's message. */
+export interface Wait {
+  /** When the time for retries is over. */
+  readonly until: number;
+  /** How often the event has been delivered. */
+  readonly attempts: number;
+  readonly admitted: boolean;
+  /** How often the monitor has sent it since a consumer last wrote. */
+  readonly sends?: number;
+}
+
+export type WaitingItem = FailureItem & { readonly wait: Wait };
+
+/** Whether the monitor will send the event again. */
+export function isWaiting(item: MarkerItem | FailureItem | undefined): item is WaitingItem {
+  return item?.kind === 'failure' && item.wait !== undefined && splitKey(item.attentionKey ?? '')[1] === 'waiting';
+}
+
+export function retryingSince({ lastError }: FailureItem): number {
+  return lastError.retryingSince ?? lastError.at;
 }
 
 export interface FailureReason extends SafeError {
@@ -42,6 +68,10 @@ export interface FailureReason extends SafeError {
   readonly permanent: boolean;
   readonly attempt: number;
   readonly messageId?: string;
+  /** When this run of retries began. It is here so that an earlier release's failure starts the time again. */
+  readonly retryingSince?: number;
+  /** The time for retries was over, so the message was dead-lettered. */
+  readonly expired?: boolean;
 }
 
 type Identity = Pick<Envelope, 'source' | 'eventId'>;
@@ -104,27 +134,49 @@ export async function readMarker(inbox: Inbox, identity: Identity): Promise<Mark
   return fromItem(await getItem(inbox, markerKey(inbox.subscription, identity)));
 }
 
-/** False if the event has a marker, which a failure never replaces. */
-export async function recordFailure(inbox: Inbox, event: QueuedEvent, lastError: FailureReason): Promise<boolean> {
+/** How a failure bears on waiting. */
+export interface WaitChange {
+  /** The wait that was read before, which a failure with no `waits` ends. */
+  readonly current?: WaitingItem;
+  readonly waits?: { readonly wait: Wait; readonly dueAt: number };
+}
+
+/** A failure never replaces a marker. It is `overtaken` if it would have ended a wait that its writer has not seen. */
+export async function recordFailure(
+  inbox: Inbox,
+  event: QueuedEvent,
+  lastError: FailureReason,
+  { current, waits }: WaitChange = {},
+): Promise<'recorded' | 'marked' | 'overtaken'> {
   const pk = markerKey(inbox.subscription, event.envelope);
   const json = storableJson(event);
-  const keepEnvelope = json ? ', envelope = :json' : '';
+  const since = waits?.dueAt ?? (current && retryingSince(current));
+  const set = [
+    '#kind = :failure, #format = :format, attentionKey = :attentionKey, lastError = :lastError',
+    since === undefined ? '#since = if_not_exists(#since, :now)' : '#since = :since',
+    ...(json ? ['envelope = :json'] : []),
+    ...(waits ? ['#wait = :wait'] : []),
+  ];
+  // A write that lands late must not end a later wait, whose message is gone.
+  const noLaterWait = `attribute_not_exists(#wait) OR attentionKey = :attentionKey${current ? ' OR lastError.#at = :seen' : ''}`;
   const update = updateOf(
     inbox.name,
     pk,
-    'SET #kind = :failure, #format = :format, attentionKey = :attentionKey, #since = if_not_exists(#since, :now), ' +
-      `lastError = :lastError${keepEnvelope} ADD failures :one`,
-    UNMARKED,
+    `SET ${set.join(', ')}${waits ? '' : ' REMOVE #wait'} ADD failures :one`,
+    waits ? UNMARKED : `(${UNMARKED}) AND (${noLaterWait})`,
     {
       failure: 'failure',
-      attentionKey: attentionKey(inbox.subscription, 'failure', pk),
+      attentionKey: attentionKey(inbox.subscription, waits ? 'waiting' : 'failure', pk),
       now: lastError.at,
+      since,
+      seen: current?.lastError.at,
+      wait: waits?.wait,
       lastError,
       json,
       one: 1,
     },
   );
   const { written, item } = await updateItem(inbox, update);
-  fromItem(item);
-  return written;
+  if (written) return 'recorded';
+  return fromItem<MarkerItem | FailureItem>(item)?.kind === 'failure' ? 'overtaken' : 'marked';
 }

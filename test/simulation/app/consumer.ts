@@ -81,8 +81,19 @@ export class SimulatedConsumer {
   monitor(): void {
     const { world, network } = this.deployment;
     const process = new Process(world, 'monitor', 30 * SECOND);
-    const link = { client: network.client(process, 'dynamodb', 1), own: true, timeoutMs: 3000, system: process.system };
-    const monitor = createInboxMonitor(link, (_dimensions, measured) => void Object.assign(this.metrics, measured));
+    const link = (service: 'dynamodb' | 'sqs') => ({
+      client: network.client(process, service, 1),
+      own: true,
+      timeoutMs: 3000,
+      system: process.system,
+    });
+    const services = {
+      dynamo: link('dynamodb'),
+      sqs: () => link('sqs'),
+      lambda: () => link('sqs'),
+      logger: process.logger,
+    };
+    const monitor = createInboxMonitor(services, (_dimensions, measured) => void Object.assign(this.metrics, measured));
     process.invoke(() => monitor({ inboxTableName: 'inbox', subscription: this.name }, process.context));
   }
 

@@ -1,0 +1,54 @@
+import { ArnFormat, Stack, Validations } from 'aws-cdk-lib';
+import { ArnPrincipal, type IRole, PolicyStatement } from 'aws-cdk-lib/aws-iam';
+import type { IKey } from 'aws-cdk-lib/aws-kms';
+import type { Queue } from 'aws-cdk-lib/aws-sqs';
+import { ATTENTION_INDEX } from '../store/schema.js';
+import { allow, allowIf } from './grants.js';
+import type { Inbox } from './inbox.js';
+import { grantTable } from './tables.js';
+
+// None of these names a consumer in the monitor's own policy. That would fill it, and make a cycle between stacks.
+
+const KEY_ACTIONS = ['kms:Decrypt', 'kms:GenerateDataKey'];
+
+function viaSqs(role: IRole): Record<string, Record<string, unknown>> {
+  return { StringEquals: { 'kms:ViaService': `sqs.${Stack.of(role).region}.amazonaws.com` } };
+}
+
+/** What the monitor needs whatever the consumers: to count, to read and postpone waiting events, and to see a pause. */
+export function grantMonitor({ table, monitor }: Pick<Inbox, 'table' | 'monitor'>): void {
+  grantTable(table, monitor, [], [ATTENTION_INDEX]);
+  allowIf(monitor, ['dynamodb:GetItem', 'dynamodb:UpdateItem'], table.tableArn, {
+    'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': ['marker#*'] },
+  });
+  const anyMapping = Stack.of(monitor).formatArn({
+    service: 'lambda',
+    resource: 'event-source-mapping',
+    resourceName: '*',
+    arnFormat: ArnFormat.COLON_RESOURCE_NAME,
+  });
+  allow(monitor, ['lambda:GetEventSourceMapping'], anyMapping);
+}
+
+/** Lets the monitor send waiting events to a consumer's queue, which is encrypted with `key` if it has one. */
+export function grantResend({ monitor, common }: Inbox, queue: Queue, key: IKey | undefined): void {
+  const role = monitor.role as IRole;
+  queue.addToResourcePolicy(
+    new PolicyStatement({
+      principals: [new ArnPrincipal(role.roleArn)],
+      actions: ['sqs:SendMessage', 'sqs:GetQueueAttributes'],
+      resources: [queue.queueArn],
+    }),
+  );
+  if (!key) return;
+  // The CDK keeps one of identical statements.
+  const ownKey = key !== common.encryptionKey;
+  allowIf(monitor, KEY_ACTIONS, ownKey ? '*' : key.keyArn, viaSqs(role));
+  if (ownKey) {
+    Validations.of(role).acknowledge({
+      id: 'AwsSolutions-IAM5[Resource::*]',
+      reason:
+        "Consumers' keys cannot be listed here. They can be used only through SQS, on queues that admit this role.",
+    });
+  }
+}

@@ -1,0 +1,48 @@
+import { vi } from 'vitest';
+import { createSystem } from '../../lib/base/time.js';
+import { createInboxMonitor } from '../../lib/consumer/monitor.js';
+import { createDynamoLink } from '../../lib/store/table.js';
+import { subscriptions } from './contracts.js';
+import { lambdaContext, localConsumer, unique } from './deliveries.js';
+
+/**
+ * A consumer with a construct's settings and its monitor, both in the test's process and on a clock that only `pass`
+ * moves. What they send goes to `queue.sent`.
+ */
+export function waitingConsumer(t, handle, { kind = 'plain', settings = {}, ...options } = {}) {
+  const subscription = { ...subscriptions[kind], name: `s${unique()}` };
+  const place = { subscription: subscription.name, inboxTableName: t.tables.inbox, queueUrl: t.queueUrl('plain') };
+  vi.stubEnv('OUTBOX_CONSUMERS', JSON.stringify([{ ...place, maxReceiveCount: 9, waits: true, ...settings }]));
+  let now = t.aws.now();
+  const pass = async (milliseconds) => {
+    now += milliseconds;
+  };
+  const clock = { now: () => now, sleep: pass };
+  const queue = { sent: [], backoffs: [], depth: 0, state: 'Enabled', down: false };
+  async function send({ input }) {
+    if (input.MessageBody && queue.down) throw Object.assign(new Error('no'), { name: 'AccessDenied' });
+    if (input.MessageBody) queue.sent.push(input.MessageBody);
+    queue.backoffs.push(...(input.Entries ?? []).map((entry) => entry.VisibilityTimeout));
+    return { Attributes: { ApproximateNumberOfMessages: `${queue.depth}` }, State: queue.state };
+  }
+  const handlers = { 'thing.changed': (event, tx) => handle(tx, event) };
+  const consumer = localConsumer(t, subscription, handlers, { clock, sqsClient: { send }, ...options });
+
+  const system = createSystem(clock);
+  const link = () => ({ client: { send }, own: true, timeoutMs: 3000, system });
+  const dynamo = createDynamoLink({ clientConfig: t.aws.clientConfig }, system);
+  const logger = { error: (message) => consumer.logs.push({ message }) };
+  const metrics = [];
+  const run = createInboxMonitor({ dynamo, sqs: link, lambda: link, logger }, (_, values) => metrics.push(values));
+  /** Lets time pass, runs the monitor, and gives the messages that it sent. */
+  async function monitor(after = 0, more = {}) {
+    await pass(after);
+    await run({ ...place, mappingId: 'mapping', ...more }, lambdaContext(50_000));
+    return queue.sent.splice(0);
+  }
+  const state = async (event) => {
+    const item = await consumer.stored(event);
+    return item?.outcome ?? item?.attentionKey.split('#')[1];
+  };
+  return { ...consumer, subscription, place, clock, queue, metrics, pass, monitor, state };
+}
