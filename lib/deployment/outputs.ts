@@ -43,6 +43,8 @@ export interface ConsumerDescriptor extends Wiring, Routing {
   readonly queueUrl: string;
   readonly deadLetterQueueUrl: string;
   readonly deliveryDeadLetterQueueUrl: string;
+  /** `startWorker` polls the queue, and `mappingId` names no mapping. */
+  readonly worker?: true;
   /** Only if the subscription is a saga. */
   readonly saga?: { readonly maxAgeSeconds: number };
 }

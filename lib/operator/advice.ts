@@ -64,6 +64,7 @@ export type ChangeAdvice =
         | 'paused'
         | 'resumed'
         | 'already-paused'
+        | 'worker-unpausable'
         | 'not-paused';
     }
   | { readonly code: 'unreadable' | 'unpublishable'; readonly why: string }
@@ -115,6 +116,7 @@ export type CheckAdvice =
   | { readonly code: 'rule-ok' | 'rule-deleted' | 'rule-disabled' | 'rule-pattern-changed'; readonly rule: string }
   | { readonly code: 'rule-target-lost'; readonly rule: string; readonly targetArn: string }
   | { readonly code: 'mapping-ok' | 'mapping-drops-failures'; readonly mappingId: string }
+  | { readonly code: 'worker-unchecked' }
   | { readonly code: 'mapping-disabled'; readonly mappingId: string; readonly subscription?: string }
   | { readonly code: 'mapping-not-polling'; readonly mappingId: string; readonly state: string }
   | { readonly code: 'mapping-problem'; readonly mappingId: string; readonly result: string }

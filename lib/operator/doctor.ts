@@ -12,7 +12,7 @@ import type { CheckAdvice } from './advice.js';
 import { archiveOf, describeArchive, type OutboxArchive } from './archives.js';
 import { checkFlags, checkWait } from './arguments.js';
 import { adviceOf } from './errors.js';
-import { POLLING_STATES, readMapping } from './mappings.js';
+import { POLLING_STATES, readMapping, WORKER_STATE } from './mappings.js';
 import type { DoctorOptions } from './options.js';
 import { mapAll } from './pages.js';
 import type { Check, DoctorReport } from './results.js';
@@ -56,6 +56,7 @@ async function checkRule(session: Session, place: Place, { arn, targetArn }: Pla
 async function checkMapping(session: Session, place: Place): Promise<Verdict> {
   const { State: state, FunctionResponseTypes, LastProcessingResult: result } = await readMapping(session, place);
   const { mappingId } = place;
+  if (state === WORKER_STATE) return good({ code: 'worker-unchecked' });
   if (state === 'Disabled') {
     return bad({
       code: 'mapping-disabled',

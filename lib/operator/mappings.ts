@@ -10,10 +10,12 @@ import { ChangeRun } from './change-run.js';
 import type { PauseOptions } from './options.js';
 import type { ChangeReport } from './results.js';
 import { consumerNamed } from './scope.js';
-import type { Place, Session } from './session.js';
+import type { Consumer, Session } from './session.js';
 import { waitUntil } from './wait-until.js';
 
 export const POLLING_STATES = ['Enabled', 'Enabling', 'Updating', 'Creating'];
+/** The state of a consumer that has no mapping. Only its alarm can tell whether the worker is running. */
+export const WORKER_STATE = 'Worker';
 const CHANGING_STATES = ['Enabling', 'Disabling', 'Updating', 'Creating'];
 const DEFAULT_WAIT_SECONDS = 20;
 const PAUSING = {
@@ -34,7 +36,11 @@ const RESUMING = {
 export type Mapping = EventSourceMappingConfiguration & { readonly State: string };
 
 /** A mapping that has been deleted has the state `Missing`. */
-export async function readMapping(session: Session, { mappingId }: Pick<Place, 'mappingId'>): Promise<Mapping> {
+export async function readMapping(
+  session: Session,
+  { mappingId, worker }: Pick<Consumer, 'mappingId' | 'worker'>,
+): Promise<Mapping> {
+  if (worker) return { State: WORKER_STATE };
   try {
     return {
       State: 'Unknown',
@@ -63,7 +69,9 @@ export async function setPolling(session: Session, options: PauseOptions, Enable
 
   // Lambda goes on polling while a mapping is Disabling, and takes no other change until it has finished.
   await reach(() => !CHANGING_STATES.includes(state));
-  if (state === to) {
+  if (state === WORKER_STATE) {
+    run.note('refused', consumer, consumer.label, { code: 'worker-unpausable' });
+  } else if (state === to) {
     run.note('unchanged', consumer, UUID, { code: already });
   } else if (state !== from) {
     run.note('refused', consumer, UUID, {

@@ -58,7 +58,7 @@ export interface SubscriptionStatus {
   /** Sagas that have started and are not over. Absent, like the age of the oldest, for a plain subscription. */
   readonly openSagas?: number;
   readonly oldestSagaSeconds?: number;
-  /** The state of its event source mapping, as Lambda names it, or `Missing`. */
+  /** The state of its event source mapping, as Lambda names it, or `Missing`. `Worker` if a worker polls instead. */
   readonly mapping: string;
   /** Set if a count stopped at `countLimit`, so that there may be more. */
   readonly partial?: true;

@@ -7,7 +7,7 @@ import { readQueue } from '../transport/dead-letters.js';
 import type { Queue } from '../transport/queue.js';
 import { busExists } from '../transport/wiring.js';
 import type { Part, ProblemAdvice } from './advice.js';
-import { POLLING_STATES, readMapping } from './mappings.js';
+import { POLLING_STATES, readMapping, WORKER_STATE } from './mappings.js';
 import { Omissions } from './omissions.js';
 import type { StatusOptions } from './options.js';
 import { mapAll } from './pages.js';
@@ -35,7 +35,7 @@ async function mappingState(
 }
 
 /** A mapping that could not be read is a problem already. */
-const isStopped = (mapping: string): boolean => mapping !== UNREAD_MAPPING && !POLLING_STATES.includes(mapping);
+const isStopped = (mapping: string): boolean => ![UNREAD_MAPPING, WORKER_STATE, ...POLLING_STATES].includes(mapping);
 
 async function outboxStatus(
   session: Session,

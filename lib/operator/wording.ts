@@ -113,6 +113,7 @@ const CHANGES: Wording<Exclude<ChangeAdvice, OmissionAdvice | SagaAdvice | Histo
   'change-requested': 'Lambda has taken the request, and has not finished yet',
   resumed: 'resumed',
   'already-paused': 'is already paused',
+  'worker-unpausable': 'is polled by a worker, and has no mapping to change; stop or start the worker itself',
   'not-paused': 'is not paused',
   unreadable: ({ why }) => why,
   unpublishable: ({ why }) => `cannot be published: ${why}`,
@@ -179,6 +180,7 @@ const CHECKS: Wording<Exclude<CheckAdvice, HistoryAdvice>> = {
   'rule-pattern-changed': ({ rule }) =>
     `The pattern of the rule ${rule} is not the subscription's. Restore it, then verify.`,
   'mapping-ok': ({ mappingId }) => `${mappingId} is enabled and reports batch item failures.`,
+  'worker-unchecked': 'There is none: a worker polls the queue. Whether it is running was not checked.',
   'mapping-disabled': ({ mappingId, subscription }) => [
     `The mapping ${mappingId} is disabled.`,
     subscription ? `Run: outbox resume ${subscription}` : 'Enable it.',

@@ -23,6 +23,7 @@ interface NodeProps {
 
 function MappingBadge({ state }: { state?: string }): JSX.Element | null {
   if (!state || state === 'Enabled') return null;
+  if (state === 'Worker') return <Badge>Worker</Badge>;
   return <Badge tone={state === 'Missing' ? 'bad' : 'warn'}>{state === 'Disabled' ? 'Paused' : state}</Badge>;
 }
 
@@ -136,7 +137,14 @@ function Flow({ busArn, topology, overview }: { busArn: string; topology: Topolo
             isUnread(subscription) && 'partly unreadable',
           ];
           return (
-            <Branch key={subscription} moving={now?.mapping === 'Enabled' && now.queued + now.inFlight > 0}>
+            <Branch
+              key={subscription}
+              moving={
+                now?.mapping === 'Enabled'
+                  ? now.queued + now.inFlight > 0
+                  : now?.mapping === 'Worker' && now.inFlight > 0
+              }
+            >
               <MapNode
                 icon={Inbox}
                 name={subscription}

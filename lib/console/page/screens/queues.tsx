@@ -49,7 +49,7 @@ const CONSUMER_COLUMNS: Column<SubscriptionStatus>[] = [
       mapping === 'Enabled' ? (
         <Badge tone="good">Running</Badge>
       ) : (
-        <Badge tone="warn">{mapping === 'Disabled' ? 'Paused' : mapping}</Badge>
+        <Badge tone={mapping === 'Worker' ? undefined : 'warn'}>{mapping === 'Disabled' ? 'Paused' : mapping}</Badge>
       ),
   },
   { name: 'Queued', kind: 'number', cell: ({ queued }) => number(queued) },
@@ -57,9 +57,8 @@ const CONSUMER_COLUMNS: Column<SubscriptionStatus>[] = [
   {
     name: 'Actions',
     kind: 'actions',
-    cell: ({ subscription, mapping }) => (
-      <ActionButton action={(mapping.startsWith('Disabl') ? resume : pause)(subscription)} />
-    ),
+    cell: ({ subscription, mapping }) =>
+      mapping !== 'Worker' && <ActionButton action={(mapping.startsWith('Disabl') ? resume : pause)(subscription)} />,
   },
 ];
 
