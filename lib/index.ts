@@ -17,6 +17,10 @@ export {
 } from './events/definition.js';
 export type { Aggregate, ArtifactRef, Envelope, TraceContext } from './events/envelope.js';
 export { defineSubscription, type Ordering, type Subscription } from './events/subscription.js';
+export { defineSaga, type SagaDefinition } from './saga/definition.js';
+export type { CompletedSaga, Saga, SagaHandlers, TimeoutDue } from './saga/handlers.js';
+export { createSaga, type SagaHandler } from './saga/saga.js';
+export { defineSagaState } from './saga/state.js';
 export type { Increment } from './store/increments.js';
 export type { Write } from './store/writes.js';
 export type { Cancellation, CancelOptions } from './writer/cancellations.js';

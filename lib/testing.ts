@@ -1,2 +1,3 @@
 export { type HandlerRun, type RunHandlerOptions, runHandler } from './consumer/run-handler.js';
 export * from './local/index.js';
+export { type RunSagaOptions, runSaga, type SagaInput, type SagaRun } from './saga/run-saga.js';

@@ -19,6 +19,7 @@ import { DEAD_LETTER, type Delivery, type Outcome } from './delivery.js';
 import { DeliveryEffects } from './effects.js';
 import { isGivenUp, settleFailure, tooOld } from './failures.js';
 import { callHandler, checkHops, inheritedFrom, type Surroundings } from './handler-call.js';
+import type { Route } from './handlers.js';
 import type { Invocation } from './invocation.js';
 import { LateWork, logLostWork } from './late-work.js';
 import type { Consumer } from './process.js';
@@ -29,8 +30,25 @@ const HANDLER_RUNS = 5;
 const MAX_ARTIFACT_BYTES = 67_108_864;
 const NOTHING: Changes = { writes: [], events: [], cancel: [] };
 
-/** `overtaken` means that the cursor had moved, and nothing was written. */
+/** `overtaken` means that the cursor had moved, or the saga had changed, and nothing was written. */
 export type Applied = Outcome | { readonly status: 'overtaken' };
+
+/** The runs of a handler that lead to one commit. */
+export interface Runs {
+  routeFor(late: LateWork): Route;
+  /** What must commit with the run that has just ended. If a condition fails, the result is `overtaken`. */
+  actions(): readonly Action[];
+}
+
+/** Applies an event whose handler has state in the inbox, as a saga's has. `run` runs the handler and commits. */
+export type ApplyWithState = (given: {
+  readonly consumer: Consumer;
+  readonly invocation: Invocation;
+  readonly delivery: Delivery;
+  readonly route: Route;
+  readonly json: string;
+  run(runs: Runs): Promise<Applied>;
+}) => Promise<Applied>;
 
 type Committer = Pick<Consumer, 'objects' | 'outbox' | 'system' | 'settings' | 'maxHops'>;
 
@@ -89,14 +107,13 @@ async function runAndCommit(
   consumer: Consumer,
   invocation: Invocation,
   delivery: Delivery,
-  others: readonly Action[],
+  json: string,
+  runs: Runs,
 ): Promise<Applied> {
   const { objects, system, reporting } = consumer;
   const { inbox } = invocation;
   const { envelope } = delivery;
   const effects = new DeliveryEffects(consumer, invocation, delivery);
-  const route = consumer.route(envelope);
-  const json = await loadPayload(objects, envelope, inbox.deadline);
   const around: Surroundings = {
     attempt: delivery.attempt,
     backfill: delivery.backfill,
@@ -116,7 +133,7 @@ async function runAndCommit(
 
   return retry<Applied>({ deadline: inbox.deadline, system, maxAttempts: HANDLER_RUNS }, async () => {
     const late = new LateWork(reportLoss);
-    const running = callHandler(route, envelope, json, around, late);
+    const running = callHandler(runs.routeFor(late), envelope, json, around, late);
     const changes = await within(running, inbox.deadline, system, 'The handler').catch((error) => {
       late.end('dropped');
       throw error;
@@ -124,10 +141,18 @@ async function runAndCommit(
     const outcome = changes.skipped ? 'passed' : 'applied';
     let applied: Applied;
     try {
-      applied = await commitChanges(consumer, inbox, envelope, changes, outcome, [...others, ...effects.guards()], {
-        late,
-        commits,
-      });
+      applied = await commitChanges(
+        consumer,
+        inbox,
+        envelope,
+        changes,
+        outcome,
+        [...runs.actions(), ...effects.guards()],
+        {
+          late,
+          commits,
+        },
+      );
     } catch (error) {
       late.end(isOutboxError(error, 'OUTCOME_UNKNOWN') ? 'committed' : 'dropped');
       late.check();
@@ -166,7 +191,11 @@ export async function applyEvent(
     if (stored?.kind === 'marker') return { status: 'duplicate' };
     if (isGivenUp(stored, delivery)) return DEAD_LETTER;
     if (old) throw tooOld();
-    return await runAndCommit(consumer, invocation, delivery, cursorMove ?? []);
+    const route = consumer.route(envelope);
+    const json = await loadPayload(consumer.objects, envelope, invocation.inbox.deadline);
+    const run = (runs: Runs) => runAndCommit(consumer, invocation, delivery, json, runs);
+    if (consumer.withState) return await consumer.withState({ consumer, invocation, delivery, route, json, run });
+    return await run({ routeFor: () => route, actions: () => cursorMove ?? [] });
   } catch (error) {
     return settleFailure(consumer, invocation, delivery, error);
   }

@@ -30,14 +30,6 @@ export class BatchCommits {
     this.turns = new Turns(inbox.link.system);
     this.keys.addOwnTable(inbox.name);
   }
-
-  /** Runs `work` when nothing else in the batch runs under `key`, or has for a second. */
-  async inTurn<T>(key: string, work: () => Promise<T>): Promise<T> {
-    const turn = new Turn<Offer>();
-    // No item's name starts with a space, so `work` cannot wait for its own turn when it commits.
-    await this.turns.take(turn, [` ${key}`]);
-    return work().finally(() => this.turns.release(turn));
-  }
 }
 
 function maySend(offer: Offer): boolean {

@@ -2,7 +2,7 @@ import type { Context, SQSBatchResponse, SQSEvent } from 'aws-lambda';
 import { OutboxError } from '../base/errors.js';
 import { once } from '../base/once.js';
 import type { EventDefinition } from '../events/definition.js';
-import type { Subscription } from '../events/subscription.js';
+import { isSaga, type Subscription } from '../events/subscription.js';
 import { createRouter, type Handlers } from './handlers.js';
 import { withInvocation } from './invocation.js';
 import { withMiddleware } from './middleware.js';
@@ -56,11 +56,23 @@ export function createConsumer<Definition extends EventDefinition>(
   handlers: NoInfer<Handlers<Definition>>,
   options: ConsumerOptions = {},
 ): ConsumerHandler {
+  if (isSaga(subscription)) {
+    throw new OutboxError('INVALID_CONFIG', `${subscription.name} is a saga. Give it to createSaga instead.`);
+  }
+  return buildConsumer(subscription, handlers, options);
+}
+
+export function buildConsumer(
+  subscription: Subscription,
+  handlers: unknown,
+  options: ConsumerOptions,
+  withState?: ConsumerCode['withState'],
+): ConsumerHandler {
   const router = createRouter(subscription, handlers);
   checkConsumerOptions(options);
   const { concurrency = DEFAULT_CONCURRENCY, maxHops = DEFAULT_MAX_HOPS, middleware } = options;
   const route = middleware ? withMiddleware(router, [...middleware], subscription.name) : router;
-  const code: ConsumerCode = { subscription, route, maxHops };
+  const code: ConsumerCode = { subscription, route, maxHops, withState };
   const connect = once(() => connectConsumer(code, options));
 
   const handler: ConsumerHandler = async (event, context) => {

@@ -1,5 +1,6 @@
 import type { Context } from 'aws-lambda';
 import { overLimit } from '../base/checks.js';
+import type { EventDefinition, EventOf } from '../events/definition.js';
 import type { ArtifactRef, Envelope, EventContext } from '../events/envelope.js';
 import type { BackfillMark } from '../events/message.js';
 import { decodePayload } from '../events/payload.js';
@@ -32,6 +33,15 @@ export interface Staged extends Changes {
   readonly skipped: boolean;
 }
 
+/** Made for each run, so that a handler that changes its event cannot change a later run's, or the stored one. */
+export async function eventOf(route: Route, envelope: Envelope, json: string): Promise<EventOf<EventDefinition>> {
+  const { data: _data, dataRef: _dataRef, ...header } = envelope;
+  const payload: unknown = JSON.parse(json);
+  const data = await decodePayload(route.versions, payload);
+  const schemaVersion = route.versions.at(-1)?.schemaVersion as number;
+  return { ...header, ...(header.aggregate && { aggregate: { ...header.aggregate } }), schemaVersion, data };
+}
+
 /** Runs a handler once on the payload `json`, and returns what it staged. What it does after that goes to `late`. */
 export async function callHandler(
   route: Route,
@@ -40,12 +50,7 @@ export async function callHandler(
   around: Surroundings,
   late: LateWork,
 ): Promise<Staged> {
-  // Parsed for each run, so that a handler that changes its event cannot change a later run's, or the stored one.
-  const { data: _data, dataRef: _dataRef, ...header } = envelope;
-  const payload: unknown = JSON.parse(json);
-  const data = await decodePayload(route.versions, payload);
-  const schemaVersion = route.versions.at(-1)?.schemaVersion as number;
-  const event = { ...header, ...(header.aggregate && { aggregate: { ...header.aggregate } }), schemaVersion, data };
+  const event = await eventOf(route, envelope, json);
 
   // Permanent, since a retry could win the race to the commit, and so lose the work.
   const staging = createStaging((error) => late.add(withHints(error, { permanent: true })));

@@ -70,13 +70,13 @@ export type Handler<Definition extends EventDefinition> = (
   tx: ConsumerTransaction,
 ) => unknown;
 
-type KeyOf<One extends EventDefinition, All extends EventDefinition> = One extends EventDefinition
+export type KeyOf<One extends EventDefinition, All extends EventDefinition> = One extends EventDefinition
   ? [Exclude<Extract<All, { type: One['type'] }>['schemaVersion'], One['schemaVersion']>] extends [never]
     ? One['type']
     : `${One['type']}@${One['schemaVersion']}`
   : never;
 
-type WithKey<One extends EventDefinition, All extends EventDefinition, Key> = One extends EventDefinition
+export type WithKey<One extends EventDefinition, All extends EventDefinition, Key> = One extends EventDefinition
   ? KeyOf<One, All> extends Key
     ? One
     : never
@@ -96,7 +96,7 @@ export interface Route {
 /** Finds an event's handler, or throws `UNKNOWN_TYPE` or `UNKNOWN_VERSION`. */
 export type Router = (envelope: Envelope) => Route;
 
-function handlerKey({ type, schemaVersion }: EventDefinition, all: readonly EventDefinition[]): string {
+export function handlerKey({ type, schemaVersion }: EventDefinition, all: readonly EventDefinition[]): string {
   const versioned = all.some((other) => other.type === type && other.schemaVersion !== schemaVersion);
   return versioned ? `${type}@${schemaVersion}` : type;
 }

@@ -63,11 +63,12 @@ export function createInboxMonitor(
     const inbox = { name: inboxTableName, subscription, link, deadline };
     const oldestSent = await sendDue(services, inbox, settings);
     if (!isMonitored(settings)) return;
-    const [held, failed, waiting, unknown] = await Promise.all([
+    const [held, failed, waiting, unknown, sagas] = await Promise.all([
       countWaiting(inbox, 'held', COUNT_LIMIT),
       countWaiting(inbox, 'failure', COUNT_LIMIT),
       measureWaits(inbox, COUNT_LIMIT),
       countWaiting(inbox, 'effect', COUNT_LIMIT),
+      settings.saga ? countWaiting(inbox, 'saga', COUNT_LIMIT) : undefined,
     ]);
     const waitedSeconds = Math.max(waiting.oldestSeconds, Math.floor((link.system.now() - oldestSent) / SECOND));
     emitMetrics(inboxDimensions(inboxTableName, subscription), {
@@ -77,6 +78,7 @@ export function createInboxMonitor(
       FailedEvents: failed.count,
       OldestFailureAge: failed.oldestSeconds,
       UnknownEffects: unknown.count,
+      ...(sagas && { OpenSagas: sagas.count, OldestSagaAge: sagas.oldestSeconds }),
       // A metric is billed for the hours in which it is sent.
       ...(waiting.count > 0 && { WaitingEvents: waiting.count, OldestWaitingAge: waitedSeconds }),
     });

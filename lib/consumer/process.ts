@@ -12,6 +12,7 @@ import { createDynamoLink } from '../store/table.js';
 import { createObjects, type Objects } from '../transport/objects.js';
 import { createSqsLink } from '../transport/queue.js';
 import { writerSettings } from '../writer/options.js';
+import type { ApplyWithState } from './apply.js';
 import type { Backoff } from './backoff.js';
 import { EffectDurations } from './effect-durations.js';
 import { EffectRestraint } from './effect-restraint.js';
@@ -24,6 +25,8 @@ export interface ConsumerCode {
   readonly subscription: Subscription;
   readonly route: Router;
   readonly maxHops: number;
+  /** Only a saga has it. */
+  readonly withState?: ApplyWithState;
 }
 
 /** Where a consumer says what happened. */

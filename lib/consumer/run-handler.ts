@@ -16,6 +16,7 @@ import { numberChain } from '../writer/versions.js';
 import { CONSUMER_CODE, type ConsumerHandler } from './consumer.js';
 import { effectKey } from './effect-key.js';
 import { callHandler, checkHops, inheritedFrom, type Surroundings } from './handler-call.js';
+import type { Route } from './handlers.js';
 import { LateWork, logLostWork } from './late-work.js';
 import type { ConsumerCode } from './process.js';
 import { StubbedEffects } from './stubbed-effects.js';
@@ -74,10 +75,10 @@ function envelopesOf(plan: Plan): Envelope[] {
   return plan.drafts.map((draft, index) => parseEnvelope(seal(draft, numbered.get(index)).json));
 }
 
-async function asEnvelope(event: NewEvent | Envelope): Promise<Envelope> {
+export async function asEnvelope(event: NewEvent | Envelope, now: number): Promise<Envelope> {
   if (!isEventDefinition((event as NewEvent)?.definition)) return readEnvelope(event);
   const changes = { writes: [], events: [event as NewEvent], cancel: [] };
-  return envelopesOf(await planChanges(changes, { now: Date.now(), inherited: {}, ownActions: 0 }))[0] as Envelope;
+  return envelopesOf(await planChanges(changes, { now, inherited: {}, ownActions: 0 }))[0] as Envelope;
 }
 
 /** Gives work that a handler left running a chance to show itself. A test's fake timers could stop any timer. */
@@ -142,11 +143,28 @@ export async function runHandler(
     'runHandler',
     'INVALID_ARGUMENT',
   );
-  const stubs = new StubbedEffects(options);
-  const envelope = await asEnvelope(event);
+  const now = Date.now();
+  const envelope = await asEnvelope(event, now);
+  return rehearse(code, envelope, options, now, () => code.route(envelope));
+}
+
+/** The JSON of the payload that a test gave. */
+export function payloadOf(envelope: Envelope): string {
   if (isErased(envelope)) throw new OutboxError('INVALID_ARGUMENT', 'An erased event reaches no handler.');
-  if (envelope.dataRef)
-    throw new OutboxError('INVALID_ARGUMENT', 'runHandler reads no dataRef. Put the payload in data.');
+  if (envelope.dataRef) throw new OutboxError('INVALID_ARGUMENT', 'A test reads no dataRef. Put the payload in data.');
+  return JSON.stringify(envelope.data);
+}
+
+/** Runs a handler once, and plans its commit as at the time `now`. */
+export async function rehearse(
+  code: ConsumerCode,
+  envelope: Envelope,
+  options: RunHandlerOptions,
+  now: number,
+  routeFor: (late: LateWork) => Route,
+): Promise<HandlerRun> {
+  const stubs = new StubbedEffects(options);
+  const json = payloadOf(envelope);
   const effects: { name: string; key: string }[] = [];
 
   const around: Surroundings = {
@@ -176,10 +194,10 @@ export async function runHandler(
   const delivery = { envelope, admitted: false, attempt: around.attempt };
   const late = new LateWork((error) => logLostWork(createLogger(), code.subscription.name, delivery, error));
   try {
-    const running = callHandler(code.route(envelope), envelope, JSON.stringify(envelope.data), around, late);
+    const running = callHandler(routeFor(late), envelope, json, around, late);
     const changes = await running.finally(() => stubs.checkUsed());
     const plan = await planChanges(changes, {
-      now: Date.now(),
+      now,
       inherited: inheritedFrom(envelope),
       marshallOptions: LENIENT,
       ownActions: 1,

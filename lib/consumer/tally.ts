@@ -37,7 +37,7 @@ export class Tally {
       Duplicates: duplicate,
       Failures: failed,
       Lag: this.#lags,
-      ...(this.consumer.subscription.ordering?.mode === 'latest' && { Stale: stale }),
+      ...((stale > 0 || this.consumer.subscription.ordering?.mode === 'latest') && { Stale: stale }),
     });
   }
 }

@@ -28,6 +28,8 @@ export const METRIC_UNITS = {
   WaitingEvents: 'Count',
   OldestWaitingAge: 'Seconds',
   UnknownEffects: 'Count',
+  OpenSagas: 'Count',
+  OldestSagaAge: 'Seconds',
   MonitorRuns: 'Count',
 } as const;
 

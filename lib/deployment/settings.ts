@@ -58,6 +58,8 @@ export interface ConsumerSettings extends MonitoringSettings {
   /** The construct's `maxRetryTime`. */
   readonly maxRetrySeconds?: number;
   readonly outboxTableName?: string;
+  /** The subscription is a saga, and a rule brings its timeouts to the queue. */
+  readonly timeouts?: boolean;
   /** The deployed subscription's types by source, which may be ahead of the code's. */
   readonly types?: Readonly<Record<string, readonly string[]>>;
 }
@@ -81,6 +83,8 @@ export interface MonitorSettings extends MonitoringSettings {
   readonly queueUrl?: string;
   /** Nothing is sent while this mapping is disabled. */
   readonly mappingId?: string;
+  /** The subscription is a saga, so its open sagas are counted. */
+  readonly saga?: boolean;
 }
 
 /** Settings as a construct writes them. */

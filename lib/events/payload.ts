@@ -5,6 +5,11 @@ import { invalid } from './fields.js';
 import { checkArrivesEqual, checkDense, checkJson, encodeJson, formatPath } from './json.js';
 import { LIMITS } from './limits.js';
 
+/** One version of a schema: an event's, or a saga's state's. */
+export interface Versioned extends Pick<EventDefinition, 'type' | 'schemaVersion' | 'schema'> {
+  readonly previous?: { upcast(old: never): unknown };
+}
+
 /** Names the rule that was broken. A validator's own message is never used, since many quote the value. */
 function ruleOf(issue: StandardSchemaV1.Issue): string {
   const { code, type, expected } = issue as { code?: unknown; type?: unknown; expected?: unknown };
@@ -12,7 +17,7 @@ function ruleOf(issue: StandardSchemaV1.Issue): string {
   return wanted ? `expected ${wanted}` : safeName(code ?? type, 'invalid');
 }
 
-async function validate(definition: EventDefinition, value: unknown, path: string, fix: string): Promise<unknown> {
+async function validate(definition: Versioned, value: unknown, path: string, fix: string): Promise<unknown> {
   let result: StandardSchemaV1.Result<unknown>;
   try {
     result = await definition.schema['~standard'].validate(value);
@@ -31,7 +36,7 @@ async function validate(definition: EventDefinition, value: unknown, path: strin
 
 /** The JSON of the schema's output, once it is certain that a consumer will read the same value from it. */
 export async function encodePayload(
-  definition: EventDefinition,
+  definition: Versioned,
   data: unknown,
   path: string,
   limit: { readonly bytes: number; readonly fix: string },
@@ -45,17 +50,22 @@ export async function encodePayload(
 }
 
 /** Validates `data` as the first of `versions`, then upcasts it through the others, validating it at each. */
-export async function decodePayload(versions: readonly EventDefinition[], data: unknown): Promise<unknown> {
+export async function decodePayload(
+  versions: readonly Versioned[],
+  data: unknown,
+  path = 'data',
+  firstFix = 'Correct the schema or discard the event.',
+): Promise<unknown> {
   let value = data;
   for (const [index, definition] of versions.entries()) {
-    const fix = index === 0 ? 'Correct the schema or discard the event.' : 'Correct the upcast.';
+    const fix = index === 0 ? firstFix : 'Correct the upcast.';
     try {
       if (index > 0) value = await definition.previous?.upcast(value as never);
     } catch (cause) {
       const contract = `${definition.type}@${definition.schemaVersion}`;
-      throw invalid('data', `made the upcast to ${contract} throw ${errorName(cause)}. ${fix}`, cause);
+      throw invalid(path, `made the upcast to ${contract} throw ${errorName(cause)}. ${fix}`, cause);
     }
-    value = await validate(definition, value, 'data', fix);
+    value = await validate(definition, value, path, fix);
   }
   return value;
 }

@@ -1,6 +1,7 @@
 import { covers, type ExternalType, externalTypeOf, isExternal } from './arrivals.js';
 import type { Envelope } from './envelope.js';
 import { testWhere, type Where } from './metadata.js';
+import { TIMEOUT_SOURCE } from './saga-timeouts.js';
 import type { Ordering, Subscription } from './subscription.js';
 
 export type TypesBySource = Readonly<Record<string, readonly string[]>>;
@@ -58,9 +59,14 @@ export function takesType(routing: Routing, envelope: Envelope): boolean {
   return needsPlace && Object.hasOwn(ownTypesOf(routing), envelope.source);
 }
 
+/** A saga's timeouts are its own, so `where` leaves none out, whatever it was when they were set. */
+export function whereFor({ where }: Pick<Routing, 'where'>, source: string): Where | undefined {
+  return source === TIMEOUT_SOURCE ? undefined : where;
+}
+
 /** Whether the event is for the subscription. For an outbox's event, the rule made by `eventPattern` agrees. */
 export function isRouted(routing: Routing, envelope: Envelope): boolean {
-  return takesType(routing, envelope) && testWhere(routing.where, envelope.metadata) === 'match';
+  return takesType(routing, envelope) && testWhere(whereFor(routing, envelope.source), envelope.metadata) === 'match';
 }
 
 /** One branch for all the types that share a source and a pattern, since a rule's pattern is short. */
@@ -80,7 +86,7 @@ export function eventPattern(routing: Routing): object {
   const branches: object[] = Object.entries(types).map(([source, names]) => ({
     source: [source],
     'detail-type': names,
-    ...(where && { detail: { metadata: where } }),
+    ...(whereFor(routing, source) && { detail: { metadata: where } }),
   }));
   // A sequential consumer must see every version, or it would wait for ever on a type that it did not ask for.
   if (ordering?.mode === 'sequential') {

@@ -163,3 +163,8 @@ export function isSubscription(value: unknown): value is Subscription {
   const { name, events } = (value ?? {}) as Partial<Subscription>;
   return typeof name === 'string' && Array.isArray(events) && events.every(isEventDefinition);
 }
+
+/** Whether it is a result of `defineSaga`. */
+export function isSaga(value: unknown): boolean {
+  return isSubscription(value) && 'startedBy' in value;
+}

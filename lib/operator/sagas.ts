@@ -67,7 +67,7 @@ export function sagaListing({ consumers }: Session, filter: Filter, options: Lis
     throw advisedError('INVALID_ARGUMENT', { code: 'not-a-saga', subscription: options.subscription });
   }
   return sagas.map((consumer) => ({
-    partitions: attentionListing(consumer.inbox, status === 'open' ? ('saga' as never) : ('completed-saga' as never)),
+    partitions: attentionListing(consumer.inbox, status === 'open' ? 'saga' : 'completed-saga'),
     placeOf: () => consumer,
     async read({ pk, order }) {
       const saga = filter.covers(order) ? await inspectSaga(consumer.inbox, pk) : undefined;

@@ -7,7 +7,7 @@ export interface Inbox extends Table {
   readonly subscription: string;
 }
 
-export type AttentionKind = 'held' | 'failure' | 'waiting' | 'effect';
+export type AttentionKind = 'held' | 'failure' | 'waiting' | 'effect' | 'saga' | 'completed-saga';
 
 export function attentionKey(subscription: string, kind: AttentionKind, spreadBy: string): string {
   return joinKey(subscription, kind, shardOf(spreadBy, ATTENTION_SHARDS));

@@ -47,11 +47,7 @@ export function putSaga(inbox: Inbox, key: string, saga: SagaItem, retentionSeco
   const Item = toItem('saga', {
     ...saga,
     pk,
-    attentionKey: attentionKey(
-      inbox.subscription,
-      completedAt === undefined ? ('saga' as never) : ('completed-saga' as never),
-      pk,
-    ),
+    attentionKey: attentionKey(inbox.subscription, completedAt === undefined ? 'saga' : 'completed-saga', pk),
     expiresAt: completedAt === undefined ? undefined : expiry(completedAt, retentionSeconds),
   });
   const condition = revision === 1 ? 'attribute_not_exists(pk)' : '#format = :format AND revision = :before';

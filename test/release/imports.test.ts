@@ -12,6 +12,7 @@ const MAY_IMPORT = {
   writer: ['base', 'events', 'deployment', 'transport', 'store'],
   relay: ['base', 'events', 'deployment', 'transport', 'store'],
   consumer: ['base', 'events', 'deployment', 'transport', 'store', 'writer'],
+  saga: ['base', 'events', 'deployment', 'store', 'consumer'],
   archive: ['base', 'events', 'deployment', 'transport', 'store'],
   operator: ['base', 'events', 'deployment', 'transport', 'store', 'relay', 'archive'],
   contracts: ['base', 'events'],
@@ -19,8 +20,8 @@ const MAY_IMPORT = {
   local: [],
   console: ['base', 'operator'],
   cli: ['base', 'events', 'operator', 'console', 'contracts', 'local'],
-  'index.ts': ['base', 'events', 'store', 'writer', 'consumer'],
-  'testing.ts': ['consumer', 'local'],
+  'index.ts': ['base', 'events', 'store', 'writer', 'consumer', 'saga'],
+  'testing.ts': ['consumer', 'saga', 'local'],
 };
 
 /** A folder's source files, without their doc comments, whose examples import as a user does. */
