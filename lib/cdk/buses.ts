@@ -1,5 +1,5 @@
 import { Annotations, Stack, Token } from 'aws-cdk-lib';
-import { EventBus, type IEventBus } from 'aws-cdk-lib/aws-events';
+import { type CfnEventBus, EventBus, type IEventBus } from 'aws-cdk-lib/aws-events';
 import type { Construct } from 'constructs';
 import type { Requirement } from './requirements.js';
 
@@ -30,6 +30,13 @@ export function sameRegion(scope: Construct, bus: IEventBus): Requirement {
   const regions = [bus.env.region, Stack.of(scope).region];
   const met = regions.some((region) => Token.isUnresolved(region)) || regions[0] === regions[1];
   return [met, `The bus is in ${regions[0]} and this stack in ${regions[1]}. Use a bus in the stack's own region.`];
+}
+
+/** An imported one shows only by its name, which alone among buses' has slashes. */
+export function isPartnerBus(bus: IEventBus): boolean {
+  return (
+    (bus.node.defaultChild as CfnEventBus | undefined)?.eventSourceName !== undefined || bus.eventBusName.includes('/')
+  );
 }
 
 export function isForeign(scope: Construct, bus: IEventBus): boolean {

@@ -79,7 +79,7 @@ export class Inbox extends Construct {
     requireAtSynth(this, () =>
       this.subscriptions.map((name, index) => [
         this.subscriptions.indexOf(name) === index,
-        `Two consumers have the subscription name ${name}, so each would drop what the other applied. Rename one.`,
+        `Two consumers have the subscription name ${name}, as name or storedAs, so each would drop what the other applied. Rename one.`,
       ]),
     );
   }

@@ -6,7 +6,7 @@ import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
 import type { Route } from '../deployment/outputs.js';
-import { createBus, isForeign } from './buses.js';
+import { createBus, isForeign, isPartnerBus } from './buses.js';
 
 /** With a `role`, the rule invokes `target` as that role, and adds nothing to the function's resource policy. */
 export function everyMinute(
@@ -37,6 +37,14 @@ export interface BusRule {
   readonly forwards: Route[];
 }
 
+function dimensionsOf(rule: Rule, bus: IEventBus): Record<string, string> {
+  // Off the default bus, `ruleName` is BUS|NAME. A partner bus's name has slashes, so its rule's ARN cannot be split.
+  if (isPartnerBus(bus))
+    return { EventBusName: bus.eventBusName, RuleName: Fn.select(1, Fn.split('|', rule.ruleName)) };
+  const part = (index: number): string => Fn.select(index, Fn.split('/', rule.ruleArn));
+  return bus.eventBusName === 'default' ? { RuleName: part(1) } : { EventBusName: part(1), RuleName: part(2) };
+}
+
 function createRule(
   scope: Construct,
   id: string,
@@ -46,14 +54,12 @@ function createRule(
   const rule = new Rule(scope, id, { eventBus, eventPattern });
   const { eventBusName } = eventBus;
   const onDefaultBus = eventBusName === 'default';
-  // From the ARN, since on a custom bus `ruleName` is BUS|NAME.
-  const part = (index: number): string => Fn.select(index, Fn.split('/', rule.ruleArn));
   // A rule's ARN names any bus but the default one, and an imported name may turn out to be that.
   const namesBus = Resource.isOwnedResource(eventBus) || !(onDefaultBus || Token.isUnresolved(eventBusName));
   const resourceName = namesBus ? `${eventBusName}/*` : '*';
   return {
     rule,
-    dimensions: onDefaultBus ? { RuleName: part(1) } : { EventBusName: part(1), RuleName: part(2) },
+    dimensions: dimensionsOf(rule, eventBus),
     arnPattern: Stack.of(scope).formatArn({ service: 'events', resource: 'rule', resourceName }),
   };
 }

@@ -1,8 +1,10 @@
 import type { Command } from 'commander';
 import { OutboxError } from '../base/errors.js';
+import type { ChangeOptions, ChangeReport } from '../operator/index.js';
 import { withBulk, withChange, withForce } from './change-flags.js';
 import { connect, withOutbox } from './connect.js';
 import { filterOf, type HistoryFlags, withHistory } from './history-flags.js';
+import { printOmissions } from './omissions.js';
 import { change } from './run-change.js';
 import type { Terminal } from './terminal.js';
 
@@ -16,14 +18,20 @@ export function addReplayCommand(program: Command, terminal: Terminal): void {
     .option('--to <subscription>', "send them to this subscription's queue")
     .option('--to-all', 'publish them to the bus, for every rule on it');
   withChange(withBulk(withForce(withOutbox(withHistory(replay, terminal))))).action(
-    (ids: string[], flags: HistoryFlags & { to?: string; toAll?: boolean }) => {
+    async (ids: string[], flags: HistoryFlags & { to?: string; toAll?: boolean }) => {
       const { to: subscription, toAll, force } = flags;
       if ((subscription !== undefined) === (toAll === true)) {
         throw new OutboxError('INVALID_ARGUMENT', 'Give either --to SUBSCRIPTION or --to-all.');
       }
       const operator = connect(flags, terminal.host);
       const aim = { ...filterOf(flags), ids: ids.length > 0 ? ids : undefined, subscription, toAll, force };
-      return change(terminal, flags, !aim.ids, (options) => operator.replay({ ...aim, ...options }), NO_MATCH);
+      let last: ChangeReport | undefined;
+      const run = async (options: ChangeOptions): Promise<ChangeReport> => {
+        last = await operator.replay({ ...aim, ...options });
+        return last;
+      };
+      await change(terminal, flags, !aim.ids, run, NO_MATCH);
+      printOmissions(terminal, last?.omissions ?? [], flags.json);
     },
   );
 }

@@ -10,8 +10,15 @@ function printTopology(terminal: Terminal, { stacks, accounts, regions, outboxes
   if (subscriptions.length > 0) terminal.print();
   terminal.table(subscriptions, {
     SUBSCRIPTION: (row) => row.subscription,
+    'STORED AS': (row) => row.storedAs,
     BUS: (row) => row.busArns.join(', '),
     ORDER: ({ ordering }) => ordering && `${ordering.mode} by ${ordering.aggregate}`,
+    WHERE: ({ where }) =>
+      where &&
+      Object.entries(where)
+        .map(([key, values]) => `${key}=${values.join('|')}`)
+        .join(' '),
+    EXTERNAL: (row) => row.externalSources?.join(', '),
     TYPES: (row) => Object.values(row.types).flat().join(', '),
   });
 }

@@ -41,6 +41,7 @@ const VERIFICATION: Columns<Verification> = {
   SKIPPED: ({ counts }) => counts.skipped || undefined,
   FORGOTTEN: ({ counts }) => counts.forgotten || undefined,
   UNREADABLE: ({ counts }) => counts.unreadable || undefined,
+  'NO METADATA': (row) => row.withoutMetadata || undefined,
   'STILL QUEUED': (row) => row.queued || undefined,
 };
 

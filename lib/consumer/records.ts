@@ -1,18 +1,19 @@
 import type { SQSRecord } from 'aws-lambda';
 import pLimit from 'p-limit';
 import { safeError } from '../base/errors.js';
-import { parseMessage } from '../events/message.js';
 import { isOrdered } from '../events/routing.js';
 import { cursorKey, streamOf } from '../store/cursors.js';
 import { markerKey } from '../store/markers.js';
 import { setVisibility } from '../transport/queue.js';
 import { applyEvent } from './apply.js';
+import { parseArrival, recordArrivals } from './arrivals.js';
 import { retryFor } from './backoff.js';
 import { comesAgain, type Delivery, type Outcome, TRY_SOON } from './delivery.js';
 import { notTried, settleFailure } from './failures.js';
 import type { Invocation } from './invocation.js';
 import { handleOrdered } from './ordered.js';
 import type { Consumer } from './process.js';
+import { dropUnwanted, isWanted } from './unwanted.js';
 import { isRunningOut } from './waiting.js';
 
 interface Received extends Delivery {
@@ -29,9 +30,10 @@ function readRecords(
   consumer: Pick<Consumer, 'subscription' | 'reporting' | 'backoff' | 'system'>,
   { tally }: Pick<Invocation, 'tally'>,
   records: readonly SQSRecord[],
-): { groups: Received[][]; unreadable: Retry[] } {
-  const { name: subscription, ordering } = consumer.subscription;
+): { groups: Received[][]; unwanted: Received[]; unreadable: Retry[] } {
+  const { name: subscription, ordering, events } = consumer.subscription;
   const groups = new Map<string, Received[]>();
+  const unwanted: Received[] = [];
   const unreadable: Retry[] = [];
   for (const record of records) {
     const { messageId } = record;
@@ -39,13 +41,18 @@ function readRecords(
     try {
       // A middleware such as middy's event normalizer has parsed it already.
       const body = typeof record.body === 'string' ? record.body : JSON.stringify(record.body);
-      const queued = parseMessage(body);
+      const queued = parseArrival(body, events);
       const { envelope } = queued;
+      const delivery = { ...queued, attempt: attempt + (queued.earlierAttempts ?? 0), messageId, record };
+      if (!isWanted(consumer.subscription, envelope)) {
+        unwanted.push(delivery);
+        continue;
+      }
       const key = isOrdered(ordering, envelope)
         ? cursorKey(subscription, streamOf(envelope))
         : markerKey(subscription, envelope);
       if (!groups.has(key)) groups.set(key, []);
-      groups.get(key)?.push({ ...queued, attempt: attempt + (queued.earlierAttempts ?? 0), messageId, record });
+      groups.get(key)?.push(delivery);
     } catch (error) {
       // With no identity, it can have no `failure` item.
       const { category, message: reason } = safeError(error);
@@ -55,7 +62,7 @@ function readRecords(
       unreadable.push({ ...retryFor(consumer, { attempt }, error), record });
     }
   }
-  return { groups: [...groups.values()], unreadable };
+  return { groups: [...groups.values()], unwanted, unreadable };
 }
 
 /** Copies of one event are taken in turn, since at once they would only conflict on its marker. */
@@ -105,8 +112,8 @@ export async function handleRecords(
   records: readonly SQSRecord[],
   concurrency: number,
 ): Promise<SQSRecord[]> {
-  const { ordering } = consumer.subscription;
-  const { groups, unreadable: retries } = readRecords(consumer, invocation, records);
+  const { ordering, events } = consumer.subscription;
+  const { groups, unwanted, unreadable: retries } = readRecords(consumer, invocation, records);
   const untried: Received[] = [];
   const handleGroup = async (group: Received[]): Promise<void> => {
     const outcomes = await (ordering && group.some(({ envelope }) => isOrdered(ordering, envelope))
@@ -118,14 +125,30 @@ export async function handleRecords(
       else if (outcome.status === 'failed') retries.push({ ...outcome, record: delivery.record });
     }
   };
+  const drop = async (delivery: Received): Promise<void> => {
+    const outcome = await dropUnwanted(consumer, invocation, delivery);
+    invocation.tally.add(delivery, outcome);
+    if (outcome.status === 'failed') retries.push({ ...outcome, record: delivery.record });
+  };
   const limit = pLimit(concurrency);
-  await Promise.all(groups.map((group) => limit(handleGroup, group)));
+  await Promise.all([
+    ...groups.map((group) => limit(handleGroup, group)),
+    ...unwanted.map((each) => limit(drop, each)),
+  ]);
   const putOff = async (delivery: Received): Promise<void> => {
     const outcome = await settleFailure(consumer, invocation, delivery, notTried());
     const owesDrain = outcome.status === 'duplicate' && ordering?.mode === 'sequential';
     if (outcome.status === 'failed' || owesDrain) retries.push({ ...TRY_SOON, ...outcome, record: delivery.record });
   };
   await Promise.all(untried.map(putOff));
-  if (retries.length > 0) await setBackoffs(consumer, invocation, retries);
-  return retries.map(({ record }) => record);
+  if (retries.length === 0) return [];
+  const failed = new Set(retries.map(({ record }) => record));
+  const envelopes = [...groups.flat(), ...unwanted]
+    .filter(({ record }) => failed.has(record))
+    .map(({ envelope }) => envelope);
+  await Promise.all([
+    setBackoffs(consumer, invocation, retries),
+    recordArrivals(invocation.bookkeeping, events, envelopes),
+  ]);
+  return [...failed];
 }

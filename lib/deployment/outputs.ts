@@ -37,7 +37,12 @@ export interface OutboxDescriptor extends Wiring {
 
 export interface ConsumerDescriptor extends Wiring, Routing {
   readonly kind: 'consumer';
+  /** The stored name, since an older command makes inbox keys of it. */
   readonly subscription: string;
+  /** Present if the subscription was renamed. */
+  readonly name?: string;
+  /** Present if there are several. `busArn` is one of them. */
+  readonly busArns?: readonly string[];
   readonly inboxTableName: string;
   readonly markerRetentionSeconds: number;
   readonly queueUrl: string;

@@ -127,7 +127,8 @@ export function parseJson(text: unknown, what: string): unknown {
 export function readEnvelope(value: unknown): Envelope {
   const path = 'envelope';
   if (!isRecord(value) || typeof value.format !== 'number' || value.format < FORMAT) {
-    throw invalid(path, 'has no format, so this is not an event from an outbox.');
+    const fix = 'To receive it, list it in the subscription with defineExternalEvent.';
+    throw invalid(path, `has no format, so this is not an event from an outbox. ${fix}`);
   }
   if (value.format !== FORMAT) throw newerFormat('The event', value.format);
   const fields = { ...value };

@@ -27,9 +27,19 @@ const ADMITTED = 'outbox-admitted';
 const BACKFILL = 'outbox-backfill';
 const ATTEMPTS = 'outbox-attempts';
 
+/** Whether an operator's mark is on a parsed message. */
+export function isAdmitted(message: object): boolean {
+  return (message as Record<string, unknown>)[ADMITTED] === true;
+}
+
+/** Puts that mark on an external event's message, which only the consumer can give its whole envelope. */
+export function admit(body: string): string {
+  return JSON.stringify({ ...JSON.parse(body), [ADMITTED]: true });
+}
+
 function readMessage(message: unknown): QueuedEvent {
   const fields = isRecord(message) ? message : {};
-  const admitted = fields[ADMITTED] === true;
+  const admitted = isAdmitted(fields);
   const history = fields[BACKFILL];
   if (!isRecord(history)) return { envelope: readEnvelope(fields.detail), admitted, backfill: undefined };
   const backfill = {

@@ -23,6 +23,8 @@ export type OmissionAdvice =
   | { readonly code: 'part-unreadable'; readonly part: Part; readonly cause: ErrorAdvice }
   | { readonly code: 'outbox-not-in-view'; readonly subscription: string }
   | { readonly code: 'letters-unseen' | 'events-forgotten'; readonly count: number }
+  | { readonly code: 'external-not-covered'; readonly sources: readonly string[] }
+  | { readonly code: 'metadata-lacking'; readonly count: number; readonly keys: readonly string[] }
   | { readonly code: 'events-expired'; readonly before: string }
   | { readonly code: 'sources-unseen'; readonly sources: readonly string[]; readonly busChecked: boolean }
   | {
@@ -134,6 +136,7 @@ export type ErrorAdvice =
   | { readonly code: 'access-denied' | 'unreachable' | 'resource-missing' | 'other'; readonly message: string }
   | { readonly code: 'request-failed'; readonly name: string; readonly message: string }
   | { readonly code: 'no-outbox-in-view' | 'no-consumer-in-view' | 'timeline-needs-key' }
+  | { readonly code: 'only-external'; readonly subscription: string }
   | { readonly code: 'effect-not-found'; readonly key: string }
   | { readonly code: 'replay-too-old'; readonly eventId: string; readonly subscription: string }
   | { readonly code: 'id-in-two-sources'; readonly eventId: string; readonly among: readonly string[] }

@@ -13,6 +13,7 @@ import { birthOf, provenUntil } from './birth.js';
 import { ChangeRun } from './change-run.js';
 import { Coverage } from './coverage.js';
 import { advisedError } from './errors.js';
+import { checkHasHistory, noteExternal } from './external.js';
 import { type History, historyOf } from './history.js';
 import type { BackfillOptions } from './history-options.js';
 import type { BackfillReport } from './history-results.js';
@@ -133,7 +134,7 @@ function planOf({ outboxes }: Session, consumer: Consumer, history: History, mar
   const filter = [since, until, types?.toSorted(), source, workflowId, aggregate?.type, aggregate?.id];
   const sources = outboxes.map(({ tableName, archive }) => [tableName, archive?.bucket, archive?.prefix]);
   const target = [consumer.queueUrl, consumer.types, consumer.ordering, mark.effects, mark.emits];
-  return sha256(JSON.stringify([filter, sources, target]));
+  return sha256(JSON.stringify([filter, sources, target, consumer.where]));
 }
 
 function reportLimits(run: ChangeRun, consumer: Consumer, birth: Birth, history: History): void {
@@ -142,6 +143,7 @@ function reportLimits(run: ChangeRun, consumer: Consumer, birth: Birth, history:
     if (outbox.archive || history.since >= keptSince) continue;
     run.omissions.add(outbox, { code: 'no-archive', at: isoTime(keptSince) }, false);
   }
+  noteExternal([consumer], history, run.omissions);
   run.omissions.add(undefined, { code: 'live-since', at: isoTime(birth.at), subscription: consumer.label }, false);
 }
 
@@ -155,6 +157,7 @@ export async function backfill(session: Session, options: BackfillOptions): Prom
   if (consumer.ordering?.mode === 'sequential' && consumer.ordering.start === 'any') {
     throw advisedError('INVALID_ARGUMENT', { code: 'backfill-starts-anywhere', subscription: consumer.label });
   }
+  checkHasHistory(consumer);
   if (session.outboxes.length === 0) throw advisedError('NOT_FOUND', { code: 'no-outbox-in-view' });
   const birth = await birthOf(session, consumer, run.dryRun);
   const mark = markFor(session, consumer, birth, options);

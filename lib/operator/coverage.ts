@@ -1,7 +1,9 @@
+import { ownTypesOf } from '../events/routing.js';
 import { scanPublished } from '../store/history.js';
 import { outboxTablesOn } from '../transport/wiring.js';
 import type { Omissions } from './omissions.js';
 import type { HistoryFilter } from './options.js';
+import { feeds } from './scope.js';
 import type { Outbox, Session } from './session.js';
 
 /** Of up to 1,000 items or 1 MB each. */
@@ -28,13 +30,15 @@ export class Coverage {
   /** With `nameQuiet`, it names the sources without events even where no other outbox is known. */
   async report(filter: Filter, nameQuiet: boolean): Promise<void> {
     const { session, omissions } = this;
+    const buses = new Set(session.outboxes.map((outbox) => outbox.busArn));
     for (const consumer of session.consumers) {
-      const concerned = filter.source === undefined || Object.hasOwn(consumer.types, filter.source);
-      if (concerned && !session.outboxes.some(({ busArn }) => busArn === consumer.busArn)) {
-        omissions.add(consumer, { code: 'outbox-not-in-view', subscription: consumer.label });
-      }
+      if (!Object.keys(ownTypesOf(consumer)).some((source) => (filter.source ?? source) === source)) continue;
+      // A second bus may have outboxes too, though none is in view.
+      if (session.outboxes.some((outbox) => feeds(outbox, consumer)))
+        for (const arn of consumer.busArns) buses.add(arn);
+      else omissions.add(consumer, { code: 'outbox-not-in-view', subscription: consumer.label });
     }
-    for (const busArn of new Set(session.outboxes.map((outbox) => outbox.busArn))) {
+    for (const busArn of buses) {
       const named = session.allOutboxes.filter((outbox) => outbox.busArn === busArn);
       // A role from before this check, or a bus in another account, cannot list rules. Nothing then shows a fault.
       const onBus = await outboxTablesOn(session.eventBridge(), busArn).catch(() => undefined);
@@ -42,19 +46,26 @@ export class Coverage {
       if (tables.length > 0) await this.#sample(named, filter);
       const sources = this.#unseenOn(busArn, filter);
       if (tables.length > 0) omissions.add(undefined, { code: 'other-outboxes', tables, sources }, sources.length > 0);
-      else if (nameQuiet && sources.length > 0) {
+      else if (nameQuiet && named.length > 0 && sources.length > 0) {
         omissions.add(undefined, { code: 'sources-unseen', sources, busChecked: onBus !== undefined }, false);
       }
     }
   }
 
   #unseenOn(busArn: string, { source, types }: Filter): string[] {
-    const taken = this.session.consumers
-      .filter((consumer) => consumer.busArn === busArn)
-      .flatMap((consumer) => Object.entries(consumer.types))
-      .filter(([, names]) => !types || names.some((name) => types.includes(name)))
-      .map(([each]) => each);
-    return [...new Set(source === undefined ? taken : [source])].filter((each) => !this.#seen.has(`${busArn} ${each}`));
+    const isSeen = (each: string, on: readonly string[]): boolean => on.some((bus) => this.#seen.has(`${bus} ${each}`));
+    const consumers = this.session.consumers.filter(({ busArns }) => busArns.includes(busArn));
+    if (source !== undefined) {
+      return isSeen(source, [busArn, ...consumers.flatMap(({ busArns }) => busArns)]) ? [] : [source];
+    }
+    const unseen = consumers.flatMap((consumer) =>
+      Object.entries(ownTypesOf(consumer))
+        .filter(
+          ([each, names]) => (!types || names.some((name) => types.includes(name))) && !isSeen(each, consumer.busArns),
+        )
+        .map(([each]) => each),
+    );
+    return [...new Set(unseen)];
   }
 
   /** The filters may have left out every event of a source that an outbox does publish. */

@@ -6,7 +6,9 @@ import type { Envelope } from '../events/envelope.js';
 import { type BackfillMark, parseMessage } from '../events/message.js';
 import { deleteLetter, type Letter, type QueueState, readQueue, receiveLetters } from '../transport/dead-letters.js';
 import { type Queue, setVisibility } from '../transport/queue.js';
+import { identifyLetter } from './external.js';
 import { mapAll } from './pages.js';
+import type { Consumer } from './session.js';
 
 /** Beyond this many, the messages that were only looked at come back by their timeout and not at once. */
 const MAX_HIDDEN = 20_000;
@@ -27,6 +29,8 @@ export interface OpenLetter extends Letter {
   readonly admitted?: boolean;
   readonly backfill?: BackfillMark;
   readonly unreadable?: string;
+  /** Present if the letter is an external event as EventBridge delivered it. Only its body can be sent on. */
+  readonly external?: Pick<Envelope, 'source' | 'eventType'>;
   remove(): Promise<void>;
 }
 
@@ -56,7 +60,7 @@ export interface Walk {
  * Goes through a dead-letter queue once. SQS has no way to browse, so each message stays hidden until the walk ends,
  * and those that were not removed are then shown again.
  */
-export async function* walkLetters(queue: Queue, walk: Walk): AsyncGenerator<OpenLetter[]> {
+export async function* walkLetters(consumer: Consumer, queue: Queue, walk: Walk): AsyncGenerator<OpenLetter[]> {
   const { ratePerSecond = Infinity, isSatisfied = () => false, onUnseen } = walk;
   const start = await readQueue(queue);
   const walkSeconds = Math.floor(start.visible / Math.min(ratePerSecond, READING_RATE));
@@ -107,7 +111,7 @@ export async function* walkLetters(queue: Queue, walk: Walk): AsyncGenerator<Ope
         if (!known) fresh.push(open(letter));
       }
       counts.seen += fresh.length;
-      yield fresh;
+      yield await mapAll(fresh, (letter) => identifyLetter(consumer, letter));
     }
     onUnseen?.(Math.max(1, (await readQueue(queue)).visible));
   } finally {

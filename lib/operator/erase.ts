@@ -11,11 +11,13 @@ import { eraseInboxes, inboxesOf } from './erase-inbox.js';
 import { Selector } from './erase-selector.js';
 import { Erasure } from './erasure.js';
 import { adviceOf, advisedError } from './errors.js';
+import { takesOnlyExternal } from './external.js';
 import type { Unreached } from './history-advice.js';
 import type { EraseOptions } from './history-options.js';
 import type { EraseReport } from './history-results.js';
 import { mapAll } from './pages.js';
 import { eraseSaga, sagaNamed } from './sagas.js';
+import { feeds } from './scope.js';
 import type { Outbox, Session } from './session.js';
 
 /** The bus retries for a day, and SQS then keeps a message for at most 14. */
@@ -77,7 +79,8 @@ function reportUnreached({ session, omissions }: ChangeRun, now: number): void {
   add('object-versions');
   add('other-stacks');
   add('your-own');
-  for (const consumer of consumers.filter(({ busArn }) => !outboxes.some((outbox) => outbox.busArn === busArn))) {
+  for (const consumer of consumers) {
+    if (takesOnlyExternal(consumer) || outboxes.some((outbox) => feeds(outbox, consumer))) continue;
     omissions.add(consumer, { code: 'outbox-not-in-view', subscription: consumer.label }, false);
   }
 }

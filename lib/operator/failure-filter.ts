@@ -92,12 +92,13 @@ export class Filter {
   }
 
   /** A dead letter goes with its event's failure. One that has none is in no group and has no category. */
-  async takesLetter(consumer: Consumer, { envelope, sentAt }: OpenLetter): Promise<boolean> {
+  async takesLetter(consumer: Consumer, { envelope, external, sentAt }: OpenLetter): Promise<boolean> {
     if (!this.narrows) return true;
     const failure = envelope && (await readFailure(consumer, envelope));
     const key = envelope && `${consumer.path} ${markerKey(consumer.inbox.subscription, envelope)}`;
     if (key && this.#matched.has(key)) return true;
-    if (!failure) return this.#groupId === undefined && this.covers(sentAt) && this.#describes(envelope?.eventType);
+    if (!failure)
+      return this.#groupId === undefined && this.covers(sentAt) && this.#describes((envelope ?? external)?.eventType);
     const taken = this.covers(failure.fields?.since) && this.takesFailure(consumer, failure);
     if (taken && key && this.#matched.size < MAX_REMEMBERED) this.#matched.add(key);
     return taken;

@@ -102,12 +102,12 @@ async function* deadLetters({ consumers }: Session, filter: Filter): AsyncGenera
   );
   for (const { consumer, queue, part } of queues.filter((_, index) => filled[index])) {
     const onUnseen = (count: number) => omissions.add(consumer, { code: 'letters-unseen', count });
-    const pages = omissions.pages(consumer, part, walkLetters(consumer.deadLetters[queue], { onUnseen }));
+    const pages = omissions.pages(consumer, part, walkLetters(consumer, consumer.deadLetters[queue], { onUnseen }));
     const taken = mapPages(pages, async (letter) =>
       (await filter.takesLetter(consumer, letter)) ? letter : undefined,
     );
-    for await (const { messageId, envelope, unreadable, errorCode, sentAt } of flatten(taken)) {
-      const heading = envelope ? headingOf(envelope) : { unreadable };
+    for await (const { messageId, envelope, external, unreadable, errorCode, sentAt } of flatten(taken)) {
+      const heading = envelope ? headingOf(envelope) : { ...external, unreadable };
       yield { subscription: consumer.label, queue, messageId, ...heading, sentAt: timeOf(sentAt), errorCode };
     }
   }

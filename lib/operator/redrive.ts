@@ -1,5 +1,5 @@
 import type { Envelope } from '../events/envelope.js';
-import { formatMessage } from '../events/message.js';
+import { admit, formatMessage } from '../events/message.js';
 import type { InspectedFailure } from '../store/inspection.js';
 import { markerKey } from '../store/markers.js';
 import { sendRedriven } from '../transport/dead-letters.js';
@@ -63,16 +63,18 @@ export class Redrive {
   async #fromLetter(letter: OpenLetter): Promise<void> {
     const { run, consumer } = this;
     const { force, eventsOnly } = this.plan;
-    const { envelope, backfill, messageId } = letter;
-    const body = envelope && force ? formatMessage({ envelope, admitted: true, backfill }) : letter.body;
+    const { envelope, external, backfill, messageId } = letter;
+    let { body } = letter;
+    if (force && external) body = admit(body);
+    else if (force && envelope) body = formatMessage({ envelope, admitted: true, backfill });
     const sendLetter = () => sendRedriven(consumer.queue, body, [...letter.runs, run.stamp.id]);
     if (envelope) {
       if (!(await this.sendOnce(envelope, { admitted: letter.admitted || force, backfill, sendLetter }))) return;
-    } else if (eventsOnly) {
+    } else if (eventsOnly && !external) {
       return run.note('refused', consumer, messageId, { code: 'letter-is-no-event' });
     } else {
       await run.write(consumer, sendLetter);
-      run.note('changed', consumer, messageId, { code: 'sent-unreadable' });
+      run.note('changed', consumer, messageId, { code: external ? 'sent' : 'sent-unreadable' });
     }
     // Only after the send: a run that dies in between leaves a duplicate, which the inbox drops.
     await run.write(consumer, letter.remove, 0);

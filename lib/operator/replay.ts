@@ -11,6 +11,7 @@ import { ChangeRun } from './change-run.js';
 import { Coverage } from './coverage.js';
 import { deliveriesOf, isSettled, isTooOld } from './deliveries.js';
 import { advisedError } from './errors.js';
+import { checkHasHistory, noteExternal } from './external.js';
 import { type History, historyOf, publishedEvents } from './history.js';
 import { Omissions } from './omissions.js';
 import type { ReplayOptions } from './options.js';
@@ -88,6 +89,12 @@ async function publishBatch(run: ChangeRun, outbox: Outbox, publisher: Publisher
   throw new OutboxError('REQUEST_FAILED', message);
 }
 
+async function finish(run: ChangeRun, history: History): Promise<ChangeReport> {
+  const omissions = new Omissions();
+  if (!history.ids) noteExternal(run.session.consumers, history, omissions);
+  return { ...(await run.finish()), ...(omissions.list.length > 0 && { omissions: omissions.list }) };
+}
+
 async function replayToAll(session: Session, options: ReplayOptions, history: History): Promise<ChangeReport> {
   const [outbox, other] = session.outboxes as [Outbox, ...Outbox[]];
   if (other) {
@@ -121,7 +128,7 @@ async function replayToAll(session: Session, options: ReplayOptions, history: Hi
     await run.each([batches], (batch) => publishBatch(run, outbox, publisher, batch));
     if (run.interrupted) break;
   }
-  return run.finish();
+  return finish(run, history);
 }
 
 export async function replay(session: Session, options: ReplayOptions): Promise<ChangeReport> {
@@ -131,6 +138,7 @@ export async function replay(session: Session, options: ReplayOptions): Promise<
   if ((subscription !== undefined) === (toAll === true)) {
     throw badArgument('Name one subscription to replay to, or ask for all, not both.');
   }
+  if (!toAll) checkHasHistory(session.consumers[0] as Consumer);
   if (session.outboxes.length === 0) throw advisedError('NOT_FOUND', { code: 'no-outbox-in-view' });
   if (toAll) return replayToAll(session, options, history);
 
@@ -140,5 +148,5 @@ export async function replay(session: Session, options: ReplayOptions): Promise<
   const pages = replayable(run, history, (envelope) => isRouted(consumer, envelope));
   const sender = new Sender(run, consumer);
   await run.each(pages, async ({ envelope }) => void (await sender.send(envelope, { admitted: force })));
-  return run.finish();
+  return finish(run, history);
 }

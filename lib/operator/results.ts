@@ -233,7 +233,7 @@ export interface Page<Entry> {
 export interface Delivery {
   readonly subscription: string;
   /**
-   * `passed`: a type that only moved the cursor, or an erased event. `stale`: dropped by `latest`. `skipped`: the cursor went past without
+   * `passed`: a type that only moved the cursor, an erased event, or one that a middleware skipped. `stale`: dropped by `latest`. `skipped`: the cursor went past without
    * it. `settled`: the cursor is past it, and its marker has expired. `forgotten`: too old for the inbox to tell.
    */
   readonly state:
@@ -304,6 +304,8 @@ export interface ChangeReport {
   readonly interrupted: boolean;
   /** The first 100 of each outcome. */
   readonly changes: readonly Change[];
+  /** What it could not cover and nobody can, such as external events in a replay. Absent if there is nothing. */
+  readonly omissions?: readonly Omission[];
 }
 
 /** A published event that a subscription should have applied and has not. */
@@ -323,6 +325,8 @@ export interface Verification {
   readonly queued: number;
   /** `forgotten` events are too old for the inbox to tell. */
   readonly counts: Readonly<Record<Finding['state'] | 'done' | 'inFlight' | 'forgotten', number>>;
+  /** Under `where`, the events that were left out only because their metadata lacks one of its keys. */
+  readonly withoutMetadata?: number;
 }
 
 /** What `verify` found. */

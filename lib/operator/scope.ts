@@ -22,7 +22,7 @@ function pick<T extends { readonly label: string; readonly path: string }>(
 }
 
 export function feeds(outbox: Outbox, consumer: Consumer): boolean {
-  return outbox.busArn === consumer.busArn;
+  return consumer.busArns.includes(outbox.busArn);
 }
 
 export function consumersFedBy({ consumers }: Session, outbox: Outbox): Consumer[] {
@@ -31,10 +31,10 @@ export function consumersFedBy({ consumers }: Session, outbox: Outbox): Consumer
 
 export function consumerNamed(session: Session, subscription: string): Consumer {
   checkText('subscription', subscription, LIMITS.referenceBytes);
-  return pick('subscription', subscription, session.consumers, (consumer) => [consumer.subscription]);
+  return pick('subscription', subscription, session.consumers, (consumer) => [consumer.subscription, consumer.name]);
 }
 
-/** An outbox brings the consumers of its bus with it, and a subscription the outboxes of its bus. */
+/** An outbox brings the consumers of its bus with it, and a subscription the outboxes of its buses. */
 export function narrow(session: Session, scope: Scope): Session {
   let { outboxes, consumers } = session;
   if (scope.outbox !== undefined) {

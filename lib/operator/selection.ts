@@ -75,7 +75,7 @@ export class Chosen {
   async eachLetter(run: ChangeRun, consumer: Consumer, queue: Queue, work: (letter: OpenLetter) => Promise<void>) {
     if (this.#emptyQueues.has(queue)) return;
     const sought = this.ids && new Set(this.ids);
-    const letters = walkLetters(queue, {
+    const letters = walkLetters(consumer, queue, {
       ratePerSecond: run.ratePerSecond,
       isSatisfied: () => sought?.size === 0,
       // A named event that is not found gets a line of its own.
@@ -83,7 +83,8 @@ export class Chosen {
     });
     await run.each(letters, async (letter) => {
       // This run sent it, and it has failed again already.
-      if (letter.runs.includes(run.stamp.id) || !this.takes(letter.envelope, letter.messageId)) return;
+      if (letter.runs.includes(run.stamp.id) || !this.takes(letter.envelope ?? letter.external, letter.messageId))
+        return;
       if (!(await this.filter.takesLetter(consumer, letter))) return;
       for (const id of [letter.envelope?.eventId ?? '', letter.messageId]) sought?.delete(id);
       await work(letter);

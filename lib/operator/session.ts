@@ -24,6 +24,7 @@ export interface Outbox extends OutboxDescriptor {
 
 export interface Consumer extends ConsumerDescriptor {
   readonly label: string;
+  readonly busArns: readonly string[];
   readonly inbox: Inbox;
   readonly queue: Queue;
   readonly deadLetters: { readonly handler: Queue; readonly delivery: Queue };
@@ -75,7 +76,10 @@ export async function openSession(options: OperatorOptions): Promise<Session> {
     .filter((descriptor) => descriptor.kind === 'outbox')
     .map((outbox) => ({ ...outbox, label: outbox.path, table: { ...dynamodb(), name: outbox.tableName } }));
   const queue = (url: string): Queue => ({ ...sqs(), url });
-  const isShared = (name: string): boolean => consumers.filter((each) => each.subscription === name).length > 1;
+  function labelOf({ subscription, name = subscription, path }: ConsumerDescriptor): string {
+    const namesakes = consumers.filter((each) => each.subscription === name || each.name === name);
+    return namesakes.length > 1 ? path : name;
+  }
   return {
     system,
     actor: options.actor ?? defaultActor(),
@@ -88,7 +92,8 @@ export async function openSession(options: OperatorOptions): Promise<Session> {
     outboxes,
     consumers: consumers.map((consumer) => ({
       ...consumer,
-      label: isShared(consumer.subscription) ? consumer.path : consumer.subscription,
+      label: labelOf(consumer),
+      busArns: consumer.busArns ?? [consumer.busArn],
       inbox: { ...dynamodb(), name: consumer.inboxTableName, subscription: consumer.subscription },
       queue: queue(consumer.queueUrl),
       deadLetters: {

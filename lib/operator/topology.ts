@@ -1,3 +1,4 @@
+import type { Where } from '../events/metadata.js';
 import type { Ordering } from '../events/subscription.js';
 import type { Session } from './session.js';
 
@@ -14,11 +15,17 @@ export interface Topology {
   /** What each consumer subscribes to. */
   readonly subscriptions: readonly {
     readonly subscription: string;
+    /** The name in its inbox keys, metrics and logs, if it was renamed. */
+    readonly storedAs?: string;
     /** The buses that feed it. */
     readonly busArns: readonly string[];
     /** Its event types, by source. */
     readonly types: Readonly<Record<string, readonly string[]>>;
     readonly ordering?: Ordering;
+    /** The metadata values that it takes. */
+    readonly where?: Where;
+    /** The sources among `types` of events that no outbox makes. */
+    readonly externalSources?: readonly string[];
     /** Set if it is a saga. */
     readonly saga?: true;
   }[];
@@ -32,11 +39,14 @@ export async function topology({ stacks, outboxes, consumers }: Session): Promis
     accounts: distinct(4),
     regions: distinct(3),
     outboxes: outboxes.map(({ label, busArn }) => ({ outbox: label, busArn })),
-    subscriptions: consumers.map(({ label, busArn, types, ordering, saga }) => ({
+    subscriptions: consumers.map(({ label, name, subscription, busArns, types, ordering, where, external, saga }) => ({
       subscription: label,
-      busArns: [busArn],
+      storedAs: name && subscription,
+      busArns,
       types,
       ordering,
+      where,
+      externalSources: external && [...new Set(external.map(({ source }) => source))],
       saga: saga && true,
     })),
   };

@@ -1,6 +1,8 @@
 import { isoTime, SECOND } from '../base/time.js';
 import type { Envelope } from '../events/envelope.js';
-import { isRouted } from '../events/routing.js';
+import { isErased } from '../events/erased.js';
+import { testWhere } from '../events/metadata.js';
+import { isRouted, takesType } from '../events/routing.js';
 import { readQueue } from '../transport/dead-letters.js';
 import { badArgument, checkFlags } from './arguments.js';
 import { ChangeRun, MAX_REPORTED } from './change-run.js';
@@ -8,6 +10,7 @@ import { Coverage } from './coverage.js';
 import { deliver, deliveryOf, isSequential, isTooOld } from './deliveries.js';
 import { headingOf } from './describe.js';
 import { advisedError } from './errors.js';
+import { noteExternal } from './external.js';
 import { historyOf, publishedEvents } from './history.js';
 import { Omissions } from './omissions.js';
 import type { VerifyOptions } from './options.js';
@@ -26,6 +29,7 @@ interface Tally extends Verification {
   /** What was published before its queue existed was never meant for it. */
   readonly publishedSince: number;
   readonly counts: Record<Verdict, number>;
+  withoutMetadata?: number;
 }
 
 async function startTally(session: Session, consumer: Consumer, since: number | undefined): Promise<Tally> {
@@ -38,12 +42,18 @@ async function startTally(session: Session, consumer: Consumer, since: number | 
     since: isoTime(since ?? createdAt),
     queued: visible + inFlight + delayed,
     counts: { done: 0, inFlight: 0, missing: 0, failed: 0, held: 0, skipped: 0, forgotten: 0, unreadable: 0 },
+    ...(consumer.where && { withoutMetadata: 0 }),
   };
 }
 
 function concerns({ consumer, publishedSince }: Tally, { outbox, envelope, fields }: StoredEvent): boolean {
   if (!feeds(outbox, consumer) || (fields?.publishedAt ?? Infinity) < publishedSince) return false;
-  return !envelope || isRouted(consumer, envelope);
+  return !envelope || takesType(consumer, envelope);
+}
+
+/** Erasure removes an event's metadata, which says nothing of its producer. */
+function lacksMetadata({ where }: Consumer, envelope: Envelope): boolean {
+  return !isErased(envelope) && testWhere(where, envelope.metadata) === 'lacking';
 }
 
 async function judge(consumer: Consumer, { envelope, fields }: StoredEvent, graceFrom: number): Promise<Verdict> {
@@ -129,10 +139,19 @@ export async function verify(session: Session, options: VerifyOptions): Promise<
   const outboxes = session.outboxes.filter((outbox) => session.consumers.some((each) => feeds(outbox, each)));
   await run.each(publishedEvents(outboxes, history, omissions), async (event) => {
     coverage.see(event.outbox, event.envelope?.source);
-    for (const tally of tallies) if (concerns(tally, event)) await compare(tally, event);
+    const { envelope } = event;
+    for (const tally of tallies.filter((each) => concerns(each, event))) {
+      if (!envelope || isRouted(tally.consumer, envelope)) await compare(tally, event);
+      else if (lacksMetadata(tally.consumer, envelope)) tally.withoutMetadata = (tally.withoutMetadata ?? 0) + 1;
+    }
   });
   if (!run.interrupted) await coverage.report(history, true);
   noteTimeLimits(omissions, outboxes, tallies, run.stamp.at);
+  noteExternal(session.consumers, history, omissions);
+  for (const { consumer, withoutMetadata: count } of tallies) {
+    if (count)
+      omissions.add(consumer, { code: 'metadata-lacking', count, keys: Object.keys(consumer.where ?? {}) }, false);
+  }
   const report = await run.finish();
   const { interrupted } = report;
   return {

@@ -64,6 +64,11 @@ const OMISSIONS: Wording<Exclude<OmissionAdvice, HistoryAdvice>> = {
     `SQS counts ${count} more in a dead-letter queue than it gave. Another reader may be hiding them, or the count ` +
     'lags. Try again in a minute.',
   'events-forgotten': ({ count }) => `Nothing can be proved of ${count} of its events, being older than it remembers.`,
+  'external-not-covered': ({ sources }) =>
+    `Its external events, of ${sources.join(', ')}, are not covered, since no outbox keeps them.`,
+  'metadata-lacking': ({ count, keys }) =>
+    `Its where left out ${count} of the events only because their metadata lacks ${keys.join(' or ')}. A producer may ` +
+    'not set it, or a consumer upstream may run a release that does not hand metadata on.',
   'events-expired': ({ before }) => `Events published before ${before} may have expired, and so are not covered.`,
   'sources-unseen': ({ sources, busChecked }) => [
     `No matching event of ${sources.join(', ')} is in these stacks. ` +
@@ -225,6 +230,10 @@ const ERRORS: Wording<Exclude<ErrorAdvice, SagaAdvice | HistoryAdvice>> = {
   other: ({ message }) => message,
   'no-outbox-in-view': ["The events' outbox is not in these stacks.", 'Add its stack with --stack.'],
   'no-consumer-in-view': ['These stacks have no consumer.', 'Add theirs with --stack.'],
+  'only-external': ({ subscription }) => [
+    `${subscription} takes only external events, and no outbox keeps those. Their producer, or an EventBridge archive, can send them again.`,
+    'For those that failed, run outbox redrive.',
+  ],
   'timeline-needs-key': ['', 'Give either --workflow ID or --aggregate TYPE/ID.'],
   'effect-not-found': ({ key }) => [`There is no effect with the key ${key}.`, 'Run: outbox list effects.'],
   'replay-too-old': ({ eventId, subscription }) => [
