@@ -6,6 +6,7 @@ export { type ConsumerHandler, createConsumer } from './consumer/consumer.js';
 export type { ConsumerTransaction, Effect, Handler, Handlers, Reconciliation } from './consumer/handlers.js';
 export type { Middleware, MiddlewareTransaction } from './consumer/middleware.js';
 export type { ConsumerOptions } from './consumer/options.js';
+export type { BusEvent } from './events/arrivals.js';
 export {
   type AggregateOptions,
   type DataOf,
@@ -15,7 +16,9 @@ export {
   type EventOptions,
   type NewEvent,
 } from './events/definition.js';
-export type { Aggregate, ArtifactRef, Envelope, TraceContext } from './events/envelope.js';
+export type { Aggregate, ArtifactRef, Envelope, ExternalOrigin, TraceContext } from './events/envelope.js';
+export { defineExternalEvent, type ExternalEventDefinition } from './events/external.js';
+export type { Metadata, Where } from './events/metadata.js';
 export { defineSubscription, type Ordering, type Subscription } from './events/subscription.js';
 export { defineSaga, type SagaDefinition } from './saga/definition.js';
 export type { CompletedSaga, Saga, SagaHandlers, TimeoutDue } from './saga/handlers.js';

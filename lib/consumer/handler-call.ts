@@ -1,8 +1,9 @@
 import type { Context } from 'aws-lambda';
-import { overLimit } from '../base/checks.js';
+import { isRecord, overLimit } from '../base/checks.js';
 import type { EventDefinition, EventOf } from '../events/definition.js';
 import type { ArtifactRef, Envelope, EventContext } from '../events/envelope.js';
 import type { BackfillMark } from '../events/message.js';
+import { inheritableOf } from '../events/metadata.js';
 import { decodePayload } from '../events/payload.js';
 import type { Plan } from '../writer/plan.js';
 import { type Changes, createStaging } from '../writer/staging.js';
@@ -39,7 +40,13 @@ export async function eventOf(route: Route, envelope: Envelope, json: string): P
   const payload: unknown = JSON.parse(json);
   const data = await decodePayload(route.versions, payload);
   const schemaVersion = route.versions.at(-1)?.schemaVersion as number;
-  return { ...header, ...(header.aggregate && { aggregate: { ...header.aggregate } }), schemaVersion, data };
+  return {
+    ...header,
+    ...(header.aggregate && { aggregate: { ...header.aggregate } }),
+    ...(isRecord(header.metadata) && { metadata: { ...header.metadata } }),
+    schemaVersion,
+    data,
+  };
 }
 
 /** Runs a handler once on the payload `json`, and returns what it staged. What it does after that goes to `late`. */
@@ -106,8 +113,9 @@ export async function callHandler(
 }
 
 /** From the event alone, never from the invocation: one batch holds events of many traces. */
-export function inheritedFrom({ eventId, workflowId, correlationId, trace, hops = 0 }: Envelope): EventContext {
-  return { workflowId, correlationId, causationId: eventId, hops: hops + 1, trace };
+export function inheritedFrom(envelope: Envelope): EventContext {
+  const { eventId, workflowId, correlationId, trace, metadata, hops = 0 } = envelope;
+  return { workflowId, correlationId, causationId: eventId, hops: hops + 1, trace, metadata: inheritableOf(metadata) };
 }
 
 /** Lambda's own loop detection does not see a loop that runs through DynamoDB. */

@@ -7,7 +7,7 @@ import { createMetrics, type Measurements } from '../deployment/metrics.js';
 import type { ConsumerSettings, WriterSettings } from '../deployment/settings.js';
 import type { Envelope } from '../events/envelope.js';
 import { listsType, routingOf } from '../events/routing.js';
-import type { Subscription } from '../events/subscription.js';
+import { type Subscription, storedNameOf } from '../events/subscription.js';
 import { createDynamoLink } from '../store/table.js';
 import { createObjects, type Objects } from '../transport/objects.js';
 import { createSqsLink } from '../transport/queue.js';
@@ -58,7 +58,9 @@ export interface Consumer extends ConsumerCode {
 
 /** Reads the settings and makes the clients. It waits for the first invocation, so that an import needs neither. */
 export function connectConsumer(code: ConsumerCode, options: ConsumerOptions): Consumer {
-  const settings = consumerSettings(code.subscription.name, options);
+  // From here on it goes by its stored name, so that a rename changes no key, metric or log.
+  const subscription = { ...code.subscription, name: storedNameOf(code.subscription) };
+  const settings = consumerSettings(subscription.name, options);
   const writer = outboxOptionsOf(options);
   const { client = writer?.client, s3Client = writer?.s3Client, clientConfig = writer?.clientConfig } = options;
   const system = createSystem(options.clock);
@@ -67,6 +69,7 @@ export function connectConsumer(code: ConsumerCode, options: ConsumerOptions): C
   const dimensions = inboxDimensions(settings.inboxTableName, settings.subscription);
   return {
     ...code,
+    subscription,
     settings,
     backoff: {
       baseSeconds: options.backoffSeconds ?? 5,

@@ -1,18 +1,23 @@
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { MessageChannel } from 'node:worker_threads';
 import type { Context } from 'aws-lambda';
-import { checkKeys } from '../base/checks.js';
+import { checkKeys, isRecord } from '../base/checks.js';
 import { OutboxError } from '../base/errors.js';
 import { createLogger } from '../base/logger.js';
+import { isoTime } from '../base/time.js';
+import type { BusEvent } from '../events/arrivals.js';
 import { isEventDefinition, type NewEvent } from '../events/definition.js';
 import { type Aggregate, type Envelope, parseEnvelope, readEnvelope } from '../events/envelope.js';
 import { isErased } from '../events/erased.js';
+import { type Subscription, storedNameOf } from '../events/subscription.js';
 import type { Increment } from '../store/increments.js';
 import type { Write } from '../store/writes.js';
 import { checkHash } from '../transport/objects.js';
 import { seal } from '../writer/drafts.js';
 import { type Plan, planChanges } from '../writer/plan.js';
 import { numberChain } from '../writer/versions.js';
+import { parseArrival } from './arrivals.js';
 import { CONSUMER_CODE, type ConsumerHandler } from './consumer.js';
 import { effectKey } from './effect-key.js';
 import { callHandler, checkHops, inheritedFrom, type Surroundings } from './handler-call.js';
@@ -20,6 +25,7 @@ import type { Route } from './handlers.js';
 import { LateWork, logLostWork } from './late-work.js';
 import type { ConsumerCode } from './process.js';
 import { StubbedEffects } from './stubbed-effects.js';
+import { isWanted } from './unwanted.js';
 
 /** What stands in for the world outside the handler. */
 export interface RunHandlerOptions {
@@ -75,7 +81,26 @@ function envelopesOf(plan: Plan): Envelope[] {
   return plan.drafts.map((draft, index) => parseEnvelope(seal(draft, numbered.get(index)).json));
 }
 
-export async function asEnvelope(event: NewEvent | Envelope, now: number): Promise<Envelope> {
+/** An external event for a test. It may leave out all that EventBridge adds. */
+export type TestBusEvent = Pick<BusEvent, 'source' | 'detail-type' | 'detail'> & Partial<BusEvent>;
+
+/** The envelope that the subscription's handler would be run for. */
+export async function asEnvelope(
+  event: NewEvent | Envelope | TestBusEvent,
+  now: number,
+  subscription: Subscription,
+): Promise<Envelope> {
+  const envelope = await readTestEvent(event, now, subscription);
+  if (isWanted(subscription, envelope)) return envelope;
+  const message = `The where of ${subscription.name} leaves this event out. Give it metadata that matches.`;
+  throw new OutboxError('INVALID_ARGUMENT', message);
+}
+
+async function readTestEvent(event: unknown, now: number, { events }: Subscription): Promise<Envelope> {
+  if (isRecord(event) && 'detail-type' in event) {
+    const added = { id: randomUUID(), time: isoTime(now), account: '000000000000', region: 'us-east-1', resources: [] };
+    return parseArrival(JSON.stringify({ ...added, ...event }), events).envelope;
+  }
   if (!isEventDefinition((event as NewEvent)?.definition)) return readEnvelope(event);
   const changes = { writes: [], events: [event as NewEvent], cancel: [] };
   return envelopesOf(await planChanges(changes, { now, inherited: {}, ownActions: 0 }))[0] as Envelope;
@@ -98,7 +123,7 @@ async function letLoopTurn(): Promise<void> {
  * deployed consumer does, and rejects with the error that would fail the delivery.
  *
  * @param handler - A result of `createConsumer`.
- * @param event - A result of a definition's `create`, or an envelope.
+ * @param event - A result of a definition's `create`, an envelope, or an external event as EventBridge delivers it.
  *
  * @example
  * ```ts
@@ -126,7 +151,7 @@ async function letLoopTurn(): Promise<void> {
  */
 export async function runHandler(
   handler: ConsumerHandler,
-  event: NewEvent | Envelope,
+  event: NewEvent | Envelope | TestBusEvent,
   options: RunHandlerOptions = {},
 ): Promise<HandlerRun> {
   const code = (handler as { [CONSUMER_CODE]?: ConsumerCode } | undefined)?.[CONSUMER_CODE];
@@ -144,7 +169,7 @@ export async function runHandler(
     'INVALID_ARGUMENT',
   );
   const now = Date.now();
-  const envelope = await asEnvelope(event, now);
+  const envelope = await asEnvelope(event, now, code.subscription);
   return rehearse(code, envelope, options, now, () => code.route(envelope));
 }
 
@@ -177,7 +202,7 @@ export async function rehearse(
       getRemainingTimeInMillis: () => 30_000,
     } as Context,
     runEffect(name, effect) {
-      const key = effectKey(code.subscription.name, name, envelope);
+      const key = effectKey(storedNameOf(code.subscription), name, envelope);
       effects.push({ name, key });
       return stubs.run(name, key, effect);
     },

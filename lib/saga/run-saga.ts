@@ -3,7 +3,14 @@ import { isOutboxError, OutboxError } from '../base/errors.js';
 import { createSystem, isoTime, SECOND } from '../base/time.js';
 import { CONSUMER_CODE } from '../consumer/consumer.js';
 import type { ConsumerCode } from '../consumer/process.js';
-import { asEnvelope, type HandlerRun, payloadOf, type RunHandlerOptions, rehearse } from '../consumer/run-handler.js';
+import {
+  asEnvelope,
+  type HandlerRun,
+  payloadOf,
+  type RunHandlerOptions,
+  rehearse,
+  type TestBusEvent,
+} from '../consumer/run-handler.js';
 import type { NewEvent } from '../events/definition.js';
 import type { Envelope } from '../events/envelope.js';
 import { parseTime } from '../events/fields.js';
@@ -13,7 +20,7 @@ import { SAGA_CODE, type SagaHandler } from './saga.js';
 import { type Arrival, arrivalOf, dropOf, type SagaCode, Step } from './step.js';
 
 /** An event for the saga, or the passing of time, in which its timeouts run as they fall due. */
-export type SagaInput = NewEvent | Envelope | { readonly seconds: number };
+export type SagaInput = NewEvent | Envelope | TestBusEvent | { readonly seconds: number };
 
 /** Where a run of a saga begins. */
 export interface RunSagaOptions extends Pick<RunHandlerOptions, 'artifacts'> {
@@ -65,8 +72,8 @@ class Rehearsal {
     this.#saga = { ...life, workflowId: code.definition.name, stateVersion, state: JSON.stringify(state) };
   }
 
-  async receive(event: NewEvent | Envelope): Promise<void> {
-    const envelope = await asEnvelope(event, this.#now);
+  async receive(event: NewEvent | Envelope | TestBusEvent): Promise<void> {
+    const envelope = await asEnvelope(event, this.#now, this.consumer.subscription);
     const identity = JSON.stringify([envelope.source, envelope.eventId]);
     if (this.#seen.has(identity)) return;
     this.#seen.add(identity);
@@ -178,7 +185,7 @@ export async function runSaga<State, Timeout extends string>(
     if (isTime && !(Number.isFinite(input.seconds) && (input.seconds as number) >= 0)) {
       throw new OutboxError('INVALID_ARGUMENT', `inputs[${index}].seconds must be a number of 0 or more.`);
     }
-    await (isTime ? rehearsal.pass(input.seconds as number) : rehearsal.receive(input as NewEvent | Envelope));
+    await (isTime ? rehearsal.pass(input.seconds as number) : rehearsal.receive(input as NewEvent));
   }
   return (await rehearsal.result()) as SagaRun<State, Timeout>;
 }
