@@ -6,8 +6,10 @@ import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { events } from './cases/events.js';
 import { items } from './cases/items.js';
 import { objects } from './cases/objects.js';
+import { parameters } from './cases/parameters.js';
 import { queues } from './cases/queues.js';
 import { casesApp } from './cases/stack.js';
+import { topics } from './cases/topics.js';
 import { transactions } from './cases/transactions.js';
 import { type Engine, startEmbeddedEngine, startMotoEngine } from './support/engines.js';
 
@@ -27,14 +29,17 @@ afterAll(async () => {
   rmSync(home, { recursive: true, force: true });
 });
 
-describe.each(Object.entries({ items, transactions, events, queues, objects }))('%s', (group, cases) => {
-  for (const [index, each] of cases.entries()) {
-    it(each.moto ? `${each.name} (moto differs)` : each.name, async () => {
-      const id = `${group}-${index}-`;
-      expect({ embedded: await each.run(embedded, id), moto: await each.run(moto, id) }).toEqual({
-        embedded: each.shows,
-        moto: (each.moto ?? each).shows,
+describe.each(Object.entries({ items, transactions, events, queues, objects, topics, parameters }))(
+  '%s',
+  (group, cases) => {
+    for (const [index, each] of cases.entries()) {
+      it(each.moto ? `${each.name} (moto differs)` : each.name, async () => {
+        const id = `${group}-${index}-`;
+        expect({ embedded: await each.run(embedded, id), moto: await each.run(moto, id) }).toEqual({
+          embedded: each.shows,
+          moto: (each.moto ?? each).shows,
+        });
       });
-    });
-  }
-});
+    }
+  },
+);

@@ -17,3 +17,12 @@ export function outcome(request: Promise<unknown>): Promise<string> {
     (error) => error.name,
   );
 }
+
+/** Takes the bodies of what has been delivered to a queue. */
+export async function drain({ sqs, settle }: Engine, QueueName: string): Promise<string[]> {
+  await settle();
+  const { QueueUrl } = await sqs.getQueueUrl({ QueueName });
+  const { Messages = [] } = await sqs.receiveMessage({ QueueUrl, MaxNumberOfMessages: 10 });
+  for (const { ReceiptHandle } of Messages) await sqs.deleteMessage({ QueueUrl, ReceiptHandle });
+  return Messages.map(({ Body }) => Body);
+}

@@ -2,7 +2,7 @@ import { eventPattern } from '../../../lib/events/routing.js';
 import { entry } from '../../local/support.js';
 import { times } from '../../support/times.js';
 import type { Engine } from '../support/engines.js';
-import { type Case, outcome } from './case.js';
+import { type Case, drain, outcome } from './case.js';
 
 const INVALID = 'ValidationException';
 const ordering = { aggregate: 'order', mode: 'sequential', start: 'first' } as const;
@@ -16,17 +16,18 @@ export const PATTERNS = {
   numeric: { source: ['numeric'], detail: { v: [{ numeric: ['>', 0, '<=', 5] }] } },
   but: { source: ['but'], detail: { v: [{ 'anything-but': ['a', 'b'] }] } },
   exists: { source: ['exists'], detail: { v: [{ exists: true }] } },
+  suffix: { source: ['suffix'], detail: { v: [{ suffix: '.png' }] } },
+  folded: { source: ['folded'], detail: { v: [{ 'equals-ignore-case': 'Ab' }] } },
+  wildcard: { source: ['wildcard'], detail: { v: [{ wildcard: 'a*?' }] } },
+  cidr: { source: ['cidr'], detail: { v: [{ cidr: '10.0.0.0/24' }] } },
+  transformed: { source: ['transformed'] },
   member: { source: ['member'], detail: { v: ['a', 1] } },
 };
 type RuleName = keyof typeof PATTERNS;
 
-async function delivered({ bus, sqs, settle }: Engine, rule: RuleName, Entries: object[]) {
-  await bus.putEvents({ Entries });
-  await settle();
-  const { QueueUrl } = await sqs.getQueueUrl({ QueueName: rule });
-  const { Messages = [] } = await sqs.receiveMessage({ QueueUrl, MaxNumberOfMessages: 10 });
-  for (const { ReceiptHandle } of Messages) await sqs.deleteMessage({ QueueUrl, ReceiptHandle });
-  return Messages.map(({ Body }) => JSON.parse(Body));
+async function delivered(engine: Engine, rule: RuleName, Entries: object[]) {
+  await engine.bus.putEvents({ Entries });
+  return (await drain(engine, rule)).map((body) => JSON.parse(body));
 }
 
 /** Whether the rule takes each of the events. */
@@ -104,6 +105,20 @@ export const events: Case[] = [
   { name: 'a prefix minds case', run: matchesValues('prefix', 'abc', 'Abc', 'a'), shows: [true, false, false] },
   { name: 'a range minds its bounds', run: matchesValues('numeric', 0, 0.5, 5, 6), shows: [false, true, true, false] },
   { name: 'anything-but leaves out its list', run: matchesValues('but', 'a', 'c'), shows: [false, true] },
+  { name: 'operators: a suffix', run: matchesValues('suffix', 'a.png', 'a.jpg'), shows: [true, false] },
+  { name: 'operators: ignoring case', run: matchesValues('folded', 'aB', 'abc'), shows: [true, false] },
+  { name: 'operators: only * is a wildcard', run: matchesValues('wildcard', 'ab?', 'abc'), shows: [true, false] },
+  { name: 'operators: an address range', run: matchesValues('cidr', '10.0.0.9', '10.0.1.9'), shows: [true, false] },
+  {
+    name: 'an input transformer fills its template',
+    async run(engine) {
+      const messages = await delivered(engine, 'transformed', [
+        entry({ order: { id: 'a' } }, { Source: 'transformed' }),
+      ]);
+      return messages.map(({ text, order }) => ({ text, order }));
+    },
+    shows: [{ text: 'order a', order: { id: 'a' } }],
+  },
   {
     name: 'exists holds for a leaf only',
     run: matchesValues('exists', '', null, { a: 1 }, undefined),
