@@ -70,7 +70,6 @@ export class Runtime implements Context {
     // What a custom resource returns can be part of any other resource, so each one is followed by a new pass.
     do this.#apply(this.#resolve(stacks, urls));
     while (await this.#customResources.runNext(this.deployment, this.#runProvider));
-    if (this.options.strict) refuseInert(this.deployment.inert);
     await this.#sample();
     if (!this.activity.stopped) this.#ticker ??= setInterval(() => this.#tick(), TICK_MS);
   }
@@ -134,6 +133,8 @@ export class Runtime implements Context {
     for (const path of Object.keys(this.options.functions ?? {}))
       deployment.find(path, 'AWS::Lambda::Function', ...customTypes);
     const changes = this.services.deployed.map((part) => part.prepare(deployment));
+    // A stand-in that is yet to run may supply what is missing.
+    if (this.options.strict && this.#customResources.dueIn(deployment).length === 0) refuseInert(deployment.inert);
     this.deployment = deployment;
     for (const change of changes) change();
   }

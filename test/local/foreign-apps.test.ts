@@ -75,7 +75,7 @@ test('containers, a database, sign-in and workflows are inert around the path th
   ]);
   expect(aws.resource('S/Flow').arn).toMatch(/^arn:aws:states:.*:stateMachine:/);
   expect(reasonFor(aws, 'S/Auth')).toContain('every request passes');
-  expect(reasonFor(aws, 'S/Rule')).toContain('theirs is outside the app');
+  expect(reasonFor(aws, 'S/Rule')).toContain('theirs does not run here');
   expect(aws.inert.find(({ type }) => type.endsWith('Mapping')).reason).toBe('its source S/Clicks is inert');
   await expect(aws.invoke('S/Image')).rejects.toThrow("functions: { 'S/Image': handler }");
   await expect(aws.invoke('S/Fn', { db: true })).rejects.toThrow(
@@ -200,6 +200,17 @@ test('stages with the same names start, and say which resource is shadowed', asy
   expect([await aws.invoke('Dev/Shop/Fn'), await aws.invoke('Prod/Shop/Fn')]).toEqual(['Dev', 'Prod']);
   expect(reasonFor(aws, 'Prod/Shop/Table')).toContain('the name of Dev/Shop/Table');
   expect(aws.inert.filter(({ type }) => type === 'lookup')).toHaveLength(2);
+});
+
+test('a reference to another Region resolves', async () => {
+  const build = (stack) => {
+    const inRegion = (id, region) =>
+      new cdk.Stack(stack.node.root, id, { env: { account: '111111111111', region }, crossRegionReferences: true });
+    const { queueName } = new sqs.Queue(inRegion('Home', 'eu-west-1'), 'Queue');
+    new cdk.CfnOutput(inRegion('Away', 'us-east-2'), 'Queue', { value: queueName });
+  };
+  const { aws } = await start(build, { strict: true });
+  expect(aws.outputs.Away.Queue).toBe(aws.resource('Home/Queue').name);
 });
 
 test('a plain template with parameters and zipped code imports from another assembly', async () => {

@@ -6,12 +6,15 @@ import type { Runtime } from '../../local/runtime.js';
 import { asList, type Json } from '../../local/wire.js';
 
 /** The names or ARNs of what a resource invokes, or lets a service invoke. */
-function invokedBy({ type, properties }: Resource): (string | undefined)[] {
+function invokedBy({ type, name, properties }: Resource): (string | undefined)[] {
   if (type === 'AWS::Lambda::EventSourceMapping') return [properties.FunctionName];
   if (type === 'AWS::Events::Rule') return asList<Json>(properties.Targets).map(({ Arn }) => Arn);
   if (type === 'AWS::Lambda::Permission')
     return String(properties.Principal).endsWith('.amazonaws.com') ? [properties.FunctionName] : [];
-  return [properties.ServiceToken, properties.Environment?.Variables?.USER_ON_EVENT_FUNCTION_ARN];
+  const { USER_ON_EVENT_FUNCTION_ARN: onEvent, USER_IS_COMPLETE_FUNCTION_ARN: isComplete } =
+    properties.Environment?.Variables ?? {};
+  // The functions of the CDK's provider framework are called by CloudFormation, or by each other.
+  return onEvent ? [name, onEvent, isComplete] : [properties.ServiceToken];
 }
 
 const withoutAlias = (nameOrArn = ''): string | undefined => functionName(nameOrArn).split(':')[0];

@@ -26,15 +26,20 @@ export class CustomResources {
     this.#standIns = standInPaths.map(shorten);
   }
 
-  /** Runs one that is due, and says whether there was one. Its result can change the rest of the deployment. */
-  async runNext(deployment: Deployment, run: Run): Promise<boolean> {
-    const due = deployment.resources.flatMap((resource) => {
+  /** Those with a stand-in that has not yet seen their properties. */
+  dueIn(deployment: Deployment): { resource: Resource; provider: Resource | undefined; standIn: string }[] {
+    return deployment.resources.flatMap((resource) => {
       if (!isCustom(resource.type)) return [];
       const provider = providerOf(deployment, resource);
       const standIn = [resource.path, provider?.path].find((path) => path && this.#standIns.includes(path));
       const changed = JSON.stringify(this.#properties.get(resource.path)) !== JSON.stringify(resource.properties);
       return standIn && changed ? [{ resource, provider, standIn }] : [];
     });
+  }
+
+  /** Runs one that is due, and says whether there was one. Its result can change the rest of the deployment. */
+  async runNext(deployment: Deployment, run: Run): Promise<boolean> {
+    const due = this.dueIn(deployment);
     // One that needs another's result goes after it.
     const next = due.find(({ resource }) => !placeholderIn(resource.properties)) ?? due[0];
     if (!next) return false;

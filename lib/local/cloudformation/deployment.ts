@@ -112,7 +112,7 @@ export class Deployment {
 
   /** Notes a target that nothing here will hear from. One that is in the app is listed by itself. */
   noteTarget(source: Resource, arn: string): void {
-    if (!this.byArn(arn) && !placeholderIn(arn)) this.note(source, `its target ${arn} is outside the app`);
+    if (!this.byArn(arn) && !placeholderIn(arn)) this.note(source, `its target ${arn} does not run here`);
   }
 
   /** The first of these names that `values` has. */

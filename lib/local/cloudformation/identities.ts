@@ -98,7 +98,7 @@ function api(naming: Naming): Identity {
   return { name, arn: arn(naming, 'execute-api', name), url: `${naming.url}/`, attributes };
 }
 
-const stage = (naming: Naming): Identity => ({ ...anonymous(naming), name: naming.property('StageName') });
+const stage = (naming: Naming): Identity => ({ ...anonymous(naming), name: naming.property('StageName') ?? 'Stage' });
 
 export const busName = (nameOrArn = 'default'): string => nameOrArn.replace(/^arn:.*?:event-bus\//, '');
 
@@ -224,6 +224,10 @@ const PASSIVE: typeof RUNNING = {
   'AWS::S3::BucketPolicy': anonymous,
   'AWS::Events::EventBusPolicy': anonymous,
   'AWS::CDK::Metadata': anonymous,
+  'Custom::CloudwatchLogResourcePolicy': anonymous,
+  'Custom::CrossRegionExportReader': anonymous,
+  'Custom::CrossRegionExportWriter': anonymous,
+  'Custom::DynamoDBReplica': anonymous,
   'Custom::S3AutoDeleteObjects': anonymous,
   'Custom::LogRetention': (naming) => ({
     ...anonymous(naming),

@@ -142,6 +142,7 @@ export class Resolver {
       this.stacks.find(({ parent }) => parent?.stack === stack && parent.logicalId === logicalId);
     if (nested) return this.output(nested, attribute.replace('Outputs.', ''));
     if (type === 'AWS::SSM::Parameter' && attribute === 'Value') return this.#ssm(name);
+    if (type === 'Custom::CrossRegionExportReader') return this.#crossRegionExport(attribute);
     const ignored = this.options.ignoreResourceTypes.includes(type);
     const known = this.value(key) ?? result?.Data?.[attribute] ?? attributes?.[attribute];
     if (known !== undefined) return known;
@@ -185,6 +186,17 @@ export class Resolver {
       return undefined;
     };
     return this.value(name) ?? exported() ?? this.#given(name, 'import', 'no stack in the app exports it');
+  }
+
+  /** The CDK passes a reference to another Region through an SSM parameter, which a custom resource writes. */
+  #crossRegionExport(name: string): Json {
+    for (const stack of this.stacks) {
+      for (const { Properties } of Object.values<Json>(stack.template.Resources ?? {})) {
+        const value = Properties?.WriterProps?.exports?.[name];
+        if (value !== undefined) return resolve(this.scope(stack), value);
+      }
+    }
+    return this.#ssm(name);
   }
 
   /** A search looks at every name, also that of the resource which asks. */

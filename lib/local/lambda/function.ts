@@ -10,6 +10,7 @@ import { Instance } from './instance.js';
 import { type Outcome, STOPPED } from './outcome.js';
 import type { Sandbox } from './sandbox.js';
 import { StandIn } from './stand-in.js';
+import { failingOnRead } from './unknown-variables.js';
 
 /** Instances are threads on one machine, so more would only compete. Further invocations wait. */
 const MAX_INSTANCES = 4;
@@ -166,6 +167,7 @@ export class LambdaFunction {
     const { endpoint } = host.context;
     const { Handler, Runtime } = resource.properties;
     const { env, context } = environmentOf(resource, this.version, endpoint, accessKeyId);
+    const unknown = unknownVariables(resource, host.deployment);
     const timeoutMs = this.timeoutSeconds * 1000;
     if (!(this.#code instanceof FunctionCode)) {
       const clientConfig = {
@@ -173,7 +175,11 @@ export class LambdaFunction {
         region: resource.stack.region,
         credentials: { accessKeyId, secretAccessKey: 'local' },
       };
-      return new StandIn(host.context, timeoutMs, this.#code, { ...context, environment: env, clientConfig });
+      return new StandIn(host.context, timeoutMs, this.#code, {
+        ...context,
+        environment: failingOnRead(env, unknown),
+        clientConfig,
+      });
     }
     const { task, opt } = this.#code.folders;
     return new Instance(host.context, {
@@ -194,7 +200,7 @@ export class LambdaFunction {
         handlerName: Handler,
         runtime: Runtime,
         context,
-        unknown: unknownVariables(resource, host.deployment),
+        unknown,
       },
     });
   }

@@ -2,6 +2,7 @@ import type { Deployment, Resource } from '../cloudformation/deployment.js';
 import { type DynamoService, TABLE_TYPES } from '../dynamodb/service.js';
 import type { Queues } from '../fauxqs/queues.js';
 import type { Remote } from '../fauxqs/thread.js';
+import { Unsupported } from '../inert.js';
 import type { Context, Deployed } from '../service.js';
 import type { Functions } from './functions.js';
 import type { Mapping } from './mapping.js';
@@ -54,7 +55,8 @@ export class Mappings implements Deployed {
 
   #create(deployment: Deployment, resource: Resource): Mapping {
     const { dynamodb, queues, sendReport } = this.sources;
-    const { EventSourceArn = 'of Kafka', FunctionName } = resource.properties;
+    const { EventSourceArn, FunctionName } = resource.properties;
+    if (!EventSourceArn) throw new Unsupported('its source is neither a queue nor a table');
     const target = this.functions.planned(deployment, FunctionName);
     const sourceArn = EventSourceArn.replace(/(:table\/[^/]+)\/stream\/.*/, '$1');
     const source = deployment.runsAt(sourceArn);

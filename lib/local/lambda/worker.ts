@@ -7,6 +7,7 @@ import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
 import { shiftDate } from '../clock.js';
 import type { Json } from '../wire.js';
 import { describeError, wholeError } from './outcome.js';
+import { failingOnRead } from './unknown-variables.js';
 
 const { task, opt, handlerName, runtime, clock, context, unknown } = workerData;
 const port = parentPort as MessagePort;
@@ -27,17 +28,7 @@ subscribe('dynamodb-outbox:failure', ({ error, eventId }: Json) =>
   port.postMessage({ failure: { whole: wholeError(error), eventId } }),
 );
 
-// A variable that holds an unknown value fails the code that reads it, and no other.
-if (Object.keys(unknown).length > 0) {
-  for (const name of Object.keys(unknown)) delete process.env[name];
-  process.env = new Proxy(process.env, {
-    get(env, name: string) {
-      if (Object.hasOwn(unknown, name) && !(name in env)) throw new Error(unknown[name]);
-      return env[name];
-    },
-    set: (env, name, value) => Reflect.set(env, name, value),
-  });
-}
+process.env = failingOnRead(process.env, unknown);
 
 // Code names a layer's files by their place under /opt, with `require` or with `import`.
 if (opt) {
