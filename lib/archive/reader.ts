@@ -11,7 +11,8 @@ import {
   uriOf,
 } from './format.js';
 
-const READ_AHEAD = 8;
+/** A quiet outbox has many small objects, whose reading would otherwise be all latency. */
+const READ_AHEAD = { count: 16, bytes: 4_194_304 };
 /** Later years have more digits, and would sort first. */
 const LAST_TIME = 253_402_300_799_999;
 
@@ -89,10 +90,12 @@ export async function* readObjects(
   archive: Archive,
   listing: AsyncIterable<ListedObject>,
 ): AsyncGenerator<ArchiveObject> {
-  const ahead: (() => Promise<ArchiveObject>)[] = [];
+  const ahead: { readonly bytes: number; take(): Promise<ArchiveObject> }[] = [];
+  const isFull = (): boolean =>
+    ahead.length >= READ_AHEAD.count || ahead.reduce((sum, { bytes }) => sum + bytes, 0) >= READ_AHEAD.bytes;
   for await (const listed of listing) {
-    if (ahead.push(fetchAhead(archive, listed)) < READ_AHEAD) continue;
-    yield await (ahead.shift() as () => Promise<ArchiveObject>)();
+    ahead.push({ bytes: listed.bytes, take: fetchAhead(archive, listed) });
+    while (isFull()) yield await (ahead.shift() as (typeof ahead)[number]).take();
   }
-  for (const take of ahead) yield await take();
+  for (const { take } of ahead) yield await take();
 }

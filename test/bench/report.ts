@@ -2,6 +2,7 @@ import { cpus } from 'node:os';
 import { eventCostTables } from './event-cost.js';
 import { growthOf, growthTable } from './growth.js';
 import { median } from './harness/figures.js';
+import { historyTable, missedInHistory } from './history.js';
 import { idleCostTable } from './idle-cost.js';
 import { invocationCost, invocationCostTable } from './invocation-cost.js';
 import { memoryTable } from './memory.js';
@@ -23,6 +24,7 @@ export function textReport(results) {
     coldStartTable(coldStarts),
     growthTable(growth),
     memoryTable(memory),
+    historyTable(results.history),
     ...eventCostTables(eventCost),
     invocationCostTable(invocationCost(speed)),
     idleCostTable(idleCost, results.unmonitoredCost),
@@ -35,7 +37,11 @@ export function jsonReport(results) {
   const report = {
     ...mapValues(figures, ({ samples }) => median(samples)),
     spread: mapValues(figures, ({ samples }) => [Math.min(...samples), Math.max(...samples)]),
-    missed: Object.keys(figures).filter((key) => !figures[key].target.isMet(median(figures[key].samples))),
+    missed: [
+      ...Object.keys(figures).filter((key) => !figures[key].target.isMet(median(figures[key].samples))),
+      ...missedInHistory(results.history),
+    ],
+    history: results.history,
     eventsPerSecond: mapValues(speed, ({ rates }) => median(rates)),
     eventsPerSecondInNewProcess: mapValues(speed, ({ firstRate }) => firstRate),
     requestsPerEvent: mapValues(speed, ({ requests }) => median(requests)),

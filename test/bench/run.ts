@@ -4,6 +4,7 @@ import { measureEventCost } from './event-cost.js';
 import { measureReadGrowth, measureTaskGrowth } from './growth.js';
 import { startServer } from './harness/server.js';
 import { withStack } from './harness/stack.js';
+import { historyTable, measureHistory } from './history.js';
 import { measureIdleCost, measureUnmonitoredCost } from './idle-cost.js';
 import { measureMemory } from './memory.js';
 import { profileTables } from './profile.js';
@@ -34,10 +35,12 @@ async function measureAll(server, rounds) {
     })),
   );
   const unmonitoredCost = await step('cost without monitoring', measureUnmonitoredCost);
-  return { speed, coldStarts, memory, growth: { ...reads, ...tasks }, ...costs, unmonitoredCost };
+  const history = await step('history', measureHistory);
+  return { speed, coldStarts, memory, history, growth: { ...reads, ...tasks }, ...costs, unmonitoredCost };
 }
 
-async function report(server, { json, rounds, only, profile }) {
+async function report(server, { json, rounds, only, profile, history }) {
+  if (history) return historyTable(await measureHistory());
   if (profile) return (await profileTables(server, SPEED_CASES[profile])).join('\n\n');
   if (!only) return (json ? jsonReport : textReport)(await measureAll(server, rounds));
   const cases = Object.fromEntries(only.map((name) => [name, SPEED_CASES[name]]));
@@ -51,6 +54,9 @@ void program
   .option('--rounds <count>', 'how often each case is timed', parseRounds, 9)
   .addOption(new Option('--only <cases...>', 'time just these cases').choices(names).conflicts('json'))
   .addOption(new Option('--profile <case>', 'profile one case').choices(names).conflicts(['json', 'only']))
+  .addOption(
+    new Option('--history', 'measure just the archive, backfill and erasure').conflicts(['json', 'only', 'profile']),
+  )
   .action(async (options) => {
     Object.assign(process.env, offlineEnvironment());
     const server = await startServer();

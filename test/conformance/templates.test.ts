@@ -25,16 +25,23 @@ const EXAMPLES = {
   Approvals: (app: App) => new ApprovalsStack(app, 'Approvals'),
 };
 
-/** What the examples leave out: a key, a payload bucket, another account's bus and an operator's role. */
+/** What the examples leave out: a key, a payload bucket, an archive, another account's bus and an operator's role. */
 function otherOptions(app: App): Stack {
   const stack = new Stack(app, 'Options', { env: { account: '222222222222', region: 'us-east-1' } });
   const encryptionKey = new Key(stack, 'Key');
   const bus = EventBus.fromEventBusArn(stack, 'Bus', 'arn:aws:events:us-east-1:111111111111:event-bus/central');
-  const outbox = new Outbox(stack, 'Outbox', { bus, encryptionKey, payloadBucket: true, parallelizationFactor: 2 });
+  const outbox = new Outbox(stack, 'Outbox', {
+    bus,
+    encryptionKey,
+    payloadBucket: true,
+    archive: true,
+    parallelizationFactor: 2,
+  });
   const inbox = new Inbox(stack, 'Inbox', { encryptionKey });
   const handler = addFunction(stack, 'Handler');
   new Consumer(stack, 'Consumer', { subscription: subscriptions.first, bus, inbox, outbox, handler, batchSize: 100 });
   outbox.grantOperate(new Role(stack, 'Operator', { assumedBy: new ServicePrincipal('lambda.amazonaws.com') }));
+  outbox.grantErase(new Role(stack, 'Eraser', { assumedBy: new ServicePrincipal('lambda.amazonaws.com') }));
   return stack;
 }
 

@@ -1,4 +1,5 @@
 import type { Patch } from './bundle.js';
+import { HISTORY_MUTANTS } from './history/mutants.js';
 
 export interface Mutant {
   readonly name: string;
@@ -184,4 +185,5 @@ export const MUTANTS: readonly Mutant[] = [
     '1',
   ),
   mutant('a batch handled one event at a time', [7], 'lib/consumer/records.ts', 'pLimit(concurrency)', 'pLimit(1)'),
+  ...HISTORY_MUTANTS,
 ];

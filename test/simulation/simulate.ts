@@ -5,9 +5,12 @@ import { Producers } from './app/producers.js';
 import { checkContainment, checkMetrics, checkRest, findLeftover } from './checker/verdict.js';
 import type { Scenario, ServiceName } from './core/scenario.js';
 import { type Violation, World } from './core/world.js';
+import { HistorySimulation } from './history/simulation.js';
 
 /** Many times what the busiest seed needs to come to rest. */
 const MAX_STEPS = 400_000;
+/** Seeds that are multiples of this go on to the archive, erasure and backfill. */
+const HISTORY_EVERY = 3;
 const MAX_REPAIR_ROUNDS = 60;
 const SERVICES: ServiceName[] = ['dynamodb', 'bus', 'bus', 'sqs', 's3', 'provider'];
 
@@ -148,6 +151,7 @@ export async function simulate(seed: number, trace?: string[]): Promise<Run> {
   const crashed = (error: unknown) => world.violate('exception', undefined, `${(error as Error)?.stack ?? error}`);
   process.on('unhandledRejection', crashed);
   await simulation.run().catch(crashed);
+  if (seed % HISTORY_EVERY === 0 && !world.violation) await new HistorySimulation(world).run().catch(crashed);
   process.off('unhandledRejection', crashed);
   const { scenario, faults, reached, violation, scheduler } = world;
   return {

@@ -7,6 +7,7 @@ export const ROOT = join(__dirname, '..', '..', '..');
 /** What `.ci/tools` installs. */
 export const PYTHON = join(ROOT, '.tools', 'python', 'bin', 'python');
 export const NODE_24 = join(ROOT, '.tools', 'node24', 'bin', 'node');
+export const DUCKDB = join(ROOT, '.tools', 'duckdb', 'bin', 'duckdb');
 
 export const run = promisify(execFile);
 

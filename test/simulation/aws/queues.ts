@@ -25,6 +25,7 @@ export interface Received {
 /** A standard queue: at least once, in any order. */
 export class Queue {
   readonly messages = new Map<string, Message>();
+  readonly createdAt: number;
   onSend?: (message: Message) => void;
   onVisible?: (time: number) => void;
   onDeadLetter?: (message: Message) => void;
@@ -34,11 +35,14 @@ export class Queue {
     private readonly world: World,
     readonly url: string,
     private readonly deadLetters?: Queue,
-  ) {}
+  ) {
+    this.createdAt = world.now;
+  }
 
   send(body: string, delaySeconds = 0, attributes?: Json): string {
     const { world } = this;
-    const { eventId } = JSON.parse(body).detail;
+    const { detail, 'outbox-backfill': history } = JSON.parse(body);
+    const { eventId } = history?.envelope ?? detail;
     const message = {
       id: world.id('m'),
       body,
@@ -163,6 +167,7 @@ export class Queues implements Service {
       case 'GetQueueAttributes': {
         const visible = queue.visible().length;
         const Attributes = {
+          CreatedTimestamp: `${Math.floor(queue.createdAt / SECOND)}`,
           ApproximateNumberOfMessages: `${visible}`,
           ApproximateNumberOfMessagesNotVisible: `${queue.messages.size - visible}`,
         };

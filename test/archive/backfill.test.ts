@@ -1,0 +1,136 @@
+import { gzipSync } from 'node:zlib';
+import { expect, it } from 'vitest';
+import type { createOperator } from '../../lib/operator/index.js';
+import { Changed, Noted } from '../support/contracts.js';
+import { DAY, MINUTE } from '../support/fixture.js';
+import { released } from '../support/released.js';
+import { ARCHIVER, startStack, thing } from './stack.js';
+
+it('sends what matches, once, from the archive and the table, and names what it cannot read', async () => {
+  const { aws, emit, deploy, outbox, operator, seen, objects, putObject, bucket, depth, get } = await startStack();
+  const [expired] = await emit(thing('a', 1, { body: 'x'.repeat(70_000) }), thing('b', 1), Noted.create({ id: 'a' }));
+  await aws.advanceTime(20 * DAY);
+  await emit(thing('a', 2));
+  aws.faults.stopMapping(ARCHIVER);
+  await emit(thing('a', 3));
+  const [[key, text]] = Object.entries(await objects());
+  const beside = (name) => key.replace(/[^/]+$/, name);
+  await putObject(beside('999999-retried.jsonl.gz'), gzipSync(text));
+  await deploy({ consumers: ['plain', 'any'] });
+
+  const count = async (filter = {}) =>
+    (await operator().backfill({ subscription: 'plain', dryRun: true, ...filter })).changed;
+  expect([
+    await count(),
+    await count({ aggregate: { type: 'thing', id: 'b' } }),
+    await count({ since: aws.now() - DAY }),
+  ]).toEqual([4, 1, 2]);
+  expect([await depth('plain'), await get('inbox', 'birth#plain'), await operator().backfills()]).toEqual([
+    0,
+    undefined,
+    [],
+  ]);
+  expect(await outbox('backfill --to any --yes')).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("start: 'first'"),
+  });
+  expect(await outbox('backfill --to plain')).toMatchObject({ code: 2, stderr: expect.stringContaining('--yes') });
+
+  expect(await outbox(`show ${expired}`)).toMatchObject({ code: 2, stderr: expect.stringContaining('archive') });
+  expect((await outbox(`show ${expired} --archive`)).stderr).toContain('--since');
+  const shown = JSON.parse((await outbox(`show ${expired} --archive --since 30d --payload --json`)).stdout);
+  expect([shown.stored.archived, shown.payload.body.length]).toEqual([true, 70_000]);
+  const timeline = async (since) =>
+    JSON.parse((await outbox(`timeline --aggregate thing/a --since ${since} --json`)).stdout);
+  expect((await timeline('30d')).map(({ aggregate, archived }) => [aggregate.version, archived])).toEqual([
+    [1, true],
+    [2, undefined],
+    [3, undefined],
+  ]);
+  expect(await timeline('10d')).toHaveLength(2);
+
+  // With no more rights than grantOperate gives.
+  const asOperator = (operation, options) => aws.invoke('Test/Operator', { operation, options });
+  expect(await asOperator('backfill', { subscription: 'plain' })).toMatchObject({ changed: 4, refused: 0 });
+  expect(await asOperator('verifyArchive', { repair: true, graceSeconds: 0 })).toMatchObject({
+    ok: true,
+    repair: { changed: 1 },
+  });
+  expect(await asOperator('archiveStatus')).toMatchObject([{ location: `s3://${bucket()}/`, days: 2 }]);
+
+  const damaged = {
+    'notes.txt': 'hello',
+    [beside('cut.jsonl.gz')]: gzipSync(text).subarray(0, 40),
+    [beside('lines.jsonl.gz')]: gzipSync('{"a":1}\n'),
+  };
+  for (const [name, body] of Object.entries(damaged)) await putObject(name, body);
+  for (const command of ['backfill --to plain --yes', 'verify --archive', 'erase nobody --reason r --yes']) {
+    const { code, stdout } = await outbox(command);
+    expect([command, code]).toEqual([command, 1]);
+    for (const name of Object.keys(damaged)) expect(stdout).toContain(`s3://${bucket()}/${name}`);
+  }
+  expect(await outbox('timeline --aggregate thing/a --since 30d')).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining('cut.jsonl.gz'),
+  });
+  await aws.settle();
+  expect((await seen('plain', 'a')).sort()).toEqual([1, 2, 3]);
+}, 120_000);
+
+it('waits for a deep queue, leaves live events alone, stops when asked, and keeps the released command from redriving it', async () => {
+  const { aws, emit, deploy, operator, depth, items } = await startStack({ archive: false });
+  await emit(...Array.from({ length: 12 }, (_, index) => Changed.create({ id: `old${index}` })));
+  await deploy({ archive: false, consumers: ['charging'] });
+  const paused = aws.faults.stopMapping('Test/chargingHandler');
+  await emit(Changed.create({ id: 'live' }));
+
+  const stop = new AbortController();
+  const options = { subscription: 'charging', maxQueueDepth: 8 };
+  const onProgress = ({ state }) => state === 'waiting' && stop.abort();
+  const stopped = await operator().backfill({ ...options, signal: stop.signal, onProgress });
+  expect(stopped).toMatchObject({ interrupted: true, changed: 4, progress: { state: 'stopped' } });
+  expect(await depth('charging')).toBe(5);
+  paused.clear();
+  const resumed = await operator().backfill(options);
+  expect(resumed).toMatchObject({ resumed: true, changed: 8, progress: { state: 'done', sent: 12 } });
+  expect(resumed.omissions.map(({ advice }) => advice.code)).toEqual(['no-archive', 'live-since']);
+  await aws.advanceTime(MINUTE);
+
+  const older: typeof createOperator = require(released('dist/lib/operator/index.js')).createOperator;
+  const clock = { now: aws.now, sleep: () => aws.settle() };
+  const report = await older({ stacks: ['Test'], clientConfig: aws.clientConfig, clock }).redrive({
+    all: true,
+    force: true,
+  });
+  expect(report.refused).toBe(12);
+  await aws.advanceTime(MINUTE);
+  const charged = async () => (await items('domain')).filter(({ pk }) => pk.startsWith('charged#'));
+  expect(await charged()).toEqual([{ pk: 'charged#live', times: 1 }]);
+
+  await operator().backfill({ ...options, allowEffects: true });
+  await aws.advanceTime(MINUTE);
+  expect((await charged()).map(({ times }) => times)).toEqual(Array(13).fill(1));
+}, 120_000);
+
+it('needs force once the inbox may have forgotten, or where the name is older than its queue', async () => {
+  const { aws, emit, deploy, outbox, seen } = await startStack({ consumers: ['charging'] });
+  await emit(Changed.create({ id: 'a' }));
+  await aws.advanceTime(MINUTE);
+  await deploy({ consumers: ['charging', 'plain'] });
+  expect((await outbox('backfill --to plain --yes')).code).toBe(0);
+  await aws.advanceTime(20 * DAY);
+
+  // Both get new queues. Only the birth of `plain` has been stored, and only the archive shows what `charging` applied.
+  await deploy({ consumers: ['charging', 'plain'], moved: true });
+  const refused = (words) => ({ code: 2, stderr: expect.stringMatching(new RegExp(`${words}.*--force`)) });
+  expect(await outbox('backfill --to charging --yes')).toMatchObject(refused('older than its queue'));
+  expect((await outbox('backfill --to plain --yes')).code).toBe(0);
+  await aws.advanceTime(26 * DAY);
+  expect(await outbox('backfill --to charging --yes')).toMatchObject(refused('older than its queue'));
+  expect(await outbox('backfill --to plain --yes')).toMatchObject(refused('may have forgotten'));
+  expect(await seen('plain', 'a')).toHaveLength(1);
+
+  expect((await outbox('backfill --to plain --force --yes')).code).toBe(0);
+  await aws.settle();
+  expect(await seen('plain', 'a')).toHaveLength(2);
+}, 120_000);

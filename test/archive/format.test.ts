@@ -1,0 +1,89 @@
+import { gzipSync } from 'node:zlib';
+import { expect, it } from 'vitest';
+import { decodeLines, encodeLines, formatLine, planObjects } from '../../lib/archive/format.js';
+import { RecentIdentities } from '../../lib/archive/identities.js';
+import { lastWriterOf } from '../../lib/operator/erase-timing.js';
+import { readPublished } from '../../lib/store/stream.js';
+
+const T = Date.UTC(2027, 0, 31, 23, 59, 59);
+const HOUR = 3_600_000;
+const text = (more = '"data":{}') =>
+  `{"format":1,"source":"shop","eventId":"e","eventType":"t","schemaVersion":1,"occurredAt":"2027-01-31T23:59:59Z",${more}}`;
+
+it("keeps an envelope's own text on one line, with numbers that JavaScript would round", () => {
+  const line = formatLine({
+    envelope: `\r\n${text('\n"data":{"n":12345678901234567890,"s":"a\\nb"}')}\n`,
+    publishedAt: T,
+  });
+  expect(line).toContain('12345678901234567890');
+  const [{ event }, ...others] = decodeLines(encodeLines([line]));
+  expect([event.publishedAt, event.envelope.data.s, 'publishedAt' in event.envelope, others]).toEqual([
+    T,
+    'a\nb',
+    false,
+    [],
+  ]);
+});
+
+it('reads imported lines with a BOM, CRLF and no publishedAt, and names those that are no event without quoting them', () => {
+  const lines = decodeLines(gzipSync(`\uFEFF${text()}\r\n\r\nsecret\r\n${text().replace(':1,', ':2,')}\r\n`));
+  expect(lines.map(({ event, unreadable }) => event?.publishedAt ?? unreadable)).toEqual([
+    T,
+    expect.not.stringContaining('secret'),
+    expect.stringContaining('Upgrade'),
+  ]);
+  expect(decodeLines(encodeLines([text()]).subarray(0, -3))).toBeUndefined();
+});
+
+it('gives each day an object, whose key is the same on a retry and says nothing of the payloads', () => {
+  const records = (envelope) =>
+    [T + 1000, T].map((at) => ({ pk: `event#${at}`, envelope, availableAt: at, publishedAt: T + 2000 }));
+  const keys = (...args) => planObjects({ prefix: 'p/' }, ...args).map(({ key }) => key);
+  expect(keys(records(text()))).toEqual([
+    expect.stringMatching(/^p\/dt=2027-01-31\/235959-\w{32}\.jsonl\.gz$/),
+    expect.stringMatching(/^p\/dt=2027-02-01\/000000-\w{32}\.jsonl\.gz$/),
+  ]);
+  expect(keys(records(text('"data":1')))).toEqual(keys(records(text())));
+  expect(keys(records(text()), 'a')).not.toEqual(keys(records(text()), 'b'));
+});
+
+it('archives only published events, each once', () => {
+  const image = (pk, status, more = {}) => ({
+    dynamodb: {
+      NewImage: {
+        pk: { S: pk },
+        kind: { S: 'event' },
+        status: { S: status },
+        envelope: { S: text() },
+        publishedAt: { N: `${T}` },
+        ...more,
+      },
+    },
+  });
+  const Records = [
+    ...['pending', 'scheduled', 'parked', 'discarded'].map((status) => image(status, status)),
+    ...[image('a', 'published'), image('a', 'published'), image('b', 'published', { erasedAt: { N: '1' } }), {}],
+  ];
+  expect(readPublished({ Records }).map(({ pk }) => pk)).toEqual(['a']);
+});
+
+it('drops a near duplicate, and forgets a far one rather than grow', () => {
+  const recent = new RecentIdentities();
+  const add = (eventId, source = 'shop') => recent.add({ source, eventId });
+  expect([add('a'), add('a'), add('a', 'other')]).toEqual([true, false, true]);
+  for (let index = 0; index < 40_000; index++) add(`${index}`);
+  expect([add('39999'), add('a')]).toEqual([false, true]);
+});
+
+it.each([
+  ['scheduled', { status: 'scheduled', dueAt: T + HOUR }, false, 0],
+  ['cancelled', { status: 'discarded', cancelledAt: T }, false, 0],
+  ['pending', { status: 'pending', dueAt: T }, false, Infinity],
+  ['parked', { status: 'parked', dueAt: T }, true, 125],
+  ['discarded', { status: 'discarded', audit: { at: T } }, true, 125],
+  ['published', { status: 'published', publishedAt: T }, false, 125],
+  ['published and archived', { status: 'published', publishedAt: T }, true, 83_945],
+])('an event that is %s can be erased once nobody holds a copy to write back', (_name, event, archive, seconds) => {
+  const { until } = lastWriterOf({ leaseSeconds: 60, archive }, event);
+  expect(Math.max(0, until - T) / 1000).toBe(seconds);
+});

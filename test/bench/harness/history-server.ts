@@ -1,0 +1,80 @@
+import { createHash } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+
+/** Assumed, not measured on AWS. */
+const DELAYS_MS = { s3: 25, other: 5 };
+const SCAN_PAGE = 1000;
+
+const md5 = (content) => createHash('md5').update(content).digest('hex');
+
+/**
+ * S3, and as much of DynamoDB and SQS as a backfill and an erasure use, on the happy path. The queue is always empty.
+ * It keeps its objects and `state.events` from run to run.
+ */
+export async function startHistoryServer() {
+  const state = { objects: new Map(), events: [], birth: undefined };
+  let counts = {};
+  const count = (name, by = 1) => {
+    counts[name] = (counts[name] ?? 0) + by;
+  };
+
+  const json = {
+    GetItem: ({ Key }) => ({ Item: Key.pk.S.startsWith('birth#') ? state.birth : undefined }),
+    Scan({ TableName, ExclusiveStartKey }) {
+      const items = TableName === 'outbox' ? state.events : [];
+      const from = Number(ExclusiveStartKey?.next.N ?? 0);
+      const more = from + SCAN_PAGE < items.length;
+      return {
+        Items: items.slice(from, from + SCAN_PAGE),
+        LastEvaluatedKey: more ? { next: { N: `${from + SCAN_PAGE}` } } : undefined,
+      };
+    },
+    SendMessageBatch({ Entries }) {
+      count('queued', Entries.length);
+      return {
+        Successful: Entries.map(({ Id, MessageBody }) => ({ Id, MessageId: Id, MD5OfMessageBody: md5(MessageBody) })),
+      };
+    },
+  };
+
+  function s3({ method, url }, body, response) {
+    const { pathname, searchParams } = new URL(url, 'http://127.0.0.1');
+    const key = decodeURIComponent(pathname.split('/').slice(2).join('/'));
+    if (method === 'PUT') {
+      count('puts');
+      state.objects.set(key, body);
+      return '';
+    }
+    if (key) {
+      count('gets');
+      response.setHeader('ETag', '"1"');
+      return state.objects.get(key);
+    }
+    const listed = [...state.objects.keys()]
+      .filter(
+        (each) => each.startsWith(searchParams.get('prefix') ?? '') && each > (searchParams.get('start-after') ?? ''),
+      )
+      .sort()
+      .map((each) => `<Contents><Key>${each}</Key><Size>${state.objects.get(each).length}</Size></Contents>`);
+    return `<ListBucketResult>${listed.join('')}</ListBucketResult>`;
+  }
+
+  const server = createServer({ keepAliveTimeout: 600_000 }, async (request, response) => {
+    const body = Buffer.concat(await request.toArray());
+    const [service, action] = request.headers['x-amz-target']?.split('.') ?? [];
+    if (service?.startsWith('DynamoDB')) count('dynamodb');
+    const output = action ? JSON.stringify(json[action]?.(JSON.parse(body)) ?? {}) : s3(request, body, response);
+    setTimeout(() => response.end(output), action ? DELAYS_MS.other : DELAYS_MS.s3);
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  return {
+    state,
+    endpoint: `http://127.0.0.1:${server.address().port}`,
+    reset() {
+      counts = { dynamodb: 0, gets: 0, puts: 0 };
+    },
+    totals: () => counts,
+    stop: () => server.close().closeAllConnections(),
+  };
+}

@@ -1,0 +1,119 @@
+import assert from 'node:assert/strict';
+import { randomBytes } from 'node:crypto';
+import { cutBatches } from '../../lib/base/batches.js';
+import { DAY } from '../../lib/base/time.js';
+import { ARCHIVER_VARIABLE } from '../../lib/deployment/archive.js';
+import { DEFAULTS } from '../../lib/deployment/settings.js';
+import { times } from '../support/times.js';
+import { built } from './harness/bundles.js';
+import { format, sum, table } from './harness/figures.js';
+import { startHistoryServer } from './harness/history-server.js';
+import { startInstance } from './harness/instance.js';
+import { envelope, publishedEvent } from './harness/workload.js';
+import { lambdaPrice, PRICES } from './prices.js';
+
+const SIZES = [10_000, 100_000];
+const PER_SECOND = 100;
+/** Those of a new on-demand table. Each gathers its own batch, for 5 minutes or up to 6 MB. */
+const SHARDS = 4;
+const BATCH = { count: (300 * PER_SECOND) / SHARDS, bytes: 6 * 2 ** 20 };
+const ARCHIVER_MB = 512;
+const STORED_BYTE_MONTH = 0.023 / 2 ** 30;
+/** Three alarms and the mapping's six metrics, over a month's events. */
+const MONITORING_PER_EVENT = (3 * PRICES.alarmMonth + 6 * PRICES.metricMonth) / (30 * 86_400 * PER_SECOND);
+const ERASED_AGGREGATES = 1000;
+const VERSIONS = 5;
+/** The table still has this share of the events, the latest. */
+const IN_TABLE = 0.2;
+
+/** Each aggregate's versions are spread over the whole history. A payload is random text, which hardly compresses. */
+function publishedItems(count) {
+  const aggregates = count / VERSIONS;
+  return times(count, (index) => {
+    const aggregate = { type: 'order', id: `${index % aggregates}`, version: Math.floor(index / aggregates) + 1 };
+    const event = envelope({ aggregate, ageMs: 2 * DAY - (1000 * index) / PER_SECOND });
+    event.data.note = randomBytes(event.data.note.length).toString('base64').slice(0, event.data.note.length);
+    return publishedEvent(event).Item;
+  });
+}
+
+function streamBatches(items) {
+  const record = (Item) => ({ eventName: 'MODIFY', dynamodb: { Keys: { pk: Item.pk }, NewImage: Item } });
+  return times(SHARDS, (shard) => items.filter((_, index) => index % SHARDS === shard).map(record))
+    .flatMap((records) => cutBatches(records, BATCH, (each) => JSON.stringify(each).length))
+    .map((Records) => ({ Records }));
+}
+
+async function runOnce(server, source, handler, job) {
+  const env = { [ARCHIVER_VARIABLE]: JSON.stringify({ bucket: 'archive', prefix: '' }) };
+  const instance = await startInstance(server, built(source), handler, env);
+  const run = await instance.run(job).finally(instance.stop);
+  return { ...run, ...server.totals() };
+}
+
+async function measureSize(server, size) {
+  const items = publishedItems(size);
+  const { state } = server;
+  const birth = { at: { N: `${Date.now()}` }, rememberedSeconds: { N: `${DEFAULTS.markerRetentionSeconds}` } };
+  Object.assign(state, { objects: new Map(), events: items.slice(size * (1 - IN_TABLE)), birth });
+
+  const archiving = await runOnce(server, 'lambdas/archiver', 'handler', { invocations: streamBatches(items) });
+  const storedBytes = sum([...state.objects.values()].map(({ length }) => length));
+  const dollars =
+    archiving.puts * PRICES.objectPut +
+    lambdaPrice({ invocations: archiving.invocations, seconds: archiving.ms / 1000, memoryMb: ARCHIVER_MB }) +
+    storedBytes * STORED_BYTE_MONTH;
+
+  const operate = (handler, job) => runOnce(server, 'test/bench/functions/history', handler, { ...job, gauge: 'live' });
+  const backfill = await operate('backfill', { invocations: [{}], expected: { queued: size } });
+  const step = size / VERSIONS / ERASED_AGGREGATES;
+  const aggregates = times(ERASED_AGGREGATES, (index) => ({ type: 'order', id: `${index * step + (index % step)}` }));
+  const erase = await operate('erase', { invocations: [{ aggregates }] });
+  const { changed, refused } = erase.results[0];
+  assert.deepEqual([changed, refused], [ERASED_AGGREGATES * VERSIONS * (1 + IN_TABLE), 0]);
+
+  return {
+    archiveDynamoRequests: archiving.dynamodb,
+    archiveDollarsPerMillion: (dollars / size + MONITORING_PER_EVENT) * 1e6,
+    backfillSeconds: backfill.ms / 1000,
+    backfillMegabytes: backfill.peakBytes / 2 ** 20,
+    eraseSeconds: erase.ms / 1000,
+    eraseMegabytes: erase.peakBytes / 2 ** 20,
+    eraseReadsPerObject: erase.gets / state.objects.size,
+  };
+}
+
+/** The archive's cost, and how backfill and erasure grow. Each figure has a value for each size. */
+export async function measureHistory() {
+  const server = await startHistoryServer();
+  try {
+    const [small, large] = [await measureSize(server, SIZES[0]), await measureSize(server, SIZES[1])];
+    return Object.fromEntries(Object.keys(small).map((key) => [key, [small[key], large[key]]]));
+  } finally {
+    server.stop();
+  }
+}
+
+const each = (bound, isMet) => ({ text: bound, isMet: (values) => values.every(isMet) });
+const growsAtMost = (ratio) => ({ text: `ratio at most ${ratio}`, isMet: ([small, large]) => large / small <= ratio });
+
+const ROWS = {
+  archiveDynamoRequests: ['Archive, DynamoDB requests', 0, each('none', (value) => value === 0)],
+  archiveDollarsPerMillion: ['Archive, dollars a million events', 3, each('under 0.10', (value) => value < 0.1)],
+  backfillSeconds: ['`backfill`, seconds', 1, growsAtMost(12)],
+  backfillMegabytes: ['`backfill`, live MB', 1, growsAtMost(1.5)],
+  eraseSeconds: ['`erase` of 1,000 aggregates, seconds', 1, growsAtMost(12)],
+  eraseMegabytes: ['`erase`, live MB', 1, growsAtMost(1.5)],
+  eraseReadsPerObject: ['`erase`, reads of each object', 1, each('1', (value) => value === 1)],
+};
+
+export const missedInHistory = (history) => Object.keys(ROWS).filter((key) => !ROWS[key][2].isMet(history[key]));
+
+export function historyTable(history) {
+  const rows = Object.entries(ROWS).map(([key, [label, digits, target]]) => {
+    const [small, large] = history[key];
+    const verdict = target.isMet(history[key]) ? target.text : `${target.text}: **missed**`;
+    return [label, format(small, digits), format(large, digits), small ? format(large / small, 1) : '', verdict];
+  });
+  return table(['Work', ...SIZES.map((size) => `${format(size)} events`), 'Ratio', 'Target'], rows);
+}

@@ -1,0 +1,74 @@
+import type { Mutant } from '../mutants.js';
+
+function mutant(name: string, breaks: string[], file: string, find: string, replace: string): Mutant {
+  return { name: `history: ${name}`, breaks, patches: [{ file, find, replace }] };
+}
+
+/** Bugs of the archive, backfill and erasure. */
+export const HISTORY_MUTANTS: readonly Mutant[] = [
+  mutant('effects run for history', ['backfill'], 'lib/consumer/backfill.ts', 'mark && !mark.effects', 'false'),
+  mutant(
+    'a held or failed event loses its mark',
+    ['backfill'],
+    'lib/events/message.ts',
+    'return event.backfill ? {',
+    'return false ? {',
+  ),
+  mutant(
+    'a forced redrive drops the mark',
+    ['backfill'],
+    'lib/operator/redrive.ts',
+    'admitted: true, backfill }',
+    'admitted: true }',
+  ),
+  mutant(
+    'a failure is sent on as live',
+    ['backfill'],
+    'lib/operator/deliveries.ts',
+    'const backfill = await markOf(consumer, envelope);',
+    'const backfill = undefined;',
+  ),
+  mutant(
+    'a backfill overtakes live events',
+    ['backfill'],
+    'lib/operator/birth.ts',
+    'const birth = { at: createdAt,',
+    'const birth = { at: createdAt + DAY,',
+  ),
+  mutant(
+    'the position is saved before the send',
+    ['backfill'],
+    'lib/operator/backfill.ts',
+    '    const admitted = this.options.force === true;',
+    `    const admitted = this.options.force === true;
+     await checkpoint.save({ position: round.at(-1)?.position ?? checkpoint.item.position });`,
+  ),
+  mutant(
+    'a backfill trusts the archive to have all',
+    ['backfill'],
+    'lib/operator/backfill-walk.ts',
+    'await archived?.has(envelope, fields.availableAt)',
+    'archived',
+  ),
+  mutant(
+    'a failed entry of a batch counts as sent',
+    ['backfill'],
+    'lib/transport/send-batch.ts',
+    'if (Entries.length === 0) return undefined;',
+    'return undefined;',
+  ),
+  mutant(
+    'erasure does not wait for the archiver',
+    ['erasure'],
+    'lib/operator/erase-timing.ts',
+    'if (!outbox.archive) return relay(publishedAt);',
+    'return relay();',
+  ),
+  mutant(
+    'the archive is rewritten with no condition',
+    ['erasure'],
+    'lib/transport/bucket.ts',
+    '{ IfMatch: replaces }',
+    '{}',
+  ),
+];

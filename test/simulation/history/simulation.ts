@@ -1,0 +1,251 @@
+import { gunzipSync } from 'node:zlib';
+import { DAY, HOUR, MINUTE, SECOND } from '../../../lib/base/time.js';
+import { DEFAULTS } from '../../../lib/deployment/settings.js';
+import { createOutbox, isOutboxError } from '../../../lib/index.js';
+import type { Json } from '../../../lib/local/wire.js';
+import { createOperator, type Operator } from '../../../lib/operator/index.js';
+import { OrderChanged, WRITER } from '../app/contracts.js';
+import { BUS_ARN, Relays } from '../app/relays.js';
+import { Bucket } from '../aws/bucket.js';
+import { Bus } from '../aws/bus.js';
+import { Dynamo } from '../aws/dynamodb.js';
+import { Network } from '../aws/network.js';
+import { Queues } from '../aws/queues.js';
+import { Process } from '../core/process.js';
+import type { World } from '../core/world.js';
+import { ARCHIVE, Archiver } from './archiver.js';
+import { isCareless, Ledger, secretOf } from './ledger.js';
+import { NEWCOMERS, Newcomer } from './newcomer.js';
+
+const MAX_STEPS = 400_000;
+const REPAIR_ROUNDS = 6;
+/** The first has no large payloads, which would keep an early erasure of it from ending with no refusal. */
+const ORDERS = ['order1', 'order2', 'order3', 'order4'];
+
+/**
+ * An outbox with an archive, on services of its own. It makes a history and erases part of it. Two consumers are then
+ * added, and backfilled beside live events.
+ */
+export class HistorySimulation {
+  readonly ledger: Ledger;
+  readonly queues: Queues;
+  readonly network: Network;
+  readonly #dynamo: Dynamo;
+  readonly #bus: Bus;
+  readonly #s3 = new Bucket(() => this.world.now);
+  readonly #consumers: Newcomer[] = [];
+  /** The orders that an erasure has named. */
+  readonly #erasable = new Set<string>();
+
+  constructor(readonly world: World) {
+    this.ledger = new Ledger(world);
+    this.queues = new Queues(world);
+    this.#dynamo = new Dynamo(world);
+    this.#bus = new Bus(world, this.ledger);
+    const services = { dynamodb: this.#dynamo, bus: this.#bus, sqs: this.queues, s3: this.#s3 };
+    this.network = new Network(world, services as Json);
+    this.#dynamo.watchers.push(this.ledger, new Relays(this as Json), new Archiver(world, this.network));
+  }
+
+  async run(): Promise<void> {
+    const { world } = this;
+    world.log?.('HISTORY STARTS');
+    await this.#storm(3 * MINUTE, [...this.#commits(20), () => this.#eraseOrder(ORDERS[0])]);
+    await this.#advance();
+    await this.#archiveAll();
+    await this.#erase();
+    await this.#advance(world.now + world.random.pick([HOUR, 20 * DAY, 60 * DAY]));
+    this.#dynamo.expire();
+
+    // The archiver is still behind with the last of these when the backfill reads, and has dropped some.
+    await this.#storm(2 * MINUTE, this.#commits(8));
+    await this.#addConsumers();
+    const meddling = [1, 2, 3].map(() => () => this.#meddle());
+    const backfills = this.#consumers.flatMap(({ name }) => [1, 2, 3].map(() => () => this.#backfill(name)));
+    await this.#storm(6 * MINUTE, [...this.#commits(10), ...backfills, ...meddling]);
+    await this.#advance();
+    await this.#finish();
+  }
+
+  #commits(count: number): (() => unknown)[] {
+    const { world, network } = this;
+    return Array.from({ length: count }, () => () => {
+      const process = new Process(world, 'producer', 30 * SECOND);
+      const id = world.random.pick(ORDERS);
+      const events = [1, 2].slice(world.random.between(0, 1)).map(() => {
+        const eventId = world.id('e');
+        const data = {
+          secret: secretOf(eventId),
+          more: 'x'.repeat(id === ORDERS[0] ? 0 : world.random.pick([0, 300])),
+        };
+        return OrderChanged.create(data, { eventId, aggregate: { type: 'order', id, version: 'next' } });
+      });
+      return process.run(() => createOutbox({ ...WRITER, ...network.clientOptions(process) }).commit({ events }));
+    });
+  }
+
+  async #addConsumers(): Promise<void> {
+    const { world, ledger } = this;
+    await this.#advance(Math.ceil(world.now / SECOND) * SECOND);
+    ledger.birth = world.now;
+    this.#consumers.push(...NEWCOMERS.map((subscription) => new Newcomer(this, subscription)));
+    // As in a deploy, the rule comes some time after the queue, and misses what is published in between.
+    await this.#storm(world.scenario.skewMs + world.random.scale(SECOND, MINUTE), this.#commits(2));
+    ledger.liveSince = world.now;
+    this.#bus.rules.push(...this.#consumers);
+  }
+
+  /** Two erasures at once, of orders whose events share objects, first under faults and then until they are done. */
+  async #erase(): Promise<void> {
+    const { world } = this;
+    const both = () => ORDERS.slice(0, 2).map((order) => this.#eraseOrder(order));
+    await this.#advance(world.now + DAY);
+    if (world.random.chance(0.5)) await this.#storm(MINUTE, [both]);
+    await this.#advance();
+    this.#checkErased();
+    both();
+    await this.#advance();
+    this.#checkErased();
+    const left = [...this.ledger.facts.values()].find(
+      ({ order, erased }) => ORDERS.slice(0, 2).includes(order) && !erased,
+    );
+    if (left) world.violate('liveness', left.id, `${left.id} could not be erased`);
+  }
+
+  async #eraseOrder(order: string): Promise<void> {
+    const named = [...this.ledger.facts.values()].filter((fact) => fact.order === order);
+    this.#erasable.add(order);
+    const report = await this.#command('erase', { aggregates: [{ type: 'order', id: order }], reason: 'simulated' });
+    if (report?.refused !== 0) return;
+    for (const fact of named) fact.erased = true;
+    this.world.reach('event erased', named.length);
+  }
+
+  /** All that the outbox's table and the buckets hold. */
+  #stored(): string {
+    const objects = [...this.#s3.objects].map(([key, { body }]) => (key.endsWith('.gz') ? gunzipSync(body) : body));
+    return [...objects, ...[...this.#dynamo.tables.outbox.values()].map((item) => item.envelope?.S)].join('\n');
+  }
+
+  #checkErased(): void {
+    const stored = this.#stored();
+    for (const { id, order, erased } of this.ledger.facts.values()) {
+      const kept = stored.includes(secretOf(id));
+      if (kept && erased) this.world.violate('erasure', id, `${id} was reported as erased, and its payload is stored`);
+      if (!kept && !this.#erasable.has(order)) this.world.violate('erasure', id, `${id} lost its payload unasked`);
+    }
+  }
+
+  /** What the runbook does after the archive's alarm, and after an event has parked. */
+  async #archiveAll(): Promise<void> {
+    this.#command('retry', { all: true, only: 'parked' });
+    await this.#advance();
+    this.#checkErased();
+    this.#command('verifyArchive', { repair: true, graceSeconds: 0 });
+    await this.#advance();
+  }
+
+  #backfill(subscription: string): Promise<Json> {
+    return this.#command('backfill', { subscription, maxQueueDepth: this.world.random.pick([8, 20]) });
+  }
+
+  /** Each way by which an operator sends a held or failed event on. */
+  #meddle(): void {
+    const { random } = this.world;
+    const subscription = random.pick(this.#consumers).name;
+    const force = random.chance(0.5);
+    this.#command('redrive', { all: true, subscription, force, from: random.pick(['handler', 'failures']) });
+  }
+
+  async #finish(): Promise<void> {
+    const { world, ledger } = this;
+    for (const { name } of this.#consumers) {
+      // A backfill that says that it is done is believed.
+      const item = this.#dynamo.tables.inbox.get(`backfill#${name}`);
+      if (item?.state.S !== 'done') this.#backfill(name);
+    }
+    this.#command('retry', { all: true, only: 'parked' });
+    const missing = () =>
+      [...ledger.facts.values()].flatMap((fact) =>
+        this.#consumers.filter(({ name }) => !this.#isSettled(name, fact.id)).map(({ name }) => ({ name, fact })),
+      );
+    await this.#advance();
+    for (let round = 0; round < REPAIR_ROUNDS && missing().length > 0; round++) {
+      this.#command(
+        round % 2 === 0 ? 'verify' : 'redrive',
+        round % 2 === 0 ? { repair: true, graceSeconds: 0 } : { all: true },
+      );
+      await this.#advance();
+    }
+    const [first] = missing();
+    if (first) world.violate('backfill', first.fact.id, `${first.fact.id} never reached ${first.name}`);
+  }
+
+  /** Applied, passed as erased, or refused where history asked for an effect. */
+  #isSettled(name: string, eventId: string): boolean {
+    const { ledger } = this;
+    const fact = ledger.facts.get(eventId);
+    const item = this.#dynamo.tables.inbox.get(`marker#${name}#${OrderChanged.source}#${eventId}`);
+    if (ledger.hasApplied(name, eventId)) return !fact?.erased;
+    if (item?.outcome?.S === 'passed') return fact?.erased === true;
+    return isCareless(eventId) && item?.lastError?.M.message.S.includes('--allow-effects') === true;
+  }
+
+  /** The report, or nothing if the command failed or died. */
+  async #command(name: keyof Operator, options: object): Promise<Json> {
+    const { world, network } = this;
+    const process = new Process(world, 'operator', 30 * MINUTE);
+    const client = (service: 'dynamodb' | 'sqs' | 's3' | 'bus') => network.client(process, service);
+    const clients = { dynamodb: client('dynamodb'), sqs: client('sqs'), s3: client('s3'), eventBridge: client('bus') };
+    const operator = createOperator({ outputs: this.#outputs(), clients, clock: process.system, actor: 'someone' });
+    const excused = world.stormy;
+    world.log?.(`${process.name} runs ${name} ${JSON.stringify(options)}`);
+    const ending = await process.run(() => operator[name](options as Json));
+    if ('value' in ending) {
+      if (ending.value.resumed) world.reach('backfill resumed');
+      return ending.value;
+    }
+    if (!('error' in ending)) return undefined;
+    const { error } = ending;
+    world.log?.(`${process.name} fails: ${error}`);
+    const bug = /^(Type|Range|Reference|Syntax)Error$|^Validation|^Unsupported/.test(error.cause?.name);
+    if (bug || !excused || !isOutboxError(error)) world.violate('exception', process.name, `${name} threw ${error}`);
+  }
+
+  #outputs() {
+    const wiring = (path: string) => ({
+      ...DEFAULTS,
+      dynamodbOutbox: 1,
+      path,
+      busArn: BUS_ARN,
+      mappingId: path,
+      rules: [],
+    });
+    const descriptors = [
+      { ...wiring('Outbox'), ...WRITER, kind: 'outbox', archive: ARCHIVE },
+      ...this.#consumers.map(({ name, routing, queue, deadLetters, undelivered }) => ({
+        ...{ ...wiring(name), ...routing, kind: 'consumer', subscription: name, inboxTableName: 'inbox' },
+        ...{ queueUrl: queue.url, deadLetterQueueUrl: deadLetters.url, deliveryDeadLetterQueueUrl: undelivered.url },
+      })),
+    ];
+    return {
+      Stack: Object.fromEntries(descriptors.map((descriptor) => [descriptor.path, JSON.stringify(descriptor)])),
+    };
+  }
+
+  /** Starts each of `actions` at some time within a spell of faults. */
+  async #storm(duration: number, actions: (() => unknown)[]): Promise<void> {
+    const { world } = this;
+    const end = world.now + duration;
+    world.stormy = true;
+    for (const action of actions) world.scheduler.at(world.random.between(world.now, end - 1), action);
+    await this.#advance(end);
+    world.stormy = false;
+  }
+
+  /** Runs up to a time, or until nothing more can move. */
+  async #advance(until?: number): Promise<void> {
+    if (await this.world.scheduler.run(MAX_STEPS, until)) return;
+    this.world.violate('liveness', undefined, `the history is still busy after ${MAX_STEPS} steps`);
+  }
+}
