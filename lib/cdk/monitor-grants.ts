@@ -28,6 +28,12 @@ export function grantMonitor({ table, monitor }: Pick<Inbox, 'table' | 'monitor'
     arnFormat: ArnFormat.COLON_RESOURCE_NAME,
   });
   allow(monitor, ['lambda:GetEventSourceMapping'], anyMapping);
+  Validations.of(monitor.role as IRole).acknowledge({
+    id: 'AwsSolutions-IAM5',
+    reason:
+      "Consumers' mappings and keys cannot be listed here. It can only read a mapping's settings, and use a key " +
+      'through SQS on a queue whose policy admits it.',
+  });
 }
 
 /** Lets the monitor send waiting events to a consumer's queue, which is encrypted with `key` if it has one. */
@@ -40,15 +46,6 @@ export function grantResend({ monitor, common }: Inbox, queue: Queue, key: IKey 
       resources: [queue.queueArn],
     }),
   );
-  if (!key) return;
   // The CDK keeps one of identical statements.
-  const ownKey = key !== common.encryptionKey;
-  allowIf(monitor, KEY_ACTIONS, ownKey ? '*' : key.keyArn, viaSqs(role));
-  if (ownKey) {
-    Validations.of(role).acknowledge({
-      id: 'AwsSolutions-IAM5[Resource::*]',
-      reason:
-        "Consumers' keys cannot be listed here. They can be used only through SQS, on queues that admit this role.",
-    });
-  }
+  if (key) allowIf(monitor, KEY_ACTIONS, key === common.encryptionKey ? key.keyArn : '*', viaSqs(role));
 }

@@ -10,6 +10,7 @@ import type {
   Stamp,
   SubscriptionStatus,
   TimelineEntry,
+  WaitTimes,
 } from '../operator/index.js';
 import type { Columns } from './terminal.js';
 import { formatAge, formatAggregate } from './values.js';
@@ -50,6 +51,7 @@ export const SUBSCRIPTION_STATUS: Columns<SubscriptionStatus> = {
   QUEUED: (row) => row.queued,
   'IN FLIGHT': (row) => row.inFlight,
   FAILED: (row) => withAge(row.failed, row.oldestFailureSeconds),
+  WAITING: (row) => withAge(row.waiting, row.oldestWaitingSeconds),
   HELD: (row) => withAge(row.held, row.oldestHeldSeconds),
   DLQ: (row) => row.deadLetters,
   'DELIVERY DLQ': (row) => row.deliveryDeadLetters,
@@ -110,6 +112,15 @@ export const LIST_COLUMNS: { readonly [Kind in keyof Lists]: Columns<Lists[Kind]
     FAILURES: (row) => row.failures,
     'LAST ERROR': errorOf,
   },
+  waiting: {
+    ...SUBSCRIPTION,
+    ...HEADING,
+    SINCE: (row) => shortTime(row.since),
+    'NEXT TRY': (row) => shortTime(row.dueAt),
+    UNTIL: (row) => shortTime(row.until),
+    FAILURES: (row) => row.failures,
+    'LAST ERROR': errorOf,
+  },
   held: {
     ...SUBSCRIPTION,
     ...HEADING,
@@ -139,10 +150,16 @@ export const LIST_COLUMNS: { readonly [Kind in keyof Lists]: Columns<Lists[Kind]
   },
 };
 
+/** A failure that waits in the inbox needs nobody, so it gets a word of its own. */
+export function stateOf({ state, waiting }: { state: string; waiting?: WaitTimes }): string {
+  return waiting ? 'waiting' : state;
+}
+
 export const DELIVERY: Columns<Delivery> = {
   ...SUBSCRIPTION,
-  STATE: (row) => row.state,
+  STATE: stateOf,
   AT: (row) => shortTime(row.at),
+  'NEXT TRY': (row) => shortTime(row.waiting?.dueAt),
   CURSOR: (row) => row.cursor,
   FAILURES: (row) => row.failures,
   NOTE: (row) => errorOf(row) ?? stampText(row.audit),
@@ -159,6 +176,6 @@ export const TIMELINE: Columns<TimelineEntry> = {
   CONSUMERS: ({ deliveries }) =>
     deliveries
       .filter(({ state }) => state !== 'not-routed')
-      .map(({ subscription, state }) => `${subscription}: ${state}`)
+      .map((delivery) => `${delivery.subscription}: ${stateOf(delivery)}`)
       .join(', '),
 };

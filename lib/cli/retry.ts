@@ -32,9 +32,12 @@ function selectionOf(ids: string[], flags: SelectionFlags): Selection {
 }
 
 export function addRetryCommands(program: Command, terminal: Terminal): void {
-  const only = () => new Option('--only <kind>', 'only parked or only failed events').choices(['parked', 'failed']);
+  const only = () =>
+    new Option('--only <kind>', 'only parked, failed or waiting events').choices(['parked', 'failed', 'waiting']);
 
-  const retry = program.command('retry').description('publish parked events, and deliver failed ones, again');
+  const retry = program
+    .command('retry')
+    .description('publish parked events, and deliver failed and waiting ones, again');
   withChange(withForce(withSelection(retry, terminal).addOption(only()))).action(
     (ids: string[], flags: SelectionFlags) => {
       const operator = connect(flags, terminal.host);

@@ -12,7 +12,7 @@ const CLEAR_SCREEN = '\u001b[H\u001b[2J';
 
 const COLUMNS_OF: Partial<Record<Part, readonly string[]>> = {
   table: ['PENDING', 'OLDEST', 'SCHEDULED', 'PARKED'],
-  inbox: ['FAILED', 'HELD', 'UNKNOWN EFFECTS', 'OPEN SAGAS'],
+  inbox: ['FAILED', 'WAITING', 'HELD', 'UNKNOWN EFFECTS', 'OPEN SAGAS'],
   queue: ['QUEUED', 'IN FLIGHT'],
   'dead-letter queue': ['DLQ'],
   'delivery dead-letter queue': ['DELIVERY DLQ'],

@@ -11,7 +11,7 @@ import type {
   VerifyReport,
 } from '../operator/index.js';
 import { withBulk, withChange, withForce } from './change-flags.js';
-import { aggregateOf, shortTime } from './columns.js';
+import { aggregateOf, shortTime, stateOf } from './columns.js';
 import { connect, withScope } from './connect.js';
 import { filterOf, type HistoryFlags, withHistory } from './history-flags.js';
 import { printOmissions } from './omissions.js';
@@ -36,7 +36,8 @@ const VERIFICATION: Columns<Verification> = {
   DONE: ({ counts }) => counts.done,
   'IN FLIGHT': ({ counts }) => counts.inFlight,
   MISSING: ({ counts }) => counts.missing,
-  FAILED: ({ counts }) => counts.failed,
+  FAILED: ({ counts, waiting }) => counts.failed - waiting,
+  WAITING: ({ waiting }) => waiting || undefined,
   HELD: ({ counts }) => counts.held,
   SKIPPED: ({ counts }) => counts.skipped || undefined,
   FORGOTTEN: ({ counts }) => counts.forgotten || undefined,
@@ -46,8 +47,8 @@ const VERIFICATION: Columns<Verification> = {
 };
 
 function findingLine(finding: Finding): string {
-  const { state, subscription, eventId, eventType, unreadable } = finding;
-  return [state.padEnd(7), subscription, eventId, eventType, aggregateOf(finding), unreadable]
+  const { subscription, eventId, eventType, unreadable } = finding;
+  return [stateOf(finding).padEnd(7), subscription, eventId, eventType, aggregateOf(finding), unreadable]
     .filter(Boolean)
     .join('  ');
 }

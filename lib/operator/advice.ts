@@ -91,7 +91,7 @@ export type ChangeAdvice =
   | { readonly code: 'mapping-unchangeable' | 'mapping-in-between'; readonly state: string }
   | {
       readonly code: 'unmatched';
-      readonly wanted: 'parked' | 'failed' | 'parked-or-failed' | 'failed-or-dead-letter';
+      readonly wanted: 'parked' | 'failed' | 'waiting' | 'parked-or-failed' | 'failed-or-dead-letter';
       /** Absent if no outbox has the event. */
       readonly status?: OutboxEvent['status'];
       readonly reason?: UnmatchedReason;
@@ -106,7 +106,13 @@ export type ProblemAdvice =
   | { readonly code: 'relay-not-polling' | 'consumer-not-polling'; readonly state: string }
   | { readonly code: 'dead-letters'; readonly subscription: string; readonly hasFailures: boolean }
   | {
-      readonly code: 'undelivered' | 'failing-too-long' | 'held-too-long' | 'effects-unknown' | 'consumer-paused';
+      readonly code:
+        | 'undelivered'
+        | 'failing-too-long'
+        | 'waiting-too-long'
+        | 'held-too-long'
+        | 'effects-unknown'
+        | 'consumer-paused';
       readonly subscription: string;
     };
 

@@ -1,14 +1,15 @@
 import { isOutboxError } from '../base/errors.js';
 import type { Envelope } from '../events/envelope.js';
 import { isErased } from '../events/erased.js';
-import { type BackfillMark, formatMessage } from '../events/message.js';
+import { type BackfillMark, formatMessage, type QueuedEvent } from '../events/message.js';
 import { isOrdered, isRouted } from '../events/routing.js';
 import { heldKey, readCursor, readHeld, streamOf } from '../store/cursors.js';
 import { type Identity, inspectFailure, inspectHeld } from '../store/inspection.js';
-import { markerKey, mayBeForgotten, readMarker } from '../store/markers.js';
+import { failingSince, markerKey, mayBeForgotten, readMarker } from '../store/markers.js';
+import { keptEvent } from '../store/waiting.js';
 import { sendRedriven } from '../transport/dead-letters.js';
 import type { ChangeRun } from './change-run.js';
-import { lastErrorOf, stampOf, timeOf } from './describe.js';
+import { lastErrorOf, stampOf, timeOf, waitTimesOf } from './describe.js';
 import type { Omissions } from './omissions.js';
 import { mapAll } from './pages.js';
 import type { Delivery } from './results.js';
@@ -38,29 +39,41 @@ export function isSettled(state: Delivery['state']): boolean {
   return ['applied', 'passed', 'stale', 'discarded', 'settled'].includes(state);
 }
 
-/** The backfill's mark, if the event has failed or is held as history. */
-export async function markOf(consumer: Consumer, envelope: Envelope): Promise<BackfillMark | undefined> {
+/** The marks that the inbox keeps of the event's message, if it has failed, waits or is held. */
+async function marksOf(consumer: Consumer, envelope: Envelope): Promise<Partial<QueuedEvent>> {
   const { inbox } = consumer;
   const previousVersion = envelope.aggregate?.previousVersion;
   const failure = await inspectFailure(inbox, markerKey(inbox.subscription, envelope));
-  if (failure?.backfill || typeof previousVersion !== 'number' || !isSequential(consumer, envelope)) {
-    return failure?.backfill;
-  }
-  return (await inspectHeld(inbox, heldKey(inbox.subscription, streamOf(envelope), previousVersion)))?.backfill;
+  const marks = failure?.envelope && failure.fields && keptEvent(failure.fields);
+  if (marks?.backfill || typeof previousVersion !== 'number' || !isSequential(consumer, envelope)) return marks ?? {};
+  const held = await inspectHeld(inbox, heldKey(inbox.subscription, streamOf(envelope), previousVersion));
+  return { ...marks, backfill: held?.backfill };
+}
+
+/** The backfill's mark, if the event has failed or is held as history. */
+export async function markOf(consumer: Consumer, envelope: Envelope): Promise<BackfillMark | undefined> {
+  return (await marksOf(consumer, envelope)).backfill;
 }
 
 /** Sends an event to one subscription's queue, where history must not arrive as live. Call it inside `run.write`. */
 export async function deliver(run: ChangeRun, consumer: Consumer, envelope: Envelope, admitted = false): Promise<void> {
-  const backfill = await markOf(consumer, envelope);
-  await sendRedriven(consumer.queue, formatMessage({ envelope, admitted, backfill }), [run.stamp.id]);
+  const marks = await marksOf(consumer, envelope);
+  const body = formatMessage({ ...marks, envelope, admitted: admitted || marks.admitted === true });
+  await sendRedriven(consumer.queue, body, [run.stamp.id]);
 }
 
 async function markedState({ inbox }: Consumer, identity: Identity): Promise<State | undefined> {
   const stored = await readMarker(inbox, identity);
   if (!stored) return undefined;
   if (stored.kind === 'marker') return { state: stored.outcome, at: timeOf(stored.at), audit: stampOf(stored.audit) };
-  const { since, failures, lastError } = stored;
-  return { state: 'failed', at: timeOf(since), failures, lastError: lastErrorOf(lastError) };
+  const at = timeOf(failingSince(stored));
+  return {
+    state: 'failed',
+    at,
+    failures: stored.failures,
+    lastError: lastErrorOf(stored.lastError),
+    waiting: waitTimesOf(stored),
+  };
 }
 
 async function unmarkedState(consumer: Consumer, envelope: Envelope): Promise<State> {

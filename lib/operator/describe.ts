@@ -5,9 +5,9 @@ import type { AuditStamp } from '../store/audit.js';
 import { isRunning } from '../store/effects.js';
 import type { EventItem } from '../store/events.js';
 import type { InspectedEffect, InspectedFailure } from '../store/inspection.js';
-import type { FailureReason } from '../store/markers.js';
+import { type FailureItem, type FailureReason, failingSince, isWaiting } from '../store/markers.js';
 import type { StoredEvent } from './outbox-events.js';
-import type { EffectRecord, EventHeading, FailedEvent, LastError, OutboxEvent, Stamp } from './results.js';
+import type { EffectRecord, EventHeading, FailedEvent, LastError, OutboxEvent, Stamp, WaitTimes } from './results.js';
 import type { Consumer } from './session.js';
 
 // Turns the store's records into results, which hold no payload.
@@ -56,10 +56,14 @@ export function describeFailure(consumer: Consumer, failure: InspectedFailure): 
   return {
     subscription: consumer.label,
     ...(envelope ? headingOf(envelope) : { eventId, source, unreadable }),
-    since: timeOf(fields?.since),
+    since: timeOf(fields && failingSince(fields)),
     failures: fields?.failures,
     lastError: lastErrorOf(fields?.lastError),
   };
+}
+
+export function waitTimesOf(failure: FailureItem | undefined): WaitTimes | undefined {
+  return isWaiting(failure) ? { dueAt: timeOf(failure.since), until: timeOf(failure.wait.until) } : undefined;
 }
 
 export function describeEffect(consumer: Consumer, effect: Omit<InspectedEffect, 'pk'>): EffectRecord {

@@ -84,30 +84,40 @@ function queuesOf({ deadLetters }: Consumer, { ids }: Chosen): Queue[] {
   return ids ? [deadLetters.handler, deadLetters.delivery] : [deadLetters.handler];
 }
 
-async function discardAt(run: ChangeRun, consumer: Consumer, chosen: Chosen): Promise<void> {
+async function discardAt(
+  run: ChangeRun,
+  consumer: Consumer,
+  chosen: Chosen,
+  kinds: readonly ('failure' | 'waiting')[],
+): Promise<void> {
   const discard = new Discard(run, consumer);
   const named = chosen.ids !== undefined;
-  for (const queue of queuesOf(consumer, chosen)) {
+  for (const queue of kinds.includes('failure') ? queuesOf(consumer, chosen) : []) {
     await chosen.eachLetter(run, consumer, queue, (letter) => discard.letter(letter, named));
   }
-  await run.each(chosen.failuresAt(consumer), async (failure) => {
-    if (failure.newer)
-      run.note('refused', consumer, failure.eventId, { code: 'unreadable', why: failure.unreadable ?? '' });
-    else await discard.event(failure, failure.envelope);
-  });
+  for (const kind of kinds) {
+    await run.each(chosen.failuresAt(consumer, kind), async (failure) => {
+      if (failure.newer)
+        run.note('refused', consumer, failure.eventId, { code: 'unreadable', why: failure.unreadable ?? '' });
+      else await discard.event(failure, failure.envelope);
+    });
+  }
 }
 
 export async function discard(session: Session, options: DiscardOptions): Promise<ChangeReport> {
   requireReason(options);
-  const { parked, failed, wanted } = partsOf(options);
+  const { parked, failed, waiting, wanted } = partsOf(options);
   const run = new ChangeRun(session, 'discard', options);
   const chosen = new Chosen(options);
-  const consumers = failed ? chosen.filter.narrow(session).consumers : [];
+  const kinds: ('failure' | 'waiting')[] = failed ? ['failure'] : [];
+  // A waiting event may have no fault at all, so it goes only by name, or if waiting ones are asked for.
+  if (waiting && (chosen.ids || !failed)) kinds.push('waiting');
+  const consumers = kinds.length > 0 ? chosen.filter.narrow(session).consumers : [];
   // A discard is for good, so it makes sure that an id means one event.
   await chosen.resolve(consumers, true);
   await chosen.survey(consumers.flatMap((consumer) => queuesOf(consumer, chosen)));
   if (parked) await discardAllParked(run, chosen);
-  for (const consumer of consumers) await discardAt(run, consumer, chosen);
+  for (const consumer of consumers) await discardAt(run, consumer, chosen, kinds);
   await chosen.reportRest(run, wanted);
   return run.finish();
 }

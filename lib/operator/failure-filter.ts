@@ -1,7 +1,7 @@
 import { OutboxError } from '../base/errors.js';
 import { sha256 } from '../base/hash.js';
 import type { InspectedEvent, InspectedFailure } from '../store/inspection.js';
-import { markerKey } from '../store/markers.js';
+import { failingSince, isWaiting, markerKey } from '../store/markers.js';
 import { badArgument, checkText, checkTexts, timeRangeOf } from './arguments.js';
 import type { OpenLetter } from './dead-letters.js';
 import { lastErrorOf } from './describe.js';
@@ -86,6 +86,12 @@ export class Filter {
     return this.#describes(failure.envelope?.eventType, failure.fields?.lastError?.category);
   }
 
+  /** An index entry has only its due time, so this tests the time too. A group has no waiting events. */
+  takesWaiting({ envelope, fields }: InspectedFailure): boolean {
+    if (!isWaiting(fields) || this.#groupId !== undefined || !this.covers(failingSince(fields))) return false;
+    return this.#describes(envelope?.eventType, fields.lastError.category);
+  }
+
   takesParked({ fields }: InspectedEvent): boolean {
     if (this.#groupId !== undefined || !this.covers(fields?.availableAt)) return false;
     return this.#describes(fields?.eventType, fields?.lastError?.category);
@@ -99,7 +105,7 @@ export class Filter {
     if (key && this.#matched.has(key)) return true;
     if (!failure)
       return this.#groupId === undefined && this.covers(sentAt) && this.#describes((envelope ?? external)?.eventType);
-    const taken = this.covers(failure.fields?.since) && this.takesFailure(consumer, failure);
+    const taken = this.covers(failure.fields && failingSince(failure.fields)) && this.takesFailure(consumer, failure);
     if (taken && key && this.#matched.size < MAX_REMEMBERED) this.#matched.add(key);
     return taken;
   }

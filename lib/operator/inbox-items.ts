@@ -35,8 +35,10 @@ export async function failuresNamed(
   if (!everySource) for (const failure of read) wanted.delete(failure?.eventId ?? '');
   const searches = source === undefined && wanted.size > 0;
   // The subscription may have dropped the source since the event failed.
-  for await (const page of searches ? listKeys(attentionListing(consumer.inbox, 'failure')) : []) {
-    for (const { pk } of page) if (wanted.has(identityInMarkerKey(pk).eventId)) keys.add(pk);
+  for (const kind of searches ? (['failure', 'waiting'] as const) : []) {
+    for await (const page of listKeys(attentionListing(consumer.inbox, kind))) {
+      for (const { pk } of page) if (wanted.has(identityInMarkerKey(pk).eventId)) keys.add(pk);
+    }
   }
   return [...keys].map(identityInMarkerKey);
 }

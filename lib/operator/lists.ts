@@ -3,9 +3,10 @@ import { parseHeldKey } from '../store/cursors.js';
 import type { OpenStatus } from '../store/events.js';
 import { inspectAudit, inspectCursor, inspectFailure, inspectHeld } from '../store/inspection.js';
 import { attentionListing, auditListing, openListing } from '../store/listing.js';
+import { isWaiting } from '../store/markers.js';
 import { badArgument, checkChoice } from './arguments.js';
 import { hasLetters, walkLetters } from './dead-letters.js';
-import { describeEvent, describeFailure, headingOf, stampOf, timeOf } from './describe.js';
+import { describeEvent, describeFailure, headingOf, stampOf, timeOf, waitTimesOf } from './describe.js';
 import { Filter } from './failure-filter.js';
 import { readOpenEffect } from './inbox-items.js';
 import { entriesOf, type Listing, pageOf } from './listing.js';
@@ -19,7 +20,7 @@ import { type Consumer, logOf, type Place, type Session } from './session.js';
 
 type Lister<Entry> = (session: Session, filter: Filter, options: ListOptions) => Listing<Entry>;
 
-const FILTERED_LISTS = ['failed', 'parked', 'dead-letters'];
+const FILTERED_LISTS = ['failed', 'waiting', 'parked', 'dead-letters'];
 
 function openEvents(status: OpenStatus): Lister<OutboxEvent> {
   return ({ outboxes }, filter) =>
@@ -41,7 +42,8 @@ function inboxItems<Entry>(
     consumers.map((consumer) => ({
       partitions: attentionListing(consumer.inbox, kind),
       placeOf: () => consumer,
-      read: async ({ pk, order }) => (filter.covers(order) ? read(consumer, pk, filter) : undefined),
+      read: async ({ pk, order }) =>
+        kind === 'waiting' || filter.covers(order) ? read(consumer, pk, filter) : undefined,
     }));
 }
 
@@ -79,7 +81,13 @@ const LISTINGS: { readonly [Kind in PagedList]: Lister<Lists[Kind]> } = {
   parked: openEvents('parked'),
   failed: inboxItems('failure', async (consumer, pk, filter) => {
     const failure = await inspectFailure(consumer.inbox, pk);
+    if (isWaiting(failure?.fields)) return undefined;
     return failure && filter.takesFailure(consumer, failure) ? describeFailure(consumer, failure) : undefined;
+  }),
+  waiting: inboxItems('waiting', async (consumer, pk, filter) => {
+    const event = await inspectFailure(consumer.inbox, pk);
+    if (!event || !(event.newer || filter.takesWaiting(event))) return undefined;
+    return { ...describeFailure(consumer, event), ...waitTimesOf(event.fields) };
   }),
   held: inboxItems('held', readHeldEvent),
   effects: inboxItems('effect', (consumer, pk) =>

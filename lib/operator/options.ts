@@ -125,16 +125,16 @@ export interface Force {
   readonly force?: boolean;
 }
 
-/** Which parked and failed events to try again. */
+/** Which parked, failed and waiting events to try again. */
 export interface RetryOptions extends Selection, ChangeOptions, Force {
-  /** By default both, or only failed events if `subscription` is given. */
-  readonly only?: 'parked' | 'failed';
+  /** By default all three, but no parked events if `subscription` is given. */
+  readonly only?: 'parked' | 'failed' | 'waiting';
 }
 
 /** Which parked and failed events to give up on. */
 export interface DiscardOptions extends Selection, ChangeOptions {
-  /** By default both, or only failed events if `subscription` is given. */
-  readonly only?: 'parked' | 'failed';
+  /** By default parked and failed events, or only failed ones if `subscription` is given. Waiting events go only by this or by id. */
+  readonly only?: 'parked' | 'failed' | 'waiting';
   /** Why, for the audit log. */
   readonly reason: string;
 }

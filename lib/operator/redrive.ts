@@ -18,7 +18,7 @@ import type { Consumer, Session } from './session.js';
 const MAX_REMEMBERED = 100_000;
 const ORIGINS = ['handler', 'delivery', 'failures'] as const;
 
-type Origin = (typeof ORIGINS)[number];
+type Origin = (typeof ORIGINS)[number] | 'waiting';
 
 interface Plan {
   readonly origins: readonly Origin[];
@@ -29,7 +29,7 @@ interface Plan {
   readonly resolving?: boolean;
 }
 
-export const RETRY_PLAN: Plan = { origins: ['handler', 'failures'], eventsOnly: true };
+export const RETRY_PLAN: Plan = { origins: ['handler', 'failures', 'waiting'], eventsOnly: true };
 
 /** Returns one consumer's dead letters and failed events to its queue, each event once. */
 export class Redrive {
@@ -48,8 +48,12 @@ export class Redrive {
   async take(chosen: Chosen): Promise<void> {
     const { run, consumer } = this;
     for (const origin of this.plan.origins) {
-      if (origin === 'failures') await run.each(chosen.failuresAt(consumer), (failure) => this.#fromFailure(failure));
-      else await chosen.eachLetter(run, consumer, consumer.deadLetters[origin], (letter) => this.#fromLetter(letter));
+      if (origin === 'handler' || origin === 'delivery') {
+        await chosen.eachLetter(run, consumer, consumer.deadLetters[origin], (letter) => this.#fromLetter(letter));
+      } else {
+        const failures = chosen.failuresAt(consumer, origin === 'waiting' ? origin : 'failure');
+        await run.each(failures, (failure) => this.#fromFailure(failure));
+      }
     }
   }
 
@@ -90,7 +94,7 @@ export class Redrive {
 }
 
 async function redriveAll(run: ChangeRun, consumers: readonly Consumer[], chosen: Chosen, plan: Plan): Promise<void> {
-  const queues = plan.origins.filter((origin) => origin !== 'failures');
+  const queues = plan.origins.filter((origin) => origin === 'handler' || origin === 'delivery');
   await chosen.survey(consumers.flatMap(({ deadLetters }) => queues.map((origin) => deadLetters[origin])));
   for (const consumer of consumers) await new Redrive(run, consumer, plan).take(chosen);
 }
@@ -103,7 +107,9 @@ export async function redrive(session: Session, options: RedriveOptions): Promis
   const chosen = new Chosen(options);
   const { consumers } = chosen.filter.narrow(session);
   await chosen.resolve(consumers);
-  await redriveAll(run, consumers, chosen, { origins: from ? [from] : ORIGINS, force });
+  const origins: Origin[] = from ? [from] : [...ORIGINS];
+  if (chosen.ids && origins.includes('failures')) origins.push('waiting');
+  await redriveAll(run, consumers, chosen, { origins, force });
   await chosen.reportRest(run, 'failed-or-dead-letter');
   return run.finish();
 }
@@ -112,26 +118,29 @@ export async function redrive(session: Session, options: RedriveOptions): Promis
 export function partsOf({ only, subscription, group }: RetryOptions): {
   parked: boolean;
   failed: boolean;
+  waiting: boolean;
   wanted: Wanted;
 } {
-  checkChoice('only', only, [undefined, 'parked', 'failed']);
+  checkChoice('only', only, [undefined, 'parked', 'failed', 'waiting']);
   const ofConsumer = subscription !== undefined || group !== undefined;
-  if (ofConsumer)
-    checkChoice(`With a ${group === undefined ? 'subscription' : 'group'}, only`, only, [undefined, 'failed']);
-  const part = ofConsumer ? 'failed' : only;
-  return { parked: part !== 'failed', failed: part !== 'parked', wanted: part ?? 'parked-or-failed' };
+  if (group !== undefined) checkChoice('With a group, only', only, [undefined, 'failed']);
+  else if (ofConsumer) checkChoice('With a subscription, only', only, [undefined, 'failed', 'waiting']);
+  const wanted = only ?? (ofConsumer ? 'failed' : 'parked-or-failed');
+  const has = (part: typeof only): boolean => only === undefined || only === part;
+  return { parked: has('parked') && !ofConsumer, failed: has('failed'), waiting: has('waiting'), wanted };
 }
 
 export async function retry(session: Session, options: RetryOptions): Promise<ChangeReport> {
   const { force } = options;
   checkFlags({ force });
-  const { parked, failed, wanted } = partsOf(options);
+  const { parked, failed, waiting, wanted } = partsOf(options);
   const run = new ChangeRun(session, 'retry', options);
   const chosen = new Chosen(options);
-  const consumers = failed ? chosen.filter.narrow(session).consumers : [];
+  const consumers = failed || waiting ? chosen.filter.narrow(session).consumers : [];
   await chosen.resolve(consumers);
   if (parked) await retryParked(run, chosen);
-  await redriveAll(run, consumers, chosen, { ...RETRY_PLAN, force });
+  const origins = RETRY_PLAN.origins.filter((origin) => (origin === 'waiting' ? waiting : failed));
+  await redriveAll(run, consumers, chosen, { ...RETRY_PLAN, origins, force });
   await chosen.reportRest(run, wanted);
   return run.finish();
 }

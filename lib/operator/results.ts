@@ -50,6 +50,10 @@ export interface SubscriptionStatus {
   /** Events that have failed and are not yet applied or discarded. */
   readonly failed: number;
   readonly oldestFailureSeconds: number;
+  /** Events that wait in the inbox to be tried again, with no need of a person. They do not count as failed. */
+  readonly waiting: number;
+  /** By a sample of them, so the oldest may be older. */
+  readonly oldestWaitingSeconds: number;
   /** Events that wait for an earlier version. */
   readonly held: number;
   readonly oldestHeldSeconds: number;
@@ -148,6 +152,17 @@ export interface FailedEvent extends EventHeading {
   readonly lastError?: LastError;
 }
 
+/** When an event that waits in the inbox is tried again. */
+export interface WaitTimes {
+  /** The inbox's monitor sends it within a minute of this, unless its queue is deep or paused. */
+  readonly dueAt?: string;
+  /** If it still fails then, it is dead-lettered. */
+  readonly until?: string;
+}
+
+/** An event that waits in the inbox, and will be tried again with no operator. `since` is when its retries began. */
+export interface WaitingEvent extends FailedEvent, WaitTimes {}
+
 /** An event that a sequential consumer keeps until the version before it is applied. */
 export interface HeldEvent extends Partial<EventHeading> {
   readonly subscription: string;
@@ -211,6 +226,7 @@ export interface Lists {
   readonly scheduled: OutboxEvent;
   readonly parked: OutboxEvent;
   readonly failed: FailedEvent;
+  readonly waiting: WaitingEvent;
   readonly held: HeldEvent;
   readonly effects: EffectRecord;
   readonly 'dead-letters': DeadLetter;
@@ -255,6 +271,8 @@ export interface Delivery {
   readonly cursor?: number;
   readonly failures?: number;
   readonly lastError?: LastError;
+  /** Set if it is `failed` and waits in the inbox, so that it will be tried again with no operator. */
+  readonly waiting?: WaitTimes;
   /** The operator's change that discarded or skipped it. */
   readonly audit?: Stamp;
 }
@@ -312,6 +330,8 @@ export interface ChangeReport {
 export interface Finding extends EventHeading {
   readonly subscription: string;
   readonly state: 'missing' | 'failed' | 'held' | 'skipped' | 'unreadable';
+  /** Set if it is `failed` and waits in the inbox. */
+  readonly waiting?: WaitTimes;
 }
 
 /** One subscription's comparison with its outboxes. */
@@ -323,6 +343,8 @@ export interface Verification {
   readonly since: string;
   /** Messages in its queue when the comparison began, which may yet account for missing events. */
   readonly queued: number;
+  /** How many of the failed events wait in the inbox, and will be tried again with no operator. */
+  readonly waiting: number;
   /** `forgotten` events are too old for the inbox to tell. */
   readonly counts: Readonly<Record<Finding['state'] | 'done' | 'inFlight' | 'forgotten', number>>;
   /** Under `where`, the events that were left out only because their metadata lacks one of its keys. */

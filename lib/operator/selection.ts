@@ -1,5 +1,6 @@
 import { type Identity, type InspectedFailure, inspectFailure } from '../store/inspection.js';
 import { attentionListing, listKeys } from '../store/listing.js';
+import { isWaiting } from '../store/markers.js';
 import type { Queue } from '../transport/queue.js';
 import type { ChangeAdvice } from './advice.js';
 import { badArgument, checkFlags, checkTexts } from './arguments.js';
@@ -92,19 +93,23 @@ export class Chosen {
   }
 
   /** Each is read only now, since the consumer may have applied it since `resolve`. */
-  failuresAt(consumer: Consumer): AsyncIterable<InspectedFailure[]> {
+  failuresAt(consumer: Consumer, kind: 'failure' | 'waiting' = 'failure'): AsyncIterable<InspectedFailure[]> {
     const named = this.#failures.get(consumer);
     const pages = named
       ? mapPages(onePage(named), (identity) => readFailure(consumer, identity))
-      : this.#filtered(consumer);
-    return mapPages(pages, async (failure) => (this.takes(failure) ? failure : undefined));
+      : this.#filtered(consumer, kind);
+    return mapPages(pages, async (failure) =>
+      isWaiting(failure.fields) === (kind === 'waiting') && this.takes(failure) ? failure : undefined,
+    );
   }
 
-  #filtered(consumer: Consumer): AsyncIterable<InspectedFailure[]> {
+  #filtered(consumer: Consumer, kind: 'failure' | 'waiting'): AsyncIterable<InspectedFailure[]> {
     const { filter } = this;
-    return mapPages(listKeys(attentionListing(consumer.inbox, 'failure')), async ({ pk, order }) => {
-      const failure = filter.covers(order) ? await inspectFailure(consumer.inbox, pk) : undefined;
-      return failure && filter.takesFailure(consumer, failure) ? failure : undefined;
+    return mapPages(listKeys(attentionListing(consumer.inbox, kind)), async ({ pk, order }) => {
+      const failure = kind === 'waiting' || filter.covers(order) ? await inspectFailure(consumer.inbox, pk) : undefined;
+      const taken =
+        failure && (kind === 'waiting' ? filter.takesWaiting(failure) : filter.takesFailure(consumer, failure));
+      return taken ? failure : undefined;
     });
   }
 

@@ -3,6 +3,7 @@ import { isoTime } from '../base/time.js';
 import { type AttentionKind, countWaiting, type Waiting } from '../store/attention.js';
 import { countOpen, openPartitions, totalOpen } from '../store/open-events.js';
 import { ATTENTION_SHARDS, OPEN_SHARDS } from '../store/schema.js';
+import { measureWaits } from '../store/waiting.js';
 import { readQueue } from '../transport/dead-letters.js';
 import type { Queue } from '../transport/queue.js';
 import { busExists } from '../transport/wiring.js';
@@ -16,7 +17,7 @@ import type { Consumer, Outbox, Place, Session } from './session.js';
 import { DOCTOR_COMMAND, wordsFor } from './wording.js';
 
 /** The alarms' default thresholds. Anything younger is expected to repair itself. */
-const PATIENCE_SECONDS = { unpublished: 300, held: 1200, failure: 3600 };
+const PATIENCE_SECONDS = { unpublished: 300, held: 1200, failure: 3600, waiting: 900 };
 
 type Rule = readonly [broken: boolean, advice: ProblemAdvice];
 
@@ -74,11 +75,12 @@ async function subscriptionStatus(
     (await omissions.read(consumer, part, () => readQueue(queue))) ?? NO_MESSAGES;
   const items = async (kind: AttentionKind) =>
     (await omissions.read(consumer, 'inbox', () => countWaiting(inbox, kind, limit / ATTENTION_SHARDS))) ?? NO_ITEMS;
-  const [queue, handler, delivery, failed, held, effects, sagas, mapping] = await Promise.all([
+  const [queue, handler, delivery, failed, waiting = NO_ITEMS, held, effects, sagas, mapping] = await Promise.all([
     depth('queue', consumer.queue),
     depth('dead-letter queue', deadLetters.handler),
     depth('delivery dead-letter queue', deadLetters.delivery),
     items('failure'),
+    omissions.read(consumer, 'inbox', () => measureWaits(inbox, limit / ATTENTION_SHARDS)),
     items('held'),
     items('effect'),
     consumer.saga && items('saga' as never),
@@ -93,12 +95,14 @@ async function subscriptionStatus(
     deliveryDeadLetters: delivery.visible + delivery.inFlight,
     failed: failed.count,
     oldestFailureSeconds: failed.oldestSeconds,
+    waiting: waiting.count,
+    oldestWaitingSeconds: waiting.oldestSeconds,
     held: held.count,
     oldestHeldSeconds: held.oldestSeconds,
     unknownEffects: effects.count,
     ...(sagas && { openSagas: sagas.count, oldestSagaSeconds: sagas.oldestSeconds }),
     mapping,
-    partial: failed.partial ?? held.partial ?? effects.partial ?? sagas?.partial,
+    partial: failed.partial ?? waiting.partial ?? held.partial ?? effects.partial ?? sagas?.partial,
   };
 }
 
@@ -126,6 +130,7 @@ function subscriptionRules(status: SubscriptionStatus, { saga }: Consumer): Rule
     [status.deadLetters > 0, { code: 'dead-letters', subscription, hasFailures: status.failed > 0 }],
     [status.deliveryDeadLetters > 0, { code: 'undelivered', subscription }],
     [status.oldestFailureSeconds >= PATIENCE_SECONDS.failure, { code: 'failing-too-long', subscription }],
+    [status.oldestWaitingSeconds >= PATIENCE_SECONDS.waiting, { code: 'waiting-too-long', subscription }],
     [status.oldestHeldSeconds >= PATIENCE_SECONDS.held, { code: 'held-too-long', subscription }],
     [status.unknownEffects > 0, { code: 'effects-unknown', subscription }],
     [(status.oldestSagaSeconds ?? 0) >= maxAgeSeconds, { code: 'sagas-overdue', subscription, maxAgeSeconds }],

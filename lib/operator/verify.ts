@@ -16,7 +16,7 @@ import { Omissions } from './omissions.js';
 import type { VerifyOptions } from './options.js';
 import type { StoredEvent } from './outbox-events.js';
 import { mapAll } from './pages.js';
-import type { Finding, Verification, VerifyReport } from './results.js';
+import type { Delivery, Finding, Verification, VerifyReport } from './results.js';
 import { feeds } from './scope.js';
 import type { Consumer, Outbox, Session } from './session.js';
 
@@ -29,6 +29,7 @@ interface Tally extends Verification {
   /** What was published before its queue existed was never meant for it. */
   readonly publishedSince: number;
   readonly counts: Record<Verdict, number>;
+  waiting: number;
   withoutMetadata?: number;
 }
 
@@ -41,6 +42,7 @@ async function startTally(session: Session, consumer: Consumer, since: number | 
     outboxes: session.outboxes.filter((outbox) => feeds(outbox, consumer)).map(({ label }) => label),
     since: isoTime(since ?? createdAt),
     queued: visible + inFlight + delayed,
+    waiting: 0,
     counts: { done: 0, inFlight: 0, missing: 0, failed: 0, held: 0, skipped: 0, forgotten: 0, unreadable: 0 },
     ...(consumer.where && { withoutMetadata: 0 }),
   };
@@ -56,9 +58,13 @@ function lacksMetadata({ where }: Consumer, envelope: Envelope): boolean {
   return !isErased(envelope) && testWhere(where, envelope.metadata) === 'lacking';
 }
 
-async function judge(consumer: Consumer, { envelope, fields }: StoredEvent, graceFrom: number): Promise<Verdict> {
+function judge(
+  consumer: Consumer,
+  { envelope, fields }: StoredEvent,
+  state: Delivery['state'],
+  graceFrom: number,
+): Verdict {
   if (!envelope) return 'unreadable';
-  const { state } = await deliveryOf(consumer, envelope, envelope);
   if (state === 'failed' || state === 'held' || state === 'forgotten' || state === 'unreadable') return state;
   if (state !== 'not-seen' && state !== 'skipped') return 'done';
   if ((fields?.publishedAt ?? 0) > graceFrom) return 'inFlight';
@@ -113,16 +119,22 @@ export async function verify(session: Session, options: VerifyOptions): Promise<
   const findings: Finding[] = [];
   let checked = 0;
 
-  async function compare({ consumer, counts }: Tally, event: StoredEvent): Promise<void> {
+  async function compare(tally: Tally, event: StoredEvent): Promise<void> {
+    const { consumer, counts } = tally;
     const { envelope, eventId, unreadable } = event;
-    const state = await omissions.read(consumer, 'inbox', () => judge(consumer, event, graceFrom));
-    if (!state) return;
+    const delivery =
+      envelope && (await omissions.read(consumer, 'inbox', () => deliveryOf(consumer, envelope, envelope)));
+    if (envelope && !delivery) return;
+    const { waiting } = delivery ?? {};
+    const state = judge(consumer, event, delivery?.state ?? 'unreadable', graceFrom);
     counts[state]++;
+    if (waiting) tally.waiting++;
     options.onProgress?.(++checked);
     if (state === 'done' || state === 'inFlight' || state === 'forgotten') return;
     const finding = {
       subscription: consumer.label,
       state,
+      waiting,
       ...(envelope ? headingOf(envelope) : { eventId, unreadable }),
     };
     if (findings.length < MAX_REPORTED) findings.push(finding);

@@ -32,6 +32,7 @@ const WIDEN = 'Run outbox retry or discard with no option that narrows it';
 const WANTED = {
   parked: 'parked',
   failed: 'failed',
+  waiting: 'waiting',
   'parked-or-failed': 'parked or failed',
   'failed-or-dead-letter': 'failed or among the dead letters',
 };
@@ -166,6 +167,10 @@ const PROBLEMS: Wording<Exclude<ProblemAdvice, OmissionAdvice | SagaAdvice | His
   ],
   undelivered: ({ subscription }) => ['EventBridge could not deliver events.', listAt('dead-letters', subscription)],
   'failing-too-long': ({ subscription }) => ['An event has been failing for long.', listAt('failed', subscription)],
+  'waiting-too-long': ({ subscription }) => [
+    'Events have been waiting for long, as in an outage.',
+    listAt('waiting', subscription),
+  ],
   'held-too-long': ({ subscription }) => ['An aggregate waits for an earlier version.', listAt('held', subscription)],
   'effects-unknown': ({ subscription }) => [
     'The outcome of an outside effect is unknown.',

@@ -55,6 +55,11 @@ export function isWaiting(item: MarkerItem | FailureItem | undefined): item is W
   return item?.kind === 'failure' && item.wait !== undefined && splitKey(item.attentionKey ?? '')[1] === 'waiting';
 }
 
+/** When the event first failed or, while it waits, when this run of retries began. */
+export function failingSince(item: FailureItem): number {
+  return isWaiting(item) ? retryingSince(item) : item.since;
+}
+
 export function retryingSince({ lastError }: FailureItem): number {
   return lastError.retryingSince ?? lastError.at;
 }

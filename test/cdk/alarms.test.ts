@@ -227,6 +227,18 @@ runbook('Consumer: failingTooLong', 'plain', async ({ aws, sqs, queueUrl, poison
   expect(await seen('plain', 'a')).toEqual([EVENT_ID]);
 });
 
+runbook('Consumer: waitingTooLong', 'plain', async ({ aws, emit, heal, seen, next, fires }) => {
+  const ids = await emit(Changed.create({ id: 'a', fail: 'later' }));
+  await aws.advanceTime(16 * MINUTE);
+  await fires();
+  expect(await next('list', 0)).toMatch(new RegExp(`${ids[0]}.*RETRY_LATER`));
+  expect(await next('status', 1)).toContain('Events have been waiting for long');
+  await heal();
+  await next('retry', 0);
+  expect(await seen('plain', 'a')).toEqual(ids);
+  await next('list', 0);
+});
+
 runbook('Consumer: unknownEffects', 'paying', async ({ loseEffect, heal, seen, next, fires, wait }) => {
   const [done, absent] = [await loseEffect('a'), await loseEffect('b')];
   await wait(3);
@@ -263,8 +275,8 @@ test('a healthy stack emits the very metric of every alarm, none is on, and each
   const alarms = aws.alarms();
 
   expect(alarms.filter(({ state }) => state !== 'OK')).toEqual([]);
-  // EventBridge reports a drop only when there is one, so its entry above tests that metric.
-  for (const { path, metrics } of alarms.filter((alarm) => !alarm.path.endsWith('DroppedEvents'))) {
+  // A drop or a wait is reported only when there is one, so their entries above test those metrics.
+  for (const { path, metrics } of alarms.filter((alarm) => !/(DroppedEvents|WaitingTooLong)$/.test(alarm.path))) {
     const emitted = aws.metrics(metrics[0]).map(({ dimensions }) => dimensions);
     expect(emitted, path).toContainEqual(metrics[0].dimensions);
   }

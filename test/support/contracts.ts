@@ -6,7 +6,7 @@ export const source = 'test.things';
 const schema = z.object({
   id: z.string(),
   /** The handler fails in this way until the domain table has an item `healed`. */
-  fail: z.enum(['hard', 'soft']).optional(),
+  fail: z.enum(['hard', 'soft', 'later']).optional(),
   echo: z.boolean().optional(),
   body: z.unknown().optional(),
 });

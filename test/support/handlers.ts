@@ -1,5 +1,5 @@
 import { load, TableName } from '../../examples/orders/support/table.js';
-import { createConsumer, PermanentError } from '../../lib/index.js';
+import { createConsumer, PermanentError, RetryLaterError } from '../../lib/index.js';
 import { appendSeen, Echoed, subscriptions } from './contracts.js';
 
 const name = process.env.SUBSCRIPTION;
@@ -8,6 +8,7 @@ export const handler = createConsumer(subscriptions[name], {
   'thing.changed': async (event, tx) => {
     const { id, fail, echo, body } = event.data;
     if (fail && !(await load('healed'))) {
+      if (fail === 'later') throw new RetryLaterError('The thing is busy.', { afterSeconds: 600 });
       throw fail === 'hard'
         ? new PermanentError('The thing is broken.')
         : new Error(`Cannot take ${JSON.stringify(body)}`);
