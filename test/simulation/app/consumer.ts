@@ -4,14 +4,14 @@ import type { Measurements } from '../../../lib/deployment/metrics.js';
 import { routingOf } from '../../../lib/events/routing.js';
 import { createConsumer } from '../../../lib/index.js';
 import type { Item } from '../../../lib/local/dynamodb/item.js';
-import type { Json } from '../../../lib/local/wire.js';
-import type { Queue, Received } from '../aws/queues.js';
+import type { Queue } from '../aws/queues.js';
 import { Applications } from '../checker/applications.js';
 import { Process } from '../core/process.js';
 import type { SubscriptionName } from '../core/scenario.js';
 import { SOURCE, subscriptionOf, WRITER } from './contracts.js';
 import type { Deployment } from './deployment.js';
 import { createHandler } from './handler.js';
+import { mapQueue } from './mapping.js';
 
 /** What the `Consumer` construct deploys for one subscription: its rule, queues, mapping and monitor. */
 export class SimulatedConsumer {
@@ -44,10 +44,7 @@ export class SimulatedConsumer {
     for (const queue of [this.deadLetters, this.undelivered]) {
       queue.onExpire = ({ eventId }) => record.forgotten.add(eventId);
     }
-    this.queue.onVisible = (time) => {
-      const batching = world.random.between(0, world.stormy ? world.scenario.batchingMs : 200);
-      world.scheduler.at(time + 1 + batching, () => this.#poll());
-    };
+    mapQueue(world, this.queue, name, (process) => this.#load(process));
   }
 
   subscribe(): void {
@@ -97,41 +94,19 @@ export class SimulatedConsumer {
     process.invoke(() => monitor({ inboxTableName: 'inbox', subscription: this.name }, process.context));
   }
 
-  #poll(): void {
-    const { queueBatch, handlerTimeoutMs } = this.deployment.world.scenario;
-    const received = this.queue.receive(queueBatch, 6 * handlerTimeoutMs);
-    if (received.length > 0) this.#invoke(received);
-  }
-
-  async #invoke(received: Received[]): Promise<void> {
+  #load(process: Process) {
     const { deployment, queue } = this;
     const { world, network } = deployment;
     const { subscription } = this.record;
-    const process = new Process(world, this.name, world.scenario.handlerTimeoutMs);
     const handler = createHandler(deployment, this, process);
-    const consumer = createConsumer(
-      subscription,
-      Object.fromEntries(subscription.events.map(({ type }) => [type, handler])),
-      {
-        ...network.clientOptions(process),
-        sqsClient: network.client(process, 'sqs'),
-        inboxTableName: 'inbox',
-        queueUrl: queue.url,
-        maxReceiveCount: world.scenario.maxReceiveCount,
-        outbox: WRITER,
-        logger: process.logger,
-      },
-    );
-    const Records = received.map(({ message, handle }) => ({
-      messageId: message.id,
-      receiptHandle: handle,
-      body: message.body,
-      attributes: { ApproximateReceiveCount: `${message.receives}` },
-    }));
-    world.log?.(`${process.name} receives ${received.map(({ handle }) => handle).join(' ')}`);
-    const answer = await process.invoke(() => consumer({ Records } as Json, process.context as Json));
-    if (!answer) return;
-    const failed = answer.batchItemFailures.map((failure) => failure.itemIdentifier);
-    for (const { message, handle } of received) if (!failed.includes(message.id)) queue.delete(handle);
+    return createConsumer(subscription, Object.fromEntries(subscription.events.map(({ type }) => [type, handler])), {
+      ...network.clientOptions(process),
+      sqsClient: network.client(process, 'sqs'),
+      inboxTableName: 'inbox',
+      queueUrl: queue.url,
+      maxReceiveCount: world.scenario.maxReceiveCount,
+      outbox: WRITER,
+      logger: process.logger,
+    });
   }
 }
