@@ -2,6 +2,7 @@ import { HOUR, MINUTE, SECOND } from '../../lib/base/time.js';
 import { Deployment } from './app/deployment.js';
 import { Operators } from './app/operators.js';
 import { Producers } from './app/producers.js';
+import { Sagas } from './app/sagas.js';
 import { checkContainment, checkMetrics, checkRest, findLeftover } from './checker/verdict.js';
 import type { Scenario, ServiceName } from './core/scenario.js';
 import { type Violation, World } from './core/world.js';
@@ -42,6 +43,9 @@ class Simulation {
       if (consumer.name !== 'latecomer') consumer.subscribe();
       else world.scheduler.after(world.random.between(0, stormMs / 3), () => consumer.subscribe());
     }
+    // A lull would outlast the markers, and with them the completed sagas.
+    const sagas = lullMs === 0 ? new Sagas(deployment) : undefined;
+    sagas?.start(world.now + stormMs);
     await this.#storm(lullMs > 0 ? events / 2 : events);
     if (lullMs > 0) {
       await this.#lull();
@@ -50,6 +54,7 @@ class Simulation {
     await this.#heal();
     await this.#testContainment();
     await this.#repair();
+    await sagas?.finish(() => this.#advance());
   }
 
   async #storm(events: number): Promise<void> {
