@@ -48,7 +48,7 @@ export interface ConsumerTransaction extends Transaction {
   effect<Result>(name: string, effect: Effect<Result>): Promise<Result>;
   /** Reads an object from S3, and fails permanently unless it has the reference's hash. */
   readArtifact(ref: ArtifactRef): Promise<Buffer>;
-  /** How often SQS has delivered this message, from 1. */
+  /** How often the event has been delivered, from 1. It counts on across waits in the inbox. */
   readonly attempt: number;
   /**
    * True for history that `outbox backfill` sent, and otherwise false. `effect`, `emit` and `cancel` then fail the event

@@ -6,6 +6,7 @@ import { historyTable, missedInHistory } from './history.js';
 import { idleCostTable } from './idle-cost.js';
 import { invocationCost, invocationCostTable } from './invocation-cost.js';
 import { memoryTable } from './memory.js';
+import { outageTable } from './outages.js';
 import { coldStartTable, speedTable } from './speed.js';
 import { headlines, targetTable } from './targets.js';
 
@@ -24,6 +25,7 @@ export function textReport(results) {
     coldStartTable(coldStarts),
     growthTable(growth),
     memoryTable(memory),
+    outageTable(results.outages),
     historyTable(results.history),
     ...eventCostTables(eventCost),
     invocationCostTable(invocationCost(speed)),
@@ -42,6 +44,7 @@ export function jsonReport(results) {
       ...missedInHistory(results.history),
     ],
     history: results.history,
+    outages: results.outages,
     eventsPerSecond: mapValues(speed, ({ rates }) => median(rates)),
     eventsPerSecondInNewProcess: mapValues(speed, ({ firstRate }) => firstRate),
     requestsPerEvent: mapValues(speed, ({ requests }) => median(requests)),

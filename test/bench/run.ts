@@ -7,6 +7,7 @@ import { withStack } from './harness/stack.js';
 import { historyTable, measureHistory } from './history.js';
 import { measureIdleCost, measureUnmonitoredCost } from './idle-cost.js';
 import { measureMemory } from './memory.js';
+import { measureOutages, outageTable } from './outages.js';
 import { profileTables } from './profile.js';
 import { jsonReport, textReport } from './report.js';
 import { measureColdStarts, measureSpeed, speedTable } from './speed.js';
@@ -36,10 +37,12 @@ async function measureAll(server, rounds) {
   );
   const unmonitoredCost = await step('cost without monitoring', measureUnmonitoredCost);
   const history = await step('history', measureHistory);
-  return { speed, coldStarts, memory, history, growth: { ...reads, ...tasks }, ...costs, unmonitoredCost };
+  const outages = await step('outages', measureOutages);
+  return { speed, coldStarts, memory, outages, history, growth: { ...reads, ...tasks }, ...costs, unmonitoredCost };
 }
 
-async function report(server, { json, rounds, only, profile, history }) {
+async function report(server, { json, rounds, only, profile, outages, history }) {
+  if (outages) return outageTable(await measureOutages());
   if (history) return historyTable(await measureHistory());
   if (profile) return (await profileTables(server, SPEED_CASES[profile])).join('\n\n');
   if (!only) return (json ? jsonReport : textReport)(await measureAll(server, rounds));
@@ -57,6 +60,7 @@ void program
   .addOption(
     new Option('--history', 'measure just the archive, backfill and erasure').conflicts(['json', 'only', 'profile']),
   )
+  .addOption(new Option('--outages', 'run just the two outages').conflicts(['json', 'only', 'profile', 'history']))
   .action(async (options) => {
     Object.assign(process.env, offlineEnvironment());
     const server = await startServer();

@@ -1,4 +1,5 @@
 import { median, table, withSpread } from './harness/figures.js';
+import { outageFigures } from './outages.js';
 
 const atLeast = (bound) => ({ text: `at least ${bound}`, isMet: (value) => value >= bound });
 const atMost = (bound) => ({ text: `at most ${bound}`, isMet: (value) => value <= bound });
@@ -7,7 +8,7 @@ const atMost = (bound) => ({ text: `at most ${bound}`, isMet: (value) => value <
 const ratios = (ours, theirs) => ours.map((value, round) => value / theirs[round]);
 
 /** The headline figures, each with a sample for every round. */
-export function headlines({ speed, coldStarts, eventCost, memory, unmonitoredCost }) {
+export function headlines({ speed, coldStarts, eventCost, memory, outages, unmonitoredCost }) {
   const versus = (ours, theirs) => ratios(speed[ours].rates, speed[theirs].rates);
   const { outboxWriteUnits, inboxWriteUnits } = eventCost.features.plain;
   return {
@@ -25,6 +26,12 @@ export function headlines({ speed, coldStarts, eventCost, memory, unmonitoredCos
       samples: [unmonitoredCost.outbox.Total + unmonitoredCost.consumer.Total],
       target: atMost(2),
     },
+    ...Object.fromEntries(
+      Object.entries(outageFigures(outages)).map(([key, [value, most]]) => [
+        key,
+        { samples: [value], target: atMost(most) },
+      ]),
+    ),
     relayMemoryShare: { samples: [Math.max(memory.manySmall.share, memory.fewLarge.share)], target: atMost(0.5) },
   };
 }
