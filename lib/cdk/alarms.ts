@@ -1,5 +1,12 @@
 import { Duration, Stack } from 'aws-cdk-lib';
-import { Alarm, type CfnAlarm, ComparisonOperator, Metric, TreatMissingData } from 'aws-cdk-lib/aws-cloudwatch';
+import {
+  Alarm,
+  type CfnAlarm,
+  ComparisonOperator,
+  type MathExpression,
+  Metric,
+  TreatMissingData,
+} from 'aws-cdk-lib/aws-cloudwatch';
 import { type EventSourceMapping, type MetricsConfig, MetricType } from 'aws-cdk-lib/aws-lambda';
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
@@ -39,7 +46,7 @@ export function depthOf(queue: IQueue): Metric {
 }
 
 export interface AlarmSpec {
-  readonly metric: Metric;
+  readonly metric: Metric | MathExpression;
   /** The alarm fires at or above this. Without one, it fires when the metric is silent. */
   readonly threshold?: number;
   /** For how many of the metric's periods in a row. */

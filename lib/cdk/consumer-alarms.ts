@@ -5,6 +5,7 @@ import { inboxDimensions } from '../deployment/metric-names.js';
 import { type AlarmSpec, depthOf, ownMetric, PERIOD, pollsOf, silentMinutes } from './alarms.js';
 import { seconds } from './common-props.js';
 import type { Queues } from './queues.js';
+import { receivesOf } from './worker.js';
 
 /** When a `Consumer`'s alarms fire. */
 export interface ConsumerAlarmThresholds {
@@ -39,7 +40,7 @@ export interface ConsumerAlarmThresholds {
    */
   readonly unknownEffects?: number;
   /**
-   * How long the monitor or the mapping may be silent.
+   * How long the monitor, the mapping or the worker may be silent.
    * @default 10 minutes
    */
   readonly silence?: Duration;
@@ -60,7 +61,8 @@ export type ConsumerAlarmName =
 interface Watched extends Queues {
   readonly subscription: string;
   readonly inboxTableName: string;
-  readonly mapping: EventSourceMapping;
+  /** None if a worker polls. */
+  readonly mapping: EventSourceMapping | undefined;
   readonly ruleDimensions: Record<string, string>;
 }
 
@@ -144,9 +146,11 @@ export function consumerAlarms(
       command: 'doctor',
     },
     mappingSilent: {
-      metric: pollsOf(parts.mapping),
+      metric: parts.mapping ? pollsOf(parts.mapping) : receivesOf(parts.queue),
       periods: silence,
-      meaning: 'Lambda is not polling the queue: the consumer is paused, or its mapping is broken.',
+      meaning: parts.mapping
+        ? 'Lambda is not polling the queue: the consumer is paused, or its mapping is broken.'
+        : 'No worker is polling the queue: none is running, or each is stuck or denied. See their logs.',
       command: 'doctor',
     },
   };

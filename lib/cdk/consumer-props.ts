@@ -1,7 +1,8 @@
 import { type Duration, Resource, Stack, Token } from 'aws-cdk-lib';
 import type { IEventBus } from 'aws-cdk-lib/aws-events';
+import type { IGrantable } from 'aws-cdk-lib/aws-iam';
 import type { CfnFunction, IAlias, IVersion, Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
-import type { Construct } from 'constructs';
+import type { Construct, IConstruct } from 'constructs';
 import { OutboxError } from '../base/errors.js';
 import { DEFAULTS } from '../deployment/settings.js';
 import { isSubscription, type Subscription } from '../events/subscription.js';
@@ -90,10 +91,28 @@ export interface QualifiedConsumerProps extends Omit<ConsumerProps, 'handler'> {
   readonly handler: LambdaFunction | IAlias | IVersion;
 }
 
+/** The process that runs `startWorker`. */
+export interface WorkerProps {
+  /** What it runs as, such as an ECS task's role. */
+  readonly grantee: IGrantable;
+  /** How long a batch may take, up to 15 minutes. The worker enforces it, and the queue's visibility follows from it. */
+  readonly timeout: Duration;
+}
+
+/** Props for a `Consumer` whose queue is polled by `startWorker`, and not by Lambda. */
+export interface WorkerConsumerProps extends Omit<ConsumerProps, 'handler' | 'maxBatchingWindow' | 'maxConcurrency'> {
+  /** Takes the place of `handler`. Give its container the consumer's `environment`. */
+  readonly worker: WorkerProps;
+}
+
+/** What the construct may be given, before it has checked that there is a handler or a worker. */
+export type AnyConsumerProps = Omit<QualifiedConsumerProps, 'handler'> &
+  Partial<Pick<QualifiedConsumerProps, 'handler'> & Pick<WorkerConsumerProps, 'worker'>>;
+
 const DAY_SECONDS = 86_400;
 const PATTERN_CHARACTERS = 2048;
 
-function reservedConcurrency(handler: QualifiedConsumerProps['handler']): number {
+function reservedConcurrency(handler: AnyConsumerProps['handler']): number {
   const reserved = (functionBehind(handler)?.node.defaultChild as CfnFunction | undefined)
     ?.reservedConcurrentExecutions;
   return reserved === undefined || Token.isUnresolved(reserved) ? Infinity : reserved;
@@ -105,14 +124,18 @@ function isWithin(stack: Stack, inner: Stack | undefined): boolean {
 }
 
 /** What must hold before anything can be made. The rest is listed at synthesis. */
-export function checkParts(scope: Construct, { subscription, bus, inbox, handler }: QualifiedConsumerProps): void {
+export function checkParts(
+  scope: Construct,
+  { subscription, bus, inbox }: AnyConsumerProps,
+  handler?: IConstruct,
+): void {
   const fn = functionBehind(handler);
   const isBus = typeof bus?.eventBusArn === 'string';
   const requirements: Requirement[] = [
     [isSubscription(subscription), 'the result of defineSubscription as its subscription'],
-    [fn !== undefined, 'a Function made in this app, or an alias or version of one, as its handler'],
+    [fn !== undefined, 'a Function made in this app, or an alias or version of one, as its handler, or else a worker'],
     [
-      !fn || [fn, handler].every((part) => isWithin(Stack.of(scope), Stack.of(part))),
+      !fn || [fn, handler].every((part) => isWithin(Stack.of(scope), Stack.of(part as IConstruct))),
       "its handler in its own stack, since the queue and the function refer to each other. Move the Consumer to the handler's stack, and pass the bus and the inbox there",
     ],
     [inbox?.table !== undefined, 'an Inbox as its inbox'],
@@ -126,11 +149,13 @@ export function checkParts(scope: Construct, { subscription, bus, inbox, handler
   if (unmet.length > 0) throw new OutboxError('INVALID_CONFIG', `${scope.node.path} needs ${unmet.join('; ')}.`);
 }
 
-export function consumerValues(props: QualifiedConsumerProps) {
+export function consumerValues(props: AnyConsumerProps) {
   const batchSize = props.batchSize ?? 10;
   const windowSeconds = seconds(props.maxBatchingWindow, batchSize > 10 ? 1 : 0);
-  const leastVisibilitySeconds = 6 * seconds(functionBehind(props.handler)?.timeout, 3) + windowSeconds;
+  const timeoutSeconds = seconds(props.worker?.timeout ?? functionBehind(props.handler)?.timeout, 3);
+  const leastVisibilitySeconds = 6 * timeoutSeconds + windowSeconds;
   return {
+    timeoutSeconds,
     batchSize,
     windowSeconds,
     leastVisibilitySeconds,
@@ -144,7 +169,7 @@ export function consumerValues(props: QualifiedConsumerProps) {
 }
 
 export function consumerRequirements(
-  props: QualifiedConsumerProps,
+  props: AnyConsumerProps,
   values: ReturnType<typeof consumerValues>,
   pattern: object,
 ): Requirement[] {

@@ -2,11 +2,12 @@ import { Duration } from 'aws-cdk-lib';
 import type { Alarm } from 'aws-cdk-lib/aws-cloudwatch';
 import type { IEventBus, Rule } from 'aws-cdk-lib/aws-events';
 import type { IGrantable } from 'aws-cdk-lib/aws-iam';
-import { EventSourceMapping, type Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
+import { EventSourceMapping, type IEventSourceMapping, type Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import type { Queue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
 import { OUTPUT_FORMAT, type Route } from '../deployment/outputs.js';
-import { CONSUMER_VARIABLE, type ConsumerSettings, type MonitorSettings, versioned } from '../deployment/settings.js';
+import { CONSUMER_VARIABLE, type MonitorSettings, versioned } from '../deployment/settings.js';
+import type { WorkerSettings } from '../deployment/worker.js';
 import { eventPattern, routingOf } from '../events/routing.js';
 import { ATTENTION_INDEX } from '../store/schema.js';
 import { createAlarms, mappingMetrics } from './alarms.js';
@@ -15,11 +16,13 @@ import { sameRegion } from './buses.js';
 import type { CommonProps } from './common-props.js';
 import { type ConsumerAlarmName, consumerAlarms } from './consumer-alarms.js';
 import {
+  type AnyConsumerProps,
   type ConsumerProps,
   checkParts,
   consumerRequirements,
   consumerValues,
   type QualifiedConsumerProps,
+  type WorkerConsumerProps,
 } from './consumer-props.js';
 import { allow, grantWiring } from './grants.js';
 import type { Inbox } from './inbox.js';
@@ -29,6 +32,7 @@ import { requireAtSynth } from './requirements.js';
 import { everyMinute, ruleOn } from './rules.js';
 import { addSettings, describeForOperator, functionBehind } from './settings.js';
 import { grantEraseTable, grantTable } from './tables.js';
+import { absentMapping, hostOf, refuseMapping, workerRequirements } from './worker.js';
 
 /**
  * Delivers a subscription's events from a bus to your function. It makes a rule, a queue, two dead-letter queues and
@@ -61,22 +65,31 @@ export class Consumer extends Construct {
   readonly deadLetterQueue: Queue;
   /** Holds the events that EventBridge could not put in the queue. `outbox redrive` sends them on. */
   readonly deliveryDeadLetterQueue: Queue;
-  /** Feeds the queue to the handler. `outbox pause` disables it. */
-  readonly mapping: EventSourceMapping;
+  /** Feeds the queue to the handler. `outbox pause` disables it. With a `worker` there is none, and reading this throws. */
+  readonly mapping!: EventSourceMapping;
+  /**
+   * The variables for a `worker`'s container. Consumers that have one grantee share them, so read them after making
+   * the last. Empty with a `handler`, which is given its own.
+   */
+  readonly environment: Readonly<Record<string, string>>;
   /** The alarms, by name. Each one's description gives the command to run. Empty under `monitoring: 'none'`. */
   readonly alarms: Readonly<Record<ConsumerAlarmName, Alarm>>;
+  private readonly feed: IEventSourceMapping;
   private readonly inbox: Inbox;
   private readonly bus: IEventBus;
   private readonly rules: Route[];
   private readonly operators: IGrantable[] = [];
   private readonly inspectors: IGrantable[] = [];
 
+  constructor(scope: Construct, id: string, props: WorkerConsumerProps);
   constructor(scope: Construct, id: string, props: QualifiedConsumerProps);
   constructor(scope: Construct, id: string, props: ConsumerProps);
-  constructor(scope: Construct, id: string, props: QualifiedConsumerProps) {
+  constructor(scope: Construct, id: string, props: AnyConsumerProps) {
     super(scope, id);
-    const { subscription, bus, inbox, handler } = props;
-    checkParts(this, props);
+    const { subscription, bus, inbox } = props;
+    const host = props.worker && hostOf(this, props);
+    const handler = host ?? (props.handler as QualifiedConsumerProps['handler']);
+    checkParts(this, props, handler);
     const common: CommonProps = {
       encryptionKey: props.encryptionKey ?? inbox.common.encryptionKey,
       alarmActions: props.alarmActions ?? inbox.common.alarmActions,
@@ -84,7 +97,7 @@ export class Consumer extends Construct {
       monitoring: props.monitoring ?? inbox.common.monitoring,
     };
     const values = consumerValues(props);
-    const { maxReceiveCount, maxRetrySeconds } = values;
+    const { maxReceiveCount, maxRetrySeconds, timeoutSeconds, batchSize } = values;
     const routing = routingOf(subscription);
     const pattern = eventPattern(routing);
     const names = { subscription: subscription.name, inboxTableName: inbox.table.tableName };
@@ -106,28 +119,36 @@ export class Consumer extends Construct {
     deliverTo(busRule, queues, bus, common.encryptionKey);
     grantResend(inbox, this.queue, common.encryptionKey);
 
-    this.equipHandler(props, { ...shared, maxReceiveCount, waits: true, maxRetrySeconds });
-    this.mapping = new EventSourceMapping(this, 'Mapping', {
-      target: handler,
-      eventSourceArn: this.queue.queueArn,
-      batchSize: values.batchSize,
-      maxBatchingWindow: values.windowSeconds > 0 ? Duration.seconds(values.windowSeconds) : undefined,
-      maxConcurrency: values.maxConcurrency,
-      // Without this, Lambda would delete the messages that the handler reports as failed.
-      reportBatchItemFailures: true,
-      metricsConfig: mappingMetrics(common),
-    });
-    const input = versioned({ ...shared, queueUrl: this.queue.queueUrl, mappingId: this.mapping.eventSourceMappingId });
+    const worker = host && { timeoutSeconds, batchSize };
+    this.equipHandler(props, handler, { ...shared, maxReceiveCount, waits: true, maxRetrySeconds, worker });
+    this.environment = host?.environment ?? {};
+    const mapping =
+      props.handler &&
+      new EventSourceMapping(this, 'Mapping', {
+        target: props.handler,
+        eventSourceArn: this.queue.queueArn,
+        batchSize,
+        maxBatchingWindow: values.windowSeconds > 0 ? Duration.seconds(values.windowSeconds) : undefined,
+        maxConcurrency: values.maxConcurrency,
+        // Without this, Lambda would delete the messages that the handler reports as failed.
+        reportBatchItemFailures: true,
+        metricsConfig: mappingMetrics(common),
+      });
+    if (mapping) this.mapping = mapping;
+    else refuseMapping(this);
+    this.feed = mapping ?? absentMapping(this);
+    const input = versioned({ ...shared, queueUrl: this.queue.queueUrl, mappingId: mapping?.eventSourceMappingId });
     this.rules = [
       ...forwards,
       { arn: rule.ruleArn, targetArn: this.queue.queueArn },
       everyMinute(this, 'MonitorSchedule', inbox.monitor, { input, role: inbox.scheduleRole }),
     ];
 
-    const watched = { ...queues, ...names, mapping: this.mapping, ruleDimensions: dimensions };
+    const watched = { ...queues, ...names, mapping, ruleDimensions: dimensions };
     this.alarms = createAlarms(this, consumerAlarms(watched, props.alarmThresholds), common);
     requireAtSynth(this, () => [
       ...consumerRequirements(props, values, pattern),
+      ...workerRequirements(props),
       reachableByEventBridge(queues),
       sameRegion(this, bus),
     ]);
@@ -138,7 +159,8 @@ export class Consumer extends Construct {
       ...names,
       ...routing,
       busArn: bus.eventBusArn,
-      mappingId: this.mapping.eventSourceMappingId,
+      mappingId: this.feed.eventSourceMappingId,
+      worker: host && true,
       rules: this.rules,
       markerRetentionSeconds: inbox.markerRetentionSeconds,
       queueUrl: this.queue.queueUrl,
@@ -173,11 +195,12 @@ export class Consumer extends Construct {
    * bus's outboxes that are in this stack or the bus's. It does not allow changing or publishing those events.
    */
   grantOperate(grantee: IGrantable): void {
-    const { bus, mapping } = this;
+    const { bus, feed } = this;
     this.grantLook(grantee, 'PutItem');
     this.operators.push(grantee);
     for (const outbox of membersOf(bus).outboxes) outbox.grantReadFor(this, grantee);
-    allow(grantee, ['lambda:UpdateEventSourceMapping'], mapping.eventSourceMappingArn);
+    if (feed instanceof EventSourceMapping)
+      allow(grantee, ['lambda:UpdateEventSourceMapping'], feed.eventSourceMappingArn);
     this.queue.grantSendMessages(grantee);
     this.deadLetterQueue.grantConsumeMessages(grantee);
     this.deliveryDeadLetterQueue.grantConsumeMessages(grantee);
@@ -202,15 +225,16 @@ export class Consumer extends Construct {
   }
 
   private grantLook(grantee: IGrantable, ...alsoOnInbox: string[]): void {
-    const { bus, mapping, rules } = this;
+    const { bus, feed: mapping, rules } = this;
     const { table } = this.inbox;
     grantTable(table, grantee, ['GetItem', ...alsoOnInbox], [ATTENTION_INDEX]);
     grantWiring(grantee, { tableArn: table.tableArn, mapping, bus, rules });
   }
 
   private equipHandler(
-    { subscription, inbox, outbox, handler }: QualifiedConsumerProps,
-    known: MonitorSettings & Partial<ConsumerSettings>,
+    { subscription, inbox, outbox }: AnyConsumerProps,
+    handler: IGrantable,
+    known: MonitorSettings & Partial<WorkerSettings>,
   ): void {
     const sequential = subscription.ordering?.mode === 'sequential';
     const actions = ['GetItem', 'PutItem', 'UpdateItem', 'ConditionCheckItem', ...(sequential ? ['DeleteItem'] : [])];
@@ -219,7 +243,7 @@ export class Consumer extends Construct {
     // It hands held events back to its own queue.
     if (sequential) this.queue.grantSendMessages(handler);
     outbox?.grantWrite(handler);
-    const settings: ConsumerSettings = {
+    const settings: WorkerSettings = {
       ...known,
       markerRetentionSeconds: inbox.markerRetentionSeconds,
       queueUrl: this.queue.queueUrl,

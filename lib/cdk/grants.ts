@@ -1,7 +1,7 @@
 import { Stack, Token } from 'aws-cdk-lib';
 import type { CfnEventBus, IEventBus } from 'aws-cdk-lib/aws-events';
 import { Grant, type IGrantable } from 'aws-cdk-lib/aws-iam';
-import type { EventSourceMapping } from 'aws-cdk-lib/aws-lambda';
+import type { IEventSourceMapping } from 'aws-cdk-lib/aws-lambda';
 import type { Route } from '../deployment/outputs.js';
 
 export function allow(grantee: IGrantable, actions: string[], ...resourceArns: string[]): Grant {
@@ -19,7 +19,7 @@ export function allowIf(
 
 interface Inspected {
   readonly tableArn: string;
-  readonly mapping: EventSourceMapping;
+  readonly mapping: IEventSourceMapping;
   readonly bus: IEventBus;
   readonly rules: readonly Route[];
 }

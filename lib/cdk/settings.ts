@@ -11,13 +11,18 @@ export function functionBehind(target: unknown): LambdaFunction | undefined {
   return lambda ? functionBehind(lambda) : undefined;
 }
 
-/** Adds an entry to a JSON list in a function's environment, since one function may serve several constructs. */
-export function addSettings(fn: LambdaFunction, variable: string, owner: Construct, entry: object): void {
+/** The entries of one of a function's variables, by the construct that added each. */
+export function settingsOf(fn: LambdaFunction, variable: string): Map<Construct, object> {
   const key = Symbol.for(`dynamodb-outbox.${variable}`);
   const holder = fn as unknown as Record<symbol, Map<Construct, object> | undefined>;
   holder[key] ??= new Map();
-  holder[key].set(owner, versioned(entry));
-  fn.addEnvironment(variable, Stack.of(fn).toJsonString([...holder[key].values()]));
+  return holder[key];
+}
+
+/** Adds an entry to a JSON list in a function's environment, since one function may serve several constructs. */
+export function addSettings(fn: LambdaFunction, variable: string, owner: Construct, entry: object): void {
+  const entries = settingsOf(fn, variable).set(owner, versioned(entry));
+  fn.addEnvironment(variable, Stack.of(fn).toJsonString([...entries.values()]));
 }
 
 /** Adds the stack output by which the `outbox` command finds a construct's resources. */
