@@ -5,6 +5,8 @@ import type { Saves } from './saves.js';
 
 /** What an app or its build may read. Any other file counts only if it is the source of an asset. */
 const APP_SOURCE = /(\.([cm]?[jt]sx?|json|ya?ml)|[\\/]\.env[^\\/]*)$/;
+/** After a reload, the processor is left to the cold starts of the new code for this long. */
+const PAUSE_MS = 2000;
 const KEPT = 'The last good code keeps running.';
 
 export interface Reloadable {
@@ -26,6 +28,7 @@ export class Reloader {
   #synthesis: { readonly stop: AbortController; readonly ended: Promise<void> } | undefined;
   /** Whether a change is waiting for a synthesis, which will be its first sign of life. */
   #awaited = false;
+  #next: NodeJS.Timeout | undefined;
   #stopped = false;
   #turn = Promise.resolve();
 
@@ -66,14 +69,13 @@ export class Reloader {
     const others = this.#synthesis ? [] : this.saves.take((file) => known.has(file) || APP_SOURCE.test(file));
     if (code.length + others.length === 0) return;
     // It has read the old code, and would put that back.
-    await this.#cancelSynthesis();
-    await this.#rebuild(code);
+    await Promise.all([this.#cancelSynthesis(), this.#rebuild(code)]);
 
     this.#awaited ||= others.length > 0;
     const failed = [...this.#failed];
     if (failed.some(({ unchecked }) => unchecked) || (failed.length > 0 && others.length === 0)) return;
     if (others.length > 0) this.printer.notice('synthesizing', 'Synthesizing again.');
-    this.#synthesize();
+    this.#next = setTimeout(() => this.#inTurn(async () => this.#synthesize()), others.length > 0 ? 0 : PAUSE_MS);
   }
 
   async #rebuild(files: string[]): Promise<void> {
@@ -100,6 +102,7 @@ export class Reloader {
   }
 
   #synthesize(): void {
+    if (this.#synthesis) return;
     const started = performance.now();
     const stop = new AbortController();
     const result = this.app.synthesize(stop.signal);
@@ -117,6 +120,7 @@ export class Reloader {
   }
 
   async #cancelSynthesis(): Promise<void> {
+    clearTimeout(this.#next);
     this.#synthesis?.stop.abort();
     await this.#synthesis?.ended;
     this.#synthesis = undefined;

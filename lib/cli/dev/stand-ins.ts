@@ -1,17 +1,16 @@
 import { existsSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { OutboxError } from '../../base/errors.js';
+import { importModule } from '../../contracts/definitions.js';
 import type { LocalHandler } from '../../local/index.js';
 
 /** The `handler` that a module exports. It is loaded again after the file is saved. */
 async function standIn(file: string): Promise<LocalHandler> {
-  const { createJiti }: typeof import('jiti') = require('jiti');
-  const jiti = createJiti(file, { moduleCache: false });
   let loaded: { savedAt: number; handler: LocalHandler } | undefined;
   const load = async (): Promise<LocalHandler> => {
     const savedAt = existsSync(file) ? statSync(file).mtimeMs : undefined;
     if (loaded && loaded.savedAt === savedAt) return loaded.handler;
-    const { handler } = savedAt ? await jiti.import<{ handler?: LocalHandler }>(file) : {};
+    const { handler } = savedAt ? ((await importModule(file)) as { handler?: LocalHandler }) : {};
     if (!savedAt || typeof handler !== 'function') {
       throw new OutboxError(
         'INVALID_ARGUMENT',
