@@ -46,7 +46,11 @@ export async function* listObjects(archive: Archive, span: Span, after?: string)
   const start = after ?? (span.since > 0 ? folderOf(archive, dayAt(span.since)) : undefined);
   for await (const page of archive.bucket.list(archive.prefix, start)) {
     for (const object of page) {
-      if ((dayInKey(archive, object.key) ?? '') > lastDay) return;
+      if ((dayInKey(archive, object.key) ?? '') > lastDay) {
+        // A colon sorts after every date, so this goes on with whatever is foreign beyond the last day.
+        if (span.since <= 0) yield* listObjects(archive, span, folderOf(archive, ':'));
+        return;
+      }
       // S3's console makes these to stand for folders.
       if (!(object.key.endsWith('/') && object.bytes === 0)) yield object;
     }

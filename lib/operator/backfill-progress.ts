@@ -23,7 +23,7 @@ function describe(consumer: Consumer, item: BackfillItem, now: number): Backfill
     objectsRead,
     // The archive grows while it is read.
     objects: Math.max(objects, objectsRead),
-    day: source === 'archive' ? /dt=([\d-]{10})\//.exec(after ?? partial?.key ?? '')?.[1] : undefined,
+    day: source === 'archive' ? /dt=([\d-]{10})\//.exec(partial?.key ?? after ?? '')?.[1] : undefined,
     skipped: item.skipped.length,
   };
 }

@@ -64,7 +64,8 @@ export async function birthOf(session: Session, consumer: Consumer, dryRun: bool
   const stored = await readBirth(consumer.inbox);
   if (stored) return stored;
   const { createdAt } = await readQueue(consumer.queue);
-  const known = createdAt > 0 && !(await isOlderThan(session, consumer, createdAt));
+  // A subscription that was renamed may have had another queue, however long ago its markers expired.
+  const known = createdAt > 0 && consumer.name === undefined && !(await isOlderThan(session, consumer, createdAt));
   const birth = { at: createdAt, rememberedSeconds: known ? consumer.markerRetentionSeconds : 0 };
   return dryRun ? birth : storeBirth(consumer.inbox, birth);
 }

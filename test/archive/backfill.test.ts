@@ -58,6 +58,8 @@ it('sends what matches, once, from the archive and the table, and names what it 
   });
   expect(await asOperator('archiveStatus')).toMatchObject([{ location: `s3://${bucket()}/`, days: 2 }]);
 
+  // A day after the birth, at which a backfill stops reading.
+  await putObject('dt=2999-01-01/later.jsonl.gz', gzipSync(''));
   const damaged = {
     'notes.txt': 'hello',
     [beside('cut.jsonl.gz')]: gzipSync(text).subarray(0, 40),
