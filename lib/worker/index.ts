@@ -1,0 +1,2 @@
+export type { WorkerOptions } from './options.js';
+export { startWorker, type Worker } from './worker.js';
