@@ -191,11 +191,14 @@ export async function applyEvent(
     if (stored?.kind === 'marker') return { status: 'duplicate' };
     if (isGivenUp(stored, delivery)) return DEAD_LETTER;
     if (old) throw tooOld();
-    const route = consumer.route(envelope);
-    const json = await loadPayload(consumer.objects, envelope, invocation.inbox.deadline);
-    const run = (runs: Runs) => runAndCommit(consumer, invocation, delivery, json, runs);
-    if (consumer.withState) return await consumer.withState({ consumer, invocation, delivery, route, json, run });
-    return await run({ routeFor: () => route, actions: () => cursorMove ?? [] });
+    const apply = async (): Promise<Applied> => {
+      const route = consumer.route(envelope);
+      const json = await loadPayload(consumer.objects, envelope, invocation.inbox.deadline);
+      const run = (runs: Runs) => runAndCommit(consumer, invocation, delivery, json, runs);
+      if (consumer.withState) return consumer.withState({ consumer, invocation, delivery, route, json, run });
+      return run({ routeFor: () => route, actions: () => cursorMove ?? [] });
+    };
+    return await (consumer.observe?.(consumer.subscription.name, delivery, apply) ?? apply());
   } catch (error) {
     return settleFailure(consumer, invocation, delivery, error);
   }

@@ -6,6 +6,7 @@ import { isSaga, type Subscription } from '../events/subscription.js';
 import { createRouter, type Handlers } from './handlers.js';
 import { withInvocation } from './invocation.js';
 import { withMiddleware } from './middleware.js';
+import { observerOf } from './observer.js';
 import { type ConsumerOptions, checkConsumerOptions, checkOwnQueue } from './options.js';
 import { type ConsumerCode, connectConsumer } from './process.js';
 import { handleRecords } from './records.js';
@@ -66,13 +67,13 @@ export function buildConsumer(
   subscription: Subscription,
   handlers: unknown,
   options: ConsumerOptions,
-  withState?: ConsumerCode['withState'],
+  ofSaga?: Pick<ConsumerCode, 'withState' | 'observe'>,
 ): ConsumerHandler {
   const router = createRouter(subscription, handlers);
   checkConsumerOptions(options);
   const { concurrency = DEFAULT_CONCURRENCY, maxHops = DEFAULT_MAX_HOPS, middleware } = options;
   const route = middleware ? withMiddleware(router, [...middleware], subscription.name) : router;
-  const code: ConsumerCode = { subscription, route, maxHops, withState };
+  const code: ConsumerCode = { subscription, route, maxHops, observe: observerOf(middleware), ...ofSaga };
   const connect = once(() => connectConsumer(code, options));
 
   const handler: ConsumerHandler = async (event, context) => {

@@ -18,6 +18,7 @@ import { EffectDurations } from './effect-durations.js';
 import { EffectRestraint } from './effect-restraint.js';
 import { errorText } from './error-text.js';
 import type { Router } from './handlers.js';
+import type { Observer } from './observer.js';
 import { type ConsumerOptions, consumerSettings, outboxOptionsOf } from './options.js';
 
 /** What `createConsumer` was given. It needs no settings and no client, so `runHandler` can use it too. */
@@ -27,6 +28,8 @@ export interface ConsumerCode {
   readonly maxHops: number;
   /** Only a saga has it. */
   readonly withState?: ApplyWithState;
+  /** Only a traced consumer has it. */
+  readonly observe?: Observer;
 }
 
 /** Where a consumer says what happened. */

@@ -2,6 +2,7 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { OutboxError } from '../base/errors.js';
 import { buildConsumer, type ConsumerHandler } from '../consumer/consumer.js';
 import { handlerKey } from '../consumer/handlers.js';
+import { observerOf } from '../consumer/observer.js';
 import { type ConsumerOptions, checkConsumerOptions } from '../consumer/options.js';
 import type { EventDefinition } from '../events/definition.js';
 import { timeoutEventOf } from '../events/saga-timeouts.js';
@@ -94,6 +95,9 @@ export function createSaga<
   };
   const events = [...general.events, code.timeoutEvent];
   const routes = Object.fromEntries(events.map((event) => [handlerKey(event, events), needsState]));
-  const handler = buildConsumer({ ...general, events }, routes, rest, applyToSagas(code));
+  const handler = buildConsumer({ ...general, events }, routes, rest, {
+    withState: applyToSagas(code),
+    observe: observerOf(middleware),
+  });
   return Object.defineProperty(handler, SAGA_CODE, { value: code });
 }

@@ -4,6 +4,7 @@ import type { Logger } from '../base/logger.js';
 import type { AwsClient, ClientConfig } from '../base/requests.js';
 import type { Clock } from '../base/time.js';
 import { DEFAULTS, readSettings, WRITER_VARIABLE, type WriterSettings } from '../deployment/settings.js';
+import type { NewEvent } from '../events/definition.js';
 import type { TraceContext } from '../events/envelope.js';
 
 /** How a writer or a consumer reaches AWS. */
@@ -81,6 +82,14 @@ export function writerSettings(options: OutboxOptions): WriterSettings {
     eventRetentionSeconds: count('eventRetentionSeconds'),
     receiptRetentionSeconds: count('receiptRetentionSeconds'),
   };
+}
+
+/** Where a tracer's `trace` function keeps the one that gives each event a context of its own. */
+export const TRACE_EVENT = Symbol.for('dynamodb-outbox.trace-event');
+
+export function traceEach(events: readonly NewEvent[], trace: object): readonly NewEvent[] {
+  const traceEvent = (trace as { [TRACE_EVENT]?: (event: NewEvent) => NewEvent })[TRACE_EVENT];
+  return traceEvent && Array.isArray(events) ? events.map(traceEvent) : events;
 }
 
 /** Without `Lineage`, which counts invocations for Lambda's loop detection and says nothing about the trace. */

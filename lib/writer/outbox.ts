@@ -17,7 +17,7 @@ import { commitPlan, type Guards } from './commit.js';
 import { contentFingerprint, FINGERPRINT_VERSION, requestFingerprint } from './fingerprints.js';
 import { encodeResult, type Receipt, receiptKeyOf, replayReceipt } from './idempotency.js';
 import { LateUse } from './late-use.js';
-import { checkOutboxOptions, lambdaTrace, type OutboxOptions, writerSettings } from './options.js';
+import { checkOutboxOptions, lambdaTrace, type OutboxOptions, traceEach, writerSettings } from './options.js';
 import { planChanges } from './plan.js';
 import { type Changes, createStaging, type Transaction } from './staging.js';
 
@@ -187,7 +187,8 @@ export function createOutbox(options: OutboxOptions = {}): OutboxWriter {
     const { tableName, receiptRetentionSeconds, payloadBucket, payloadThresholdBytes } = outbox();
     const trace = currentTrace();
     if (trace) checkTrace(trace, 'trace');
-    const plan = await planChanges(changes, {
+    const traced = { ...changes, events: traceEach(changes.events, currentTrace) };
+    const plan = await planChanges(traced, {
       now: system.now(),
       inherited: { trace },
       payloadBucket,

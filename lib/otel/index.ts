@@ -1,0 +1,2 @@
+export { middleware } from './consumer.js';
+export { trace } from './producer.js';
