@@ -1,5 +1,5 @@
-import { relative, resolve } from 'node:path';
 import type { Command } from 'commander';
+import { exportAsyncApi } from '../contracts/asyncapi.js';
 import { checkContracts, exportContracts } from '../contracts/contracts.js';
 import { loadContracts } from '../contracts/definitions.js';
 import type { ContractsReport } from '../contracts/report.js';
@@ -8,6 +8,7 @@ import { EXIT, type Terminal } from './terminal.js';
 interface ContractsFlags {
   readonly dir: string;
   readonly force?: boolean;
+  readonly asyncapi?: string;
   readonly json?: boolean;
 }
 
@@ -23,8 +24,6 @@ function printReport(terminal: Terminal, flags: ContractsFlags, report: Contract
 }
 
 export function addContractsCommands(program: Command, terminal: Terminal): void {
-  // Relative, so that reports name files as the user would.
-  const located = (path: string): string => relative(process.cwd(), resolve(terminal.host.cwd, path)) || '.';
   const contracts = program.command('contracts').description("publish events' schemas, and check that they still hold");
   const command = (name: string): Command =>
     contracts
@@ -36,9 +35,12 @@ export function addContractsCommands(program: Command, terminal: Terminal): void
   command('export')
     .description("write each version's JSON Schema, and record subscriptions' stored names")
     .option('--force', 'overwrite a published schema even with an incompatible one, and forget a lost subscription')
+    .option('--asyncapi <file>', 'also write an AsyncAPI 3 document of the events and subscriptions, as JSON')
     .action(async (module: string, flags: ContractsFlags) => {
-      const { definitions, ...subscribers } = await loadContracts(located(module));
-      printReport(terminal, flags, exportContracts(definitions, located(flags.dir), flags.force, subscribers), 'wrote');
+      const loaded = await loadContracts(terminal.locate(module));
+      const report = exportContracts(loaded.definitions, terminal.locate(flags.dir), flags.force, loaded);
+      if (flags.asyncapi !== undefined) exportAsyncApi(loaded, terminal.locate(flags.asyncapi), report);
+      printReport(terminal, flags, report, 'wrote');
     });
 
   command('check')
@@ -46,7 +48,7 @@ export function addContractsCommands(program: Command, terminal: Terminal): void
       'fail if a published version has changed incompatibly, a fixture no longer reads, or a subscription was renamed',
     )
     .action(async (module: string, flags: ContractsFlags) => {
-      const { definitions, ...subscribers } = await loadContracts(located(module));
-      printReport(terminal, flags, await checkContracts(definitions, located(flags.dir), subscribers), 'ok');
+      const { definitions, ...subscribers } = await loadContracts(terminal.locate(module));
+      printReport(terminal, flags, await checkContracts(definitions, terminal.locate(flags.dir), subscribers), 'ok');
     });
 }

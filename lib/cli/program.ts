@@ -17,6 +17,7 @@ import { addSagaCommands } from './saga.js';
 import { addShowCommand } from './show.js';
 import { addSkipCommand } from './skip.js';
 import { addStatusCommand } from './status.js';
+import { addTemplateCommand } from './template.js';
 import { EXIT, type Host, Terminal } from './terminal.js';
 import { addTopologyCommand } from './topology.js';
 import { addVerifyCommand } from './verify.js';
@@ -64,6 +65,7 @@ export function createProgram(terminal: Terminal): Command {
   addEraseCommand(program, terminal);
   addDevCommand(program.commandsGroup('Develop:'), terminal);
   addContractsCommands(program, terminal);
+  addTemplateCommand(program, terminal);
   return program;
 }
 

@@ -1,3 +1,4 @@
+import { relative, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 import Table from 'cli-table3';
 import type { Clock } from '../base/time.js';
@@ -52,6 +53,11 @@ export class Terminal {
   exitCode: number = EXIT.ok;
 
   constructor(readonly host: Host) {}
+
+  /** A path that the user typed. It stays relative, so that reports name files as the user would. */
+  locate(path: string): string {
+    return relative(process.cwd(), resolve(this.host.cwd, path)) || '.';
+  }
 
   print(line = ''): void {
     this.host.stdout.write(`${safeText(line)}\n`);

@@ -26,13 +26,17 @@ function contractsIn(value: unknown, depth: number): (EventDefinition | Subscrip
 export interface Contracts extends Subscribers {
   /** Every version of every event that it exports or subscribes to. */
   readonly definitions: EventDefinition[];
+  /** Those that it exports themselves, and not only through a subscription or an upcast. */
+  readonly exported: EventDefinition[];
 }
 
 /** The exports of a TypeScript or JavaScript module. */
-export async function importModule(modulePath: string): Promise<unknown> {
+export async function importModule(
+  modulePath: string,
+  fix = 'Name the module that calls defineEvent.',
+): Promise<unknown> {
   const path = resolve(modulePath);
-  if (!existsSync(path))
-    throw new OutboxError('NOT_FOUND', `There is no file ${modulePath}. Name the module that calls defineEvent.`);
+  if (!existsSync(path)) throw new OutboxError('NOT_FOUND', `There is no file ${modulePath}. ${fix}`);
   return createJiti(path, { fsCache: false, moduleCache: false })
     .import(path)
     .catch((cause: Error) => {
@@ -58,5 +62,10 @@ export async function loadContracts(modulePath: string): Promise<Contracts> {
   const twice = names.find((name, index) => names.indexOf(name) !== index);
   if (twice)
     throw new OutboxError('INVALID_ARGUMENT', `${modulePath} defines ${twice} twice. Give one a new schemaVersion.`);
-  return { module: modulePath, definitions, subscriptions: found.filter(isSubscription) };
+  return {
+    module: modulePath,
+    definitions,
+    exported: found.filter(isEventDefinition),
+    subscriptions: found.filter(isSubscription),
+  };
 }

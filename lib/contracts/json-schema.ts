@@ -92,7 +92,10 @@ const LIBRARY_OPTIONS = new Map([
  * The input form, which is what a consumer validates against. The output form would forbid fields added later.
  * `opaque` names the kinds of rule in it that cannot be compared. Where the library gives no schema, `why` says so.
  */
-export function jsonSchemaOf({ schema }: EventDefinition): { schema: Schema; opaque: string[] } | { why: string } {
+export function jsonSchemaOf(
+  { schema }: EventDefinition,
+  target = 'draft-2020-12',
+): { schema: Schema; opaque: string[] } | { why: string } {
   const { jsonSchema, vendor } = schema['~standard'] as Partial<StandardJSONSchemaV1.Props>;
   if (!jsonSchema) return { why: `its ${vendor} schema does not implement Standard JSON Schema` };
   const opaque = new Set<string>();
@@ -102,7 +105,7 @@ export function jsonSchemaOf({ schema }: EventDefinition): { schema: Schema; opa
   };
   try {
     const libraryOptions = LIBRARY_OPTIONS.get(vendor ?? '')?.(mark);
-    const described = { ...jsonSchema.input({ target: 'draft-2020-12', libraryOptions }), [MARKED]: true };
+    const described = { ...jsonSchema.input({ target, libraryOptions }), [MARKED]: true };
     // As it will be once written and read back.
     return { schema: JSON.parse(JSON.stringify(described)), opaque: [...opaque].sort() };
   } catch (error) {

@@ -1,0 +1,103 @@
+import { CfnOutput, CfnParameter, Duration, type Stack } from 'aws-cdk-lib';
+import type { IEventBus } from 'aws-cdk-lib/aws-events';
+import { ManagedPolicy, Role } from 'aws-cdk-lib/aws-iam';
+import { type CfnEventSourceMapping, Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
+import type { Construct } from 'constructs';
+import { isSaga, type Subscription, storedNameOf } from '../../events/subscription.js';
+import { Consumer } from '../consumer.js';
+import type { ConsumerProps, WorkerConsumerProps } from '../consumer-props.js';
+import type { Inbox } from '../inbox.js';
+import type { Outbox } from '../outbox.js';
+import { settingsOf } from '../settings.js';
+import { Host } from '../worker.js';
+import { misconfigured, type PropsInUse, type TemplateConsumerProps } from './props.js';
+
+export interface Surroundings {
+  readonly outboxStack: Stack;
+  readonly stack: Stack;
+  readonly outbox: Outbox | undefined;
+  readonly inbox: Inbox;
+  readonly inUse: PropsInUse;
+}
+
+/** As CloudFormation allows a name: `eu-billing` becomes `EuBilling`. */
+export function pascalCase(name: string): string {
+  return name.replace(/(?:^|[^A-Za-z0-9]+)([A-Za-z0-9]?)/g, (_match, first: string) => first.toUpperCase());
+}
+
+/** An output for each variable that the constructs have set: `OUTBOX_WRITERS` gives `<owner>WriterSettings`. */
+export function outputSettings(
+  stack: Stack,
+  owner: string,
+  { environment }: Pick<Host, 'environment'>,
+  valueFor = (variable: string) => environment[variable] as string,
+): void {
+  for (const variable of Object.keys(environment)) {
+    const kind = pascalCase(variable.replace(/^OUTBOX_|S$/g, '').toLowerCase());
+    const description = `For the environment variable ${variable}`;
+    new CfnOutput(stack, `${owner}${kind}Settings`, { description, value: valueFor(variable) });
+  }
+}
+
+function busesFor(subscription: Subscription, { outbox }: Surroundings, others: readonly IEventBus[]): IEventBus {
+  const [bus] = [...(outbox ? [outbox.bus] : []), ...others];
+  if (bus) return bus;
+  throw misconfigured(
+    `${subscription.name} has no bus to receive from. Set consumers.${subscription.name}.otherBuses.`,
+  );
+}
+
+/** The user's function, which takes grants and settings as one of the app's own would. */
+function standIn(scope: Construct, id: string, functionArn: string, policy: ManagedPolicy, timeout: Duration) {
+  const host = new Host(scope, `${id}Host`, policy.grantPrincipal);
+  const imported = LambdaFunction.fromFunctionAttributes(host, 'Function', { functionArn, skipPermissions: true });
+  const { grantPrincipal, environment, addEnvironment } = host;
+  return Object.assign(
+    imported as LambdaFunction,
+    { grantPrincipal, addEnvironment, timeout },
+    { environment },
+  ) as object as LambdaFunction;
+}
+
+export function addConsumer(subscription: Subscription, given: TemplateConsumerProps, around: Surroundings): Consumer {
+  const { stack, outboxStack, inbox, inUse } = around;
+  const { name } = subscription;
+  const { timeout = Duration.seconds(30), emits = isSaga(subscription), worker, otherBuses = [], ...rest } = given;
+  if (emits && !around.outbox) throw misconfigured(`${name} emits events, so outbox cannot be false.`);
+  const id = pascalCase(name);
+  const parameter = (suffix: string, description: string, allowedPattern: string): string =>
+    new CfnParameter(stack, `${id}${suffix}`, { description, allowedPattern }).valueAsString;
+
+  const role = parameter('Role', `The name, not the ARN, of the role that handles ${name}`, '[\\w+=,.@-]{1,64}');
+  const policy = new ManagedPolicy(stack, `${id}Policy`, { roles: [Role.fromRoleName(stack, `${id}Grantee`, role)] });
+  const outbox = emits ? around.outbox : undefined;
+  const shared = { subscription, bus: busesFor(subscription, around, otherBuses), inbox, outbox };
+  const path = `consumers.${name}`;
+  // A renamed subscription keeps its queues.
+  const constructId = pascalCase(storedNameOf(subscription));
+  if (worker) {
+    const props = inUse.watch<WorkerConsumerProps>(path, { ...shared, worker: { grantee: policy, timeout } }, rest);
+    const consumer = new Consumer(stack, constructId, props);
+    outputSettings(stack, id, consumer);
+    return consumer;
+  }
+
+  const target = parameter(
+    'Function',
+    `The name or ARN of the function or alias that handles ${name}, with a timeout of at most ${timeout.toSeconds()} seconds`,
+    '[\\w:$.-]+',
+  );
+  const handler = standIn(stack, id, target, policy, timeout);
+  const consumer = new Consumer(stack, constructId, inUse.watch<ConsumerProps>(path, { ...shared, handler }, rest));
+  // The CDK would cut the name out of an ARN, and so lose an alias.
+  (consumer.mapping.node.defaultChild as CfnEventSourceMapping).addPropertyOverride('FunctionName', target);
+  // Lambda refuses a mapping whose function cannot yet read the queue.
+  consumer.mapping.node.addDependency(policy);
+  // The function needs these before its queue exists. It takes the queue's URL from its records instead.
+  outputSettings(outboxStack, id, handler as object as Host, (variable) =>
+    outboxStack.toJsonString(
+      [...settingsOf(handler, variable).values()].map((entry) => ({ ...entry, queueUrl: undefined })),
+    ),
+  );
+  return consumer;
+}
