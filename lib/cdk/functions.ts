@@ -17,7 +17,9 @@ export interface OwnFunctionProps extends CommonProps {
 }
 
 interface Bundle {
-  readonly name: 'relay' | 'sweeper' | 'heartbeat' | 'inbox-monitor' | 'archiver';
+  readonly name: 'relay' | 'sweeper' | 'heartbeat' | 'inbox-monitor' | 'archiver' | 'precise-timers';
+  /** The export to call, where the bundle has several. */
+  readonly handler?: string;
   readonly description: string;
   readonly memorySize: number;
   readonly timeoutSeconds: number;
@@ -61,7 +63,7 @@ export function createFunction(scope: Construct, id: string, props: OwnFunctionP
   if (props.encryptionKey) grantLogKey(props.encryptionKey, role);
   const fn = new LambdaFunction(scope, id, {
     code: Code.fromAsset(join(packageRoot, 'dist', 'lambdas', bundle.name)),
-    handler: 'index.handler',
+    handler: `index.${bundle.handler ?? 'handler'}`,
     runtime: Runtime.NODEJS_24_X,
     architecture: Architecture.ARM_64,
     description: bundle.description,

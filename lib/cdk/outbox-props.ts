@@ -40,6 +40,12 @@ export interface OutboxProps extends OwnFunctionProps {
    */
   readonly archive?: IBucket | boolean;
   /**
+   * Publishes a scheduled event within about two seconds of its time, through a delayed SQS message. It adds a queue
+   * and a function.
+   * @default false, so a scheduled event waits for the next sweep, up to a minute
+   */
+  readonly preciseTimers?: boolean;
+  /**
    * The size above which a payload goes to the bucket.
    * @default 65536
    */

@@ -48,6 +48,7 @@ import { requireAtSynth } from './requirements.js';
 import { everyMinute, ruleOn } from './rules.js';
 import { addSettings, describeForOperator, functionBehind } from './settings.js';
 import { createTable, grantEraseTable, grantStream, grantTable } from './tables.js';
+import { createTimers, type OutboxTimers, timerAlarms } from './timers.js';
 
 const INDEXES = [OPEN_INDEX, WORKFLOW_INDEX, AGGREGATE_INDEX];
 
@@ -79,6 +80,8 @@ export class Outbox extends Construct {
   readonly payloadBucket?: IBucket;
   /** Keeps every published event in S3, if the `archive` prop is set. Its alarms are among `alarms`. */
   readonly archive?: OutboxArchive;
+  /** Publishes scheduled events on the second, if the `preciseTimers` prop is set. Its alarm is among `alarms`. */
+  readonly timers?: OutboxTimers;
   /** Publishes new events as the table's stream delivers them. */
   readonly relay: LambdaFunction;
   /** Runs each minute, and publishes scheduled events and those that the relay did not. */
@@ -131,24 +134,30 @@ export class Outbox extends Construct {
     };
     const environment = { [RELAY_VARIABLE]: Stack.of(this).toJsonString(versioned(settings)) };
 
+    const codeOf = (name: 'relay' | 'sweeper') =>
+      props.preciseTimers ? ({ name: 'precise-timers', handler: name } as const) : { name };
     this.relay = createFunction(this, 'Relay', props, {
-      name: 'relay',
+      ...codeOf('relay'),
       description: "Publishes new events from the outbox table's stream",
       timeoutSeconds: this.values.relayTimeoutSeconds,
       memorySize,
       environment,
     });
     this.sweeper = createFunction(this, 'Sweeper', props, {
-      name: 'sweeper',
+      ...codeOf('sweeper'),
       description: 'Publishes scheduled events, and those that the relay did not',
       timeoutSeconds: this.values.sweeperTimeoutSeconds,
       memorySize,
       environment,
     });
-    grantTable(this.table, this.relay, ['UpdateItem', 'BatchWriteItem']);
+    if (props.preciseTimers)
+      this.timers = createTimers(this, props, this.values, environment, [this.relay, this.sweeper]);
+    for (const publisher of this.timers ? [this.relay, this.timers.publisher] : [this.relay]) {
+      grantTable(this.table, publisher, ['UpdateItem', 'BatchWriteItem']);
+      allow(publisher, ['events:PutEvents'], busArn);
+    }
     const forHeartbeats = isMonitored(props) ? ['PutItem'] : [];
     grantTable(this.table, this.sweeper, ['UpdateItem', 'BatchWriteItem', ...forHeartbeats], [OPEN_INDEX]);
-    allow(this.relay, ['events:PutEvents'], busArn);
     allow(this.sweeper, ['events:PutEvents', 'events:DescribeEventBus'], busArn);
     this.mapping = this.createMapping(props);
     this.rules = [everyMinute(this, 'Schedule', this.sweeper), ...this.createHeartbeat(props, environment)];
@@ -157,7 +166,12 @@ export class Outbox extends Construct {
 
     const watched = { tableName, busName: this.bus.eventBusName, relay: this.relay, mapping: this.mapping };
     const ofArchive = this.archive && archiveAlarms(this.archive, props.alarmThresholds);
-    this.alarms = createAlarms(this, { ...outboxAlarms(watched, props.alarmThresholds), ...ofArchive }, props);
+    const ofTimers = this.timers && timerAlarms(this.timers);
+    this.alarms = createAlarms(
+      this,
+      { ...outboxAlarms(watched, props.alarmThresholds), ...ofArchive, ...ofTimers },
+      props,
+    );
     const hasDashboard = isMonitored(props) && props.dashboard !== false;
     this.dashboard = hasDashboard ? createDashboard(this, tableName, this.relay) : undefined;
     describeForOperator(this, {
@@ -313,7 +327,7 @@ export class Outbox extends Construct {
       // LATEST can miss what is written while a new mapping starts.
       startingPosition: StartingPosition.TRIM_HORIZON,
       filters: [
-        inserts({ kind: { S: ['event'] }, status: { S: ['pending'] } }),
+        inserts({ kind: { S: ['event'] }, status: { S: this.timers ? ['pending', 'scheduled'] : ['pending'] } }),
         inserts({ kind: { S: ['heartbeat'] } }),
       ],
       batchSize: this.values.batchSize,

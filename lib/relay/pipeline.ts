@@ -12,6 +12,7 @@ import { expiry, type Table } from '../store/table.js';
 import type { Publication, Publisher, PublishFailure } from '../transport/publisher.js';
 import { type FailureCategory, planFailedAttempt } from './failed-attempts.js';
 import { publicationOf, publishAll } from './publish.js';
+import type { Timers } from './timers.js';
 
 export interface RelayDependencies {
   readonly settings: RelaySettings;
@@ -19,6 +20,8 @@ export interface RelayDependencies {
   readonly publisher: Publisher;
   readonly logger: Logger;
   readonly emitMetrics: EmitMetrics;
+  /** Only under `preciseTimers`. */
+  readonly timers?: Timers;
 }
 
 /** Fills five PutEvents calls and two marking calls exactly. */
@@ -32,7 +35,7 @@ export interface GroupResult {
   readonly unavailable: number;
 }
 
-/** Claim, publish, mark: the work of one invocation of the relay or the sweeper. None of its methods throws. */
+/** Claim, publish, mark: the work of one invocation of a function that publishes. None of its methods throws. */
 export class Pipeline {
   readonly table: Table;
   /** When to stop claiming and publishing. */

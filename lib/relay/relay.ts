@@ -18,7 +18,7 @@ const SAFE_LEASE_MS = CLOCK_SKEW_MS + 10 * SECOND;
 export function createRelay(
   dependencies: RelayDependencies,
 ): (event: DynamoDBStreamEvent, context: TimeBudget) => Promise<DynamoDBBatchResponse> {
-  const { settings, publisher, emitMetrics, dynamo } = dependencies;
+  const { settings, publisher, emitMetrics, dynamo, timers } = dependencies;
   const { system } = dynamo;
 
   async function relayGroup(pipeline: Pipeline, group: readonly InsertedEvent[]): Promise<void> {
@@ -54,6 +54,10 @@ export function createRelay(
     let firstUntried: InsertedEvent | undefined;
     await Promise.all([
       relayHeartbeats(pipeline, inserts.heartbeats),
+      timers?.announceNew(
+        pipeline,
+        inserts.events.map(({ event }) => event),
+      ),
       ...chunk(events, GROUP_SIZE).map((group) =>
         limit(async () => {
           if (firstUntried || pipeline.outOfTime) firstUntried ??= group[0];

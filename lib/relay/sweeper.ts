@@ -53,7 +53,7 @@ async function drain(pipeline: Pipeline, partitions: readonly OpenPartition[], b
 
 /** The handler that runs each minute. Sweeps may overlap, since each event is claimed before it is published. */
 export function createSweeper(dependencies: RelayDependencies): (event: unknown, context: TimeBudget) => Promise<void> {
-  const { settings, publisher, logger, emitMetrics } = dependencies;
+  const { settings, publisher, logger, emitMetrics, timers } = dependencies;
   // The heartbeat, the count of parked events and the second count only feed metrics.
   const monitored = isMonitored(settings);
 
@@ -77,9 +77,14 @@ export function createSweeper(dependencies: RelayDependencies): (event: unknown,
     const now = table.link.system.now();
     const due = new Set(counts.filter(({ status, firstDueAt }) => status !== 'parked' && firstDueAt <= now));
 
-    if (busExists) errors.push(...(await drain(pipeline, [...due], settings.maxPublishesPerSweep)));
-    else
+    if (busExists) {
+      const budget = settings.maxPublishesPerSweep;
+      const announcing = timers?.announceUpcoming(pipeline, counts, now, budget);
+      errors.push(...(await drain(pipeline, [...due], budget)));
+      await announcing;
+    } else {
       logger.error('The bus does not exist, so nothing was swept', { category: 'BUS_MISSING', bus: settings.busArn });
+    }
 
     // A claim moves a scheduled event to its shard's pending partition, and a failure may park it.
     const touched = new Set(monitored ? [...due].map(({ shard }) => shard) : []);

@@ -9,8 +9,8 @@ export const SEND_LIMITS: BatchLimits = { count: 10, bytes: 1_048_576 };
 const SEND_ATTEMPTS = 4;
 
 /** Sends one batch within `SEND_LIMITS`. Its entries can fail one by one, so it throws unless SQS took them all. */
-export function sendBatch(queue: Queue, bodies: readonly string[]): Promise<void> {
-  let Entries = bodies.map((MessageBody, index) => ({ Id: `${index}`, MessageBody }));
+export function sendBatch(queue: Queue, bodies: readonly string[], delaySeconds?: readonly number[]): Promise<void> {
+  let Entries = bodies.map((MessageBody, at) => ({ Id: `${at}`, MessageBody, DelaySeconds: delaySeconds?.[at] }));
   return retry<void>(budgetOf(queue, SEND_ATTEMPTS), async () => {
     const { Successful = [], Failed } = await request(
       queue,
