@@ -40,6 +40,10 @@ export function membersOf(bus: IEventBus): Members {
   return holder[MEMBERS];
 }
 
+export function outboxesOn(buses: readonly IEventBus[]): BusOutbox[] {
+  return buses.flatMap((bus) => membersOf(bus).outboxes);
+}
+
 export function joinAsOutbox(bus: IEventBus, outbox: BusOutbox): void {
   const { outboxes, consumers } = membersOf(bus);
   outboxes.push(outbox);

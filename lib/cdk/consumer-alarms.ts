@@ -63,7 +63,25 @@ interface Watched extends Queues {
   readonly inboxTableName: string;
   /** None if a worker polls. */
   readonly mapping: EventSourceMapping | undefined;
-  readonly ruleDimensions: Record<string, string>;
+  readonly ruleDimensions: readonly Record<string, string>[];
+}
+
+/** The queue and the delivery DLQ share a key, so one fault can shut EventBridge out of both. */
+function droppedEvents(subscription: string, dimensionsMap?: Record<string, string>): AlarmSpec {
+  return {
+    metric: new Metric({
+      namespace: 'AWS/Events',
+      metricName: 'InvocationsFailedToBeSentToDlq',
+      dimensionsMap,
+      statistic: 'Sum',
+      // A drop leaves nothing behind to count, so a long period keeps the alarm on while somebody looks.
+      period: Duration.minutes(15),
+    }),
+    threshold: 1,
+    periods: 1,
+    meaning: 'EventBridge could reach neither the queue nor its DLQ, and dropped events. Fix their key, then repair.',
+    command: `verify --subscription ${subscription}`,
+  };
 }
 
 export function consumerAlarms(
@@ -71,6 +89,7 @@ export function consumerAlarms(
   thresholds: ConsumerAlarmThresholds = {},
 ): Record<ConsumerAlarmName, AlarmSpec> {
   const dimensions = inboxDimensions(parts.inboxTableName, parts.subscription);
+  const [firstRule, ...otherRules] = parts.ruleDimensions;
   const silence = silentMinutes(thresholds.silence);
   const list = (what: string): string => `list ${what} --subscription ${parts.subscription}`;
   return {
@@ -88,21 +107,10 @@ export function consumerAlarms(
       meaning: "EventBridge could not put events in the queue. Fix the queue's policy, then redrive them.",
       command: list('dead-letters'),
     },
-    // The queue and the delivery DLQ share a key, so one fault can shut EventBridge out of both.
-    droppedEvents: {
-      metric: new Metric({
-        namespace: 'AWS/Events',
-        metricName: 'InvocationsFailedToBeSentToDlq',
-        dimensionsMap: parts.ruleDimensions,
-        statistic: 'Sum',
-        // A drop leaves nothing behind to count, so a long period keeps the alarm on while somebody looks.
-        period: Duration.minutes(15),
-      }),
-      threshold: 1,
-      periods: 1,
-      meaning: 'EventBridge could reach neither the queue nor its DLQ, and dropped events. Fix their key, then repair.',
-      command: `verify --subscription ${parts.subscription}`,
-    },
+    droppedEvents: droppedEvents(parts.subscription, firstRule),
+    ...Object.fromEntries(
+      otherRules.map((rule, index) => [`droppedEvents${index + 2}`, droppedEvents(parts.subscription, rule)]),
+    ),
     queueAge: {
       metric: parts.queue.metricApproximateAgeOfOldestMessage({ statistic: 'Maximum', period: PERIOD }),
       threshold: seconds(thresholds.queueAge, 900),

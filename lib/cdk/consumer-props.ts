@@ -6,10 +6,11 @@ import type { Construct, IConstruct } from 'constructs';
 import { OutboxError } from '../base/errors.js';
 import { DEFAULTS } from '../deployment/settings.js';
 import { isSubscription, type Subscription } from '../events/subscription.js';
-import { membersOf } from './bus-members.js';
+import { outboxesOn } from './bus-members.js';
 import { isForeign } from './buses.js';
 import { type CommonProps, commonRequirements, seconds } from './common-props.js';
 import type { ConsumerAlarmThresholds } from './consumer-alarms.js';
+import { busesOf } from './consumer-routing.js';
 import type { Inbox } from './inbox.js';
 import type { Outbox } from './outbox.js';
 import { inRange, type Requirement } from './requirements.js';
@@ -21,6 +22,12 @@ export interface ConsumerProps extends CommonProps {
   readonly subscription: Subscription;
   /** The bus that the events are published to. It may be another stack's, or imported from another account. */
   readonly bus: IEventBus;
+  /**
+   * By the type of an external event, an EventBridge pattern for its `detail`, such as
+   * `{ 'Object Created': { bucket: { name: [bucket.bucketName] } } }`.
+   * @default - every event of that source and type
+   */
+  readonly detailPatterns?: Readonly<Record<string, object>>;
   /**
    * Where `bus` is another account's, the name of the bus that is made here to receive from it. Set it if you deploy
    * this stack twice to one account and region. Changing it replaces that bus and its rule.
@@ -85,8 +92,10 @@ export interface ConsumerProps extends CommonProps {
   readonly alarmThresholds?: ConsumerAlarmThresholds;
 }
 
-/** Props for a `Consumer` whose handler may be an alias or a version, as provisioned concurrency needs. */
-export interface QualifiedConsumerProps extends Omit<ConsumerProps, 'handler'> {
+/** Props for a `Consumer` that may have several buses, or an alias or a version as its handler. */
+export interface QualifiedConsumerProps extends Omit<ConsumerProps, 'handler' | 'bus'> {
+  /** One bus, or several, such as the default bus, a partner's and an outbox's. Each gets a rule. */
+  readonly bus: IEventBus | readonly IEventBus[];
   /** What the mapping invokes. The function behind it gets the settings and grants, and must be in this stack. */
   readonly handler: LambdaFunction | IAlias | IVersion;
 }
@@ -100,7 +109,8 @@ export interface WorkerProps {
 }
 
 /** Props for a `Consumer` whose queue is polled by `startWorker`, and not by Lambda. */
-export interface WorkerConsumerProps extends Omit<ConsumerProps, 'handler' | 'maxBatchingWindow' | 'maxConcurrency'> {
+export interface WorkerConsumerProps
+  extends Omit<QualifiedConsumerProps, 'handler' | 'maxBatchingWindow' | 'maxConcurrency'> {
   /** Takes the place of `handler`. Give its container the consumer's `environment`. */
   readonly worker: WorkerProps;
 }
@@ -130,7 +140,8 @@ export function checkParts(
   handler?: IConstruct,
 ): void {
   const fn = functionBehind(handler);
-  const isBus = typeof bus?.eventBusArn === 'string';
+  const buses = busesOf({ bus });
+  const isBus = buses.length > 0 && buses.every((each) => typeof each?.eventBusArn === 'string');
   const requirements: Requirement[] = [
     [isSubscription(subscription), 'the result of defineSubscription as its subscription'],
     [fn !== undefined, 'a Function made in this app, or an alias or version of one, as its handler, or else a worker'],
@@ -139,9 +150,9 @@ export function checkParts(
       "its handler in its own stack, since the queue and the function refer to each other. Move the Consumer to the handler's stack, and pass the bus and the inbox there",
     ],
     [inbox?.table !== undefined, 'an Inbox as its inbox'],
-    [isBus, 'an event bus, such as outbox.bus, as its bus'],
+    [isBus, 'an event bus, such as outbox.bus, or a list of them, as its bus'],
     [
-      !isBus || !Resource.isOwnedResource(bus) || !isForeign(scope, bus),
+      !isBus || !buses.some((each) => Resource.isOwnedResource(each) && isForeign(scope, each)),
       "another account's bus imported with EventBus.fromEventBusArn, since CloudFormation cannot refer across accounts",
     ],
   ];
@@ -173,8 +184,8 @@ export function consumerRequirements(
   values: ReturnType<typeof consumerValues>,
   pattern: object,
 ): Requirement[] {
-  const { inbox, outbox, bus, handler } = props;
-  const retentions = membersOf(bus).outboxes.map((member) => member.eventRetentionSeconds);
+  const { inbox, outbox, handler } = props;
+  const retentions = outboxesOn(busesOf(props)).map((member) => member.eventRetentionSeconds);
   const replaySeconds = retentions.length > 0 ? Math.max(...retentions) : DEFAULTS.eventRetentionSeconds;
   const horizonSeconds = replaySeconds + DAY_SECONDS + 2 * values.deadLetterRetentionSeconds;
   const days = (count: number): string => `${Number((count / DAY_SECONDS).toFixed(2))} days`;
@@ -223,7 +234,7 @@ export function consumerRequirements(
     ],
     [
       patternLength <= PATTERN_CHARACTERS,
-      `The rule's pattern has ${patternLength} characters, and EventBridge's limit is ${PATTERN_CHARACTERS}. Split the subscription.`,
+      `The rule's pattern has ${patternLength} characters, and EventBridge's limit is ${PATTERN_CHARACTERS}. Split the subscription, or shorten its where.`,
     ],
     [
       together,

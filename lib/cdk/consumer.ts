@@ -9,10 +9,10 @@ import { OUTPUT_FORMAT, type Route } from '../deployment/outputs.js';
 import { CONSUMER_VARIABLE, type MonitorSettings, versioned } from '../deployment/settings.js';
 import type { WorkerSettings } from '../deployment/worker.js';
 import { eventPattern, routingOf } from '../events/routing.js';
+import { storedNameOf } from '../events/subscription.js';
 import { ATTENTION_INDEX } from '../store/schema.js';
 import { createAlarms, mappingMetrics } from './alarms.js';
-import { joinAsConsumer, membersOf } from './bus-members.js';
-import { sameRegion } from './buses.js';
+import { joinAsConsumer, outboxesOn } from './bus-members.js';
 import type { CommonProps } from './common-props.js';
 import { type ConsumerAlarmName, consumerAlarms } from './consumer-alarms.js';
 import {
@@ -24,18 +24,19 @@ import {
   type QualifiedConsumerProps,
   type WorkerConsumerProps,
 } from './consumer-props.js';
-import { allow, grantWiring } from './grants.js';
+import { busesOf, consumerRouting, createRules, mainBusOf, routingRequirements } from './consumer-routing.js';
+import { allow, grantBus, grantWiring } from './grants.js';
 import type { Inbox } from './inbox.js';
 import { grantResend } from './monitor-grants.js';
-import { createQueues, deliverTo, reachableByEventBridge } from './queues.js';
+import { createQueues, reachableByEventBridge } from './queues.js';
 import { requireAtSynth } from './requirements.js';
-import { everyMinute, ruleOn } from './rules.js';
+import { everyMinute } from './rules.js';
 import { addSettings, describeForOperator, functionBehind } from './settings.js';
 import { grantEraseTable, grantTable } from './tables.js';
 import { absentMapping, hostOf, refuseMapping, workerRequirements } from './worker.js';
 
 /**
- * Delivers a subscription's events from a bus to your function. It makes a rule, a queue, two dead-letter queues and
+ * Delivers a subscription's events from one or more buses to your function. It makes a rule on each, a queue, two dead-letter queues and
  * alarms, and gives the function its mapping, grants and settings. Grant the function your own tables yourself.
  *
  * Do not rename or move it once it is deployed. CloudFormation would make a new, empty queue.
@@ -57,8 +58,10 @@ import { absentMapping, hostOf, refuseMapping, workerRequirements } from './work
  * ```
  */
 export class Consumer extends Construct {
-  /** Matches the subscription's events, and sends them to the queue. */
+  /** Matches the subscription's events, and sends them to the queue. With several buses, it is the first one's. */
   readonly rule: Rule;
+  /** The rule for each bus, in their order. */
+  readonly busRules: readonly Rule[];
   /** Holds events until the handler has dealt with them. */
   readonly queue: Queue;
   /** Holds the messages that the handler gave up on. `outbox redrive` or the SQS console sends them back. */
@@ -76,7 +79,7 @@ export class Consumer extends Construct {
   readonly alarms: Readonly<Record<ConsumerAlarmName, Alarm>>;
   private readonly feed: IEventSourceMapping;
   private readonly inbox: Inbox;
-  private readonly bus: IEventBus;
+  private readonly buses: readonly IEventBus[];
   private readonly rules: Route[];
   private readonly operators: IGrantable[] = [];
   private readonly inspectors: IGrantable[] = [];
@@ -86,7 +89,7 @@ export class Consumer extends Construct {
   constructor(scope: Construct, id: string, props: ConsumerProps);
   constructor(scope: Construct, id: string, props: AnyConsumerProps) {
     super(scope, id);
-    const { subscription, bus, inbox } = props;
+    const { subscription, inbox } = props;
     const host = props.worker && hostOf(this, props);
     const handler = host ?? (props.handler as QualifiedConsumerProps['handler']);
     checkParts(this, props, handler);
@@ -98,25 +101,22 @@ export class Consumer extends Construct {
     };
     const values = consumerValues(props);
     const { maxReceiveCount, maxRetrySeconds, timeoutSeconds, batchSize } = values;
-    const routing = routingOf(subscription);
+    const buses = busesOf(props);
+    const routing = consumerRouting(props);
     const pattern = eventPattern(routing);
-    const names = { subscription: subscription.name, inboxTableName: inbox.table.tableName };
+    const names = { subscription: storedNameOf(subscription), inboxTableName: inbox.table.tableName };
     const shared: MonitorSettings = { ...names, monitoring: common.monitoring };
     this.inbox = inbox;
-    this.bus = bus;
-    inbox.subscriptions.push(subscription.name);
+    this.buses = buses;
+    inbox.subscriptions.push(names.subscription);
 
     const queues = createQueues(this, common, values);
     this.queue = queues.queue;
     this.deadLetterQueue = queues.deadLetterQueue;
     this.deliveryDeadLetterQueue = queues.deliveryDeadLetterQueue;
-    const busRule = ruleOn(this, 'Rule', bus, pattern, {
-      deadLetterQueue: this.deliveryDeadLetterQueue,
-      forwardingBusName: props.forwardingBusName,
-    });
-    const { rule, forwards, dimensions } = busRule;
-    this.rule = rule;
-    deliverTo(busRule, queues, bus, common.encryptionKey);
+    const { busRules, routes } = createRules(this, props, pattern, queues, common.encryptionKey);
+    this.busRules = busRules.map(({ rule }) => rule);
+    this.rule = this.busRules[0] as Rule;
     grantResend(inbox, this.queue, common.encryptionKey);
 
     const worker = host && { timeoutSeconds, batchSize };
@@ -138,27 +138,25 @@ export class Consumer extends Construct {
     else refuseMapping(this);
     this.feed = mapping ?? absentMapping(this);
     const input = versioned({ ...shared, queueUrl: this.queue.queueUrl, mappingId: mapping?.eventSourceMappingId });
-    this.rules = [
-      ...forwards,
-      { arn: rule.ruleArn, targetArn: this.queue.queueArn },
-      everyMinute(this, 'MonitorSchedule', inbox.monitor, { input, role: inbox.scheduleRole }),
-    ];
+    this.rules = [...routes, everyMinute(this, 'MonitorSchedule', inbox.monitor, { input, role: inbox.scheduleRole })];
 
-    const watched = { ...queues, ...names, mapping, ruleDimensions: dimensions };
+    const watched = { ...queues, ...names, mapping, ruleDimensions: busRules.map(({ dimensions }) => dimensions) };
     this.alarms = createAlarms(this, consumerAlarms(watched, props.alarmThresholds), common);
     requireAtSynth(this, () => [
       ...consumerRequirements(props, values, pattern),
       ...workerRequirements(props),
       reachableByEventBridge(queues),
-      sameRegion(this, bus),
+      ...routingRequirements(this, props),
     ]);
     describeForOperator(this, {
       dynamodbOutbox: OUTPUT_FORMAT,
       kind: 'consumer',
       path: this.node.path,
       ...names,
+      name: subscription.name === names.subscription ? undefined : subscription.name,
       ...routing,
-      busArn: bus.eventBusArn,
+      busArn: mainBusOf(buses).eventBusArn,
+      busArns: buses.length > 1 ? buses.map(({ eventBusArn }) => eventBusArn) : undefined,
       mappingId: this.feed.eventSourceMappingId,
       worker: host && true,
       rules: this.rules,
@@ -167,13 +165,8 @@ export class Consumer extends Construct {
       deadLetterQueueUrl: this.deadLetterQueue.queueUrl,
       deliveryDeadLetterQueueUrl: this.deliveryDeadLetterQueue.queueUrl,
     });
-    joinAsConsumer(bus, {
-      construct: this,
-      handler,
-      operators: this.operators,
-      inspectors: this.inspectors,
-      ...shared,
-    });
+    const member = { construct: this, handler, operators: this.operators, inspectors: this.inspectors, ...shared };
+    for (const bus of buses) joinAsConsumer(bus, member);
   }
 
   /**
@@ -185,7 +178,7 @@ export class Consumer extends Construct {
     const queues = [this.queue, this.deadLetterQueue, this.deliveryDeadLetterQueue];
     allow(grantee, ['sqs:GetQueueAttributes'], ...queues.map(({ queueArn }) => queueArn));
     this.inspectors.push(grantee);
-    for (const outbox of membersOf(this.bus).outboxes) outbox.grantInspectFor(this, grantee);
+    for (const outbox of outboxesOn(this.buses)) outbox.grantInspectFor(this, grantee);
   }
 
   /**
@@ -195,10 +188,10 @@ export class Consumer extends Construct {
    * bus's outboxes that are in this stack or the bus's. It does not allow changing or publishing those events.
    */
   grantOperate(grantee: IGrantable): void {
-    const { bus, feed } = this;
+    const { feed } = this;
     this.grantLook(grantee, 'PutItem');
     this.operators.push(grantee);
-    for (const outbox of membersOf(bus).outboxes) outbox.grantReadFor(this, grantee);
+    for (const outbox of outboxesOn(this.buses)) outbox.grantReadFor(this, grantee);
     if (feed instanceof EventSourceMapping)
       allow(grantee, ['lambda:UpdateEventSourceMapping'], feed.eventSourceMappingArn);
     this.queue.grantSendMessages(grantee);
@@ -225,10 +218,12 @@ export class Consumer extends Construct {
   }
 
   private grantLook(grantee: IGrantable, ...alsoOnInbox: string[]): void {
-    const { bus, feed: mapping, rules } = this;
+    const { feed: mapping, rules } = this;
+    const [bus, ...otherBuses] = this.buses as [IEventBus];
     const { table } = this.inbox;
     grantTable(table, grantee, ['GetItem', ...alsoOnInbox], [ATTENTION_INDEX]);
     grantWiring(grantee, { tableArn: table.tableArn, mapping, bus, rules });
+    for (const other of otherBuses) grantBus(grantee, other);
   }
 
   private equipHandler(

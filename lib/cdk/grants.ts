@@ -29,11 +29,14 @@ export function grantWiring(grantee: IGrantable, { tableArn, mapping, bus, rules
   allow(grantee, ['cloudformation:DescribeStacks'], Stack.of(mapping).stackId);
   allow(grantee, ['dynamodb:DescribeTimeToLive'], tableArn);
   allow(grantee, ['lambda:GetEventSourceMapping'], mapping.eventSourceMappingArn);
-  allow(grantee, ['events:DescribeEventBus'], bus.eventBusArn);
   allow(grantee, ['events:DescribeRule', 'events:ListTargetsByRule'], ...rules.map(({ arn }) => arn));
   // The bus's rules show which outboxes publish to it. IAM cannot limit this action to one bus.
   allow(grantee, ['events:ListRules'], '*');
+  grantBus(grantee, bus);
+}
 
+export function grantBus(grantee: IGrantable, bus: IEventBus): void {
+  allow(grantee, ['events:DescribeEventBus'], bus.eventBusArn);
   // A bus's key encrypts its rules' patterns and targets too. An imported bus does not say whether it has one.
   const key = (bus.node.defaultChild as CfnEventBus | undefined)?.kmsKeyIdentifier;
   if (key && (Token.isUnresolved(key) || key.startsWith('arn:'))) {
