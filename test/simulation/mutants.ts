@@ -1,6 +1,7 @@
 import type { Patch } from './bundle.js';
 import { HISTORY_MUTANTS } from './history/mutants.js';
 import { SAGA_MUTANTS } from './saga-mutants.js';
+import { WAITING_MUTANTS } from './waiting-mutants.js';
 
 export interface Mutant {
   readonly name: string;
@@ -188,4 +189,5 @@ export const MUTANTS: readonly Mutant[] = [
   mutant('a batch handled one event at a time', [7], 'lib/consumer/records.ts', 'pLimit(concurrency)', 'pLimit(1)'),
   ...HISTORY_MUTANTS,
   ...SAGA_MUTANTS,
+  ...WAITING_MUTANTS,
 ];

@@ -109,7 +109,7 @@ class Simulation {
     // An effect that a dead worker left counts as unknown once its lease has ended, and any retry is overdue.
     await this.#advance(world.now + 11 * MINUTE);
     deployment.relays.sweep();
-    for (const consumer of deployment.consumers) consumer.monitor();
+    for (const consumer of deployment.consumers) consumer.monitor.run();
     await this.#advance();
     checkRest(deployment);
     checkMetrics(deployment);

@@ -1,17 +1,16 @@
-import { SECOND } from '../../../lib/base/time.js';
-import { createInboxMonitor } from '../../../lib/consumer/monitor.js';
-import type { Measurements } from '../../../lib/deployment/metrics.js';
 import { routingOf } from '../../../lib/events/routing.js';
-import { createConsumer } from '../../../lib/index.js';
+import { createConsumer, type Logger } from '../../../lib/index.js';
 import type { Item } from '../../../lib/local/dynamodb/item.js';
 import type { Queue } from '../aws/queues.js';
 import { Applications } from '../checker/applications.js';
-import { Process } from '../core/process.js';
+import type { Process } from '../core/process.js';
 import type { SubscriptionName } from '../core/scenario.js';
 import { SOURCE, subscriptionOf, WRITER } from './contracts.js';
 import type { Deployment } from './deployment.js';
 import { createHandler } from './handler.js';
 import { mapQueue } from './mapping.js';
+import { SimulatedMonitor } from './monitor.js';
+import { WaitingSettings } from './waiting.js';
 
 /** What the `Consumer` construct deploys for one subscription: its rule, queues, mapping and monitor. */
 export class SimulatedConsumer {
@@ -19,7 +18,7 @@ export class SimulatedConsumer {
   readonly deadLetters: Queue;
   readonly undelivered: Queue;
   readonly record: Applications;
-  readonly metrics: Measurements = {};
+  readonly monitor: SimulatedMonitor;
 
   constructor(
     private readonly deployment: Deployment,
@@ -31,11 +30,17 @@ export class SimulatedConsumer {
     this.deadLetters = queues.create(`${name}-dlq`);
     this.undelivered = queues.create(`${name}-undelivered`);
     this.queue = queues.create(`${name}-queue`, this.deadLetters);
+    this.monitor = new SimulatedMonitor(deployment, this);
+    const waiting = new WaitingSettings(world, {
+      subscription: name,
+      inboxTableName: 'inbox',
+      queueUrl: this.queue.url,
+    });
 
     this.queue.onSend = (message) => record.arrived(message);
-    this.queue.onDeadLetter = ({ eventId, troubled }) => {
+    this.queue.onDeadLetter = (message) => {
       world.reach('message dead-lettered');
-      if (troubled) record.exhausted.add(eventId);
+      if (message.troubled && !waiting.couldHaveWaited(message)) record.exhausted.add(message.eventId);
     };
     this.undelivered.onSend = (message) => {
       record.arrived(message);
@@ -44,7 +49,9 @@ export class SimulatedConsumer {
     for (const queue of [this.deadLetters, this.undelivered]) {
       queue.onExpire = ({ eventId }) => record.forgotten.add(eventId);
     }
-    mapQueue(world, this.queue, name, (process) => this.#load(process));
+    mapQueue(world, this.queue, name, (process) =>
+      waiting.wrap(process.logger, (logger) => this.#load(process, logger)),
+    );
   }
 
   subscribe(): void {
@@ -75,26 +82,7 @@ export class SimulatedConsumer {
     );
   }
 
-  monitor(): void {
-    const { world, network } = this.deployment;
-    const process = new Process(world, 'monitor', 30 * SECOND);
-    const link = (service: 'dynamodb' | 'sqs') => ({
-      client: network.client(process, service, 1),
-      own: true,
-      timeoutMs: 3000,
-      system: process.system,
-    });
-    const services = {
-      dynamo: link('dynamodb'),
-      sqs: () => link('sqs'),
-      lambda: () => link('sqs'),
-      logger: process.logger,
-    };
-    const monitor = createInboxMonitor(services, (_dimensions, measured) => void Object.assign(this.metrics, measured));
-    process.invoke(() => monitor({ inboxTableName: 'inbox', subscription: this.name }, process.context));
-  }
-
-  #load(process: Process) {
+  #load(process: Process, logger: Logger) {
     const { deployment, queue } = this;
     const { world, network } = deployment;
     const { subscription } = this.record;
@@ -106,7 +94,7 @@ export class SimulatedConsumer {
       queueUrl: queue.url,
       maxReceiveCount: world.scenario.maxReceiveCount,
       outbox: WRITER,
-      logger: process.logger,
+      logger,
     });
   }
 }

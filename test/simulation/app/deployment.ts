@@ -36,7 +36,12 @@ export class Deployment {
     this.network = new Network(world, { dynamodb: dynamo, bus, sqs: queues, s3: new Bucket(), provider });
     this.relays = new Relays(this);
     this.consumers = world.scenario.subscriptions.map((name) => new SimulatedConsumer(this, name));
-    dynamo.watchers.push(this.truth, this.publications, this.relays, ...this.consumers.map(({ record }) => record));
+    dynamo.watchers.push(
+      this.truth,
+      this.publications,
+      this.relays,
+      ...this.consumers.flatMap(({ record, monitor }) => [record, monitor]),
+    );
   }
 
   /** The ids of the parked events. */

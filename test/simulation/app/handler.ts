@@ -1,10 +1,17 @@
 import { HOUR, MINUTE, SECOND, within } from '../../../lib/base/time.js';
-import { type ConsumerTransaction, type Effect, type NewEvent, PermanentError } from '../../../lib/index.js';
+import {
+  type ConsumerTransaction,
+  type Effect,
+  type NewEvent,
+  PermanentError,
+  RetryLaterError,
+} from '../../../lib/index.js';
 import type { Json } from '../../../lib/local/wire.js';
 import { MARKER_RETENTION_MS } from '../checker/applications.js';
 import { DECLINED } from '../checker/effects.js';
 import type { Fact } from '../checker/truth.js';
 import type { Process } from '../core/process.js';
+import { START } from '../core/world.js';
 import type { SimulatedConsumer } from './consumer.js';
 import { Echoed, type EffectKind } from './contracts.js';
 import type { Deployment } from './deployment.js';
@@ -52,6 +59,16 @@ export function createHandler(deployment: Deployment, consumer: SimulatedConsume
     };
   }
 
+  /** One event in eight of the first storm needs a service that is down. That is no fault of the event's. */
+  function callDownstream({ id, committedAt }: Fact): void {
+    const { waiting, downstreamMs, stormMs } = world.scenario;
+    const number = Number(id.replace(/\D/g, ''));
+    if (waiting === 'none' || number % 8 > 0 || committedAt > START + stormMs || world.now >= START + downstreamMs)
+      return;
+    if (waiting === 'retrying' && number % 16 === 0) throw new Error('The service is down');
+    throw new RetryLaterError('The service is down', { afterSeconds: world.random.pick([undefined, 20, 300]) });
+  }
+
   function echoOf({ data, envelope }: Fact): NewEvent {
     const eventId = world.id('e');
     const options =
@@ -71,6 +88,7 @@ export function createHandler(deployment: Deployment, consumer: SimulatedConsume
     if (defect === 'throws') throw new Error('A bug in the handler');
     if (defect === 'permanent') throw new PermanentError('The handler refuses this event');
     if (defect === 'hangs') await new Promise(() => {});
+    callDownstream(fact);
 
     const effect = name === 'tally' ? undefined : data.effect;
     const operation = `${name}/${event.operationId ?? id}`;

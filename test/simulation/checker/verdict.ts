@@ -43,7 +43,8 @@ export function checkMetrics(deployment: Deployment): void {
   };
   compare('ParkedEvents', relays.metrics.ParkedEvents, deployment.parked().length);
   for (const consumer of consumers) {
-    const { name, metrics } = consumer;
+    const { name } = consumer;
+    const { metrics } = consumer.monitor;
     compare(`HeldEvents of ${name}`, metrics.HeldEvents, consumer.items('held').length);
     compare(`FailedEvents of ${name}`, metrics.FailedEvents, consumer.items('failure').length);
     compare(`UnknownEffects of ${name}`, metrics.UnknownEffects, consumer.unsettledEffects().length);

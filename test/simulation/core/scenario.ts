@@ -40,6 +40,9 @@ export type ServiceName = 'dynamodb' | 'bus' | 'sqs' | 's3' | 'provider';
 export const SUBSCRIPTION_NAMES = ['billing', 'tally', 'timeline', 'latecomer', 'snapshot'] as const;
 export type SubscriptionName = (typeof SUBSCRIPTION_NAMES)[number];
 
+/** Longer than any storm, stall and outage together, so that only a bad event uses it up. */
+export const MAX_RETRY_SECONDS = 7200;
+
 export type Scenario = ReturnType<typeof drawScenario>;
 
 /** Each seed leaves out some faults and features altogether, which lets the others reach states that a mix hides. */
@@ -77,6 +80,10 @@ export function drawScenario(random: Random) {
     batchingMs: random.pick([0, 200, 2000]),
     handlerTimeoutMs: random.pick([6, 15, 30]) * SECOND,
     maxReceiveCount: random.pick([4, 8]),
+    /** What the construct tells its function: nothing, as the release did; that events can wait; or `maxRetryTime` too. */
+    waiting: random.pick(['none', 'default', 'default', 'retrying', 'retrying'] as const),
+    /** For how long from the start a service that some handlers need is down. It can outlast the storm. */
+    downstreamMs: random.pick([0, 1, 1]) * random.scale(2 * MINUTE, 40 * MINUTE),
     maxPublishAttempts: random.pick([2, 4]),
     maxPublishSeconds: random.pick([240, 259_200]),
     maxPublishesPerSweep: random.pick([40, 30_000]),
