@@ -22,6 +22,8 @@ export class Applications {
   readonly exhausted = new Set<string>();
   /** What a dead-letter queue forgot, because nobody came for 14 days. */
   readonly forgotten = new Set<string>();
+  /** What was applied by a commit that was sent before its event began to wait, and its message went. */
+  readonly committedLate = new Set<string>();
   /** By order: how far an operator asked to skip, and how far one did. */
   readonly maySkipTo = new Map<string, number>();
   readonly skippedTo = new Map<string, number>();
@@ -60,6 +62,9 @@ export class Applications {
     for (const { tableName, keys, oldItem, newItem } of changes) {
       const [kind, name, , id, order] = keys.pk.S.split('#');
       if (tableName !== 'inbox' || name !== this.subscription.name || !newItem) continue;
+      if (oldItem?.wait && Number(newItem.at?.N) < Number(oldItem.lastError.M.at.N) + world.scenario.skewMs) {
+        if (oldItem.lastError.M.category.S !== 'OUTCOME_UNKNOWN') this.committedLate.add(id);
+      }
       if (kind === 'held') world.reach('event held');
       else if (kind === 'cursor') this.#cursorMoved(order, oldItem, newItem, changes.length === 1);
       else if (newItem.outcome?.S === 'discarded') {

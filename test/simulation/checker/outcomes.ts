@@ -55,6 +55,12 @@ export class Outcomes {
       ) {
         return 'a message of its order used up its receives';
       }
+      if (
+        next &&
+        history.some((other) => record.committedLate.has(other.id) && versionOf(other) === this.#cursor(order))
+      ) {
+        return 'a commit landed after its event had begun to wait';
+      }
       if (record.skipsCutShort.has(order) && record.skippedTo.get(order) === this.#cursor(order))
         return 'a skip was cut short';
       if (next && versionOf(next) < versionOf(fact)) return 'an earlier version has not been applied';
