@@ -33,7 +33,7 @@ const place = (result) => `${CONTRACTS}
 const outbox = require(${built('lib/index.js')}).createOutbox();
 exports.handler = async () => [${result}, await outbox.commit({ idempotencyKey: 'k', events: [exports.Placed.create({ card: 'c-42' })] })];`;
 
-const count = (statement) => `import { createConsumer } from ${built('esm/lib/index.js')};
+const count = (statement) => `import { createConsumer, RetryLaterError } from ${built('esm/lib/index.js')};
 import { counts } from './contracts.js';
 export const handler = createConsumer(counts, { placed: ({ data }: { data: { card: string } }) => {
   ${statement};
@@ -84,6 +84,14 @@ test('dev --watch reloads code and stacks, keeps data, shows whole errors, retri
 
   save('count.ts', count('('));
   expect((await next('problem')).detail).toContain('count.ts:4');
+  save('count.ts', count("console.error('later'); throw new RetryLaterError('Closed', { afterSeconds: 3600 })"));
+  await next('reloaded');
+  dev.stdin.write('retry\n');
+  await next('retry');
+  await next('log', { line: 'later' });
+  // This settles, so the event is in the inbox by its end.
+  dev.stdin.write('advance 0s\n');
+  await next('advance');
   save('count.ts', count("console.error('counted')"));
   await next('reloaded');
   dev.stdin.write('retry\n');

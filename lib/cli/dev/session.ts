@@ -1,4 +1,5 @@
 import { resolve } from 'node:path';
+import { isOutboxError } from '../../base/errors.js';
 import type { LocalAws } from '../../local/index.js';
 import type { Runtime } from '../../local/runtime.js';
 import { startRuntime } from '../../local/start.js';
@@ -6,6 +7,7 @@ import { writeOutputsFile } from '../outputs-file.js';
 import type { Terminal } from '../terminal.js';
 import { type DevFlags, FLAG_ADVICE } from './flags.js';
 import { functionUrls } from './function-urls.js';
+import { currentOperator } from './operator.js';
 import type { Printer } from './printer.js';
 import { type Controls, PROMPT_HELP } from './prompt.js';
 import { loadStandIns } from './stand-ins.js';
@@ -73,8 +75,17 @@ export class Session implements Controls {
     return changed;
   }
 
-  retry(): Promise<number> {
-    return this.runtime.retryNow();
+  async retry(): Promise<number> {
+    const queued = await this.runtime.retryNow();
+    try {
+      // An event that waits in an inbox has no message in any queue.
+      const operator = currentOperator(this.aws)();
+      return queued + (await operator.retry({ all: true, only: 'waiting', actor: 'outbox dev' })).changed;
+    } catch (error) {
+      // The app has no consumer.
+      if (isOutboxError(error, 'NOT_FOUND')) return queued;
+      throw error;
+    }
   }
 
   async advance(ms: number, step: number): Promise<void> {
