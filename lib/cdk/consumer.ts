@@ -233,13 +233,15 @@ export class Consumer extends Construct {
   ): void {
     const sequential = subscription.ordering?.mode === 'sequential';
     const actions = ['GetItem', 'PutItem', 'UpdateItem', 'ConditionCheckItem', ...(sequential ? ['DeleteItem'] : [])];
-    grantTable(inbox.table, handler, actions);
+    const batchReads = subscription.ordering && true;
+    grantTable(inbox.table, handler, batchReads ? [...actions, 'BatchGetItem'] : actions);
     this.queue.grantConsumeMessages(handler);
     // It hands held events back to its own queue.
     if (sequential) this.queue.grantSendMessages(handler);
     outbox?.grantWrite(handler);
     const settings: WorkerSettings = {
       ...known,
+      batchReads,
       markerRetentionSeconds: inbox.markerRetentionSeconds,
       queueUrl: this.queue.queueUrl,
       outboxTableName: outbox?.table.tableName,

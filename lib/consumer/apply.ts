@@ -14,6 +14,7 @@ import { commitPlan } from '../writer/commit.js';
 import { isConflict } from '../writer/outbox.js';
 import { planChanges } from '../writer/plan.js';
 import type { Changes } from '../writer/staging.js';
+import { withHints } from './backoff.js';
 import { COMMIT_ATTEMPTS, DeliveryCommits } from './batch-commits.js';
 import { DEAD_LETTER, type Delivery, type Outcome } from './delivery.js';
 import { DeliveryEffects } from './effects.js';
@@ -23,8 +24,6 @@ import type { Route } from './handlers.js';
 import type { Invocation } from './invocation.js';
 import { LateWork, logLostWork } from './late-work.js';
 import type { Consumer } from './process.js';
-
-export { COMMIT_ATTEMPTS };
 
 const HANDLER_RUNS = 5;
 const MAX_ARTIFACT_BYTES = 67_108_864;
@@ -148,16 +147,13 @@ async function runAndCommit(
         changes,
         outcome,
         [...runs.actions(), ...effects.guards()],
-        {
-          late,
-          commits,
-        },
+        { late, commits },
       );
     } catch (error) {
       late.end(isOutboxError(error, 'OUTCOME_UNKNOWN') ? 'committed' : 'dropped');
       late.check();
       // The handler decided on a stale read. Another run reads afresh, and may decide otherwise.
-      if (isConflict(error)) return againOrThrow(error);
+      if (isConflict(error)) return againOrThrow(withHints(error as OutboxError, { contended: commits.lostRace }));
       throw error;
     }
     late.end(applied.status === outcome ? 'committed' : 'dropped');

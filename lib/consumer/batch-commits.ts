@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Connection } from '../base/requests.js';
 import { sumOf } from '../store/increments.js';
-import { TableKeys, tableOf } from '../store/item-names.js';
+import { conditionOf, TableKeys, tableOf } from '../store/item-names.js';
 import { type Action, runTransaction, type TransactionResult } from '../store/transaction.js';
 import { type Member, MergedCommit, type Verdict } from './merged-commit.js';
 import { Turn, Turns } from './turns.js';
@@ -48,6 +48,8 @@ export class DeliveryCommits {
   /** Tables with an unknown key on which a `Put` met another writer. The whole table then stands for its item. */
   readonly #contested = new Set<string>();
   #lastRefused?: readonly unknown[];
+  /** Whether its last two refusals were of different conditions, which shows that others keep changing the item. */
+  lostRace = false;
 
   constructor(private readonly batch: BatchCommits) {}
 
@@ -118,8 +120,9 @@ export class DeliveryCommits {
    * overtake it again. A condition that fails twice unchanged came from no read, and holds nobody up.
    */
   async #keepTurnIfStale(member: Member, { failed }: TransactionResult): Promise<void> {
-    const refused = [...failed.keys()].map((position) => member.actions[position]);
+    const refused = [...failed.keys()].map((position) => conditionOf(member.actions[position] as Action));
     const stale = failed.size > 0 && !failed.has(0) && !isDeepStrictEqual(refused, this.#lastRefused);
+    this.lostRace = stale && this.#lastRefused !== undefined;
     this.#lastRefused = refused;
     if (!stale) return this.end();
     this.#contest(member, failed.keys());

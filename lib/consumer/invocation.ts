@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import type { Context } from 'aws-lambda';
 import { SECOND, timedOut, within } from '../base/time.js';
 import type { Inbox } from '../store/attention.js';
+import { GatheredReads } from '../store/gathered-reads.js';
 import { type Queue, queueUrlOf } from '../transport/queue.js';
 import { BatchCommits } from './batch-commits.js';
 import type { Consumer } from './process.js';
@@ -28,6 +29,8 @@ export interface Invocation {
   /** The same inbox for recording what happened, until just before Lambda's own deadline. */
   readonly bookkeeping: Inbox;
   readonly commits: BatchCommits;
+  /** For the cursors and held events of the batch's aggregates. */
+  readonly reads: GatheredReads;
   /** The consumer's own queue. */
   queue(): Queue;
   readonly time: InvocationTime;
@@ -62,6 +65,7 @@ export async function withInvocation<Result>(
     inbox,
     bookkeeping,
     commits: new BatchCommits(inbox),
+    reads: new GatheredReads(),
     queue: () => ({
       url: settings.queueUrl ?? queueUrlOf(queueArn),
       link: consumer.sqs(),

@@ -17,12 +17,14 @@ import {
   streamOf,
 } from '../store/cursors.js';
 import { storableJson } from '../store/envelopes.js';
+import type { ReadItem } from '../store/gathered-reads.js';
 import { isWaiting, mayBeForgotten, readMarker } from '../store/markers.js';
 import { type Action, commitActions, contention, failedRead } from '../store/transaction.js';
 import { deleteWait } from '../store/waiting.js';
 import { sendMessage } from '../transport/queue.js';
-import { type Applied, applyEvent, COMMIT_ATTEMPTS, markOnly } from './apply.js';
+import { type Applied, applyEvent, markOnly } from './apply.js';
 import { retryFor, withHints } from './backoff.js';
+import { COMMIT_ATTEMPTS } from './batch-commits.js';
 import { comesAgain, type Delivery, logFields, type Outcome, TRY_SOON } from './delivery.js';
 import { settleFailure } from './failures.js';
 import type { Invocation } from './invocation.js';
@@ -67,6 +69,7 @@ class AggregateRun {
     private readonly invocation: Invocation,
     private readonly ordering: Ordering,
     private readonly stream: Stream,
+    private readonly read?: ReadItem,
   ) {}
 
   async run(deliveries: readonly Delivery[]): Promise<Map<Delivery, Outcome>> {
@@ -108,7 +111,7 @@ class AggregateRun {
    */
   private async freedSinceHold(): Promise<boolean> {
     if (this.awaited === undefined) return false;
-    this.cursor = await readCursor(this.invocation.bookkeeping, this.stream);
+    this.cursor = await readCursor(this.invocation.bookkeeping, this.stream, this.read);
     return (this.cursor.version ?? -1) >= this.awaited;
   }
 
@@ -116,11 +119,11 @@ class AggregateRun {
   private async drain(queuedVersions: ReadonlySet<number>): Promise<void> {
     const { bookkeeping } = this.invocation;
     for (let last: number | undefined; ; ) {
-      this.cursor ??= await readCursor(bookkeeping, this.stream);
+      this.cursor ??= await readCursor(bookkeeping, this.stream, this.read);
       const { version } = this.cursor;
       if (version === undefined || version === last) return;
       last = version;
-      const held = await readHeld(bookkeeping, this.stream, version);
+      const held = await readHeld(bookkeeping, this.stream, version, this.read);
       if (!held) return;
       const delivery = { ...parseKept(held.envelope), attempt: 1 };
       if (queuedVersions.has(versionOf(delivery.envelope))) return;
@@ -148,7 +151,7 @@ class AggregateRun {
     const { inbox } = this.invocation;
     const budget = { deadline: inbox.deadline, system: this.consumer.system, maxAttempts: MAX_OVERTAKES };
     return retry<Outcome>(budget, async () => {
-      this.cursor ??= await readCursor(inbox, this.stream).catch(failedRead);
+      this.cursor ??= await readCursor(inbox, this.stream, this.read).catch(failedRead);
       const outcome = await this.place(delivery, this.cursor);
       if (outcome.status !== 'overtaken') return outcome;
       this.cursor = undefined;
@@ -270,7 +273,7 @@ export function handleOrdered(
   ordering: Ordering,
   deliveries: readonly Delivery[],
 ): Promise<Map<Delivery, Outcome>> {
-  return new AggregateRun(consumer, invocation, ordering, streamOf(deliveries[0]?.envelope as Envelope)).run(
-    deliveries,
-  );
+  const stream = streamOf(deliveries[0]?.envelope as Envelope);
+  const run = (read?: ReadItem) => new AggregateRun(consumer, invocation, ordering, stream, read).run(deliveries);
+  return consumer.settings.batchReads ? invocation.reads.join(run) : run();
 }

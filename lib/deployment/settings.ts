@@ -55,6 +55,8 @@ export interface ConsumerSettings extends MonitoringSettings {
   readonly maxReceiveCount?: number;
   /** The inbox's monitor sends waiting events back to the queue. Release 1.0.0's did not. */
   readonly waits?: boolean;
+  /** The function may call `BatchGetItem` on the inbox. Release 1.0.0 did not grant it. */
+  readonly batchReads?: boolean;
   /** The construct's `maxRetryTime`. */
   readonly maxRetrySeconds?: number;
   readonly outboxTableName?: string;

@@ -2,6 +2,7 @@ import type { Put } from '@aws-sdk/client-dynamodb';
 import type { Envelope } from '../events/envelope.js';
 import { attentionEntries, attentionKey, type Inbox } from './attention.js';
 import type { AuditStamp } from './audit.js';
+import type { ReadItem } from './gathered-reads.js';
 import { joinKey, splitKey } from './keys.js';
 import { putStamped } from './stamped.js';
 import { fromItem, getItem, keyOf, onlyIf, toItem, updateOf } from './table.js';
@@ -49,8 +50,8 @@ export function parseHeldKey(pk: string): { stream: Stream; previousVersion: num
   return { stream: { source, type, id }, previousVersion: Number(previousVersion) };
 }
 
-export async function readCursor(inbox: Inbox, stream: Stream): Promise<Cursor> {
-  return fromItem<Cursor>(await getItem(inbox, cursorKey(inbox.subscription, stream))) ?? {};
+export async function readCursor(inbox: Inbox, stream: Stream, read: ReadItem = getItem): Promise<Cursor> {
+  return fromItem<Cursor>(await read(inbox, cursorKey(inbox.subscription, stream))) ?? {};
 }
 
 function unmoved({ version, startAfter }: Cursor) {
@@ -116,8 +117,13 @@ export function releaseHeld(inbox: Inbox, envelope: Envelope): Action[] {
 }
 
 /** The event that waits for `previousVersion`, if there is one. */
-export async function readHeld(inbox: Inbox, stream: Stream, previousVersion: number): Promise<HeldItem | undefined> {
-  return fromItem(await getItem(inbox, heldKey(inbox.subscription, stream, previousVersion)));
+export async function readHeld(
+  inbox: Inbox,
+  stream: Stream,
+  previousVersion: number,
+  read: ReadItem = getItem,
+): Promise<HeldItem | undefined> {
+  return fromItem(await read(inbox, heldKey(inbox.subscription, stream, previousVersion)));
 }
 
 /** All of an aggregate's held events share a shard, whatever their source, so that `skip` reads only that one. */

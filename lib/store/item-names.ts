@@ -1,14 +1,20 @@
-import type { TransactWriteItem } from '@aws-sdk/client-dynamodb';
+import type { Put, TransactWriteItem, Update } from '@aws-sdk/client-dynamodb';
 import type { Item } from './table.js';
 import type { Action } from './transaction.js';
 
-function partsOf(action: Action): { TableName?: string; Key?: Item; Item?: Item } {
+function partsOf(action: Action): Partial<Put & Update> {
   const { Put, Update, Delete, ConditionCheck } = action as TransactWriteItem;
   return Put ?? Update ?? Delete ?? ConditionCheck ?? {};
 }
 
 export function tableOf(action: Action): string {
   return partsOf(action).TableName as string;
+}
+
+/** The action's condition with the values that it uses, for comparing with another's. */
+export function conditionOf(action: Action): unknown[] {
+  const { ConditionExpression = '', ExpressionAttributeValues: values } = partsOf(action);
+  return [ConditionExpression, ConditionExpression.match(/:\w+/g)?.map((name) => values?.[name])];
 }
 
 /** A text that is the same for all actions on one item. Nothing if `item` lacks one of `keyNames`. */

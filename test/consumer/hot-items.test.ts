@@ -1,9 +1,10 @@
-import { beforeAll, describe, expect, it } from 'vitest';
+import { beforeAll, describe, expect, it, vi } from 'vitest';
 import { createConsumer } from '../../lib/index.js';
 import { runHandler } from '../../lib/testing.js';
 import { Changed, Echoed, subscriptions } from '../support/contracts.js';
 import { envelopeOf, localConsumer, unique } from '../support/deliveries.js';
 import { useFixture } from '../support/fixture.js';
+import { waitingConsumer } from '../support/waiting.js';
 
 const t = useFixture({ local: { conflicts: true } });
 const COMMIT = { action: 'TransactWriteItems' };
@@ -51,6 +52,21 @@ describe('commits that share an item', () => {
       tx.write({ Put: { TableName, Item: { pk, total: seen + 1 }, ConditionExpression: '#t = :seen', ...values } });
     });
     expect([failed, await total(pk)]).toEqual([[], 20]);
+  });
+
+  it.each([
+    ['wait in the inbox if other writers keep winning', (run) => run, 'waiting'],
+    ['fail if their condition never changes', () => 1, 'failure'],
+  ])('%s', async (_name, expected, state) => {
+    let runs = 0;
+    const check = { TableName, Key: { pk: unique() }, ConditionExpression: 'revision = :seen' };
+    const consumer = waitingConsumer(t, (tx) =>
+      tx.write({ ConditionCheck: { ...check, ExpressionAttributeValues: { ':seen': expected(++runs) } } }),
+    );
+    const [event] = batchOf(1);
+    await consumer.deliver(event, { attempt: 7 });
+    vi.unstubAllEnvs();
+    expect(await consumer.state(event)).toBe(state);
   });
 
   it("number one aggregate's events without a storm", async () => {
