@@ -1,5 +1,6 @@
 import { HOUR, MINUTE, SECOND } from '../../lib/base/time.js';
 import { Deployment } from './app/deployment.js';
+import { sendExternal } from './app/external.js';
 import { Operators } from './app/operators.js';
 import { Producers } from './app/producers.js';
 import { Sagas } from './app/sagas.js';
@@ -72,6 +73,7 @@ class Simulation {
       if (left > 0) scheduler.after(Math.max(0, end - world.now) * Math.min(1, (8 * random.next()) / left), produce);
     };
     scheduler.after(0, produce);
+    for (let count = scenario.external ? events / 3 : 0; count > 0; count--) sometime(() => sendExternal(deployment));
     for (let count = 0; count < scenario.outages; count++) {
       sometime(() => deployment.network.startOutage(random.pick(SERVICES), random.scale(SECOND, 6 * MINUTE)));
     }

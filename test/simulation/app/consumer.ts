@@ -57,7 +57,9 @@ export class SimulatedConsumer {
   subscribe(): void {
     const { queue, undelivered } = this;
     this.deployment.world.log?.(`${this.name} subscribes`);
-    this.deployment.bus.rules.push({ routing: routingOf(this.record.subscription), queue, undelivered });
+    const routing = routingOf(this.record.subscription);
+    const where = routing.where && { tenant: ['ours', 'dropped'] };
+    this.deployment.bus.rules.push({ routing: { ...routing, where }, queue, undelivered });
   }
 
   cursorOf(order: string): number | undefined {

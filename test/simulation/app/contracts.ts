@@ -1,4 +1,4 @@
-import { defineEvent, defineSubscription, type Subscription } from '../../../lib/index.js';
+import { defineEvent, defineExternalEvent, defineSubscription, type Subscription } from '../../../lib/index.js';
 import type { Scenario, SubscriptionName } from '../core/scenario.js';
 
 /** What the bus does with a bad event: refuses it, fails it with no reason, or fails its whole call. */
@@ -34,10 +34,25 @@ export const OrderChanged = define('order.changed');
 /** In no ordered subscription, so it only moves a sequential cursor. */
 export const OrderViewed = define('order.viewed');
 
-export function subscriptionOf(name: SubscriptionName, { startWaitSeconds }: Scenario): Subscription {
+export const Shipped = defineExternalEvent({
+  source: SOURCE,
+  type: 'shipped',
+  schema,
+  id: ({ detail }) => (detail as { eventId: string }).eventId,
+  metadata: ({ detail }) => ({ tenant: tenantOf((detail as { eventId: string }).eventId) }),
+});
+
+/** Most events are of `ours`. The rule also lets `dropped` through, as during a deploy. */
+export function tenantOf(eventId: string): string {
+  return ['dropped', 'unrouted'][Number(eventId.slice(1)) % 7] ?? 'ours';
+}
+
+export function subscriptionOf(name: SubscriptionName, { startWaitSeconds, external }: Scenario): Subscription {
   const aggregate = 'order';
   const definitions: Record<SubscriptionName, Omit<Subscription, 'name'>> = {
-    billing: { events: [Noted, OrderViewed] },
+    billing: external
+      ? { events: [Noted, OrderViewed, Shipped], where: { tenant: ['ours'] } }
+      : { events: [Noted, OrderViewed] },
     tally: { events: [Noted, Echoed] },
     timeline: { events: [OrderChanged], ordering: { aggregate, mode: 'sequential', start: 'first' } },
     latecomer: { events: [OrderChanged], ordering: { aggregate, mode: 'sequential', start: 'any', startWaitSeconds } },

@@ -79,7 +79,7 @@ export function createHandler(deployment: Deployment, consumer: SimulatedConsume
   }
 
   return async (event: Json, tx: ConsumerTransaction) => {
-    const fact = truth.events.get(event.eventId) as Fact;
+    const fact = truth.events.get(event.data.eventId ?? event.eventId) as Fact;
     const { id, data } = fact;
     if (JSON.stringify(event.data) !== JSON.stringify(data)) {
       world.violate('guarantee 4', id, `${name} was given another payload for ${id}`);

@@ -8,6 +8,7 @@ import { createOperator, type Operator } from '../../../lib/operator/index.js';
 import { Process } from '../core/process.js';
 import type { SimulatedConsumer } from './consumer.js';
 import type { Deployment } from './deployment.js';
+import { hasUnnamedLetter } from './external.js';
 import { BUS_ARN } from './relays.js';
 
 const reason = 'simulated';
@@ -94,6 +95,7 @@ export class Operators {
       const effects = this.#unknownEffects(consumer);
       const held = this.#heldOrders(consumer);
       if (effects.length > 0) for (const effect of effects) this.#resolve(consumer, effect, true);
+      else if (hasUnnamedLetter(this.deployment, consumer)) this.#run('redrive', { all: true, subscription });
       else if (failed.some(incurable)) this.#discardFailed(consumer, failed.filter(incurable));
       else if (failed.length > 0) this.#run('redrive', { all: true, subscription, force: round > 0 });
       else if (held.length > 0 && parked.length === 0) {

@@ -10,6 +10,7 @@ import {
   Noted,
   OrderChanged,
   OrderViewed,
+  tenantOf,
   WRITER,
 } from './contracts.js';
 import type { Deployment } from './deployment.js';
@@ -88,7 +89,10 @@ export class Producers {
     const { world } = this.deployment;
     const eventId = world.id('e');
     const text = world.random.chance(0.05) ? eventId.padEnd(WRITER.payloadThresholdBytes, '.') : eventId;
-    return definition.create({ text, ...this.#data(), ...data }, { eventId, ...options });
+    return definition.create(
+      { text, ...this.#data(), ...data },
+      { eventId, metadata: { tenant: tenantOf(eventId) }, ...options },
+    );
   }
 
   #orderEvent(id: string, version: number | 'next', data?: Partial<Data>, allowGap?: boolean): NewEvent {

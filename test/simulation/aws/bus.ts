@@ -1,4 +1,5 @@
 import { MINUTE } from '../../../lib/base/time.js';
+import { covers } from '../../../lib/events/arrivals.js';
 import type { Envelope } from '../../../lib/events/envelope.js';
 import { OWN_SOURCE } from '../../../lib/events/heartbeat.js';
 import { isRouted, type Routing } from '../../../lib/events/routing.js';
@@ -40,6 +41,15 @@ export class Bus implements Service {
     if (spoilt || Entries.length > 10) throw invalid('1 validation error detected');
     const results = Entries.map((entry: Json, index: number) => this.#put(entry, envelopes[index]));
     return { Entries: results, FailedEntryCount: results.filter((result: Json) => result.ErrorCode).length };
+  }
+
+  /** Takes an event from a producer that has no outbox. */
+  putExternal(event: Json): void {
+    this.world.log?.(`the bus accepts ${event.detail.eventId} as ${event.id}`);
+    for (const rule of this.rules) {
+      const matches = rule.routing.external?.some((type) => covers(type, event.source, event['detail-type']));
+      if (matches) this.#deliver(rule, JSON.stringify(event));
+    }
   }
 
   #put(entry: Json, envelope: Envelope): Json {

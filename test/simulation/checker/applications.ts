@@ -42,7 +42,9 @@ export class Applications {
   ) {}
 
   wants({ envelope }: Fact): boolean {
-    return this.subscription.events.some(({ type }) => type === envelope.eventType);
+    const { events, where } = this.subscription;
+    if (where && !where.tenant.includes(envelope.metadata?.tenant as string)) return false;
+    return events.some(({ type }) => type === envelope.eventType);
   }
 
   /** The order whose sequence the event is part of, in this subscription. */
@@ -86,6 +88,7 @@ export class Applications {
     const { name } = this.subscription;
     const earlier = this.appliedAt.get(id);
     world.reach(`applied by ${name}`);
+    if (!this.wants(fact)) world.violate('guarantee 4', id, `${name} applied ${id}, which it does not subscribe to`);
     if (earlier !== undefined) {
       // Forcing admits a second application, but only once the marker has had its time.
       const forgotten = world.now - fact.availableAt >= MARKER_RETENTION_MS - world.scenario.skewMs;

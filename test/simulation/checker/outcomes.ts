@@ -24,7 +24,7 @@ export class Outcomes {
     if (record.appliedAt.has(fact.id) || !record.delivered.has(fact.id)) return true;
     if (record.discarded.has(fact.id)) return true;
     const order = record.orderOf(fact);
-    if (order === undefined) return false;
+    if (order === undefined) return !record.wants(fact);
     const version = versionOf(fact);
     if (record.subscription.ordering?.mode === 'latest') return version < (record.lastApplied.get(order) ?? -1);
     if (version > this.#cursor(order)) return false;

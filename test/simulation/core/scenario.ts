@@ -87,5 +87,7 @@ export function drawScenario(random: Random) {
     maxPublishAttempts: random.pick([2, 4]),
     maxPublishSeconds: random.pick([240, 259_200]),
     maxPublishesPerSweep: random.pick([40, 30_000]),
+    /** `billing` also takes external events, and only those of one tenant. */
+    external: subscriptions.includes('billing') && random.chance(0.6),
   };
 }
