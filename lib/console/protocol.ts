@@ -6,7 +6,7 @@ import type { ChangeReport, DeadLetter, ErrorAdvice, Operator, Status, Topology 
 export const READS = [
   'listPage',
   'show',
-  'showEffect',
+  'showSaga',
   'timelinePage',
   'causation',
   'archiveStatus',
@@ -14,7 +14,7 @@ export const READS = [
 ] as const;
 /** Operations that take a while, and change something only under some options. */
 export const INSPECTIONS = ['failureGroups', 'verify', 'doctor'] as const;
-export const CHANGES = ['retry', 'discard', 'redrive', 'skip', 'resolveEffect', 'pause', 'resume', 'replay'] as const;
+export const CHANGES = ['retry', 'discard', 'redrive', 'skip', 'resolveEffect', 'pause', 'resume', 'endSaga'] as const;
 
 export type ReadName = (typeof READS)[number];
 export type ChangeName = (typeof CHANGES)[number];

@@ -8,6 +8,7 @@ import {
   RefreshCw,
   Search,
   ShieldCheck,
+  Workflow,
 } from 'lucide-preact';
 import type { FunctionComponent, JSX } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
@@ -26,6 +27,8 @@ import { EventScreen } from './screens/event.js';
 import { FailuresScreen } from './screens/failures.js';
 import { HistoryScreen } from './screens/history.js';
 import { OverviewScreen } from './screens/overview.js';
+import { SagaScreen } from './screens/saga.js';
+import { SagasScreen } from './screens/sagas.js';
 import type { ScreenProps } from './screens/screen.js';
 import { SearchScreen } from './screens/search.js';
 import { WaitingScreen } from './screens/waiting.js';
@@ -52,10 +55,12 @@ const ROUTES: Readonly<Record<string, Route>> = {
     count: ({ outboxes, subscriptions }) =>
       sum(outboxes, (each) => each.parked) + sum(subscriptions, (each) => each.held + each.unknownEffects),
   },
+  '/sagas': { Screen: SagasScreen, menu: ['Sagas', Workflow] },
   '/search': { Screen: SearchScreen, menu: ['Search', Search] },
   '/history': { Screen: HistoryScreen, menu: ['History', Archive] },
   '/checks': { Screen: ChecksScreen, menu: ['Checks', ShieldCheck] },
   '/event': { Screen: EventScreen },
+  '/saga': { Screen: SagaScreen },
 };
 
 function NoSuchScreen(): JSX.Element {

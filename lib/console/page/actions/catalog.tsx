@@ -1,10 +1,11 @@
-import { type LucideIcon, Pause, Play, RotateCw, SkipForward, Stamp, Trash2, Undo2 } from 'lucide-preact';
+import { CircleStop, type LucideIcon, Pause, Play, RotateCw, SkipForward, Stamp, Trash2, Undo2 } from 'lucide-preact';
 import type { ComponentChildren } from 'preact';
 import type {
   AggregateId,
   EffectRecord,
   RedriveOptions,
   RetryOptions,
+  SagaId,
   VerifyOptions,
 } from '../../../operator/index.js';
 import type { ChangeName } from '../../protocol.js';
@@ -134,6 +135,21 @@ export function resume(subscription: string): Action {
     title: `Resume ${subscription}`,
     explanation: 'Its handler gets events again, with those that waited in its queue.',
     count: 1,
+  };
+}
+
+export function endSaga(options: SagaId): Action {
+  return {
+    operation: 'endSaga',
+    options,
+    verb: 'End',
+    icon: CircleStop,
+    title: `End the saga ${options.key} of ${options.subscription}`,
+    explanation:
+      'It counts as completed, and its timeouts do nothing. No handler runs, so nothing is released or refunded: do that yourself. This cannot be undone.',
+    count: 1,
+    needsReason: true,
+    final: true,
   };
 }
 

@@ -136,12 +136,3 @@ export function ProgressBar({ label, value, total }: { label: string; value?: nu
   if (!total) return <progress key="unknown" aria-label={label} />;
   return <progress key="known" aria-label={label} max={total} value={value} />;
 }
-
-export function Json({ label, value }: { label: string; value: unknown }): JSX.Element {
-  return (
-    // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so the keyboard must reach it.
-    <section class="json" aria-label={label} tabIndex={0}>
-      <pre>{JSON.stringify(value, undefined, 2)}</pre>
-    </section>
-  );
-}

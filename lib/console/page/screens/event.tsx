@@ -1,14 +1,14 @@
-import { Eye, EyeOff, Inbox, type LucideIcon, Send } from 'lucide-preact';
+import { Inbox, type LucideIcon, Send } from 'lucide-preact';
 import type { ComponentChildren, JSX } from 'preact';
-import { useState } from 'preact/hooks';
-import type { Delivery, EventReport, OutboxEvent, ShowOptions } from '../../../operator/index.js';
+import type { Delivery, EventReport, OutboxEvent } from '../../../operator/index.js';
 import { address, useParams } from '../address.js';
-import { Button, type Children, CopyButton, Facts, Json, Panel, ScreenHeading, Time } from '../components/basics.js';
+import { type Children, CopyButton, Facts, Panel, ScreenHeading, Time } from '../components/basics.js';
 import { AggregateLink, ErrorText, meaningOf, StampText, StateBadge, toneOf } from '../components/events.js';
+import { OnRequest } from '../components/on-request.js';
 import { Loaded, Omissions } from '../components/states.js';
 import { Table } from '../components/table.js';
 import { counted } from '../format.js';
-import { read, useQuery, useRead } from '../queries.js';
+import { read, useRead } from '../queries.js';
 import { Causation } from './causation.js';
 import { RetryAndDiscard } from './selection.js';
 import { EFFECT_COLUMNS } from './waiting-lists.js';
@@ -125,39 +125,6 @@ function Journey({ report }: { report: EventReport }): JSX.Element {
   );
 }
 
-function PayloadText({ eventId, options }: { eventId: string; options: ShowOptions }): JSX.Element {
-  const query = useQuery({
-    queryKey: ['payload', eventId, options],
-    queryFn: () => read('show', eventId, { ...options, payload: true }),
-    gcTime: 0,
-  });
-  return (
-    <Loaded query={query} what="the payload">
-      {({ payload }) =>
-        payload === undefined ? (
-          <p class="panel-footer muted">No copy of it is left.</p>
-        ) : (
-          <Json label="Payload as JSON" value={payload} />
-        )
-      }
-    </Loaded>
-  );
-}
-
-function Payload(props: { eventId: string; options: ShowOptions }): JSX.Element {
-  const [shown, setShown] = useState(false);
-  const toggle = (
-    <Button icon={shown ? EyeOff : Eye} onClick={() => setShown(!shown)}>
-      {shown ? 'Hide payload' : 'Show payload'}
-    </Button>
-  );
-  return (
-    <Panel title="Payload" note={!shown && 'Fetched only when you ask.'} actions={toggle}>
-      {shown && <PayloadText {...props} />}
-    </Panel>
-  );
-}
-
 function Envelope({ envelope }: { envelope: NonNullable<EventReport['envelope']> }): JSX.Element {
   const { workflowId, aggregate, dataRef, trace } = envelope;
   const code = (text?: string) => text && <code>{text}</code>;
@@ -215,7 +182,13 @@ export function EventScreen(): JSX.Element {
               </Panel>
             )}
             {report.envelope && <Causation eventId={eventId} options={options} />}
-            {report.envelope && <Payload eventId={eventId} options={options} />}
+            {report.envelope && (
+              <OnRequest
+                noun="payload"
+                gone="No copy of it is left."
+                read={async () => (await read('show', eventId, { ...options, payload: true })).payload}
+              />
+            )}
           </>
         )}
       </Loaded>

@@ -137,7 +137,7 @@ export function FailuresScreen({ about }: ScreenProps): JSX.Element {
         lead="Events that a consumer has not applied, grouped by cause. Fix the cause, then retry its group."
       />
       <div class="filters">
-        <SubscriptionFilter about={about} />
+        <SubscriptionFilter among={about.topology.subscriptions} />
         <Select
           label="Event type"
           any="All types"

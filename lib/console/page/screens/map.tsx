@@ -1,4 +1,4 @@
-import { Inbox, type LucideIcon, Send, Waypoints } from 'lucide-preact';
+import { Inbox, type LucideIcon, Send, Waypoints, Workflow } from 'lucide-preact';
 import type { ComponentChildren, JSX } from 'preact';
 import type { OutboxStatus, SubscriptionStatus, Topology } from '../../../operator/index.js';
 import type { Overview } from '../../protocol.js';
@@ -72,6 +72,7 @@ function subscriptionGauges(status: SubscriptionStatus): Gauge[] {
     [letters === 1 ? 'dead letter' : 'dead letters', letters, 'bad', to('dead-letters')],
     [unknownEffects === 1 ? 'unknown effect' : 'unknown effects', unknownEffects, 'bad', to('effects')],
     ['held', status.held, 'warn', to('held')],
+    ['open', status.openSagas, 'info', address('/sagas', { subscription })],
   ];
 }
 
@@ -129,9 +130,10 @@ function Flow({ busArn, topology, overview }: { busArn: string; topology: Topolo
         />
       </div>
       <ul class="branches" aria-label="Subscriptions">
-        {subscriptions.map(({ subscription, types, ordering }) => {
+        {subscriptions.map(({ subscription, types, ordering, saga }) => {
           const now = status.subscriptions.find((each) => each.subscription === subscription);
           const kind = [
+            saga && 'Saga',
             counted(Object.values(types).flat().length, 'event type'),
             ordering?.mode,
             isUnread(subscription) && 'partly unreadable',
@@ -146,7 +148,7 @@ function Flow({ busArn, topology, overview }: { busArn: string; topology: Topolo
               }
             >
               <MapNode
-                icon={Inbox}
+                icon={saga ? Workflow : Inbox}
                 name={subscription}
                 kind={kind}
                 alarm={alarmAt(subscription)}

@@ -41,6 +41,8 @@ function stepFor({ advice, where }: Problem, status: Status): Step | undefined {
       return ['See held events', waiting('held'), `${consumer?.held} held, ${oldest(consumer?.oldestHeldSeconds)}`];
     case 'effects-unknown':
       return ['See effects', waiting('effects'), counted(consumer?.unknownEffects ?? 0, 'effect')];
+    case 'sagas-overdue':
+      return ['See sagas', address('/sagas', { subscription: where }), oldest(consumer?.oldestSagaSeconds)];
     case 'archiver-not-polling':
       return ['See the archive', '/history'];
     case 'part-unreadable':

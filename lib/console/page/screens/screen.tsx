@@ -8,13 +8,13 @@ export interface ScreenProps {
   readonly about: About;
 }
 
-export function SubscriptionFilter({ about }: ScreenProps): JSX.Element {
+export function SubscriptionFilter({ among }: { among: About['topology']['subscriptions'] }): JSX.Element {
   return (
     <Select
       label="Subscription"
       any="All subscriptions"
       value={useParams().subscription}
-      choices={about.topology.subscriptions.map(({ subscription }) => subscription)}
+      choices={among.map(({ subscription }) => subscription)}
       onChoose={(subscription) => setParams({ subscription })}
     />
   );

@@ -6,8 +6,9 @@ import type { ApiError } from '../client.js';
 import { Panel, ScreenHeading, Time } from '../components/basics.js';
 import { AggregateLink, DeliveryBadges, EventLink, StateBadge, toneOf } from '../components/events.js';
 import { Empty, FaultNotice, isIncomplete, Loaded, Omissions } from '../components/states.js';
-import { MoreRows } from '../components/table.js';
+import { MoreRows, Table } from '../components/table.js';
 import { read, usePages, useQuery } from '../queries.js';
+import { SAGA_COLUMNS } from './sagas.js';
 import type { ScreenProps } from './screen.js';
 import { identityOf } from './selection.js';
 
@@ -19,7 +20,7 @@ function worstState({ status = 'published', deliveries }: Entry): string {
   return ['bad', 'warn', 'info'].flatMap((tone) => states.filter((state) => toneOf(state) === tone))[0] ?? status;
 }
 
-export function Entries({ entries }: { entries: readonly Entry[] }): JSX.Element {
+function Entries({ entries }: { entries: readonly Entry[] }): JSX.Element {
   return (
     <ol class="timeline">
       {entries.map((entry) => (
@@ -62,10 +63,10 @@ function Timeline({ of }: { of: TimelineOptions }): JSX.Element {
 }
 
 /** A bare id is tried with each aggregate type that a subscription orders by. */
-function timelinesFor(text: string, { subscriptions }: Topology): TimelineOptions[] {
+function aggregatesFor(text: string, { subscriptions }: Topology): TimelineOptions[] {
   const types = new Set(subscriptions.flatMap(({ ordering }) => ordering?.aggregate ?? []));
   const aggregates = [parseAggregateName(text) ?? [], [...types].map((type) => ({ type, id: text }))].flat();
-  return [{ workflowId: text }, ...aggregates.map((aggregate) => ({ aggregate }))];
+  return aggregates.map((aggregate) => ({ aggregate }));
 }
 
 /** Asks for everything that the text could be. One question that fails does not hide the answers to the others. */
@@ -73,13 +74,19 @@ async function find(text: string, topology: Topology) {
   const errors = new Map<string, ApiError>();
   const ask = <Answer,>(question: Promise<Answer>): Promise<Answer | undefined> =>
     question.catch((error: ApiError) => void (error.fault.code !== 'NOT_FOUND' && errors.set(error.message, error)));
-  const timelines = timelinesFor(text, topology);
-  const [event, ...firsts] = await Promise.all([
+  const withSagas = topology.subscriptions.filter(({ saga }) => saga);
+  const [event, found] = await Promise.all([
     ask(read('show', text)),
-    ...timelines.map((of) => ask(read('timelinePage', { ...of, limit: 1 }))),
+    Promise.all(withSagas.map(({ subscription }) => ask(read('showSaga', { subscription, key: text })))),
   ]);
+  const sagas = found.filter((saga) => saga !== undefined);
+  // An event and a saga each lead to the timeline of their workflow.
+  const workflows = new Set([text, ...[event?.envelope, ...sagas].flatMap((each) => each?.workflowId ?? [])]);
+  const timelines = [...[...workflows].map((workflowId) => ({ workflowId })), ...aggregatesFor(text, topology)];
+  const firsts = await Promise.all(timelines.map((of) => ask(read('timelinePage', { ...of, limit: 1 }))));
   return {
     event,
+    sagas,
     timelines: timelines.filter((_, index) => firsts[index]?.entries.length),
     errors: [...errors.values()],
     omissions: [event, ...firsts].flatMap((answer) => answer?.omissions ?? []).filter((each) => each.needsAttention),
@@ -90,7 +97,7 @@ function Results({ text, topology }: { text: string; topology: Topology }): JSX.
   const query = useQuery({ queryKey: ['aws', 'search', text], queryFn: () => find(text, topology) });
   return (
     <Loaded query={query} what="what matches">
-      {({ event, timelines, errors, omissions }) => (
+      {({ event, sagas, timelines, errors, omissions }) => (
         <>
           {errors.map(({ fault }) => (
             <FaultNotice key={fault.message} fault={fault} />
@@ -103,10 +110,15 @@ function Results({ text, topology }: { text: string; topology: Topology }): JSX.
               />
             </Panel>
           )}
+          {sagas.length > 0 && (
+            <Panel title={sagas.length > 1 ? 'Sagas' : 'Saga'}>
+              <Table label="Sagas" columns={SAGA_COLUMNS} rows={sagas} />
+            </Panel>
+          )}
           {timelines.map((of) => (
             <Timeline key={JSON.stringify(of)} of={of} />
           ))}
-          {!event && timelines.length === 0 && errors.length === 0 && !isIncomplete(omissions) && (
+          {!event && sagas.length + timelines.length + errors.length === 0 && !isIncomplete(omissions) && (
             <Empty icon={SearchX} title="Nothing matches">
               Give the whole id, in its own case, and an aggregate as type/id. An event may also have expired from its
               outbox, or belong to another stack.

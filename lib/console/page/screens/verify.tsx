@@ -80,7 +80,7 @@ export function Verify({ about }: ScreenProps): JSX.Element {
   const run = (): void => start({ subscription, since: Number(hours) ? now() - Number(hours) * 3_600_000 : undefined });
   const controls = (
     <>
-      <SubscriptionFilter about={about} />
+      <SubscriptionFilter among={about.topology.subscriptions} />
       <Select
         label="Period"
         any="All that is kept"

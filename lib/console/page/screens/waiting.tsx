@@ -58,7 +58,7 @@ export function WaitingScreen({ about }: ScreenProps): JSX.Element {
   return (
     <>
       <ScreenHeading title="Waiting" lead="Everything that has not finished, and what it waits for.">
-        {!shown?.atOutbox && <SubscriptionFilter about={about} />}
+        {!shown?.atOutbox && <SubscriptionFilter among={about.topology.subscriptions} />}
       </ScreenHeading>
       <Tabs label="Lists" tabs={tabs} />
       {shown ? <shown.View subscription={subscription} /> : <Loading what="the status" />}

@@ -1,0 +1,167 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { afterEach, beforeAll, expect, it, onTestFinished } from 'vitest';
+import { HOUR } from '../../support/fixture.js';
+import { order, type Shop, startShop } from '../stack.js';
+import { button, link, row, seen, settled, useBrowser, violations } from './browser.js';
+
+const open = useBrowser();
+let shop: Shop;
+
+beforeAll(async () => {
+  shop = await startShop();
+  return () => shop.aws.stop();
+});
+afterEach(() => shop.aws.faults.clear());
+
+async function serve(options?) {
+  const server = await shop.serve(options);
+  onTestFinished(server.stop);
+  return server;
+}
+
+it('says that all is well only when it is, and keeps the chosen theme', async () => {
+  const page = await open((await serve()).url);
+  await seen(page, 'Nothing needs you');
+  expect(await page.getByRole('banner').innerText()).toMatch(/Account\s+\d{12}\s+Region\s+us-east-1\s+Stack\s+Test/);
+  await button(page, 'Use the dark theme').click();
+  await link(page, 'Failures').click();
+  await page.reload();
+  await seen(page, 'No event has failed');
+  expect(await page.evaluate(() => getComputedStyle(document.documentElement).colorScheme)).toBe('dark');
+});
+
+it('says what to do about expired credentials, and recovers', async () => {
+  const expired = shop.aws.faults.fail({ times: Infinity }, { error: 'ExpiredTokenException', status: 400 });
+  const page = await open((await serve()).url, '/waiting?list=parked');
+  await seen(page, 'Your AWS credentials have expired');
+  await seen(page, 'aws sso login');
+  await settled(page);
+  expect([await page.getByRole('alert').count(), await violations(page)]).toEqual([1, []]);
+  expired.clear();
+  await button(page, 'Try again').click();
+  await seen(page, 'No event is parked');
+  await expect.poll(() => page.getByRole('alert').count()).toBe(0);
+});
+
+it('shows the rest when a call is denied, and does not pass what it could not read for empty', async () => {
+  const ofStock = (input) => JSON.stringify(input).includes('stock#');
+  shop.aws.faults.fail(
+    { action: 'Query', where: ofStock, times: Infinity },
+    { error: 'AccessDeniedException', status: 400 },
+  );
+  const page = await open((await serve()).url);
+  await seen(page, 'partly unreadable');
+  expect(await page.getByRole('region', { name: 'Needs you' }).innerText()).toMatch(/stock.*denied.*grantOperate/s);
+  for (const path of ['/failures', '/waiting?list=held']) {
+    await page.goto(path);
+    await seen(page, 'This is not the whole picture');
+    await settled(page);
+    expect(await page.locator('.empty').count()).toBe(0);
+  }
+});
+
+it('says when its server has stopped, and takes the address of the next run', async () => {
+  const first = await serve();
+  const page = await open(first.url);
+  await seen(page, 'Nothing needs you');
+  expect(page.url()).not.toContain('token');
+  await first.stop();
+  await button(page, 'Refresh').click();
+  await seen(page, 'Run outbox console again');
+  await seen(page, 'Not current');
+
+  const second = await serve({ port: Number(new URL(first.url).port) });
+  await page.reload();
+  await seen(page, 'Open the whole address that the command printed');
+  expect(await page.content()).not.toContain('us-east-1');
+  await page.goto(second.url);
+  await seen(page, 'Nothing needs you');
+});
+
+it('reads nothing while its tab is hidden', async () => {
+  const page = await open((await serve()).url, '/nowhere');
+  await page.clock.install();
+  await page.goto('/history');
+  await settled(page);
+  const asked = [];
+  page.on('request', (request) => asked.push(new URL(request.url()).pathname));
+  const become = (value) =>
+    page.evaluate((state) => {
+      Object.defineProperty(document, 'visibilityState', { value: state, configurable: true });
+      document.dispatchEvent(new Event('visibilitychange', { bubbles: true }));
+    }, value);
+  await become('hidden');
+  await page.clock.runFor(HOUR / 12);
+  expect(asked).toEqual([]);
+  await become('visible');
+  await expect.poll(() => asked).toContain('/api/overview');
+});
+
+it("keeps users' text as text, in the page and in its addresses", async () => {
+  const text = '<img src=x onerror=alert(1)>/../%2F?a=b&c#é';
+  await shop.emit(order(text, { fault: 'unpriced', note: '</pre><script>alert(1)</script>' }, { eventId: text }));
+  const page = await open((await serve()).url, '/failures');
+  await link(page, 'The product has no price <b>yet</b>.').click();
+  await link(row(page, text), 'order.placed').click();
+  await page.reload();
+  await button(page, 'Show payload').click();
+  await seen(page, '</pre><script>alert(1)</script>');
+  await link(page, `order/${text}`).click();
+  await seen(page, `Aggregate order/${text}`);
+  expect(await page.locator('main :is(img, script, b)').count()).toBe(0);
+});
+
+it('offers no change when it is read-only', async () => {
+  const page = await open((await serve({ allowChanges: false })).url, '/waiting?list=consumers');
+  await seen(page, 'Read-only');
+  const pause = button(page, 'Pause').first();
+  expect([await pause.isDisabled(), await pause.getAttribute('title')]).toEqual([
+    true,
+    expect.stringContaining('--allow-changes'),
+  ]);
+  await link(page, 'Checks').click();
+  await button(page, 'Check the wiring').click();
+  await seen(page, 'No heartbeat was sent');
+});
+
+it('gives a page on another port no data, no change and no frame, even with the token', async () => {
+  const { url } = await serve();
+  const other = createServer((_request, response) => response.setHeader('content-type', 'text/html').end('<body>'));
+  await once(other.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void other.close());
+  const page = await open(`http://127.0.0.1:${other.address().port}`);
+  const before = shop.aws.calls.length;
+  const outcomes = await page.evaluate(async (address) => {
+    const { origin, hash } = new URL(address);
+    const headers = { authorization: `Bearer ${hash.replace('#token=', '')}`, 'content-type': 'application/json' };
+    const body = JSON.stringify({ operation: 'retry', options: { all: true } });
+    const tries = await Promise.allSettled([
+      fetch(`${origin}/api/overview`, { headers }),
+      fetch(`${origin}/api/jobs`, { method: 'POST', headers, body }),
+      fetch(`${origin}/api/jobs`, { method: 'POST', mode: 'no-cors', body }),
+    ]);
+    return tries.map(({ status }) => status);
+  }, url);
+  expect(outcomes).toEqual(['rejected', 'rejected', 'rejected']);
+
+  page.removeAllListeners('console');
+  await page.setContent(`<iframe src="${url}"></iframe>`);
+  expect(page.frames()[1].url()).not.toContain(new URL(url).host);
+  expect(shop.callsSince(before)).toEqual([]);
+});
+
+it('shows groups while it still counts over 10,000 failures, says that the counts are partial, and pages a group', async () => {
+  await shop.storeFailures('many', 10_100, (n) => ({ message: n % 10 === 0 ? 'RangeError' : 'TimeoutError' }));
+  const page = await open((await serve()).url, '/failures');
+  await seen(page, 'Still counting');
+  await row(page, 'TimeoutError').waitFor();
+  await page.getByText('These counts are partial').waitFor({ timeout: 100_000 });
+  await seen(page, '10,000 events in');
+
+  await link(page, 'RangeError').click();
+  await seen(page, 'The first 50 events. There are more.');
+  await button(page, 'Show more').click();
+  await seen(page, 'The first 100 events.');
+  expect(await page.locator('tbody tr').count()).toBe(100);
+}, 240_000);

@@ -1,0 +1,180 @@
+import { beforeAll, expect, it } from 'vitest';
+import { MINUTE } from '../../support/fixture.js';
+import { order, type Shop, startShop } from '../stack.js';
+import { button, link, row, seen, tally, useBrowser, violations } from './browser.js';
+
+const open = useBrowser();
+let shop: Shop;
+let url = '';
+
+beforeAll(async () => {
+  shop = await startShop();
+  const server = await shop.serve();
+  url = server.url;
+  return async () => {
+    await server.stop();
+    await shop.aws.stop();
+  };
+});
+
+/** Confirms the open dialog, and gives the one that follows once the change has finished. */
+async function confirm(page, verb, reason = '') {
+  const dialog = page.getByRole('dialog');
+  await dialog.getByLabel('Reason').fill(reason);
+  await button(dialog, verb).click();
+  await seen(dialog, /^Finished$/);
+  return dialog;
+}
+
+const close = (page) => button(page.getByRole('dialog'), 'Close').click();
+
+it('leads from the overview to a cause, and retries or discards one event, some, or the group as it was shown', async () => {
+  const ids = await shop.emit(...['a1', 'a2', 'a3', 'a4', 'a5'].map((id) => order(id, { fault: 'unpriced' })));
+  const page = await open(url);
+  await link(page, 'Find the cause').click();
+  await link(page, 'The product has no price <b>yet</b>.').click();
+
+  await page.getByLabel(`Select ${ids[0]}`).check();
+  await button(page, 'Retry').click();
+  const again = await confirm(page, 'Retry');
+  await expect.poll(() => tally(again, 'Failed again')).toBe('1');
+  await close(page);
+
+  await page.getByLabel(`Select ${ids[1]}`).check();
+  await button(page, 'Discard').click();
+  await seen(page, 'Discard 2 failed events at stock?');
+  await button(page, 'Discard 2').click();
+  expect(await page.getByLabel('Reason').evaluate((input) => input.validity.valueMissing)).toBe(true);
+  await confirm(page, 'Discard 2', 'Test orders');
+  await close(page);
+  await expect.poll(() => page.locator('tbody tr').count()).toBe(3);
+
+  await button(page, 'Retry group').click();
+  await seen(page, 'Retry 3 failed events at stock?');
+  await shop.emit(order('a6', { fault: 'unpriced' }));
+  await shop.heal('unpriced');
+  const dialog = await confirm(page, 'Retry 3');
+  await expect.poll(() => tally(dialog, 'Applied')).toBe('3');
+  expect(await violations(page)).toEqual([]);
+  await page.reload();
+  await expect.poll(() => tally(dialog, 'Sent again')).toBe('3');
+  await close(page);
+
+  await seen(page, 'order/a6');
+  const applied = await Promise.all([1, 2, 3, 4, 5, 6].map((n) => shop.timesApplied('stock', `a${n}`)));
+  expect(applied).toEqual([0, 0, 1, 1, 1, 0]);
+  await page.goto('/checks?tab=audit');
+  expect(await row(page, 'Test orders').innerText()).toMatch(/ada\s+discard\s+stock/);
+});
+
+it('goes on with a change after its dialog is closed, and stops it when asked', async () => {
+  await shop.storeFailures('slow', 200);
+  const page = await open(url, '/failures');
+  await button(row(page, 'TimeoutError'), 'Retry').click();
+  const dialog = page.getByRole('dialog');
+  await dialog.getByText('Options').click();
+  await dialog.getByLabel('The most events a second').fill('2');
+  await button(dialog, 'Retry 200').click();
+  await dialog.getByRole('progressbar').waitFor();
+  await close(page);
+  await link(page, 'Show progress').click();
+  await expect.poll(() => tally(dialog, 'Sent again')).not.toBe('0');
+  await button(dialog, 'Stop').click();
+  await seen(dialog, 'It is safe to run it again');
+  const sent = Number(await tally(dialog, 'Sent again'));
+  await shop.aws.settle();
+  const { groups } = await shop.operator.failureGroups({ category: 'HANDLER_ERROR' });
+  expect([sent < 100, groups[0].count]).toEqual([true, 200 - sent]);
+});
+
+it('counts parked events before it retries them', async () => {
+  await shop.park(order('b1'), order('b2'));
+  const page = await open(url, '/waiting?list=parked');
+  await button(page, 'Retry all').click();
+  await seen(page, 'This will make 2 changes');
+  expect((await shop.operator.listPage('parked')).entries).toHaveLength(2);
+  await confirm(page, 'Retry 2');
+  await close(page);
+  await seen(page, 'No event is parked');
+  await shop.aws.advanceTime(MINUTE);
+  expect(await shop.timesApplied('stock', 'b2')).toBe(1);
+});
+
+it('names a missing version, and redrives it or skips it', async () => {
+  await shop.loseFirstVersion('c1');
+  await shop.loseFirstVersion('c2');
+  const page = await open(url, '/waiting?list=held');
+  await button(row(page, 'Version 1 is missing').filter({ hasText: 'order/c1' }), 'Skip').click();
+  await confirm(page, 'Skip', 'It will never come');
+  await close(page);
+
+  const [lost] = (await shop.operator.timelinePage({ workflowId: 'checkout-c2' })).entries;
+  await link(page, 'Dead letters').click();
+  await button(row(page, 'ledger'), 'Look inside').click();
+  await button(row(page, lost.eventId), 'Redrive').click();
+  await confirm(page, 'Redrive');
+  await shop.aws.settle();
+  expect([await shop.timesApplied('ledger', 'c1'), await shop.timesApplied('ledger', 'c2')]).toEqual([2, 3]);
+});
+
+it('resolves an unknown effect with its result, and says when that is not JSON', async () => {
+  await shop.emit(order('d1', { fault: 'silent' }));
+  const page = await open(url, '/waiting?list=effects');
+  await button(page, 'Resolve').click();
+  const dialog = page.getByRole('dialog');
+  await dialog.getByLabel('It happened').check();
+  await dialog.getByLabel('What the handler gets back').fill('ch_1');
+  await dialog.getByLabel('Reason').fill('Seen at the provider');
+  await button(dialog, 'Resolve').click();
+  await seen(dialog, 'The result is not JSON');
+  await dialog.getByLabel('What the handler gets back').fill('"ch_1"');
+  await confirm(page, 'Resolve', 'Seen at the provider');
+  await shop.aws.settle();
+  expect(await shop.get('domain', 'billing#d1')).toMatchObject({ charge: 'ch_1' });
+});
+
+it('pauses and resumes a consumer by keyboard alone', async () => {
+  const page = await open(url, '/waiting?list=consumers&subscription=billing');
+  const focused = () => page.evaluate(() => document.activeElement.textContent);
+  await button(page, 'Pause').waitFor();
+  await page.keyboard.press('Tab');
+  expect(await focused()).toBe('Skip to the content');
+  await page.keyboard.press('Enter');
+  for (let tabs = 0; tabs < 20 && (await focused()) !== 'Pause'; tabs++) await page.keyboard.press('Tab');
+  await page.keyboard.press('Enter');
+  await seen(page, 'Pause billing?');
+  await page.keyboard.press('Escape');
+  await expect.poll(focused).toBe('Pause');
+  await page.keyboard.press('Enter');
+  await seen(page, 'Pause billing?');
+  await page.keyboard.type('The provider is down\n');
+  await seen(page, /^Finished$/);
+  await page.keyboard.press('Escape');
+  await button(page, 'Resume').waitFor();
+
+  await shop.emit(order('e1'));
+  expect(await shop.get('domain', 'billing#e1')).toBeUndefined();
+  await page.keyboard.press('Enter');
+  await seen(page, 'Resume billing?');
+  await page.keyboard.press('Enter');
+  await expect.poll(() => shop.get('domain', 'billing#e1')).toBeDefined();
+  await page.keyboard.press('Escape');
+  await page.keyboard.type('/e1\n');
+  await seen(page, 'Aggregate order/e1');
+});
+
+it('finds a saga by its key, shows its state on request, and ends it', async () => {
+  await shop.emit(order('f1', { fault: 'crash', note: 'card-4242' }));
+  const page = await open(url, '/search?q=f1');
+  await link(page.getByRole('table', { name: 'Sagas' }), 'f1').click();
+  await seen(page, 'timeout payment');
+  expect(await page.content()).not.toContain('card-4242');
+  await button(page, 'Show state').click();
+  await seen(page, 'card-4242');
+  await button(page, 'End by hand').click();
+  await confirm(page, 'End', 'Handled by phone');
+  await close(page);
+  await seen(page, 'Handled by phone');
+  await page.goto('/sagas?status=ended');
+  await row(page, 'f1').waitFor();
+});
