@@ -1,5 +1,7 @@
 import { now } from './client.js';
 
+export const HOUR = 3_600_000;
+
 const UNITS = [
   ['d', 86_400],
   ['h', 3600],

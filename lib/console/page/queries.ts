@@ -72,18 +72,17 @@ export function useOverview({ poll = false } = {}): Query<Overview> {
   });
 }
 
+export function refreshStatus(): Promise<void> {
+  return queries.prefetchQuery({ queryKey: ['overview'], queryFn: () => request('overview?fresh'), staleTime: 0 });
+}
+
 /** Reads again all that is on the screen, and forgets the rest. */
 export async function refresh(): Promise<void> {
-  const overview = queries.fetchQuery({
-    queryKey: ['overview'],
-    queryFn: () => request('overview?fresh'),
-    staleTime: 0,
-  });
   const rest = queries.invalidateQueries({
     predicate: ({ queryKey, state }) =>
       queryKey[0] === 'aws' || (queryKey[0] !== 'overview' && state.status === 'error'),
   });
-  await Promise.allSettled([overview, rest]);
+  await Promise.allSettled([refreshStatus(), rest]);
 }
 
 export interface Pages<Entry> {

@@ -178,6 +178,13 @@ export function Shell(): JSX.Element {
     main.current?.focus({ preventScroll: true });
     scrollTo(0, 0);
   }, [view]);
+  const running = overview.data?.running.length ?? 0;
+  const wasRunning = useRef(0);
+  useEffect(() => {
+    // A change has ended out of sight. One whose dialog is open refreshes the screen when that closes.
+    if (running < wasRunning.current && !run) refresh();
+    wasRunning.current = running;
+  }, [running]);
   const Screen = ROUTES[path]?.Screen ?? NoSuchScreen;
   const error = about.error ?? overview.error;
   return (

@@ -1,10 +1,9 @@
 import type { JSX } from 'preact';
-import { useEffect } from 'preact/hooks';
 import type { Change } from '../../../operator/index.js';
 import type { Job } from '../../protocol.js';
 import { FaultNotice, Loading } from '../components/states.js';
 import { counted } from '../format.js';
-import { read, refresh, useQuery } from '../queries.js';
+import { read, useQuery } from '../queries.js';
 import { reportOf, Tally } from './report.js';
 
 /** Following costs a few reads an event in each round, so both are bounded. */
@@ -17,7 +16,7 @@ type Fate = 'applied' | 'failed' | 'open';
 async function fateOf({ id, where }: Change, { options, startedAt }: Job): Promise<Fate> {
   const { deliveries } = await read('show', id, { subscription: where, source: options.source as string | undefined });
   const { state, lastError } = deliveries[0] ?? { state: 'not-seen' };
-  if (state === 'failed') return lastError && lastError.at >= startedAt ? 'failed' : 'open';
+  if (lastError) return lastError.at >= startedAt ? 'failed' : 'open';
   return ['applied', 'passed', 'stale', 'settled'].includes(state) ? 'applied' : 'open';
 }
 
@@ -30,8 +29,6 @@ function Fates({ job, sent }: { job: Job; sent: readonly Change[] }): JSX.Elemen
       !state.error && state.dataUpdateCount < MAX_ROUNDS && state.data?.includes('open') === true && ROUND_MS,
   });
   const countOf = (wanted: Fate): number => fates?.filter((fate) => fate === wanted).length ?? 0;
-  const settled = fates !== undefined && countOf('open') === 0;
-  useEffect(() => void (settled && refresh()), [settled]);
   if (error) return <FaultNotice fault={error.fault} />;
   if (!fates) return <Loading what="what became of them" />;
   const which = followed.length < sent.length ? `the first ${followed.length}` : counted(followed.length, 'event');

@@ -5,7 +5,7 @@ import type { Job } from '../../protocol.js';
 import { setParams } from '../address.js';
 import { Button, ProgressBar } from '../components/basics.js';
 import { FaultNotice, Loading, Notice } from '../components/states.js';
-import { isRunning, refresh, stopJob, useJob } from '../queries.js';
+import { isRunning, refresh, refreshStatus, stopJob, useJob } from '../queries.js';
 import { Dialog } from './dialog.js';
 import { FollowUp } from './follow-up.js';
 import { Changes, reportOf, Tally } from './report.js';
@@ -75,7 +75,7 @@ export function RunDialog({ id }: { id: string }): JSX.Element {
     refresh();
   };
   const ended = job !== undefined && !isRunning(job);
-  useEffect(() => void (ended && refresh()), [ended]);
+  useEffect(() => void (ended && refreshStatus()), [ended]);
   return (
     <Dialog title={job?.title ?? 'A change'} onClose={close}>
       {query.error && <FaultNotice fault={query.error.fault} retry={false} />}

@@ -2,7 +2,8 @@ import { useRef } from 'preact/hooks';
 import type { FailureGroups } from '../../../operator/index.js';
 import type { Fault, Job } from '../../protocol.js';
 import { now } from '../client.js';
-import { isRunning, startJob, useJob, useQuery } from '../queries.js';
+import { HOUR } from '../format.js';
+import { isRunning, startJob, stopJob, useJob, useQuery } from '../queries.js';
 
 /** A count reads every failure, so one is kept while its groups are looked at. */
 const COUNT_KEPT_MS = 60_000;
@@ -16,12 +17,26 @@ export interface Counting {
   readonly fault?: Fault;
 }
 
+const latestCounts = new Map<number, Promise<Job>>();
+
+/** Ends the count that it replaces, so that refreshing again and again does not multiply the reads. */
+function startCount(withinHours: number): Promise<Job> {
+  const replaced = latestCounts.get(withinHours);
+  const options = withinHours ? { since: now() - withinHours * HOUR } : {};
+  const started = startJob({ operation: 'failureGroups', options });
+  latestCounts.set(withinHours, started);
+  Promise.all([replaced, started]).then(
+    ([job]) => job && stopJob(job.id),
+    () => undefined,
+  );
+  return started;
+}
+
 /** `withinHours` leaves out what first failed before then. */
 export function useFailureGroups(withinHours: number): Counting {
   const started = useQuery<Job>({
     queryKey: ['aws', 'failureGroups', withinHours],
-    queryFn: () =>
-      startJob({ operation: 'failureGroups', options: withinHours ? { since: now() - withinHours * 3_600_000 } : {} }),
+    queryFn: () => startCount(withinHours),
     staleTime: COUNT_KEPT_MS,
   });
   const { data: job, error } = useJob<'failureGroups'>(started.data?.id);

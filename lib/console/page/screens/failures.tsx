@@ -1,13 +1,13 @@
-import { SearchX } from 'lucide-preact';
+import { RefreshCw, SearchX } from 'lucide-preact';
 import type { JSX } from 'preact';
 import type { FailureGroup } from '../../../operator/index.js';
 import { StopButton } from '../actions/run.js';
 import { here, setParams, useParams } from '../address.js';
-import { Panel, ProgressBar, ScreenHeading, Select, Time } from '../components/basics.js';
+import { Button, Panel, ProgressBar, ScreenHeading, Select, Time } from '../components/basics.js';
 import { Empty, FaultNotice, isIncomplete, Loading, Notice, Omissions } from '../components/states.js';
 import { type Column, Table } from '../components/table.js';
 import { counted, number, sum } from '../format.js';
-import { useOverview } from '../queries.js';
+import { refresh, useOverview } from '../queries.js';
 import { causeOf, GroupActions, GroupScreen } from './failure-group.js';
 import { type Counting, useFailureGroups } from './failure-groups.js';
 import { type ScreenProps, SubscriptionFilter } from './screen.js';
@@ -66,7 +66,8 @@ function CountingState({ job, counting, report, fault }: Counting): JSX.Element 
     const { counted: done } = job.result;
     return (
       <Notice tone="info" action={<StopButton job={job} />}>
-        Still counting: {number(done)} {total ? `of about ${number(total)}` : 'so far'}. The counts below are partial.
+        Still counting: {number(done)} {total ? `of about ${number(total)}` : 'so far'}.{' '}
+        {report === job.result ? 'There is more to come.' : 'These counts are the earlier ones.'}
         <ProgressBar label="Counting" value={done} total={total} />
       </Notice>
     );
@@ -77,6 +78,21 @@ function CountingState({ job, counting, report, fault }: Counting): JSX.Element 
       Only the oldest failures at {report.partial.join(', ')} were counted, and an action covers only those. Deal with
       them and refresh, or choose a later period.
     </Notice>
+  );
+}
+
+/** Groups are counted only when asked, so that what is acted on is what was seen. */
+function Freshness({ report, counting }: Counting): JSX.Element | null {
+  if (!report) return null;
+  return (
+    <>
+      <span class="muted">
+        Counted <Time at={report.at} />
+      </span>
+      <Button icon={RefreshCw} aria-disabled={counting} onClick={() => counting || refresh()}>
+        {counting ? 'Counting…' : 'Count again'}
+      </Button>
+    </>
   );
 }
 
@@ -163,16 +179,7 @@ export function FailuresScreen({ about }: ScreenProps): JSX.Element {
       <CountingState {...counting} />
       <Omissions list={omissions} />
       {(counting.counting || (groups && (groups.length > 0 || !isIncomplete(omissions)))) && (
-        <Panel
-          title={title}
-          actions={
-            counting.report && (
-              <span class="muted">
-                Counted <Time at={counting.report.at} />
-              </span>
-            )
-          }
-        >
+        <Panel title={title} actions={<Freshness {...counting} />}>
           {groups?.length || (groups && !counting.counting) ? (
             <Groups groups={groups} filtered={Boolean(subscription || type || category || hours)} />
           ) : (

@@ -21,8 +21,11 @@ interface NodeProps {
   readonly partial?: boolean;
 }
 
+/** A worker has no mapping, and is taken to be polling. */
+const isPolled = (mapping?: string): boolean => mapping === 'Enabled' || mapping === 'Worker';
+
 function MappingBadge({ state }: { state?: string }): JSX.Element | null {
-  if (!state || state === 'Enabled') return null;
+  if (!state || isPolled(state)) return null;
   if (state === 'Worker') return <Badge>Worker</Badge>;
   return <Badge tone={state === 'Missing' ? 'bad' : 'warn'}>{state === 'Disabled' ? 'Paused' : state}</Badge>;
 }
@@ -136,6 +139,7 @@ function Flow({ busArn, topology, overview }: { busArn: string; topology: Topolo
             saga && 'Saga',
             counted(Object.values(types).flat().length, 'event type'),
             ordering?.mode,
+            now?.mapping === 'Worker' && 'worker',
             isUnread(subscription) && 'partly unreadable',
           ];
           return (

@@ -3,7 +3,7 @@ import type { JSX } from 'preact';
 import type { DeadLetter, SubscriptionStatus } from '../../../operator/index.js';
 import { discard, pause, redrive, resume } from '../actions/catalog.js';
 import { ActionButton, READ_ONLY } from '../actions/confirm.js';
-import { Badge, Button, Panel, Time } from '../components/basics.js';
+import { Badge, Button, Panel, Time, type Tone } from '../components/basics.js';
 import { EventLink } from '../components/events.js';
 import { Empty, FaultNotice, Loaded, Loading, Omissions } from '../components/states.js';
 import { type Column, Table } from '../components/table.js';
@@ -42,15 +42,19 @@ function Subscriptions({
   );
 }
 
+const MAPPING_STATES: Readonly<Record<string, readonly [Tone, string]>> = {
+  Enabled: ['good', 'Running'],
+  Disabled: ['warn', 'Paused'],
+  Worker: ['neutral', 'Polled by a worker'],
+};
+
 const CONSUMER_COLUMNS: Column<SubscriptionStatus>[] = [
   {
     name: 'State',
-    cell: ({ mapping }) =>
-      mapping === 'Enabled' ? (
-        <Badge tone="good">Running</Badge>
-      ) : (
-        <Badge tone={mapping === 'Worker' ? undefined : 'warn'}>{mapping === 'Disabled' ? 'Paused' : mapping}</Badge>
-      ),
+    cell: ({ mapping }) => {
+      const [tone, label] = MAPPING_STATES[mapping] ?? ['warn', mapping];
+      return <Badge tone={tone}>{label}</Badge>;
+    },
   },
   { name: 'Queued', kind: 'number', cell: ({ queued }) => number(queued) },
   { name: 'In flight', kind: 'number', cell: ({ inFlight }) => number(inFlight) },

@@ -10,7 +10,7 @@ import { Button, Panel, ProgressBar, Select } from '../components/basics.js';
 import { AggregateLink, EventLink, StateBadge } from '../components/events.js';
 import { Empty, FaultNotice, Notice, Omissions } from '../components/states.js';
 import { type Column, Table } from '../components/table.js';
-import { capitalized, counted, number, sum } from '../format.js';
+import { capitalized, counted, HOUR, number, sum } from '../format.js';
 import { useJobInAddress } from './job-in-address.js';
 import { type ScreenProps, SubscriptionFilter } from './screen.js';
 
@@ -77,7 +77,7 @@ export function Verify({ about }: ScreenProps): JSX.Element {
   const { subscription, hours } = useParams();
   const { job, running, fault, start } = useJobInAddress('verify');
   const report = job?.result;
-  const run = (): void => start({ subscription, since: Number(hours) ? now() - Number(hours) * 3_600_000 : undefined });
+  const run = (): void => start({ subscription, since: Number(hours) ? now() - Number(hours) * HOUR : undefined });
   const controls = (
     <>
       <SubscriptionFilter among={about.topology.subscriptions} />
