@@ -1,4 +1,4 @@
-import { beforeAll, beforeEach, describe, expect, it } from 'vitest';
+import { beforeAll, describe, expect, it } from 'vitest';
 import { cliOf } from '../cli/support.js';
 import { collect } from '../operator/stack.js';
 import { HOUR, MINUTE } from '../support/fixture.js';
@@ -21,16 +21,41 @@ const groupOf = async (errorClass) =>
 
 describe('real failures of two causes', () => {
   const ids = {};
-  beforeEach(async () => {
+  beforeAll(async () => {
     const stop = await start();
     ids.unpriced = await shop.emit(order('1', { fault: 'unpriced' }), order('2', { fault: 'unpriced' }));
     ids.crashed = await shop.emit(order('3', { fault: 'crash', note: 'card-4242' }));
-    // Until the last is dead-lettered too.
+    ids.parked = await shop.park(order('5'));
+    // Until the crash is dead-lettered too.
     await shop.aws.advanceTime(15 * MINUTE, { step: 3 * MINUTE });
     return stop;
   });
 
-  it('are counted by cause, and a group is retried as it was shown', async () => {
+  it('are filtered alike by the lists, redrive and retry, with their dead letters and parked events', async () => {
+    const { operator } = shop;
+    const letters = async (filter) =>
+      (await collect(operator.list('dead-letters', filter))).map(({ eventId }) => eventId);
+    const future = shop.aws.now() + HOUR;
+    const { group } = await groupOf('TypeError');
+    for (const [filter, expected] of [
+      [{ category: 'handler_error' }, ids.crashed],
+      [{ group }, ids.crashed],
+      [{ types: ['order.placed'], until: future }, [...ids.unpriced, ...ids.crashed]],
+      [{ types: ['stock.reserved'] }, []],
+      [{ since: future }, []],
+    ]) {
+      expect((await failedIds(filter)).sort()).toEqual(expected.toSorted());
+      expect((await letters(filter)).sort()).toEqual(expected.toSorted());
+      expect((await operator.redrive({ ...filter, dryRun: true })).changed).toBe(expected.length);
+    }
+    const [{ lastError }] = await collect(operator.list('parked', { types: ['order.placed'] }));
+    expect(await collect(operator.list('parked', { category: 'PERMANENT' }))).toEqual([]);
+    expect((await operator.retry({ category: lastError.category, dryRun: true })).changes).toMatchObject([
+      { id: ids.parked[0] },
+    ]);
+  });
+
+  it('are counted by cause, and a group is retried or discarded as it was shown', async () => {
     const report = await shop.operator.failureGroups();
     const frame = expect.stringMatching(/\(index\.mjs:\d+:\d+\)$/);
     const where = { subscription: 'stock', eventType: 'order.placed', frame };
@@ -55,41 +80,18 @@ describe('real failures of two causes', () => {
     expect(await failedIds()).toEqual([...ids.crashed, ...later]);
     expect(await shop.depth('stock', 'DeadLetterQueue')).toBe(2);
     expect((await shop.operator.listPage('audit')).entries[0].target).toContain(group);
-  });
-
-  it('are filtered alike by the lists, redrive and discard, with their dead letters and parked events', async () => {
-    const { operator } = shop;
-    const [parked] = await shop.park(order('5'));
-    const letters = async (filter) =>
-      (await collect(operator.list('dead-letters', filter))).map(({ eventId }) => eventId);
-    const future = shop.aws.now() + HOUR;
-    const { group } = await groupOf('TypeError');
-    for (const [filter, expected] of [
-      [{ category: 'handler_error' }, ids.crashed],
-      [{ group }, ids.crashed],
-      [{ types: ['order.placed'], until: future }, [...ids.unpriced, ...ids.crashed]],
-      [{ types: ['stock.reserved'] }, []],
-      [{ since: future }, []],
-    ]) {
-      expect((await failedIds(filter)).sort()).toEqual(expected.toSorted());
-      expect((await letters(filter)).sort()).toEqual(expected.toSorted());
-      expect((await operator.redrive({ ...filter, dryRun: true })).changed).toBe(expected.length);
-    }
-    const [{ lastError }] = await collect(operator.list('parked', { types: ['order.placed'] }));
-    expect(await collect(operator.list('parked', { category: 'PERMANENT' }))).toEqual([]);
-    expect((await operator.retry({ category: lastError.category, dryRun: true })).changes).toMatchObject([
-      { id: parked },
-    ]);
 
     const cli = cliOf(shop);
-    const { stdout } = await cli('failures');
-    expect(stdout).toMatch(/^2 +stock +order\.placed .* PERMANENT: The product has no price/m);
+    const { stdout } = await cli('failures --category PERMANENT');
+    expect(stdout).toMatch(/^1 +stock +order\.placed .* PERMANENT: The product has no price/m);
     const shown = /--group (\S+)/.exec(stdout)[1];
-    expect(JSON.parse((await cli(`list failed --group ${shown} --json`)).stdout)).toHaveLength(2);
+    expect(JSON.parse((await cli(`list failed --group ${shown} --json`)).stdout)).toMatchObject([
+      { eventId: later[0] },
+    ]);
     expect((await cli(`discard --group ${shown} --reason gone`)).code).toBe(2);
     expect(await cli(`discard --group ${shown} --reason gone --yes`)).toMatchObject({ code: 0 });
-    expect([await failedIds(), await letters({})]).toEqual([ids.crashed, ids.crashed]);
-    expect(await collect(operator.list('parked'))).toHaveLength(1);
+    expect([await failedIds(), await shop.depth('stock', 'DeadLetterQueue')]).toEqual([ids.crashed, 1]);
+    expect(await collect(shop.operator.list('parked'))).toHaveLength(1);
   });
 });
 
@@ -173,7 +175,7 @@ describe('on one stack', () => {
 
   it('lets a role with grantInspect look at everything, and neither change anything nor read a large payload', async () => {
     const inspect = (operation, ...args) => shop.aws.invoke('Test/Inspector', { operation, args });
-    const [eventId] = await shop.emit(order('8', { fault: 'unpriced', note: 'x'.repeat(100_000) }));
+    const [eventId] = await shop.emit(order('8', { fault: 'unpriced', note: 'x'.repeat(300_000) }));
     for (const [operation, ...args] of [
       ['status'],
       ['failureGroups'],

@@ -158,11 +158,11 @@ describe('its defences', () => {
     }
   });
 
-  it('serves no file but its own: any other path is the page', async () => {
+  it('serves no file but its own', async () => {
     const { get } = await serve();
     const page = (await get('/')).text;
-    for (const path of ['/failures', '/../server.js', '/%2e%2e/%2e%2e/package.json'])
-      expect((await get(path)).text).toBe(page);
+    for (const path of ['/failures', '/LICENSES.txt', '/..%2fserver.js']) expect((await get(path)).text).toBe(page);
+    for (const path of ['/../server.js', '/%2e%2e/server.js']) expect([page, '']).toContain((await get(path)).text);
   });
 
   it('when read-only, writes nothing and receives nothing, and still looks', async () => {

@@ -26,7 +26,6 @@ const isPolled = (mapping?: string): boolean => mapping === 'Enabled' || mapping
 
 function MappingBadge({ state }: { state?: string }): JSX.Element | null {
   if (!state || isPolled(state)) return null;
-  if (state === 'Worker') return <Badge>Worker</Badge>;
   return <Badge tone={state === 'Missing' ? 'bad' : 'warn'}>{state === 'Disabled' ? 'Paused' : state}</Badge>;
 }
 
@@ -143,14 +142,7 @@ function Flow({ busArn, topology, overview }: { busArn: string; topology: Topolo
             isUnread(subscription) && 'partly unreadable',
           ];
           return (
-            <Branch
-              key={subscription}
-              moving={
-                now?.mapping === 'Enabled'
-                  ? now.queued + now.inFlight > 0
-                  : now?.mapping === 'Worker' && now.inFlight > 0
-              }
-            >
+            <Branch key={subscription} moving={isPolled(now?.mapping) && Boolean(now?.queued || now?.inFlight)}>
               <MapNode
                 icon={saga ? Workflow : Inbox}
                 name={subscription}
