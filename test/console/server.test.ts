@@ -234,7 +234,7 @@ it('reads the status once for all tabs, at the documented cost, and never receiv
   await get('/api/overview');
   const countOf = (service) => shop.callsSince(before).filter((call) => call.service === service).length;
   // One outbox with an archive, and four subscriptions, of which one is a saga.
-  expect(['dynamodb', 'sqs', 'lambda', 'events'].map(countOf)).toEqual([96 + 4 * 24 + 8, 4 * 3, 2 + 4, 1]);
+  expect(['dynamodb', 'sqs', 'lambda', 'events'].map(countOf)).toEqual([96 + 4 * 32 + 8, 4 * 3, 2 + 4, 1]);
   expect(changing(before)).toEqual([]);
 
   now += 10_000;

@@ -7,6 +7,7 @@ import {
   defineSaga,
   defineSubscription,
   PermanentError,
+  RetryLaterError,
 } from '../../lib/index.js';
 import { createOperator } from '../../lib/operator/index.js';
 
@@ -17,7 +18,7 @@ export const source = 'test.shop';
 const schema = z.object({
   id: z.string(),
   /** A handler fails in this way until the domain table has an item of that name. */
-  fault: z.enum(['unpriced', 'crash', 'silent']).optional(),
+  fault: z.enum(['unpriced', 'crash', 'silent', 'busy']).optional(),
   note: z.string().optional(),
 });
 
@@ -58,6 +59,7 @@ const HANDLERS = {
     'order.placed': async ({ data }, tx) => {
       if (await strikes(data, 'unpriced')) throw new PermanentError('The product has no price <b>yet</b>.');
       if (await strikes(data, 'crash')) throw new TypeError(`Cannot reserve ${data.note}`);
+      if (await strikes(data, 'busy')) throw new RetryLaterError('The warehouse is closed.', { afterSeconds: 3600 });
       count(tx, `stock#${data.id}`);
       tx.emit(Reserved.create(data, next(data)));
     },

@@ -100,6 +100,18 @@ it('counts parked events before it retries them', async () => {
   expect(await shop.timesApplied('stock', 'b2')).toBe(1);
 });
 
+it('sends waiting events at once', async () => {
+  const [eventId] = await shop.emit(order('w1', { fault: 'busy' }));
+  const page = await open(url, `/event?id=${eventId}`);
+  await seen(page, /will be tried again by itself.*The next is in/);
+  await shop.heal('busy');
+  await page.goto('/waiting?list=waiting');
+  await button(page, 'Retry all now').click();
+  await seen(page, 'This will make 1 change');
+  const dialog = await confirm(page, 'Retry');
+  await expect.poll(() => tally(dialog, 'Applied')).toBe('1');
+});
+
 it('names a missing version, and redrives it or skips it', async () => {
   await shop.loseFirstVersion('c1');
   await shop.loseFirstVersion('c2');

@@ -13,7 +13,11 @@ beforeAll(async () => {
   shop = await startShop();
   [ids.healthy] = await shop.emit(order('1001', { note: 'card-4242' }));
   [ids.unpriced] = await shop.emit(...['1002', '1003', '1004'].map((id) => order(id, { fault: 'unpriced' })));
-  await shop.emit(order('1005', { fault: 'crash' }), order('1006', { fault: 'silent' }));
+  await shop.emit(
+    order('1005', { fault: 'crash' }),
+    order('1006', { fault: 'silent' }),
+    order('1010', { fault: 'busy' }),
+  );
   await shop.park(order('1007'));
   await shop.loseFirstVersion('1008');
   await shop.emit(
@@ -48,6 +52,7 @@ const views = () => ({
   effects: ['/waiting?list=effects', 'charge'],
   resolve: ['/waiting?list=effects', 'What became of it?', click('Resolve')],
   'dead-letters': ['/waiting?list=dead-letters&subscription=ledger', 'EventBridge (', click('Look inside')],
+  waiting: ['/waiting?list=waiting', 'The warehouse is closed.'],
   scheduled: ['/waiting?list=scheduled', 'order/1009'],
   pending: ['/waiting?list=pending', 'No event is pending'],
   consumers: ['/waiting?list=consumers', 'Running'],

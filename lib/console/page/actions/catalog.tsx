@@ -33,7 +33,7 @@ export interface Action {
 }
 
 function eventsOf({ only, subscription }: RetryOptions, count?: number): string {
-  const noun = only === 'parked' ? 'parked event' : 'failed event';
+  const noun = `${only ?? 'failed'} event`;
   return `${count === undefined ? `all ${noun}s` : counted(count, noun)}${subscription ? ` at ${subscription}` : ''}`;
 }
 

@@ -11,7 +11,10 @@ const STATES: Readonly<Record<string, readonly [tone: Tone, meaning: string]>> =
   scheduled: ['info', 'Its time has not come.'],
   parked: ['bad', 'The relay gave up, and nothing will try again until you do.'],
   applied: ['good', 'The handler’s changes were committed.'],
-  passed: ['neutral', 'This consumer does not handle the type, so it only moved the cursor.'],
+  passed: [
+    'neutral',
+    'No handler ran. The type is not this consumer’s, the event was erased, or a middleware skipped it.',
+  ],
   stale: ['neutral', 'A later version had been applied.'],
   discarded: ['neutral', 'It was given up for good.'],
   failed: ['bad', 'It has failed, and is not yet applied.'],
@@ -31,6 +34,10 @@ const STATES: Readonly<Record<string, readonly [tone: Tone, meaning: string]>> =
 export const toneOf = (state: string): Tone => STATES[state]?.[0] ?? 'neutral';
 export const meaningOf = (state: string): string => STATES[state]?.[1] ?? '';
 
+/** A failed event that waits in the inbox needs no person, so it is shown as a state of its own. */
+export const stateOf = ({ state, waiting }: { state: string; waiting?: object }): string =>
+  waiting ? 'waiting' : state;
+
 export function StateBadge({ state = 'unreadable' }: { state?: string }): JSX.Element {
   return <Badge tone={toneOf(state)}>{capitalized(state.replace('-', ' '))}</Badge>;
 }
@@ -41,9 +48,9 @@ export function DeliveryBadges({ deliveries }: { deliveries: readonly Delivery[]
     <span class="badges">
       {deliveries
         .filter(({ state }) => state !== 'not-routed')
-        .map(({ subscription, state }) => (
-          <Badge key={subscription} tone={toneOf(state)}>
-            {subscription}: {state.replace('-', ' ')}
+        .map((delivery) => (
+          <Badge key={delivery.subscription} tone={toneOf(stateOf(delivery))}>
+            {delivery.subscription}: {stateOf(delivery).replace('-', ' ')}
           </Badge>
         ))}
     </span>

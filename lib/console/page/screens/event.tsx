@@ -3,7 +3,7 @@ import type { ComponentChildren, JSX } from 'preact';
 import type { Delivery, EventReport, OutboxEvent } from '../../../operator/index.js';
 import { address, useParams } from '../address.js';
 import { type Children, CopyButton, Facts, Panel, ScreenHeading, Time } from '../components/basics.js';
-import { AggregateLink, ErrorText, meaningOf, StampText, StateBadge, toneOf } from '../components/events.js';
+import { AggregateLink, ErrorText, meaningOf, StampText, StateBadge, stateOf, toneOf } from '../components/events.js';
 import { OnRequest } from '../components/on-request.js';
 import { Loaded, Omissions } from '../components/states.js';
 import { Table } from '../components/table.js';
@@ -79,17 +79,24 @@ function OutboxStop({ event }: { event: OutboxEvent }): JSX.Element {
 }
 
 function ConsumerStop({ delivery, report }: { delivery: Delivery; report: EventReport }): JSX.Element {
-  const { subscription, state, failures, cursor } = delivery;
+  const { subscription, failures, cursor, waiting } = delivery;
+  const state = stateOf(delivery);
   const { eventId, envelope, stored } = report;
   const unpublished = state === 'not-seen' && stored && stored.status !== 'published';
-  const actions = state === 'failed' && (
-    <RetryAndDiscard options={{ subscription, ids: [eventId], source: envelope?.source }} />
+  const actions = delivery.state === 'failed' && (
+    <RetryAndDiscard options={{ subscription, only: waiting && 'waiting', ids: [eventId], source: envelope?.source }} />
   );
   return (
     <Stop icon={Inbox} name={subscription} state={state} at={delivery.at} actions={actions}>
       <span class="muted">
         {unpublished ? 'It has not been published.' : meaningOf(state)}
         {failures ? ` ${counted(failures, 'failed attempt')}.` : ''}
+        {waiting && (
+          <>
+            {' '}
+            The next is <Time at={waiting.dueAt} />.
+          </>
+        )}
         {state === 'held' && (
           <>
             {' '}

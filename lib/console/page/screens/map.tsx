@@ -1,4 +1,4 @@
-import { Inbox, type LucideIcon, Send, Waypoints, Workflow } from 'lucide-preact';
+import { Cloud, Inbox, type LucideIcon, Send, Waypoints, Workflow } from 'lucide-preact';
 import type { ComponentChildren, JSX } from 'preact';
 import type { OutboxStatus, SubscriptionStatus, Topology } from '../../../operator/index.js';
 import type { Overview } from '../../protocol.js';
@@ -73,6 +73,7 @@ function subscriptionGauges(status: SubscriptionStatus): Gauge[] {
     ['failed', status.failed, 'bad', address('/failures', { subscription })],
     [letters === 1 ? 'dead letter' : 'dead letters', letters, 'bad', to('dead-letters')],
     [unknownEffects === 1 ? 'unknown effect' : 'unknown effects', unknownEffects, 'bad', to('effects')],
+    ['waiting', status.waiting, 'warn', to('waiting')],
     ['held', status.held, 'warn', to('held')],
     ['open', status.openSagas, 'info', address('/sagas', { subscription })],
   ];
@@ -95,10 +96,13 @@ function Flow({ busArn, topology, overview }: { busArn: string; topology: Topolo
   // The status gives 0 for what it could not read.
   const isUnread = (name: string): boolean =>
     status.omissions.some((each) => each.where === name && each.needsAttention);
+  // The outputs do not say which of a subscription's buses a source publishes to, so it shows at each that has no outbox.
+  const onlyBusOf = subscriptions.filter(({ busArns }) => outboxes.length === 0 || busArns.length === 1);
+  const externalSources = [...new Set(onlyBusOf.flatMap((each) => each.externalSources ?? []))];
   const busMissing = outboxes.some(({ outbox }) => statusOfOutbox(outbox)?.busMissing);
   return (
     <div class="flow">
-      <ul class="branches inward" aria-label="Outboxes">
+      <ul class="branches inward" aria-label="Publishers">
         {outboxes.map(({ outbox }) => {
           const now = statusOfOutbox(outbox);
           return (
@@ -116,7 +120,12 @@ function Flow({ busArn, topology, overview }: { busArn: string; topology: Topolo
             </Branch>
           );
         })}
-        {outboxes.length === 0 && (
+        {externalSources.map((source) => (
+          <li key={source}>
+            <MapNode icon={Cloud} name={source} kind={['External source']} alarm={false} />
+          </li>
+        ))}
+        {outboxes.length + externalSources.length === 0 && (
           <li>
             <div class="node absent">No outbox of these stacks publishes here.</div>
           </li>

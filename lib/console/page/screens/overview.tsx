@@ -37,6 +37,12 @@ function stepFor({ advice, where }: Problem, status: Status): Step | undefined {
       return ['See dead letters', waiting('dead-letters'), counted(consumer?.deliveryDeadLetters ?? 0, 'event')];
     case 'failing-too-long':
       return ['Find the cause', failures, oldest(consumer?.oldestFailureSeconds)];
+    case 'waiting-too-long':
+      return [
+        'See waiting events',
+        waiting('waiting'),
+        `${consumer?.waiting} waiting, ${oldest(consumer?.oldestWaitingSeconds)}`,
+      ];
     case 'held-too-long':
       return ['See held events', waiting('held'), `${consumer?.held} held, ${oldest(consumer?.oldestHeldSeconds)}`];
     case 'effects-unknown':

@@ -4,7 +4,7 @@ import type { TimelineEntry, TimelineOptions, Topology } from '../../../operator
 import { aggregateName, parseAggregateName, useParams } from '../address.js';
 import type { ApiError } from '../client.js';
 import { Panel, ScreenHeading, Time } from '../components/basics.js';
-import { AggregateLink, DeliveryBadges, EventLink, StateBadge, toneOf } from '../components/events.js';
+import { AggregateLink, DeliveryBadges, EventLink, StateBadge, stateOf, toneOf } from '../components/events.js';
 import { Empty, FaultNotice, isIncomplete, Loaded, Omissions } from '../components/states.js';
 import { MoreRows, Table } from '../components/table.js';
 import { read, usePages, useQuery } from '../queries.js';
@@ -16,7 +16,7 @@ type Entry = Omit<TimelineEntry, 'outbox'>;
 
 function worstState({ status = 'published', deliveries }: Entry): string {
   if (status !== 'published') return status;
-  const states = deliveries.map(({ state }) => state);
+  const states = deliveries.map(stateOf);
   return ['bad', 'warn', 'info'].flatMap((tone) => states.filter((state) => toneOf(state) === tone))[0] ?? status;
 }
 

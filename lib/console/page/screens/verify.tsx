@@ -7,7 +7,7 @@ import { StopButton } from '../actions/run.js';
 import { setParams, useParams } from '../address.js';
 import { now } from '../client.js';
 import { Button, Panel, ProgressBar, Select } from '../components/basics.js';
-import { AggregateLink, EventLink, StateBadge } from '../components/events.js';
+import { AggregateLink, EventLink, StateBadge, stateOf } from '../components/events.js';
 import { Empty, FaultNotice, Notice, Omissions } from '../components/states.js';
 import { type Column, Table } from '../components/table.js';
 import { capitalized, counted, HOUR, number, sum } from '../format.js';
@@ -42,7 +42,7 @@ function tallyColumns(rows: readonly Verification[]): Column<Verification>[] {
 }
 
 const FINDING_COLUMNS: readonly Column<Finding>[] = [
-  { name: 'State', cell: ({ state }) => <StateBadge state={state} /> },
+  { name: 'State', cell: (finding) => <StateBadge state={stateOf(finding)} /> },
   { name: 'Event', cell: (finding) => <EventLink event={finding} /> },
   { name: 'Aggregate', cell: ({ aggregate }) => aggregate && <AggregateLink aggregate={aggregate} /> },
   { name: 'Subscription', cell: ({ subscription }) => subscription },

@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import type { EffectRecord, HeldEvent, OutboxEvent } from '../../../operator/index.js';
+import type { EffectRecord, EventHeading, HeldEvent, OutboxEvent, WaitingEvent } from '../../../operator/index.js';
 import { discard, resolve, retry, skip } from '../actions/catalog.js';
 import { ActionButton } from '../actions/confirm.js';
 import { address, aggregateName, eventAddress } from '../address.js';
@@ -8,13 +8,13 @@ import { AggregateLink, ErrorText, EventLink, StateBadge } from '../components/e
 import { Empty } from '../components/states.js';
 import { type Column, PagedTable } from '../components/table.js';
 import { useList } from '../queries.js';
-import { identityOf, useSelection } from './selection.js';
+import { identityOf, RetryAndDiscard, useSelection } from './selection.js';
 
 export interface ListProps {
   readonly subscription?: string;
 }
 
-const EVENT: Column<OutboxEvent> = { name: 'Event', cell: (event) => <EventLink event={event} /> };
+const EVENT: Column<Partial<EventHeading>> = { name: 'Event', cell: (event) => <EventLink event={event} /> };
 const AGGREGATE: Column<Pick<OutboxEvent, 'aggregate'>> = {
   name: 'Aggregate',
   cell: ({ aggregate }) => aggregate && <AggregateLink aggregate={aggregate} />,
@@ -101,6 +101,56 @@ export function Scheduled(): JSX.Element {
   );
 }
 
+const RETRYING_COLUMNS: readonly Column<WaitingEvent>[] = [
+  EVENT,
+  LAST_ERROR,
+  SUBSCRIPTION,
+  {
+    name: 'Next attempt',
+    cell: ({ dueAt, until }) => (
+      <span class="stack">
+        <Time at={dueAt} />
+        <span class="muted">
+          Gives up <Time at={until} />
+        </span>
+      </span>
+    ),
+  },
+  {
+    name: 'Actions',
+    kind: 'actions',
+    cell: ({ subscription, eventId, source }) => (
+      <RetryAndDiscard options={{ subscription, only: 'waiting', ids: [eventId], source }} />
+    ),
+  },
+];
+
+export function Retrying({ subscription }: ListProps): JSX.Element {
+  const pages = useList('waiting', { subscription });
+  const all = Boolean(pages.query.data?.length) && (
+    <ActionButton action={retry({ subscription, only: 'waiting', all: true })}>Retry all now</ActionButton>
+  );
+  return (
+    <Panel
+      title="Waiting to retry"
+      note="These wait in the inbox, and are tried again by themselves. Once an outage is over, you can spare them the wait."
+      actions={all}
+    >
+      <PagedTable
+        label="Waiting events"
+        noun="event"
+        pages={pages}
+        columns={RETRYING_COLUMNS}
+        empty={
+          <Empty title="No event waits to retry">
+            An event waits here under contention, under maxRetryTime, or when its handler asks to.
+          </Empty>
+        }
+      />
+    </Panel>
+  );
+}
+
 const placeOf = ({ subscription, source, aggregate }: HeldEvent, version = aggregate?.version): string =>
   JSON.stringify([subscription, source, aggregate?.type, aggregate?.id, version]);
 
@@ -121,7 +171,7 @@ function Gap({ held, heldToo }: { held: HeldEvent; heldToo: boolean }): JSX.Elem
 }
 
 const heldColumns = (places: ReadonlySet<string>): Column<HeldEvent>[] => [
-  { name: 'Event', cell: (held) => <EventLink event={held} /> },
+  EVENT,
   AGGREGATE,
   { name: 'Waits for', cell: (held) => <Gap held={held} heldToo={places.has(placeOf(held, held.waitsFor))} /> },
   SUBSCRIPTION,

@@ -8,7 +8,7 @@ import { sum } from '../format.js';
 import { useOverview } from '../queries.js';
 import { Consumers, DeadLetters } from './queues.js';
 import { type ScreenProps, SubscriptionFilter, Tabs } from './screen.js';
-import { Effects, Held, type ListProps, Parked, Pending, Scheduled } from './waiting-lists.js';
+import { Effects, Held, type ListProps, Parked, Pending, Retrying, Scheduled } from './waiting-lists.js';
 
 interface List {
   readonly name: string;
@@ -29,6 +29,7 @@ const LISTS: readonly [List, ...List[]] = [
     View: DeadLetters,
     atConsumer: (each) => each.deadLetters + each.deliveryDeadLetters,
   },
+  { name: 'waiting', label: 'Waiting to retry', View: Retrying, atConsumer: (each) => each.waiting },
   { name: 'scheduled', label: 'Scheduled', View: Scheduled, atOutbox: (each) => each.scheduled },
   { name: 'pending', label: 'Pending', View: Pending, atOutbox: (each) => each.pending },
   { name: 'consumers', label: 'Consumers', View: Consumers },
