@@ -70,6 +70,7 @@ it('leads from the overview to a cause, and retries or discards one event, some,
 it('goes on with a change after its dialog is closed, and stops it when asked', async () => {
   await shop.storeFailures('slow', 200);
   const page = await open(url, '/failures');
+  await button(page, 'Count again').waitFor();
   await button(row(page, 'TimeoutError'), 'Retry').click();
   const dialog = page.getByRole('dialog');
   await dialog.getByText('Options').click();

@@ -15,8 +15,8 @@ type Fate = 'applied' | 'failed' | 'open';
 
 async function fateOf({ id, where }: Change, { options, startedAt }: Job): Promise<Fate> {
   const { deliveries } = await read('show', id, { subscription: where, source: options.source as string | undefined });
-  const { state, lastError } = deliveries[0] ?? { state: 'not-seen' };
-  if (lastError) return lastError.at >= startedAt ? 'failed' : 'open';
+  const { state, lastError, waiting } = deliveries[0] ?? { state: 'not-seen' };
+  if (lastError && !waiting) return lastError.at >= startedAt ? 'failed' : 'open';
   return ['applied', 'passed', 'stale', 'settled'].includes(state) ? 'applied' : 'open';
 }
 
