@@ -21,6 +21,12 @@ const PERIODS = [
 ] as const;
 const FINE = ['done', 'inFlight', 'forgotten'];
 
+const UNMATCHABLE: Column<Verification> = {
+  name: 'Left out for lack of metadata',
+  kind: 'number',
+  cell: ({ withoutMetadata = 0 }) => number(withoutMetadata),
+};
+
 /** A column for each count that is not zero everywhere. */
 function tallyColumns(rows: readonly Verification[]): Column<Verification>[] {
   const names = Object.keys(rows[0]?.counts ?? {}) as (keyof Verification['counts'])[];
@@ -38,6 +44,7 @@ function tallyColumns(rows: readonly Verification[]): Column<Verification>[] {
         cell: ({ counts }) => number(counts[name]),
       }),
     ),
+    ...(rows.some(({ withoutMetadata }) => withoutMetadata) ? [UNMATCHABLE] : []),
   ];
 }
 
