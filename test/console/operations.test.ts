@@ -175,7 +175,12 @@ describe('on one stack', () => {
 
   it('lets a role with grantInspect look at everything, and neither change anything nor read a large payload', async () => {
     const inspect = (operation, ...args) => shop.aws.invoke('Test/Inspector', { operation, args });
-    const [eventId] = await shop.emit(order('8', { fault: 'unpriced', note: 'x'.repeat(300_000) }));
+    const writer = shop.writer({ payloadBucket: shop.aws.resource('Test/Outbox/PayloadBucket').name });
+    const { eventIds } = await writer.commit({
+      events: [order('8', { fault: 'unpriced', note: 'x'.repeat(300_000) })],
+    });
+    const [eventId] = eventIds;
+    await shop.aws.settle();
     for (const [operation, ...args] of [
       ['status'],
       ['failureGroups'],
