@@ -175,7 +175,7 @@ describe('on one stack', () => {
 
   it('lets a role with grantInspect look at everything, and neither change anything nor read a large payload', async () => {
     const inspect = (operation, ...args) => shop.aws.invoke('Test/Inspector', { operation, args });
-    const writer = shop.writer({ payloadBucket: shop.aws.resource('Test/Outbox/PayloadBucket').name });
+    const writer = shop.writer({ payloadBucket: shop.aws.resource('Test/Outbox/Payloads').name });
     const { eventIds } = await writer.commit({
       events: [order('8', { fault: 'unpriced', note: 'x'.repeat(300_000) })],
     });
