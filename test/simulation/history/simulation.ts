@@ -177,6 +177,12 @@ export class HistorySimulation {
       );
       await this.#advance();
     }
+    // Published on both sides of the birth, with the earlier mark landing last. The docs ask for a second backfill.
+    const remarked = missing().filter(
+      ({ fact }) => (fact.acceptedAt ?? 0) < ledger.birth && fact.publishedAt >= ledger.birth,
+    );
+    for (const name of new Set(remarked.map((each) => each.name))) this.#backfill(name);
+    await this.#advance();
     const [first] = missing();
     if (first) world.violate('backfill', first.fact.id, `${first.fact.id} never reached ${first.name}`);
   }
