@@ -25,8 +25,8 @@ export const HISTORY_MUTANTS: readonly Mutant[] = [
     'a failure is sent on as live',
     ['backfill'],
     'lib/operator/deliveries.ts',
-    'const backfill = await markOf(consumer, envelope);',
-    'const backfill = undefined;',
+    'formatMessage({ ...marks, envelope,',
+    'formatMessage({ ...marks, backfill: undefined, envelope,',
   ),
   mutant(
     'a backfill overtakes live events',
