@@ -10,8 +10,8 @@ import { Marshaller } from './values.js';
 
 /** Whole numbers to add to one item. An item or an attribute that does not exist starts from 0. */
 export interface Increment {
-  /** One of your own tables. */
-  readonly TableName: string;
+  /** One of your own tables. The type admits an environment variable, and the commit fails if it is not set. */
+  readonly TableName: string | undefined;
   /** The item's key, with plain values. */
   readonly Key: Readonly<Record<string, unknown>>;
   /** How much to add to each top-level attribute, as a safe integer. A negative one subtracts. */

@@ -37,10 +37,10 @@ function addSamples(totals, { nodes }, modules) {
 }
 
 /** Where one of the timed cases spends its processor time: by part, and by module. */
-export async function profileTables(server, { source, handler, env, job }) {
+export async function profileTables(server, { source, handler, job }) {
   const file = bundle(source, { minify: false });
   const modules = modulesByLine(file);
-  const instance = await startInstance(server, file, handler, env);
+  const instance = await startInstance(server, file, handler);
   const totals = new Map();
   await warmUp(instance, job);
   for (let round = 0; round < ROUNDS; round++) {

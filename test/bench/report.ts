@@ -3,12 +3,14 @@ import { eventCostTables } from './event-cost.js';
 import { growthOf, growthTable } from './growth.js';
 import { median } from './harness/figures.js';
 import { historyTable, missedInHistory } from './history.js';
+import { hotItemTable } from './hot-item.js';
 import { idleCostTable } from './idle-cost.js';
 import { invocationCost, invocationCostTable } from './invocation-cost.js';
 import { memoryTable } from './memory.js';
 import { outageTable } from './outages.js';
 import { coldStartTable, speedTable } from './speed.js';
 import { headlines, targetTable } from './targets.js';
+import { timerTable } from './timers.js';
 
 const machine = () => `${cpus().length} cores of ${cpus()[0]?.model}, Node ${process.versions.node}`;
 
@@ -25,6 +27,8 @@ export function textReport(results) {
     coldStartTable(coldStarts),
     growthTable(growth),
     memoryTable(memory),
+    hotItemTable(results.hotItem),
+    timerTable(results.timers),
     outageTable(results.outages),
     historyTable(results.history),
     ...eventCostTables(eventCost),
@@ -44,6 +48,8 @@ export function jsonReport(results) {
       ...missedInHistory(results.history),
     ],
     history: results.history,
+    hotItem: results.hotItem,
+    timers: results.timers,
     outages: results.outages,
     eventsPerSecond: mapValues(speed, ({ rates }) => median(rates)),
     eventsPerSecondInNewProcess: mapValues(speed, ({ firstRate }) => firstRate),

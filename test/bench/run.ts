@@ -5,6 +5,7 @@ import { measureReadGrowth, measureTaskGrowth } from './growth.js';
 import { startServer } from './harness/server.js';
 import { withStack } from './harness/stack.js';
 import { historyTable, measureHistory } from './history.js';
+import { hotItemTable, measureHotItem } from './hot-item.js';
 import { measureIdleCost, measureUnmonitoredCost } from './idle-cost.js';
 import { measureMemory } from './memory.js';
 import { measureOutages, outageTable } from './outages.js';
@@ -12,8 +13,9 @@ import { profileTables } from './profile.js';
 import { jsonReport, textReport } from './report.js';
 import { measureColdStarts, measureSpeed, speedTable } from './speed.js';
 import { SPEED_CASES } from './speed-cases.js';
+import { measureTimers, timerTable } from './timers.js';
 
-function parseRounds(text) {
+function parseCount(text) {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Give a whole number above 0.');
   return Number(text);
 }
@@ -28,6 +30,10 @@ async function measureAll(server, rounds) {
   const coldStarts = await step('cold starts', () => measureColdStarts(server));
   const memory = await step('memory', () => measureMemory(server));
   const tasks = await step('growth', () => measureTaskGrowth(server));
+  const history = await step('history', measureHistory);
+  const timers = await step('timers', measureTimers);
+  // It mostly waits for its one item, so it runs beside the steps that count and do not time.
+  const contending = step('a hot item', () => measureHotItem(server));
   const reads = await withStack(measureReadGrowth);
   const costs = await step('cost', () =>
     withStack(async (aws, stack) => ({
@@ -36,12 +42,25 @@ async function measureAll(server, rounds) {
     })),
   );
   const unmonitoredCost = await step('cost without monitoring', measureUnmonitoredCost);
-  const history = await step('history', measureHistory);
   const outages = await step('outages', measureOutages);
-  return { speed, coldStarts, memory, outages, history, growth: { ...reads, ...tasks }, ...costs, unmonitoredCost };
+  const hotItem = await contending;
+  return {
+    speed,
+    coldStarts,
+    memory,
+    hotItem,
+    timers,
+    outages,
+    history,
+    growth: { ...reads, ...tasks },
+    ...costs,
+    unmonitoredCost,
+  };
 }
 
-async function report(server, { json, rounds, only, profile, outages, history }) {
+async function report(server, { json, rounds, only, profile, outages, history, hotItem, timers }) {
+  if (hotItem) return hotItemTable(await measureHotItem(server, hotItem));
+  if (timers) return timerTable(await measureTimers());
   if (outages) return outageTable(await measureOutages());
   if (history) return historyTable(await measureHistory());
   if (profile) return (await profileTables(server, SPEED_CASES[profile])).join('\n\n');
@@ -54,13 +73,17 @@ const names = Object.keys(SPEED_CASES);
 void program
   .name('npm run bench --')
   .option('--json', 'print one line of JSON')
-  .option('--rounds <count>', 'how often each case is timed', parseRounds, 9)
+  .option('--rounds <count>', 'how often each case is timed', parseCount, 9)
   .addOption(new Option('--only <cases...>', 'time just these cases').choices(names).conflicts('json'))
   .addOption(new Option('--profile <case>', 'profile one case').choices(names).conflicts(['json', 'only']))
   .addOption(
     new Option('--history', 'measure just the archive, backfill and erasure').conflicts(['json', 'only', 'profile']),
   )
   .addOption(new Option('--outages', 'run just the two outages').conflicts(['json', 'only', 'profile', 'history']))
+  .addOption(
+    new Option('--hot-item <events>', 'run just the hot item').argParser(parseCount).conflicts(['json', 'only']),
+  )
+  .addOption(new Option('--timers', 'run just the timers').conflicts(['json', 'only', 'hotItem']))
   .action(async (options) => {
     Object.assign(process.env, offlineEnvironment());
     const server = await startServer();

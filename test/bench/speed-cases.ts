@@ -1,20 +1,19 @@
 import { SOURCES } from './harness/bundles.js';
-import { commitJob, consumerJob, relayJob, sequentialJob, sweepJob } from './harness/jobs.js';
+import { commitJob, consumerJob, hotItemJob, relayJob, sequentialJob, sweepJob } from './harness/jobs.js';
 import { shuffled } from './harness/workload.js';
 
 const { relay, sweeper, producer, consumers, otherRelays, otherConsumers, otherProducer } = SOURCES;
 
 const ours = (label, source, handler, job) => ({ label, source, handler, job });
 const rival = (label, source, handler, job) => ours(`↳ ${label}`, source, handler, job);
-const tuned = (other) => ({ ...other, label: `${other.label}, tuned`, env: { TUNED: '1' } });
+const release = (source, handler, job) => rival('release 1.0.0', `released/${source}`, handler, job);
 
 function consumerCases(size, events) {
   const job = () => consumerJob(size, events);
-  const peer = rival('Powertools', otherConsumers, 'powertools', job);
   return {
     [`consumer${size}`]: ours(`Consumer, batches of ${size}`, consumers, 'unordered', job),
-    [`peer${size}`]: peer,
-    [`tunedPeer${size}`]: tuned(peer),
+    [`releasedConsumer${size}`]: release(consumers, 'unordered', job),
+    [`peer${size}`]: rival('Powertools', otherConsumers, 'powertools', job),
     [`bareConsumer${size}`]: rival('bare SDK', otherConsumers, 'bare', job),
   };
 }
@@ -34,8 +33,7 @@ export const SPEED_GROUPS = [
   {
     relay: ours('Relay, batches of 1,000', relay, 'handler', bareRelay.job),
     bareRelay,
-    tunedRelay: tuned(bareRelay),
-    carefulRelay: rival('careful relay', otherRelays, 'careful', () => relayJob(1000, 1)),
+    carefulRelay: rival('one PutEvents at a time', otherRelays, 'careful', () => relayJob(1000, 1)),
     sweeper: ours('Sweeper, backlog of 3,000', sweeper, 'handler', () => sweepJob(3000)),
   },
   {
@@ -43,14 +41,18 @@ export const SPEED_GROUPS = [
     relay1: ours('Relay, lone events', relay, 'handler', () => relayJob(1, 5)),
     consumer1: ours('Consumer, lone events', consumers, 'unordered', () => consumerJob(1, 15)),
   },
-  consumerCases(10, 200),
   consumerCases(100, 500),
   {
+    increment: ours('One item by `increment`, batches of 100', consumers, 'increment', () => hotItemJob(1000)),
+    update: rival('by a plain `Update`', consumers, 'update', () => hotItemJob(100)),
+  },
+  {
+    ...consumerCases(10, 200),
     inOrder: ours('Sequential consumer, in order', consumers, 'sequential', () => sequentialJob()),
     shuffled: ours('Sequential consumer, shuffled', consumers, 'sequential', () => sequentialJob(shuffled)),
   },
   commitCases(1, 30),
-  commitCases(50, 500),
+  { ...commitCases(50, 500), releasedCommit50: release(producer, 'commit', () => commitJob(50, 500)) },
 ];
 
 export const SPEED_CASES = Object.assign({}, ...SPEED_GROUPS);

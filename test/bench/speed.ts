@@ -20,8 +20,8 @@ export async function warmUp(instance, job) {
 /** Every case once a round, so that a busy spell on the machine cannot fall on one case alone. */
 async function measureGroup(server, rounds, cases) {
   const entries = [];
-  for (const [name, { label, source, handler, env, job }] of Object.entries(cases)) {
-    const instance = await startInstance(server, built(source), handler, env);
+  for (const [name, { label, source, handler, job }] of Object.entries(cases)) {
+    const instance = await startInstance(server, built(source), handler);
     const firstRate = await warmUp(instance, job);
     entries.push({ name, label, job, instance, firstRate, warmUpLogBytes: instance.logBytes(), runs: [] });
   }
@@ -38,6 +38,7 @@ async function measureGroup(server, rounds, cases) {
       firstRate,
       rates: perEvent('ms').map((ms) => 1000 / ms),
       requests: perEvent('requests'),
+      transactions: perEvent('transactions'),
       cpuMs: median(perEvent('cpuMs')),
       invocations: median(perEvent('invocations')),
       logBytes: (instance.logBytes() - warmUpLogBytes) / sum(runs.map((run) => run.events)),

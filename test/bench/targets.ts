@@ -1,4 +1,4 @@
-import { median, table, withSpread } from './harness/figures.js';
+import { median, sum, table, withSpread } from './harness/figures.js';
 import { outageFigures } from './outages.js';
 
 const atLeast = (bound) => ({ text: `at least ${bound}`, isMet: (value) => value >= bound });
@@ -8,7 +8,7 @@ const atMost = (bound) => ({ text: `at most ${bound}`, isMet: (value) => value <
 const ratios = (ours, theirs) => ours.map((value, round) => value / theirs[round]);
 
 /** The headline figures, each with a sample for every round. */
-export function headlines({ speed, coldStarts, eventCost, memory, outages, unmonitoredCost }) {
+export function headlines({ speed, coldStarts, eventCost, memory, outages, unmonitoredCost, hotItem, timers }) {
   const versus = (ours, theirs) => ratios(speed[ours].rates, speed[theirs].rates);
   const { outboxWriteUnits, inboxWriteUnits } = eventCost.features.plain;
   return {
@@ -19,6 +19,16 @@ export function headlines({ speed, coldStarts, eventCost, memory, outages, unmon
     consumerVsPeer10: { samples: versus('consumer10', 'peer10'), target: atLeast(1.6) },
     consumerVsPeer100: { samples: versus('consumer100', 'peer100'), target: atLeast(2.7) },
     consumerRequestsPerEvent: { samples: speed.consumer10.requests, target: atMost(1) },
+    consumerVsRelease10: { samples: versus('consumer10', 'releasedConsumer10'), target: atLeast(1) },
+    consumerVsRelease100: { samples: versus('consumer100', 'releasedConsumer100'), target: atLeast(1) },
+    sequentialRequestsPerEvent: { samples: speed.inOrder.requests, target: atMost(1.5) },
+    sequentialVsUnordered: { samples: versus('inOrder', 'consumer10'), target: atLeast(0.6) },
+    incrementVsUpdate: { samples: versus('increment', 'update'), target: atLeast(20) },
+    incrementTransactionsPerEvent: { samples: speed.increment.transactions, target: atMost(0.1) },
+    hotItemDeadLetters: { samples: [sum(hotItem.map(({ deadLetters }) => deadLetters))], target: atMost(0) },
+    hotItemSumError: { samples: [sum(hotItem.map(({ sumError }) => Math.abs(sumError)))], target: atMost(0) },
+    timerEarliestSeconds: { samples: [Math.min(...timers.map(({ lateSeconds }) => lateSeconds))], target: atLeast(0) },
+    timerLatestSeconds: { samples: [Math.max(...timers.map(({ lateSeconds }) => lateSeconds))], target: atMost(2) },
     commitVsLimit: { samples: versus('commit50', 'bareCommit50'), target: atLeast(0.9) },
     coldStartVsLimit: { samples: ratios(coldStarts.relay, coldStarts.clients), target: atMost(1.2) },
     writeUnitsPerEvent: { samples: [outboxWriteUnits + inboxWriteUnits], target: atMost(7) },

@@ -8,6 +8,21 @@ function save({ data }, tx) {
 export const unordered = createConsumer(SUBSCRIPTIONS.unordered, { placed: save });
 export const sequential = createConsumer(SUBSCRIPTIONS.sequential, { changed: save });
 
+const REVENUE = { TableName: 'domain', Key: { pk: 'revenue' } };
+export const increment = createConsumer(SUBSCRIPTIONS.unordered, {
+  placed: ({ data }, tx) => tx.increment({ ...REVENUE, by: { totalMinor: data.total } }),
+});
+export const update = createConsumer(SUBSCRIPTIONS.unordered, {
+  placed: ({ data }, tx) =>
+    tx.write({
+      Update: {
+        ...REVENUE,
+        UpdateExpression: 'ADD totalMinor :total',
+        ExpressionAttributeValues: { ':total': data.total },
+      },
+    }),
+});
+
 // These stage no write, so that all that they use is the inbox's own.
 export const unorderedInbox = createConsumer(SUBSCRIPTIONS.unordered, { placed: () => {} });
 export const sequentialInbox = createConsumer(SUBSCRIPTIONS.sequential, { changed: () => {} });

@@ -9,7 +9,14 @@ const BUS_ARN = 'arn:aws:events:us-east-1:000000000000:event-bus/bus';
 /** What the constructs would set. Nothing is inherited, so no variable of the shell's can silence logs or metrics. */
 function lambdaEnvironment(endpoint) {
   const outbox = { ...DEFAULTS, tableName: 'outbox', busArn: BUS_ARN };
-  const inbox = (subscription) => ({ subscription, inboxTableName: 'inbox' });
+  const inbox = (subscription) => ({
+    subscription,
+    inboxTableName: 'inbox',
+    batchReads: true,
+    waits: true,
+    maxReceiveCount: 9,
+    queueUrl: `${endpoint}/000000000000/queue`,
+  });
   return {
     ...offlineEnvironment(endpoint),
     [RELAY_VARIABLE]: JSON.stringify(outbox),
@@ -46,8 +53,17 @@ export async function startInstance(server, file, handlerName, env = {}) {
       }
       const failures = run.results.flatMap((result) => result?.batchItemFailures ?? []);
       assert.equal(failures.length, 0, `${handlerName} of ${file} failed some of its records.`);
-      return { ...run, events, invocations: invocations.length, requests: totals.requests };
+      return {
+        ...run,
+        events,
+        invocations: invocations.length,
+        requests: totals.requests,
+        transactions: totals.transactions,
+      };
     },
+    /** Invokes the handler on the tables as they stand, and returns its answers unchecked. */
+    invoke: async (invocations, settings) =>
+      (await child.ask({ payloads: invocations.map((event) => JSON.stringify(event)), ...settings })).results,
     stop: child.stop,
   };
 }

@@ -1,5 +1,5 @@
 import { times } from '../../support/times.js';
-import { backlog, envelope, histories, order, queueBatches, streamBatch } from './workload.js';
+import { backlog, envelope, histories, ORDER_TOTAL, order, queueBatches, streamBatch } from './workload.js';
 
 // A job is one round's work: the invocations, how many events they hold, and what the server must count afterwards.
 
@@ -20,6 +20,11 @@ export function consumerJob(size, events) {
   const envelopes = times(events, () => envelope());
   return { items: [], invocations: queueBatches(envelopes, size), events, expected: { saved: events } };
 }
+
+export const hotItemJob = (events) => ({
+  ...consumerJob(100, events),
+  expected: { marker: events, revenue: events * ORDER_TOTAL },
+});
 
 export const sequentialJob = (arrange = (events) => events) => ({
   items: [],

@@ -7,7 +7,10 @@ const DELAYS_MS = { PutEvents: 25, TransactWriteItems: 12, BatchWriteItem: 10 };
 const OTHER_DELAY_MS = 5;
 
 let tables: Tables | undefined;
-let counts = { requests: 0, accepted: 0, queued: 0 };
+const noCounts = () => ({ requests: 0, transactions: 0, accepted: 0, queued: 0 });
+let counts = noCounts();
+/** The items of the transactions in flight. */
+const held = new Set();
 
 const messaging = {
   PutEvents: ({ Entries }) => ({
@@ -20,10 +23,28 @@ const messaging = {
   }),
 };
 
+/** A transaction holds its items until it is answered, and one that meets it is cancelled. */
+function transact(input) {
+  counts.transactions++;
+  const items = input.TransactItems.flatMap(Object.values).map(
+    ({ TableName, Key, Item }) => `${TableName} ${(Key ?? Item).pk.S}`,
+  );
+  if (items.some((item) => held.has(item))) {
+    const CancellationReasons = items.map((item) => ({ Code: held.has(item) ? 'TransactionConflict' : 'None' }));
+    return {
+      status: 400,
+      output: { __type: 'TransactionCanceledException', Message: 'Cancelled', CancellationReasons },
+    };
+  }
+  for (const item of items) held.add(item);
+  return { output: tables?.TransactWriteItems(input), holds: items };
+}
+
 function answer(action, body) {
   counts.requests++;
+  if (action === 'TransactWriteItems') return transact(JSON.parse(body));
   const service = action in messaging ? messaging : tables;
-  return service?.[action]?.(JSON.parse(body)) ?? {};
+  return { output: service?.[action]?.(JSON.parse(body)) };
 }
 
 const server = createServer({ keepAliveTimeout: 600_000 }, (request, response) => {
@@ -31,18 +52,24 @@ const server = createServer({ keepAliveTimeout: 600_000 }, (request, response) =
   request.on('data', (chunk) => chunks.push(chunk));
   request.on('end', () => {
     const action = request.headers['x-amz-target']?.split('.')[1];
-    const output = JSON.stringify(answer(action, Buffer.concat(chunks)));
-    setTimeout(() => response.end(output), DELAYS_MS[action] ?? OTHER_DELAY_MS);
+    const { status = 200, output = {}, holds = [] } = answer(action, Buffer.concat(chunks));
+    const text = JSON.stringify(output);
+    setTimeout(() => {
+      for (const item of holds) held.delete(item);
+      response.statusCode = status;
+      response.end(text);
+    }, DELAYS_MS[action] ?? OTHER_DELAY_MS);
   });
 });
 
 const commands = {
   reset(items) {
-    counts = { requests: 0, accepted: 0, queued: 0 };
+    counts = noCounts();
     tables = items && new Tables();
     for (const put of items ?? []) tables.PutItem(put);
   },
   totals: () => ({ ...counts, ...tables?.census() }),
+  waiting: () => tables.waiting(),
 };
 
 process.on('message', ({ command, argument }) => process.send({ value: commands[command](argument) }));

@@ -10,6 +10,8 @@ export async function startServer() {
     reset: (items?) => child.ask({ command: 'reset', argument: items }),
     /** The requests, the events that the bus accepted or a queue got, and the items kept, by kind or status. */
     totals: () => child.ask({ command: 'totals' }),
+    /** The envelopes of the events that wait in the inbox. */
+    waiting: () => child.ask({ command: 'waiting' }),
     stop: child.stop,
   };
 }

@@ -14,9 +14,9 @@ export const RELAY = 'Bench/Outbox/Relay';
 export const SWEEPER = 'Bench/Outbox/Sweeper';
 export const MONITOR = 'Bench/Inbox/Monitor';
 
-function defineStack(app, props) {
+function defineStack(app, props, outboxProps) {
   const stack = new Stack(app, 'Bench');
-  const outbox = new Outbox(stack, 'Outbox', { payloadBucket: true, ...props });
+  const outbox = new Outbox(stack, 'Outbox', { payloadBucket: true, ...props, ...outboxProps });
   const inbox = new Inbox(stack, 'Inbox', props);
   const partitionKey = { name: 'pk', type: AttributeType.STRING };
   const domain = new Table(stack, 'Domain', { tableName: 'domain', partitionKey });
@@ -41,10 +41,10 @@ function defineStack(app, props) {
 }
 
 /** The constructs with `props` or their defaults, on the embedded runtime, which counts capacity units as DynamoDB does. */
-export async function withStack(work, props = {}) {
+export async function withStack(work, props = {}, outboxProps = {}) {
   const outdir = mkdtempSync(join(tmpdir(), 'outbox-bench-'));
   const app = new App({ outdir });
-  const stack = defineStack(app, props);
+  const stack = defineStack(app, props, outboxProps);
   const aws = await startLocal({ app });
   // Otherwise a real minute's end would add a sweep to whatever is being counted.
   for (const path of [SWEEPER, MONITOR]) aws.faults.stopSchedule(path);

@@ -13,7 +13,20 @@ export class Tables {
       const name = orderId ? 'saved' : (status ?? kind)?.S;
       counts[name] = (counts[name] ?? 0) + 1;
     }
-    return counts;
+    return { ...counts, revenue: Number(this.#tables.get('domain')?.get('revenue')?.totalMinor.N ?? 0) };
+  }
+
+  waiting() {
+    const items = [...mapIn(this.#tables, 'inbox').values()];
+    return items.filter(({ kind, wait }) => kind.S === 'failure' && wait).map(({ envelope }) => JSON.parse(envelope.S));
+  }
+
+  BatchGetItem({ RequestItems }) {
+    const Responses = {};
+    for (const [TableName, { Keys }] of Object.entries(RequestItems)) {
+      Responses[TableName] = Keys.flatMap((Key) => this.GetItem({ TableName, Key }).Item ?? []);
+    }
+    return { Responses };
   }
 
   GetItem({ TableName, Key }) {
@@ -29,10 +42,15 @@ export class Tables {
     return {};
   }
 
-  UpdateItem({ TableName, Key, UpdateExpression, ExpressionAttributeValues }) {
+  UpdateItem({ TableName, Key, UpdateExpression, ExpressionAttributeNames, ExpressionAttributeValues }) {
     const Item = { ...this.GetItem({ TableName, Key }).Item, ...Key };
     for (const [, name, value] of UpdateExpression.matchAll(/(\w+) = (:\w+)/g)) {
       Item[name] = ExpressionAttributeValues[value];
+    }
+    const [, added, amount] = /^ADD (\S+) (:\w+)$/.exec(UpdateExpression) ?? [];
+    if (added) {
+      const name = ExpressionAttributeNames?.[added] ?? added;
+      Item[name] = { N: `${Number(Item[name]?.N ?? 0) + Number(ExpressionAttributeValues[amount].N)}` };
     }
     this.PutItem({ TableName, Item });
     return { Attributes: Item };

@@ -8,10 +8,11 @@ import { OPEN_SHARDS } from '../../../lib/store/schema.js';
 import { times } from '../../support/times.js';
 
 const PAYLOAD_BYTES = 600;
+export const ORDER_TOTAL = 4200;
 
 /** A payload whose JSON is `bytes` long. */
 export function order(bytes = PAYLOAD_BYTES) {
-  const fields = { orderId: randomUUID(), total: 4200, note: '' };
+  const fields = { orderId: randomUUID(), total: ORDER_TOTAL, note: '' };
   return { ...fields, note: 'x'.repeat(bytes - JSON.stringify(fields).length) };
 }
 
@@ -58,11 +59,11 @@ export function streamBatch(count, bytes?) {
   return { Records };
 }
 
-export function queueBatches(envelopes, size) {
+export function queueBatches(envelopes, size, receives = 1) {
   const records = envelopes.map((detail) => ({
     messageId: randomUUID(),
     body: JSON.stringify({ source: detail.source, 'detail-type': detail.eventType, detail }),
-    attributes: { ApproximateReceiveCount: '1' },
+    attributes: { ApproximateReceiveCount: `${receives}` },
   }));
   return chunk(records, size).map((Records) => ({ Records }));
 }

@@ -1,8 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { DynamoDBDocumentClient, TransactWriteCommand } from '@aws-sdk/lib-dynamodb';
+import { clientSettings } from './client-settings.js';
 
-const documents = DynamoDBDocumentClient.from(new DynamoDBClient());
+// A document client cannot use the middleware cache.
+const { requestHandler } = clientSettings();
+const documents = DynamoDBDocumentClient.from(new DynamoDBClient({ requestHandler }));
 
 /** The limit: the write and an unchecked event in one transaction. */
 export async function bare(order) {
