@@ -1,6 +1,7 @@
 import type { Patch } from './bundle.js';
 import { EXTERNAL_MUTANTS } from './external-mutants.js';
 import { HISTORY_MUTANTS } from './history/mutants.js';
+import { LOAD_MUTANTS } from './load-mutants.js';
 import { SAGA_MUTANTS } from './saga-mutants.js';
 import { WAITING_MUTANTS } from './waiting-mutants.js';
 
@@ -189,6 +190,7 @@ export const MUTANTS: readonly Mutant[] = [
   ),
   mutant('a batch handled one event at a time', [7], 'lib/consumer/records.ts', 'pLimit(concurrency)', 'pLimit(1)'),
   ...HISTORY_MUTANTS,
+  ...LOAD_MUTANTS,
   ...SAGA_MUTANTS,
   ...EXTERNAL_MUTANTS,
   ...WAITING_MUTANTS,

@@ -107,7 +107,10 @@ export function createHandler(deployment: Deployment, consumer: SimulatedConsume
       world.reach('event emitted', events.length);
       if (effect) provider.relied(operation, id, result);
     };
-    tx.write(truth.declare({ id: world.id('run'), scope: `applied#${name}#${id}`, events, onCommit }));
+    const sums = name === 'tally' || name === 'timeline';
+    const adds = sums ? { pk: `sum#${name}`, amount: world.random.between(1, 1000) } : undefined;
+    if (adds) tx.increment({ TableName: 'domain', Key: { pk: adds.pk }, by: { amount: adds.amount } });
+    tx.write(truth.declare({ id: world.id('run'), scope: `applied#${name}#${id}`, events, adds, onCommit }));
     tx.emit(...events);
   };
 }

@@ -65,7 +65,11 @@ export class Producers {
     const orders = [world.id('order'), world.id('order')];
     const notes = Array.from({ length: random.between(3, 8) }, () => this.#event(Noted, {}, plain(0.25)));
     const changes = [...orders, ...orders].map((id) => this.#orderEvent(id, 'next', plain(0.15)));
-    const events = random.shuffle([...notes, ...changes]);
+    const delays = world.scenario.preciseTimers
+      ? [random.scale(SECOND, MINUTE), random.between(MINUTE, 6 * MINUTE)]
+      : [];
+    const timers = delays.map((delay) => this.#event(Noted, { availableAt: new Date(world.now + delay) }, plain(0)));
+    const events = random.shuffle([...notes, ...changes, ...timers]);
     this.#call(world.id('call'), (outbox, declare) => {
       const { write, result } = declare(events);
       return outbox.commit({ writes: [write], events, result });
@@ -150,7 +154,7 @@ export class Producers {
     else this.#call(scope, call);
   }
 
-  /** Schedules an event, and often tries to cancel it just as the sweeper comes for it. */
+  /** Schedules an event, and often tries to cancel it just as a publisher comes for it. */
   #schedule(): void {
     const { world, truth } = this.deployment;
     const { random, scheduler } = world;
@@ -162,8 +166,9 @@ export class Producers {
       return [event];
     });
     if (random.chance(0.4)) return;
-    const sweep = Math.ceil(availableAt / MINUTE) * MINUTE;
-    const time = random.chance(0.6) ? sweep + random.between(0, 6 * world.scenario.maxLatencyMs) : availableAt;
+    const precision = world.scenario.preciseTimers ? SECOND : MINUTE;
+    const claim = Math.ceil(availableAt / precision) * precision;
+    const time = random.chance(0.6) ? claim + random.between(0, 6 * world.scenario.maxLatencyMs) : availableAt;
     scheduler.at(time, () => {
       const committed = ids.find((id) => truth.events.has(id));
       if (committed) this.#commit(() => [], committed);

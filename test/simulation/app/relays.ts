@@ -1,15 +1,18 @@
 import { MINUTE, SECOND } from '../../../lib/base/time.js';
 import type { Measurements } from '../../../lib/deployment/metrics.js';
 import { DEFAULTS } from '../../../lib/deployment/settings.js';
+import { SWEEP_REACH_SECONDS } from '../../../lib/deployment/timers.js';
 import type { ItemChange } from '../../../lib/local/dynamodb/engine.js';
 import type { Json } from '../../../lib/local/wire.js';
 import type { RelayDependencies } from '../../../lib/relay/pipeline.js';
 import { createRelay } from '../../../lib/relay/relay.js';
 import { createSweeper } from '../../../lib/relay/sweeper.js';
+import { createTimerHandler, Timers } from '../../../lib/relay/timers.js';
 import { createEventBridgePublisher } from '../../../lib/transport/eventbridge.js';
 import { Stream } from '../aws/stream.js';
 import { Process } from '../core/process.js';
 import type { Deployment } from './deployment.js';
+import { mapQueue } from './mapping.js';
 
 export const BUS_ARN = 'arn:aws:events:us-east-1:000000000000:event-bus/bus';
 
@@ -17,7 +20,7 @@ export const BUS_ARN = 'arn:aws:events:us-east-1:000000000000:event-bus/bus';
 export class Relays {
   readonly stream: Stream;
   readonly metrics: Measurements = {};
-  /** When each pending or scheduled event comes due. A sweep that could find none of them is not run. */
+  /** When each pending or scheduled event needs a sweep. One that could find none of them is not run. */
   readonly #dueAt = new Map<string, number>();
   readonly #ticks = new Set<number>();
   #sweeping = true;
@@ -26,6 +29,10 @@ export class Relays {
     this.stream = new Stream(deployment.world, (Records) => {
       const process = new Process(deployment.world, 'relay', 30 * SECOND);
       return process.invoke(() => createRelay(this.#dependencies(process))({ Records } as Json, process.context));
+    });
+    mapQueue(deployment.world, deployment.queues.create('timers'), 'timer', (process) => {
+      deployment.world.reach('timer fired');
+      return createTimerHandler(this.#dependencies(process) as Json);
     });
   }
 
@@ -39,8 +46,9 @@ export class Relays {
       const { tableName, keys, newItem } = change;
       if (tableName !== 'outbox') continue;
       this.stream.append(change);
+      const announced = newItem?.status?.S === 'scheduled' && this.deployment.world.scenario.preciseTimers;
       if (newItem?.status?.S !== 'pending' && newItem?.status?.S !== 'scheduled') this.#dueAt.delete(keys.pk.S);
-      else this.#dueAt.set(keys.pk.S, Number(newItem.dueAt?.N ?? 0));
+      else this.#dueAt.set(keys.pk.S, Number(newItem.dueAt?.N ?? 0) - (announced ? SWEEP_REACH_SECONDS * SECOND : 0));
       if (newItem?.dueAt) this.#planTick();
     }
   }
@@ -73,7 +81,7 @@ export class Relays {
   #dependencies(process: Process): RelayDependencies {
     const { network, world } = this.deployment;
     const { maxPublishAttempts, maxPublishSeconds, maxPublishesPerSweep } = world.scenario;
-    const link = (service: 'dynamodb' | 'bus') => ({
+    const link = (service: 'dynamodb' | 'bus' | 'sqs') => ({
       client: network.client(process, service, 1),
       own: true,
       timeoutMs: 8 * SECOND,
@@ -90,6 +98,7 @@ export class Relays {
       },
       dynamo: link('dynamodb'),
       publisher: createEventBridgePublisher(link('bus'), BUS_ARN),
+      timers: world.scenario.preciseTimers ? new Timers(link('sqs'), 'timers', process.logger) : undefined,
       logger: process.logger,
       emitMetrics: (_dimensions, measurements) => void Object.assign(this.metrics, measurements),
     };

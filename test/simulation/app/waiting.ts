@@ -57,7 +57,8 @@ export class WaitingSettings {
   #withSettings<T>(call: () => T): T {
     const { waiting } = this.world.scenario;
     const maxRetrySeconds = waiting === 'retrying' ? MAX_RETRY_SECONDS : undefined;
-    process.env[CONSUMER_VARIABLE] = JSON.stringify([{ ...this.place, waits: waiting !== 'none', maxRetrySeconds }]);
+    const abilities = waiting !== 'none' && { waits: true, batchReads: true };
+    process.env[CONSUMER_VARIABLE] = JSON.stringify([{ ...this.place, ...abilities, maxRetrySeconds }]);
     try {
       return call();
     } finally {

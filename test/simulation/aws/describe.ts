@@ -4,6 +4,7 @@ function targetsOf(request: Json): string[] {
   const key = request.Key?.pk ?? request.Item?.pk ?? request.ExpressionAttributeValues?.[':partition'];
   if (key) return [key.S];
   const parts = request.TransactItems ?? request.Entries ?? Object.values(request.RequestItems ?? {})[0];
+  if (parts?.Keys) return parts.Keys.map((Key: Json) => Key.pk.S);
   if (parts) return parts.flatMap(targetsOf);
   const inner = request.Put ?? request.Update ?? request.Delete ?? request.ConditionCheck ?? request.PutRequest;
   if (inner) return targetsOf(inner);

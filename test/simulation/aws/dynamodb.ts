@@ -54,7 +54,12 @@ export class Dynamo implements Service {
   #changes: ItemChange[] = [];
 
   constructor(private readonly world: World) {
-    this.#engine = createDynamoEngine({ now: () => world.now });
+    this.#engine = createDynamoEngine({
+      now: () => world.now,
+      // A transaction holds its items for a while, and others on them are cancelled.
+      transactionTime: () =>
+        new Promise((resolve) => (world.stormy ? world.scheduler.after(2 * world.latency(), resolve) : resolve())),
+    });
     this.#engine.onChange((change) => this.#changes.push(change));
     this.#indexes = Object.values(TABLES).flatMap((indexes) => indexes.map((index) => new LaggingIndex(world, index)));
     for (const [TableName, indexes] of Object.entries(TABLES)) {
@@ -86,7 +91,17 @@ export class Dynamo implements Service {
   #apply(action: string, input: Json, caller: Process): Promise<Json> {
     const answer = this.#engine.call(action, input);
     this.#report(caller);
-    return answer;
+    if (action !== 'TransactWriteItems') return answer;
+    return answer.then(
+      (output) => {
+        this.#report(caller);
+        return output;
+      },
+      (error) => {
+        if (error.message.includes('TransactionConflict')) this.world.reach('transactions overlapped');
+        throw error;
+      },
+    );
   }
 
   #report(caller?: Process): void {
@@ -119,7 +134,8 @@ export class Dynamo implements Service {
     const left = RequestItems.outbox.filter(() => this.world.strikes('unprocessedItem'));
     const taken = RequestItems.outbox.filter((request: Json) => !left.includes(request));
     if (taken.length === 0) throw new ServiceError('ProvisionedThroughputExceededException', 'Rate exceeded');
-    await this.#apply('BatchWriteItem', { RequestItems: { outbox: taken } }, caller);
+    const { UnprocessedItems } = await this.#apply('BatchWriteItem', { RequestItems: { outbox: taken } }, caller);
+    left.push(...(UnprocessedItems.outbox ?? []));
     return { UnprocessedItems: left.length > 0 ? { outbox: left } : {} };
   }
 }

@@ -41,8 +41,8 @@ export class Queue {
 
   send(body: string, delaySeconds = 0, attributes?: Json): string {
     const { world } = this;
-    const { detail, 'outbox-backfill': history } = JSON.parse(body);
-    const { eventId } = history?.envelope ?? detail;
+    const { detail, 'outbox-backfill': history, pk } = JSON.parse(body);
+    const { eventId } = history?.envelope ?? detail ?? { eventId: pk.split('#')[1] };
     const message = {
       id: world.id('m'),
       body,

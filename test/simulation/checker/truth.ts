@@ -11,6 +11,8 @@ export interface Intent {
   readonly scope: string;
   readonly events: readonly NewEvent[];
   readonly cancel?: string;
+  /** What it adds to one of the sums. */
+  readonly adds?: { readonly pk: string; readonly amount: number };
   /** Checks and records what is particular to it, at the moment that it commits. */
   onCommit(earlier: Intent | undefined): void;
   committedAt?: number;
@@ -107,6 +109,26 @@ export class Truth {
 
     for (const id of [...created.keys(), ...cancelled]) {
       world.violate('guarantee 1', id, `${id} was created or cancelled without the writes of its commit`);
+    }
+    this.#checkSums(changes);
+  }
+
+  /** A sum moves by exactly what the intents that committed with it add, however many were merged. */
+  #checkSums(changes: readonly ItemChange[]): void {
+    const owed = new Map<string, number>();
+    const owe = (pk: string, amount: number) => owed.set(pk, (owed.get(pk) ?? 0) + amount);
+    let adders = 0;
+    for (const { tableName, keys, oldItem, newItem } of changes) {
+      if (tableName !== 'domain') continue;
+      if (keys.pk.S.startsWith('sum#')) owe(keys.pk.S, Number(oldItem?.amount.N ?? 0) - Number(newItem?.amount.N));
+      const adds = this.#intents.get(newItem?.intent?.S)?.adds;
+      if (!adds) continue;
+      owe(adds.pk, adds.amount);
+      adders++;
+    }
+    if (adders > 1) this.world.reach('commits merged');
+    for (const [pk, amount] of owed) {
+      if (amount !== 0) this.world.violate('guarantee 4', pk, `${pk} is off by ${-amount} after a commit`);
     }
   }
 

@@ -58,7 +58,7 @@ export function checkContainment({ world, truth, consumers }: Deployment, since:
     if (fact.committedAt < since || BUS_DEFECTS.some((defect) => defect === fact.data.defect)) continue;
     const late = (what: string) =>
       world.violate('guarantee 7', fact.id, `${fact.id} was not ${what} within ${limit} ms, with no fault on`);
-    if ((fact.acceptedAt ?? Infinity) > fact.committedAt + limit) late('published');
+    if ((fact.acceptedAt ?? Infinity) > fact.availableAt + limit) late('published');
     for (const { name, record } of consumers) {
       if (fact.data.defect || !record.wants(fact)) continue;
       const order = record.orderOf(fact);
@@ -71,7 +71,7 @@ export function checkContainment({ world, truth, consumers }: Deployment, since:
       // A late start is that mode's own doing, and the events that come after it are failed as late versions.
       if (order !== undefined && name === 'latecomer' && !streamed) continue;
       const wait = name === 'latecomer' ? world.scenario.startWaitSeconds * SECOND : 0;
-      if ((record.appliedAt.get(fact.id) ?? Infinity) > fact.committedAt + limit + wait) late(`applied by ${name}`);
+      if ((record.appliedAt.get(fact.id) ?? Infinity) > fact.availableAt + limit + wait) late(`applied by ${name}`);
     }
   }
 }

@@ -84,6 +84,7 @@ export function drawScenario(random: Random) {
     waiting: random.pick(['none', 'default', 'default', 'retrying', 'retrying'] as const),
     /** For how long from the start a service that some handlers need is down. It can outlast the storm. */
     downstreamMs: random.pick([0, 1, 1]) * random.scale(2 * MINUTE, 40 * MINUTE),
+    preciseTimers: random.chance(0.4),
     maxPublishAttempts: random.pick([2, 4]),
     maxPublishSeconds: random.pick([240, 259_200]),
     maxPublishesPerSweep: random.pick([40, 30_000]),
