@@ -22,7 +22,8 @@ async function deliverUntilSettled(instance, envelopes) {
 }
 
 async function contend(server, handler, events) {
-  const instance = await startInstance(server, built(SOURCES.consumers), handler);
+  // Each delivery that loses would log a warning.
+  const instance = await startInstance(server, built(SOURCES.consumers), handler, { POWERTOOLS_LOG_LEVEL: 'ERROR' });
   await server.reset([]);
   const start = performance.now();
   let deadLetters = await deliverUntilSettled(
