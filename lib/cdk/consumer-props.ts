@@ -71,6 +71,11 @@ export interface ConsumerProps extends CommonProps {
    */
   readonly maxRetryTime?: Duration;
   /**
+   * For a saga: how long one may be open before the `sagaTooOld` alarm fires. It ends nothing; a timeout does that.
+   * @default 30 days
+   */
+  readonly maxAge?: Duration;
+  /**
    * When a message comes again after its invocation died.
    * @default - six times the handler's timeout, plus the batching window
    */

@@ -6,7 +6,7 @@ import { EventSourceMapping, type IEventSourceMapping, type Function as LambdaFu
 import type { Queue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
 import { OUTPUT_FORMAT, type Route } from '../deployment/outputs.js';
-import { CONSUMER_VARIABLE, type MonitorSettings, versioned } from '../deployment/settings.js';
+import { CONSUMER_VARIABLE, isMonitored, type MonitorSettings, versioned } from '../deployment/settings.js';
 import type { WorkerSettings } from '../deployment/worker.js';
 import { eventPattern, routingOf } from '../events/routing.js';
 import { storedNameOf } from '../events/subscription.js';
@@ -31,6 +31,7 @@ import { grantResend } from './monitor-grants.js';
 import { createQueues, reachableByEventBridge } from './queues.js';
 import { requireAtSynth } from './requirements.js';
 import { everyMinute } from './rules.js';
+import { sagaAlarms, sagaOf, sagaRequirements, withTimeouts } from './sagas.js';
 import { addSettings, describeForOperator, functionBehind } from './settings.js';
 import { grantEraseTable, grantTable } from './tables.js';
 import { absentMapping, hostOf, refuseMapping, workerRequirements } from './worker.js';
@@ -77,6 +78,9 @@ export class Consumer extends Construct {
   readonly environment: Readonly<Record<string, string>>;
   /** The alarms, by name. Each one's description gives the command to run. Empty under `monitoring: 'none'`. */
   readonly alarms: Readonly<Record<ConsumerAlarmName, Alarm>>;
+  /** For a saga, the alarm on its `maxAge`. It is among `alarms` too, as `sagaTooOld`. Otherwise nothing. */
+  readonly sagaAlarm?: Alarm;
+  private readonly isSaga: boolean;
   private readonly feed: IEventSourceMapping;
   private readonly inbox: Inbox;
   private readonly buses: readonly IEventBus[];
@@ -87,8 +91,9 @@ export class Consumer extends Construct {
   constructor(scope: Construct, id: string, props: WorkerConsumerProps);
   constructor(scope: Construct, id: string, props: QualifiedConsumerProps);
   constructor(scope: Construct, id: string, props: ConsumerProps);
-  constructor(scope: Construct, id: string, props: AnyConsumerProps) {
+  constructor(scope: Construct, id: string, given: AnyConsumerProps) {
     super(scope, id);
+    const props = withTimeouts(this, given);
     const { subscription, inbox } = props;
     const host = props.worker && hostOf(this, props);
     const handler = host ?? (props.handler as QualifiedConsumerProps['handler']);
@@ -106,6 +111,8 @@ export class Consumer extends Construct {
     const pattern = eventPattern(routing);
     const names = { subscription: storedNameOf(subscription), inboxTableName: inbox.table.tableName };
     const shared: MonitorSettings = { ...names, monitoring: common.monitoring };
+    const saga = sagaOf(props);
+    this.isSaga = saga !== undefined;
     this.inbox = inbox;
     this.buses = buses;
     inbox.subscriptions.push(names.subscription);
@@ -120,7 +127,8 @@ export class Consumer extends Construct {
     grantResend(inbox, this.queue, common.encryptionKey);
 
     const worker = host && { timeoutSeconds, batchSize };
-    this.equipHandler(props, handler, { ...shared, maxReceiveCount, waits: true, maxRetrySeconds, worker });
+    const timeouts = saga && props.outbox !== undefined;
+    this.equipHandler(props, handler, { ...shared, timeouts, maxReceiveCount, waits: true, maxRetrySeconds, worker });
     this.environment = host?.environment ?? {};
     const mapping =
       props.handler &&
@@ -137,14 +145,26 @@ export class Consumer extends Construct {
     if (mapping) this.mapping = mapping;
     else refuseMapping(this);
     this.feed = mapping ?? absentMapping(this);
-    const input = versioned({ ...shared, queueUrl: this.queue.queueUrl, mappingId: mapping?.eventSourceMappingId });
+    const input = versioned({
+      ...shared,
+      queueUrl: this.queue.queueUrl,
+      mappingId: mapping?.eventSourceMappingId,
+      saga: saga && true,
+    });
     this.rules = [...routes, everyMinute(this, 'MonitorSchedule', inbox.monitor, { input, role: inbox.scheduleRole })];
 
     const watched = { ...queues, ...names, mapping, ruleDimensions: busRules.map(({ dimensions }) => dimensions) };
-    this.alarms = createAlarms(this, consumerAlarms(watched, props.alarmThresholds), common);
+    const alarms = createAlarms(
+      this,
+      { ...consumerAlarms(watched, props.alarmThresholds), ...sagaAlarms(props, names) },
+      common,
+    );
+    this.alarms = alarms;
+    if (saga && isMonitored(common)) this.sagaAlarm = alarms.sagaTooOld;
     requireAtSynth(this, () => [
       ...consumerRequirements(props, values, pattern),
       ...workerRequirements(props),
+      ...sagaRequirements(props),
       reachableByEventBridge(queues),
       ...routingRequirements(this, props),
     ]);
@@ -159,6 +179,7 @@ export class Consumer extends Construct {
       busArns: buses.length > 1 ? buses.map(({ eventBusArn }) => eventBusArn) : undefined,
       mappingId: this.feed.eventSourceMappingId,
       worker: host && true,
+      saga,
       rules: this.rules,
       markerRetentionSeconds: inbox.markerRetentionSeconds,
       queueUrl: this.queue.queueUrl,
@@ -213,6 +234,7 @@ export class Consumer extends Construct {
   /** Lets `grantee` run `outbox erase` on this consumer's inbox. That destroys data, so `grantOperate` leaves it out. */
   grantErase(grantee: IGrantable): void {
     grantEraseTable(this.inbox.table, grantee);
+    if (this.isSaga) grantTable(this.inbox.table, grantee, ['GetItem']);
     // An erased failure is sent again, to move its cursor.
     this.queue.grantSendMessages(grantee);
   }

@@ -2,7 +2,7 @@ import { isoTime, SECOND } from '../base/time.js';
 import type { Envelope } from '../events/envelope.js';
 import { isErased } from '../events/erased.js';
 import { testWhere } from '../events/metadata.js';
-import { isRouted, takesType } from '../events/routing.js';
+import { isRouted, takesType, whereFor } from '../events/routing.js';
 import { readQueue } from '../transport/dead-letters.js';
 import { badArgument, checkFlags } from './arguments.js';
 import { ChangeRun, MAX_REPORTED } from './change-run.js';
@@ -54,8 +54,8 @@ function concerns({ consumer, publishedSince }: Tally, { outbox, envelope, field
 }
 
 /** Erasure removes an event's metadata, which says nothing of its producer. */
-function lacksMetadata({ where }: Consumer, envelope: Envelope): boolean {
-  return !isErased(envelope) && testWhere(where, envelope.metadata) === 'lacking';
+function lacksMetadata(consumer: Consumer, envelope: Envelope): boolean {
+  return !isErased(envelope) && testWhere(whereFor(consumer, envelope.source), envelope.metadata) === 'lacking';
 }
 
 function judge(

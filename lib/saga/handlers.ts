@@ -31,6 +31,11 @@ type ByType<All extends EventDefinition, Given> = {
   readonly [Key in KeyOf<All, All>]: (event: EventOf<WithKey<All, All, Key>>, saga: Given) => unknown;
 };
 
+// Conditional, so that the compiler settles it before it reads the function, and keeps a literal such as 'due'.
+type Initial<State, Starter extends EventDefinition> = [State] extends [unknown]
+  ? (event: EventOf<Starter>) => State | Promise<State>
+  : never;
+
 type OnTimeout<State, Timeout extends string> = {
   /** A function for each of the definition's `timeouts`. */
   readonly onTimeout: { readonly [Name in Timeout]: (saga: Saga<State, Timeout>) => unknown };
@@ -44,9 +49,7 @@ export type SagaHandlers<
   Timeout extends string,
 > = {
   /** The state of a new saga, before the handler of the event that started it runs. */
-  readonly initial: (
-    event: EventOf<Starter>,
-  ) => StandardSchemaV1.InferInput<State> | Promise<StandardSchemaV1.InferInput<State>>;
+  readonly initial: Initial<StandardSchemaV1.InferInput<State>, Starter>;
   /** A function for each type of `startedBy` and `events`. */
   readonly on: ByType<Starter | Other, Saga<StandardSchemaV1.InferOutput<State>, Timeout>>;
   /** For events that come once the saga is over. By default, and for a type left out, they are dropped and counted. */

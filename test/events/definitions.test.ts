@@ -48,6 +48,7 @@ it('infers payloads, and does not compile a missing handler or a wrong field', (
     ...flags,
     'test/events/inference.types.ts',
     'test/consumer/effect-results.types.ts',
+    'test/saga/inference.types.ts',
   ];
   expect(spawnSync(process.execPath, args, { encoding: 'utf8' })).toMatchObject({ stdout: '', status: 0 });
 });

@@ -31,10 +31,10 @@ export function lambdaContext(remainingMs = 20_000) {
 }
 
 /** A consumer in the test's own process, on the fixture's tables, and the lines that it logs. */
-export function localConsumer(fixture, subscription, handlers, options = {}) {
+export function localConsumer(fixture, subscription, handlers, options = {}, create = createConsumer) {
   const logs = [];
   const log = (message, fields) => logs.push({ message, ...fields });
-  const handler = createConsumer(subscription, handlers, {
+  const handler = create(subscription, handlers, {
     inboxTableName: fixture.tables.inbox,
     outbox: { tableName: fixture.tables.outbox },
     queueUrl: fixture.queueUrl('plain'),
