@@ -13,7 +13,7 @@ vi.spyOn(process.stderr, 'write').mockReturnValue(true);
 vi.spyOn(console, 'error').mockReturnValue();
 
 it.each([
-  ['orders', runOrders, { orders: 19, units: 87, totalMinor: 146_500 }],
+  ['orders', runOrders, { orders: 21, units: 89, totalMinor: 120_156_000 }],
   ['approvals', runApprovals, { published: 1, timedOut: 1 }],
 ])('the %s example takes effect once under every fault', async (_name, run, expected) => {
   const { faults, checks, summary } = await run();
@@ -26,7 +26,7 @@ it.each([
 it('Orders never oversells, settles free and declined orders, and answers bad requests over HTTP', () =>
   LocalStack.run(
     (app) => new OrdersStack(app, 'Orders'),
-    ['Inventory', 'Payments', 'Timeline'],
+    ['Inventory', 'Payments', 'Checkout', 'Timeline'],
     async (stack) => {
       const order = (orderId, sku, unitPriceMinor) => ({
         ...SAMPLE_ORDERS[0],
@@ -51,6 +51,8 @@ it('Orders never oversells, settles free and declined orders, and answers bad re
         'declined',
         'free',
       ]);
+      const outcomes = (await stack.items('OrdersTable', 'order#')).map(({ outcome }) => outcome);
+      expect(outcomes.sort()).toEqual([...Array(4).fill('cancelled'), ...Array(3).fill('shipped')]);
 
       const status = async (
         body,

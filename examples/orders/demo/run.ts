@@ -6,13 +6,12 @@ import { type Order, totalsOf } from '../src/order.js';
 import { OrdersStack } from '../src/stack.js';
 import { LocalStack } from '../support/local-stack.js';
 import { announce, type Report } from '../support/report.js';
-import { LIMITED_STOCK, SAMPLE_ORDERS, SAMPLE_REJECTED } from './sample.js';
+import { checkoutChecks, sum } from './checkout-checks.js';
+import { LATE_ORDER, LIMITED_STOCK, SAMPLE_ORDERS, SAMPLE_REJECTED } from './sample.js';
 
 const CONCURRENT_ORDERS = 2;
-
-function sum<Item>(items: readonly Item[], pick: (item: Item) => number): number {
-  return items.reduce((total, item) => total + pick(item), 0);
-}
+/** The checkout's 15 minutes, and time for a sweep to publish its timeout. */
+const PAYMENT_OUTAGE_MS = 17 * 60_000;
 
 /** Each strikes just after something has happened and before anyone is told. */
 function injectFaults({ faults }: LocalAws): Report['faults'] {
@@ -26,6 +25,10 @@ function injectFaults({ faults }: LocalAws): Report['faults'] {
     ),
     'a consumer killed after committing, before acknowledging': faults.kill(
       { caller: 'Orders/InventoryHandler', action: commit },
+      'after',
+    ),
+    'the saga killed after committing a step': faults.kill(
+      { caller: 'Orders/CheckoutHandler', action: commit },
       'after',
     ),
     'the provider killed after charging, before answering': faults.kill(
@@ -56,16 +59,25 @@ async function placeAll(stack: LocalStack, orders: readonly Order[]): Promise<vo
   }
 }
 
-async function readBack(
-  stack: LocalStack,
-  orders: readonly Order[],
-  rejected: readonly string[],
-): Promise<Omit<Report, 'faults'>> {
+async function payLate(stack: LocalStack): Promise<void> {
+  announce('Stopping payments until one more order has timed out');
+  stack.aws.faults.stopMapping('Orders/PaymentsHandler');
+  await stack.post('PlaceOrder', LATE_ORDER);
+  await stack.aws.settle();
+  await stack.aws.advanceTime(PAYMENT_OUTAGE_MS);
+  stack.aws.faults.startMapping('Orders/PaymentsHandler');
+  await stack.finish();
+}
+
+async function readBack(stack: LocalStack, given: readonly Order[] | undefined): Promise<Omit<Report, 'faults'>> {
+  const orders = given ?? [...SAMPLE_ORDERS, LATE_ORDER];
+  const rejected = given ? [] : SAMPLE_REJECTED;
   const distinct = [...new Map(orders.map((order) => [order.orderId, order])).values()];
   const accepted = distinct.filter(({ orderId }) => !rejected.includes(orderId)).map(({ lines }) => totalsOf(lines));
   const totals = await stack.items<{ orders: number; units: number; totalMinor: number }>('InventoryTable', 'total#');
   const payments = await stack.items<{ outcome: string }>('PaymentsTable', 'payment#');
   const charges = await stack.items<{ requests: number }>('ProviderTable', 'charge#');
+  const refunds = await stack.items('PaymentsTable', 'refund#');
   const timelines = await stack.items<{ steps: string[] }>('TimelineTable', 'timeline#');
   const inOrder = ['order.placed,stock.reserved,payment.settled', 'order.placed,order.rejected'];
   const summary = {
@@ -96,6 +108,8 @@ async function readBack(
       expected: distinct.length,
       found: timelines.filter(({ steps }) => inOrder.includes(steps.join())).length,
     },
+    ...(await checkoutChecks(stack, distinct, given ? {} : LIMITED_STOCK)),
+    ...(given ? [] : [{ what: 'Late payments refunded', expected: 1, found: refunds.length }]),
     { what: 'Events unpublished', expected: 0, found: summary.pending },
     { what: 'Dead letters', expected: 0, found: summary.deadLetters },
   ];
@@ -108,7 +122,7 @@ export function runOrders(given?: readonly Order[]): Promise<Report> {
   announce('Deploying the Orders stack to the embedded runtime');
   return LocalStack.run(
     (app) => new OrdersStack(app, 'Orders'),
-    ['Inventory', 'Payments', 'Timeline'],
+    ['Inventory', 'Payments', 'Checkout', 'Timeline'],
     async (stack) => {
       if (!given) {
         const TableName = stack.aws.resource('Orders/InventoryTable').name;
@@ -120,7 +134,8 @@ export function runOrders(given?: readonly Order[]): Promise<Report> {
       await placeAll(stack, orders);
       announce('Delivering, and moving the clock until every retry is done');
       await stack.finish();
-      return { faults, ...(await readBack(stack, orders, given ? [] : SAMPLE_REJECTED)) };
+      if (!given) await payLate(stack);
+      return { faults, ...(await readBack(stack, given)) };
     },
   );
 }

@@ -8,8 +8,11 @@ const PRODUCTS = [
 
 const TEAPOT = { sku: 'TEAPOT', name: 'Numbered teapot', unitPriceMinor: 9500 };
 
-/** Too few for the last order of the sample. */
-export const LIMITED_STOCK = { [TEAPOT.sku]: 2 };
+/** It costs more than the provider lets a card pay. */
+const SAMOVAR = { sku: 'SAMOVAR', name: 'Imperial samovar', unitPriceMinor: 120_000_000 };
+
+/** Too few teapots for one order of the sample. */
+export const LIMITED_STOCK = { [TEAPOT.sku]: 2, [SAMOVAR.sku]: 1 };
 
 function sampleOrder(number: number, lines: Order['lines']): Order {
   return {
@@ -29,12 +32,16 @@ const ordinary = Array.from({ length: 18 }, (_, index) =>
   ),
 );
 
-/** Made-up orders: ordinary ones, one that takes limited stock, one that is refused, and one that is sent twice. */
+/** Made-up orders: ordinary ones, one that takes limited stock, one refused, one declined, and one that is sent twice. */
 export const SAMPLE_ORDERS: readonly Order[] = [
   ...ordinary,
   sampleOrder(19, [{ ...TEAPOT, quantity: 1 }]),
   sampleOrder(20, [{ ...TEAPOT, quantity: 3 }]),
+  sampleOrder(21, [{ ...SAMOVAR, quantity: 1 }]),
   ...ordinary.slice(0, 1),
 ];
+
+/** Placed while payments are down, so that it is charged only after it has timed out. */
+export const LATE_ORDER = sampleOrder(22, [{ ...TEAPOT, quantity: 1 }]);
 
 export const SAMPLE_REJECTED: readonly string[] = ['sample-20'];

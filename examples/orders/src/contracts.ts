@@ -1,4 +1,4 @@
-import { defineEvent, defineSubscription } from 'dynamodb-outbox';
+import { defineEvent, defineSaga, defineSubscription } from 'dynamodb-outbox';
 import * as z from 'zod';
 import { order, orderWithoutCurrency } from './order.js';
 
@@ -36,9 +36,55 @@ export const PaymentSettled = defineEvent({
   schema: z.object({ orderId, outcome: z.enum(['charged', 'declined', 'free']), chargeId: z.string().optional() }),
 });
 
-export const inventory = defineSubscription({ name: 'inventory', events: [OrderPlaced] });
+export const OrderShipped = defineEvent({
+  source,
+  type: 'order.shipped',
+  schemaVersion: 1,
+  schema: z.object({ orderId }),
+});
 
-export const payments = defineSubscription({ name: 'payments', events: [StockReserved] });
+export const OrderCancelled = defineEvent({
+  source,
+  type: 'order.cancelled',
+  schemaVersion: 1,
+  schema: z.object({ orderId, reason: z.enum(['out-of-stock', 'declined', 'timed-out']) }),
+});
+
+export const StockReleaseDue = defineEvent({
+  source,
+  type: 'stock.release-due',
+  schemaVersion: 1,
+  schema: z.object({ orderId }),
+});
+
+export const RefundDue = defineEvent({
+  source,
+  type: 'refund.due',
+  schemaVersion: 1,
+  schema: z.object({ orderId, chargeId: z.string() }),
+});
+
+const checkoutState = z.object({
+  reserved: z.boolean(),
+  /** Set once the order is paid for. A free one has no charge. */
+  payment: z.object({ chargeId: z.string().optional() }).optional(),
+  outcome: z.enum(['shipped', 'cancelled']).optional(),
+});
+
+export type CheckoutState = z.infer<typeof checkoutState>;
+
+export const checkout = defineSaga({
+  name: 'checkout',
+  state: checkoutState,
+  startedBy: [OrderPlaced],
+  events: [StockReserved, OrderRejected, PaymentSettled],
+  key: (event) => event.data.orderId,
+  timeouts: ['payment'],
+});
+
+export const inventory = defineSubscription({ name: 'inventory', events: [OrderPlaced, StockReleaseDue] });
+
+export const payments = defineSubscription({ name: 'payments', events: [StockReserved, RefundDue] });
 
 export const timeline = defineSubscription({
   name: 'timeline',

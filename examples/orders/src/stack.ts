@@ -1,11 +1,11 @@
-import { CfnOutput, type StackProps } from 'aws-cdk-lib';
+import { CfnOutput, Duration, type StackProps } from 'aws-cdk-lib';
 import { FunctionUrlAuthType } from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
 import { Consumer, Inbox, Outbox } from 'dynamodb-outbox/cdk';
 import { ExampleStack } from '../support/example-stack.js';
-import { inventory, payments, timeline } from './contracts.js';
+import { checkout, inventory, payments, timeline } from './contracts.js';
 
-/** An order is placed, its stock reserved or refused, its card charged, and each step added to its timeline. */
+/** An order is placed, its stock reserved and its card charged. A saga then ships it, or cancels it and undoes both. */
 export class OrdersStack extends ExampleStack {
   constructor(scope: Construct, id: string, props?: StackProps) {
     super(scope, id, props);
@@ -34,6 +34,10 @@ export class OrdersStack extends ExampleStack {
     charge.addEnvironment('PROVIDER_NAME', provider.functionName);
     provider.grantInvokeLatestVersion(charge);
     new Consumer(this, 'Payments', { subscription: payments, bus, inbox, outbox, handler: charge });
+
+    const decide = this.addFunction('CheckoutHandler', 'checkout', ordersTable, 'UpdateItem');
+    const maxAge = Duration.hours(1);
+    new Consumer(this, 'Checkout', { subscription: checkout, bus, inbox, outbox, handler: decide, maxAge });
 
     const append = this.addFunction('TimelineHandler', 'timeline', this.addTable('TimelineTable'), 'UpdateItem');
     new Consumer(this, 'Timeline', { subscription: timeline, bus, inbox, handler: append });

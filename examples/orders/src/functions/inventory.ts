@@ -1,4 +1,4 @@
-import { createConsumer } from 'dynamodb-outbox';
+import { createConsumer, type Write } from 'dynamodb-outbox';
 import { load, TableName } from '../../support/table.js';
 import { inventory, OrderRejected, StockReserved } from '../contracts.js';
 import { type Order, totalsOf } from '../order.js';
@@ -10,6 +10,24 @@ import { type Order, totalsOf } from '../order.js';
 interface LimitedStock {
   readonly revision: number;
   readonly units: Record<string, number>;
+}
+
+interface Reservation {
+  /** How many it took of each limited product. */
+  readonly limited?: Record<string, number>;
+}
+
+/** If another order changed the stock first, this fails and the handler runs again. */
+function restock(stock: LimitedStock, changed: Iterable<[string, number]>): Write {
+  const units = { ...stock.units, ...Object.fromEntries(changed) };
+  return {
+    Put: {
+      TableName,
+      Item: { pk: 'limited-stock', revision: stock.revision + 1, units },
+      ConditionExpression: 'revision = :revision',
+      ExpressionAttributeValues: { ':revision': stock.revision },
+    },
+  };
 }
 
 /** What would be left of each limited product that the order names. */
@@ -33,21 +51,11 @@ export const handler = createConsumer(inventory, {
     const shortSkus = [...remaining].filter(([, units]) => units < 0).map(([sku]) => sku);
     if (shortSkus.length > 0) return tx.emit(OrderRejected.create({ orderId, shortSkus }, { aggregate }));
 
-    if (stock && remaining.size > 0) {
-      const units = { ...stock.units, ...Object.fromEntries(remaining) };
-      // If another order took the stock first, this fails and the handler runs again.
-      tx.write({
-        Put: {
-          TableName,
-          Item: { pk: 'limited-stock', revision: stock.revision + 1, units },
-          ConditionExpression: 'revision = :revision',
-          ExpressionAttributeValues: { ':revision': stock.revision },
-        },
-      });
-    }
+    if (stock && remaining.size > 0) tx.write(restock(stock, remaining));
+    const limited = Object.fromEntries([...remaining].map(([sku, left]) => [sku, (stock?.units[sku] ?? 0) - left]));
 
     const { units, totalMinor } = totalsOf(order.lines);
-    tx.write({ Put: { TableName, Item: { pk: `reservation#${orderId}`, orderId, units, totalMinor } } });
+    tx.write({ Put: { TableName, Item: { pk: `reservation#${orderId}`, orderId, units, totalMinor, limited } } });
     // Not idempotent by itself: only the inbox keeps a duplicate from being added twice.
     tx.write({
       Update: {
@@ -58,5 +66,20 @@ export const handler = createConsumer(inventory, {
       },
     });
     tx.emit(StockReserved.create({ orderId, units, totalMinor, currency }, { aggregate }));
+  },
+
+  'stock.release-due': async ({ data: { orderId } }, tx) => {
+    const pk = `reservation#${orderId}`;
+    const [stock, reservation] = await Promise.all([load<LimitedStock>('limited-stock'), load<Reservation>(pk)]);
+    const taken = Object.entries(reservation?.limited ?? {});
+    if (stock && taken.length > 0) {
+      tx.write(
+        restock(
+          stock,
+          taken.map(([sku, units]) => [sku, (stock.units[sku] ?? 0) + units]),
+        ),
+      );
+    }
+    tx.write({ Put: { TableName, Item: { ...reservation, pk, released: true } } });
   },
 });

@@ -5,6 +5,9 @@ import type { ProviderRequest, ProviderResponse } from './provider.js';
 
 class Declined extends Error {}
 
+/** Providers commonly remember a key for a day. */
+const repeatWithinSeconds = 23 * 3600;
+
 // One attempt a call: whether to repeat a charge is for tx.effect to decide.
 const lambda = new LambdaClient({ maxAttempts: 1 });
 
@@ -32,8 +35,7 @@ async function settle(
         // Not found is not `absent`: the first request may still be on its way.
         return answer.status === 'charged' ? { status: 'done', result: answer.chargeId } : { status: 'unknown' };
       },
-      // Providers commonly remember a key for a day.
-      repeatWithinSeconds: 23 * 3600,
+      repeatWithinSeconds,
       isDefiniteFailure: (error) => error instanceof Declined,
     });
     return { outcome: 'charged', chargeId };
@@ -49,5 +51,13 @@ export const handler = createConsumer(payments, {
     const payment = { orderId, ...(await settle(data, tx)) };
     tx.write({ Put: { TableName: process.env.TABLE_NAME, Item: { pk: `payment#${orderId}`, ...payment } } });
     tx.emit(PaymentSettled.create(payment, { aggregate: { type: 'order', id: orderId, version: 'next' } }));
+  },
+
+  'refund.due': async ({ data: { orderId, chargeId } }, tx) => {
+    await tx.effect('refund', {
+      run: (key) => callProvider({ action: 'refund', key, chargeId }, tx.signal),
+      repeatWithinSeconds,
+    });
+    tx.write({ Put: { TableName: process.env.TABLE_NAME, Item: { pk: `refund#${orderId}`, orderId, chargeId } } });
   },
 });
