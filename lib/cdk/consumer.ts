@@ -31,7 +31,7 @@ import { grantResend } from './monitor-grants.js';
 import { createQueues, reachableByEventBridge } from './queues.js';
 import { requireAtSynth } from './requirements.js';
 import { everyMinute } from './rules.js';
-import { sagaAlarms, sagaOf, sagaRequirements, withTimeouts } from './sagas.js';
+import { sagaAlarm, sagaOf, sagaRequirements, withTimeouts } from './sagas.js';
 import { addSettings, describeForOperator, functionBehind } from './settings.js';
 import { grantEraseTable, grantTable } from './tables.js';
 import { absentMapping, hostOf, refuseMapping, workerRequirements } from './worker.js';
@@ -154,13 +154,11 @@ export class Consumer extends Construct {
     this.rules = [...routes, everyMinute(this, 'MonitorSchedule', inbox.monitor, { input, role: inbox.scheduleRole })];
 
     const watched = { ...queues, ...names, mapping, ruleDimensions: busRules.map(({ dimensions }) => dimensions) };
-    const alarms = createAlarms(
-      this,
-      { ...consumerAlarms(watched, props.alarmThresholds), ...sagaAlarms(props, names) },
-      common,
-    );
-    this.alarms = alarms;
-    if (saga && isMonitored(common)) this.sagaAlarm = alarms.sagaTooOld;
+    const sagaTooOld = sagaAlarm(props, names);
+    const specs = { ...consumerAlarms(watched, props.alarmThresholds), ...(sagaTooOld && { sagaTooOld }) };
+    const alarms: Record<string, Alarm> = createAlarms<string>(this, specs, common);
+    this.alarms = alarms as Record<ConsumerAlarmName, Alarm>;
+    if (isMonitored(common)) this.sagaAlarm = alarms.sagaTooOld;
     requireAtSynth(this, () => [
       ...consumerRequirements(props, values, pattern),
       ...workerRequirements(props),

@@ -52,20 +52,18 @@ export function sagaRequirements(props: SagaProps): Requirement[] {
   ];
 }
 
-export function sagaAlarms(
+export function sagaAlarm(
   props: SagaProps,
   stored: { readonly inboxTableName: string; readonly subscription: string },
-): Record<'sagaTooOld', AlarmSpec> | undefined {
+): AlarmSpec | undefined {
   const saga = sagaOf(props);
   if (!saga) return undefined;
   const olderThan = `${Math.floor(saga.maxAgeSeconds / 60)}m`;
   return {
-    sagaTooOld: {
-      metric: ownMetric('OldestSagaAge', inboxDimensions(stored.inboxTableName, stored.subscription), 'Maximum'),
-      threshold: saga.maxAgeSeconds,
-      periods: 1,
-      meaning: 'A saga has been open for longer than its maxAge. Find the event that it waits for, or end it.',
-      command: `list sagas --subscription ${props.subscription.name} --until ${olderThan}`,
-    },
+    metric: ownMetric('OldestSagaAge', inboxDimensions(stored.inboxTableName, stored.subscription), 'Maximum'),
+    threshold: saga.maxAgeSeconds,
+    periods: 1,
+    meaning: 'A saga has been open for longer than its maxAge. Find the event that it waits for, or end it.',
+    command: `list sagas --subscription ${props.subscription.name} --until ${olderThan}`,
   };
 }

@@ -5,6 +5,7 @@ import { type ConsumerTransaction, handlerKey, type KeyOf, type WithKey } from '
 import type { EventDefinition, EventOf } from '../events/definition.js';
 import { isSaga } from '../events/subscription.js';
 import type { SagaDefinition } from './definition.js';
+import type { Maker } from './state.js';
 
 /** A saga that is over, as `afterComplete` gets it. What it stages commits with its state and the event's marker. */
 export interface CompletedSaga<State> extends Omit<ConsumerTransaction, 'effect'> {
@@ -31,11 +32,6 @@ type ByType<All extends EventDefinition, Given> = {
   readonly [Key in KeyOf<All, All>]: (event: EventOf<WithKey<All, All, Key>>, saga: Given) => unknown;
 };
 
-// Conditional, so that the compiler settles it before it reads the function, and keeps a literal such as 'due'.
-type Initial<State, Starter extends EventDefinition> = [State] extends [unknown]
-  ? (event: EventOf<Starter>) => State | Promise<State>
-  : never;
-
 type OnTimeout<State, Timeout extends string> = {
   /** A function for each of the definition's `timeouts`. */
   readonly onTimeout: { readonly [Name in Timeout]: (saga: Saga<State, Timeout>) => unknown };
@@ -49,7 +45,7 @@ export type SagaHandlers<
   Timeout extends string,
 > = {
   /** The state of a new saga, before the handler of the event that started it runs. */
-  readonly initial: Initial<StandardSchemaV1.InferInput<State>, Starter>;
+  readonly initial: Maker<EventOf<Starter>, StandardSchemaV1.InferInput<State>>;
   /** A function for each type of `startedBy` and `events`. */
   readonly on: ByType<Starter | Other, Saga<StandardSchemaV1.InferOutput<State>, Timeout>>;
   /** For events that come once the saga is over. By default, and for a type left out, they are dropped and counted. */

@@ -12,6 +12,9 @@ const STATE_LIMIT = { bytes: 262_144, fix: 'Keep the bulk in a table of your own
 // Registered, since a definition may come from the package's other module format.
 const VERSIONS = Symbol.for('dynamodb-outbox.saga-state');
 
+/** Conditional, so that the compiler settles it before it reads the function, and keeps a literal such as `'due'`. */
+export type Maker<From, To> = [To] extends [unknown] ? (from: From) => To | Promise<To> : never;
+
 type Version = Omit<Versioned, 'type'>;
 
 export function isSchema(value: unknown): value is StandardSchemaV1 {
@@ -36,7 +39,7 @@ function versionsOf(schema: StandardSchemaV1): readonly Version[] {
  *   schema: z.object({ payment: z.enum(['due', 'paid', 'refunded']) }),
  *   previous: {
  *     state: z.object({ paid: z.boolean() }),
- *     upcast: ({ paid }) => ({ payment: paid ? ('paid' as const) : ('due' as const) }),
+ *     upcast: ({ paid }) => ({ payment: paid ? 'paid' : 'due' }),
  *   },
  * });
  * ```
@@ -49,7 +52,7 @@ export function defineSagaState<Schema extends StandardSchemaV1, Previous extend
   /** The state before this one, and how it becomes this one. Without it, a saga of an older version cannot go on. */
   readonly previous?: {
     readonly state: Previous;
-    readonly upcast: (old: StandardSchemaV1.InferOutput<Previous>) => NoInfer<StandardSchemaV1.InferInput<Schema>>;
+    readonly upcast: Maker<StandardSchemaV1.InferOutput<Previous>, NoInfer<StandardSchemaV1.InferInput<Schema>>>;
   };
 }): StandardSchemaV1<StandardSchemaV1.InferInput<Schema>, StandardSchemaV1.InferOutput<Schema>> {
   checkKeys(version, ['schemaVersion', 'schema', 'previous'], 'defineSagaState', 'INVALID_CONFIG');
