@@ -12,7 +12,7 @@ const order = { orderId: '1', totalMinor: 500 };
 
 test('runs a handler', async () => {
   process.env.TABLE = 'Shop';
-  expect((await runHandler(handler, OrderPlaced.create(order))).writes).toHaveLength(1);
+  expect((await runHandler(handler, OrderPlaced.create(order))).increments).toHaveLength(1);
 });
 
 test('synthesizes, and stores a large payload', async () => {
