@@ -14,6 +14,8 @@ export const PRICES = {
   metricMonth: 0.3,
   alarmMonth: 0.1,
   dashboardMonth: 3,
+  /** Of Step Functions Standard. */
+  stateTransition: 25 / MILLION,
 };
 
 /** EventBridge and SQS bill each 64 KB that is started. */

@@ -8,6 +8,7 @@ import { idleCostTable } from './idle-cost.js';
 import { invocationCost, invocationCostTable } from './invocation-cost.js';
 import { memoryTable } from './memory.js';
 import { outageTable } from './outages.js';
+import { sagaTables } from './sagas.js';
 import { coldStartTable, speedTable } from './speed.js';
 import { headlines, targetTable } from './targets.js';
 import { timerTable } from './timers.js';
@@ -31,6 +32,7 @@ export function textReport(results) {
     timerTable(results.timers),
     outageTable(results.outages),
     historyTable(results.history),
+    sagaTables(results.sagas),
     ...eventCostTables(eventCost),
     invocationCostTable(invocationCost(speed)),
     idleCostTable(idleCost, results.unmonitoredCost),
@@ -51,6 +53,7 @@ export function jsonReport(results) {
     hotItem: results.hotItem,
     timers: results.timers,
     outages: results.outages,
+    sagas: results.sagas,
     eventsPerSecond: mapValues(speed, ({ rates }) => median(rates)),
     eventsPerSecondInNewProcess: mapValues(speed, ({ firstRate }) => firstRate),
     requestsPerEvent: mapValues(speed, ({ requests }) => median(requests)),

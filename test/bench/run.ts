@@ -11,6 +11,7 @@ import { measureMemory } from './memory.js';
 import { measureOutages, outageTable } from './outages.js';
 import { profileTables } from './profile.js';
 import { jsonReport, textReport } from './report.js';
+import { measureSagas, sagaTables } from './sagas.js';
 import { measureColdStarts, measureSpeed, speedTable } from './speed.js';
 import { SPEED_CASES } from './speed-cases.js';
 import { measureTimers, timerTable } from './timers.js';
@@ -44,7 +45,9 @@ async function measureAll(server, rounds) {
   const unmonitoredCost = await step('cost without monitoring', measureUnmonitoredCost);
   const outages = await step('outages', measureOutages);
   const hotItem = await contending;
+  const sagas = await step('sagas', measureSagas);
   return {
+    sagas,
     speed,
     coldStarts,
     memory,
@@ -58,9 +61,10 @@ async function measureAll(server, rounds) {
   };
 }
 
-async function report(server, { json, rounds, only, profile, outages, history, hotItem, timers }) {
+async function report(server, { json, rounds, only, profile, sagas, outages, history, hotItem, timers }) {
   if (hotItem) return hotItemTable(await measureHotItem(server, hotItem));
   if (timers) return timerTable(await measureTimers());
+  if (sagas) return sagaTables(await measureSagas());
   if (outages) return outageTable(await measureOutages());
   if (history) return historyTable(await measureHistory());
   if (profile) return (await profileTables(server, SPEED_CASES[profile])).join('\n\n');
@@ -84,6 +88,7 @@ void program
     new Option('--hot-item <events>', 'run just the hot item').argParser(parseCount).conflicts(['json', 'only']),
   )
   .addOption(new Option('--timers', 'run just the timers').conflicts(['json', 'only', 'hotItem']))
+  .addOption(new Option('--sagas', 'measure just sagas').conflicts(['json', 'only', 'profile', 'history', 'outages']))
   .action(async (options) => {
     Object.assign(process.env, offlineEnvironment());
     const server = await startServer();

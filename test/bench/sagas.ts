@@ -135,7 +135,7 @@ export function measureSagas() {
     },
     replies: await measureReplies(aws),
   });
-  return withStack(measure, {}, { define: defineSagaStack, conflicts: true });
+  return withStack(measure, {}, {}, { define: defineSagaStack, conflicts: true });
 }
 
 const STEPS = { count: 'Changes its state', emit: 'Also emits an event', wait: 'Sets a timeout, which later runs' };

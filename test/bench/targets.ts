@@ -1,5 +1,6 @@
 import { median, sum, table, withSpread } from './harness/figures.js';
 import { outageFigures } from './outages.js';
+import { sagaFigures } from './sagas.js';
 
 const atLeast = (bound) => ({ text: `at least ${bound}`, isMet: (value) => value >= bound });
 const atMost = (bound) => ({ text: `at most ${bound}`, isMet: (value) => value <= bound });
@@ -8,7 +9,7 @@ const atMost = (bound) => ({ text: `at most ${bound}`, isMet: (value) => value <
 const ratios = (ours, theirs) => ours.map((value, round) => value / theirs[round]);
 
 /** The headline figures, each with a sample for every round. */
-export function headlines({ speed, coldStarts, eventCost, memory, outages, unmonitoredCost, hotItem, timers }) {
+export function headlines({ speed, coldStarts, eventCost, memory, outages, sagas, unmonitoredCost, hotItem, timers }) {
   const versus = (ours, theirs) => ratios(speed[ours].rates, speed[theirs].rates);
   const { outboxWriteUnits, inboxWriteUnits } = eventCost.features.plain;
   return {
@@ -37,7 +38,7 @@ export function headlines({ speed, coldStarts, eventCost, memory, outages, unmon
       target: atMost(2),
     },
     ...Object.fromEntries(
-      Object.entries(outageFigures(outages)).map(([key, [value, most]]) => [
+      Object.entries({ ...outageFigures(outages), ...sagaFigures(sagas) }).map(([key, [value, most]]) => [
         key,
         { samples: [value], target: atMost(most) },
       ]),

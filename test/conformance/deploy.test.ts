@@ -76,7 +76,7 @@ describe.each(['Orders', 'Approvals'])('%s', (name) => {
 });
 
 describe('an order', () => {
-  const CONSUMERS = ['Inventory', 'Payments', 'Timeline'];
+  const CONSUMERS = ['Inventory', 'Payments', 'Checkout', 'Timeline'];
   const order = (orderId: string) => ({
     orderId,
     customerId: orderId,
@@ -116,7 +116,7 @@ describe('an order', () => {
     const before = dropped();
     await operator.replay({ aggregate: { type: 'order', id: 'twice' }, toAll: true });
     await pollers.drain(...CONSUMERS);
-    expect(dropped() - before).toBe(5);
+    expect(dropped() - before).toBe(8);
     await expectTakenOnce('twice');
   });
 
@@ -127,7 +127,7 @@ describe('an order', () => {
     expect(await statuses()).toContain('pending');
     functions.advanceTime(2 * MINUTE);
     await functions.invoke(stack.find('Outbox/Sweeper').id);
-    expect(await statuses()).toEqual(new Set(['published']));
+    expect(await statuses()).toEqual(new Set(['published', 'scheduled']));
     await pollers.drain(...CONSUMERS);
     await expectTakenOnce('swept');
 

@@ -41,11 +41,11 @@ function defineStack(app, props, outboxProps) {
 }
 
 /** The constructs with `props` or their defaults, on the embedded runtime, which counts capacity units as DynamoDB does. */
-export async function withStack(work, props = {}, outboxProps = {}) {
+export async function withStack(work, props = {}, outboxProps = {}, { define = defineStack, ...local } = {}) {
   const outdir = mkdtempSync(join(tmpdir(), 'outbox-bench-'));
   const app = new App({ outdir });
-  const stack = defineStack(app, props, outboxProps);
-  const aws = await startLocal({ app });
+  const stack = define(app, props, outboxProps);
+  const aws = await startLocal({ app, ...local });
   // Otherwise a real minute's end would add a sweep to whatever is being counted.
   for (const path of [SWEEPER, MONITOR]) aws.faults.stopSchedule(path);
   try {
