@@ -20,7 +20,14 @@ import { SAGA_CODE, type SagaHandler } from './saga.js';
 import { type Arrival, arrivalOf, dropOf, type SagaCode, Step } from './step.js';
 
 /** An event for the saga, or the passing of time, in which its timeouts run as they fall due. */
-export type SagaInput = NewEvent | Envelope | TestBusEvent | { readonly seconds: number };
+export type SagaInput =
+  | NewEvent
+  | Envelope
+  | TestBusEvent
+  | {
+      /** How much time passes. */
+      readonly seconds: number;
+    };
 
 /** Where a run of a saga begins. */
 export interface RunSagaOptions extends Pick<RunHandlerOptions, 'artifacts'> {
