@@ -1,6 +1,6 @@
 import { ChangeMessageVisibilityBatchCommand, SendMessageCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { chunk } from '../base/batches.js';
-import { OutboxError } from '../base/errors.js';
+import { OutboxError, safeName } from '../base/errors.js';
 import { type Connection, createLink, type Link, type LinkOptions, request } from '../base/requests.js';
 import type { System } from '../base/time.js';
 
@@ -38,7 +38,7 @@ export async function sendMessage(queue: Queue, body: string, delaySeconds?: num
   await request(queue, command);
 }
 
-/** Sets when received messages can be received again. */
+/** Sets when received messages can be received again. Entries can fail one by one, so it throws unless all were set. */
 export async function setVisibility(
   queue: Queue,
   messages: readonly { readonly receiptHandle: string; readonly seconds: number }[],
@@ -51,7 +51,13 @@ export async function setVisibility(
     }));
     return request(queue, new ChangeMessageVisibilityBatchCommand({ QueueUrl: queue.url, Entries }));
   });
-  await Promise.all(sends);
+  const failed = (await Promise.all(sends)).flatMap(({ Failed = [] }) => Failed);
+  if (failed.length === 0) return;
+  const code = safeName(failed[0]?.Code, 'Unknown');
+  throw new OutboxError(
+    'REQUEST_FAILED',
+    `SQS did not set the visibility of ${failed.length} of ${messages.length} messages (${code}).`,
+  );
 }
 
 /** The URL of the queue that an ARN names. */

@@ -161,6 +161,15 @@ it('leaves an inbox item or a message of a newer format untouched, and reports i
   await t.put('inbox', newer);
   expect(await deliver([event, { ...event, format: 2 }])).toEqual([0, 1]);
   expect(await stored(event)).toEqual(newer);
-  expect(logs.map((line) => line.category)).toEqual(['UNSUPPORTED_FORMAT', 'UNSUPPORTED_FORMAT']);
+  expect(logs.slice(0, 2).map((line) => line.category)).toEqual(['UNSUPPORTED_FORMAT', 'UNSUPPORTED_FORMAT']);
   expect(Math.min(...lastBackoffs(t))).toBeGreaterThan(0);
+});
+
+it('warns of each backoff that SQS refuses within a batch that it answers', async () => {
+  const { deliver, logs } = localConsumer(t, subscriptions.plain, {
+    'thing.changed': () => Promise.reject(new Error()),
+  });
+  // These messages never were in the queue, so SQS does not know their receipt handles.
+  expect(await deliver([envelopeOf(t, { id: 'a' }), envelopeOf(t, { id: 'b' })])).toEqual([0, 1]);
+  expect(logs.at(-1).reason).toMatch(/did not set the visibility of 2 of 2 messages/);
 });
