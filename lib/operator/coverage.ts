@@ -13,7 +13,7 @@ type Filter = Pick<HistoryFilter, 'source' | 'types'>;
 
 /**
  * Whether the outboxes in view account for the sources that the subscriptions take. An outbox does not declare its
- * sources, so only its events show them. A source without events may just be quiet, unless the bus has another outbox.
+ * sources, so only its events show them. A source without events counts as quiet only if the bus shows no other outbox.
  */
 export class Coverage {
   readonly #seen = new Set<string>();
@@ -27,7 +27,7 @@ export class Coverage {
     if (source !== undefined) this.#seen.add(`${busArn} ${source}`);
   }
 
-  /** With `nameQuiet`, it names the sources without events even where no other outbox is known. */
+  /** With `nameQuiet`, it names the sources without events even where the bus has no other outbox. */
   async report(filter: Filter, nameQuiet: boolean): Promise<void> {
     const { session, omissions } = this;
     const buses = new Set(session.outboxes.map((outbox) => outbox.busArn));
@@ -40,14 +40,14 @@ export class Coverage {
     }
     for (const busArn of buses) {
       const named = session.allOutboxes.filter((outbox) => outbox.busArn === busArn);
-      // A role from before this check, or a bus in another account, cannot list rules. Nothing then shows a fault.
+      // A role from before this check, or a bus in another account, cannot list rules.
       const onBus = await outboxTablesOn(session.eventBridge(), busArn).catch(() => undefined);
       const tables = (onBus ?? []).filter((table) => !named.some(({ tableName }) => tableName === table));
-      if (tables.length > 0) await this.#sample(named, filter);
+      if (tables.length > 0 || !onBus) await this.#sample(named, filter);
       const sources = this.#unseenOn(busArn, filter);
       if (tables.length > 0) omissions.add(undefined, { code: 'other-outboxes', tables, sources }, sources.length > 0);
-      else if (nameQuiet && named.length > 0 && sources.length > 0) {
-        omissions.add(undefined, { code: 'sources-unseen', sources, busChecked: onBus !== undefined }, false);
+      else if (sources.length > 0 && (!onBus || (nameQuiet && named.length > 0))) {
+        omissions.add(undefined, { code: 'sources-unseen', sources, busChecked: onBus !== undefined }, !onBus);
       }
     }
   }

@@ -73,8 +73,12 @@ const OMISSIONS: Wording<Exclude<OmissionAdvice, HistoryAdvice>> = {
   'events-expired': ({ before }) => `Events published before ${before} may have expired, and so are not covered.`,
   'sources-unseen': ({ sources, busChecked }) => [
     `No matching event of ${sources.join(', ')} is in these stacks. ` +
-      (busChecked ? 'The bus shows no other outbox.' : 'The bus could not be searched for other outboxes.'),
-    busChecked ? '' : 'If another stack publishes them, add it with --stack.',
+      (busChecked
+        ? 'The bus shows no other outbox.'
+        : 'The bus could not be searched for other outboxes, which takes events:ListRules.'),
+    busChecked
+      ? ''
+      : 'If another stack publishes them, add it with --stack. If they are only quiet, pick the others with --source.',
   ],
   'other-outboxes': ({ tables, sources }) => [
     sentences(

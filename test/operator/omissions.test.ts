@@ -41,13 +41,24 @@ describe('a bus that other outboxes may share', () => {
     });
   });
 
-  test('a quiet source passes and is named, also for a role that cannot list rules', async () => {
+  test('a quiet source passes and is named, but only if the bus can be searched for other outboxes', async () => {
     const stack = await startStack();
     const verify = () => cliOf(stack)('verify --subscription plain');
 
     expect(await verify()).toMatchObject({ code: 0, stdout: expect.stringMatching(/test\.things.*no other outbox/) });
     stack.aws.faults.fail({ action: 'ListRules', times: Infinity }, DENIED);
-    expect(await verify()).toMatchObject({ code: 0, stdout: expect.stringMatching(/test\.things.*--stack/) });
+    expect(await verify()).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/test\.things.*ListRules.*--stack/),
+    });
+    expect(await stack.operator.replay({ subscription: 'plain' })).toMatchObject({ refused: 1 });
+
+    // One event accounts for its source, even where the filters leave it out.
+    await stack.emit(thing('a', 1));
+    expect(await stack.operator.verify({ subscription: 'plain', workflowId: 'w' })).toMatchObject({
+      ok: true,
+      omissions: [],
+    });
   });
 });
 
