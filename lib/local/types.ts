@@ -143,7 +143,7 @@ export interface LocalEvent {
   readonly detail: Json;
 }
 
-/** A service that the runtime answers for, by the name that its requests are signed with. */
+/** A service that the runtime answers for, by the name that its requests are signed with. A release may add more. */
 export type LocalServiceName =
   'dynamodb' | 'sqs' | 's3' | 'events' | 'lambda' | 'cloudformation' | 'sns' | 'ssm' | 'secretsmanager';
 

@@ -106,7 +106,7 @@ it('works in a fresh cdk init app, under its tsc and its jest', async () => {
   ).toMatch(/Tests: +4 passed/);
 });
 
-it('needs no optional peer at run time or to operate, and F21: knows its errors across formats', async () => {
+it('needs no optional peer at run time or to operate, and knows its errors across formats', async () => {
   const app = scratchFolder();
   write(app, 'package.json', '{}');
   await sh(app, `npm install ${source}`);
