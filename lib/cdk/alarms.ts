@@ -56,6 +56,17 @@ export interface AlarmSpec {
   readonly command: string;
 }
 
+/** A loss leaves nothing behind to count, so a long period keeps the alarm on while somebody looks. */
+export function lostWork(dimensions: Record<string, string>, culprit: string): AlarmSpec {
+  return {
+    metric: ownMetric('LostWork', dimensions, 'Sum').with({ period: Duration.minutes(15) }),
+    threshold: 1,
+    periods: 1,
+    meaning: `${culprit} used tx after its commit, and that work was lost. Its log has the event ids under LOST_WORK.`,
+    command: 'show EVENT_ID',
+  };
+}
+
 /** A new alarm counts the time before its metric existed as silence, and would page on the first deploy. */
 function warmUp(alarm: Alarm, windowMinutes: number): void {
   // An override, since the oldest CDK that is supported does not have the property.

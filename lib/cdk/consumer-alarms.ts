@@ -2,7 +2,7 @@ import { Duration } from 'aws-cdk-lib';
 import { Metric } from 'aws-cdk-lib/aws-cloudwatch';
 import type { EventSourceMapping } from 'aws-cdk-lib/aws-lambda';
 import { inboxDimensions } from '../deployment/metric-names.js';
-import { type AlarmSpec, depthOf, ownMetric, PERIOD, pollsOf, silentMinutes } from './alarms.js';
+import { type AlarmSpec, depthOf, lostWork, ownMetric, PERIOD, pollsOf, silentMinutes } from './alarms.js';
 import { seconds } from './common-props.js';
 import type { Queues } from './queues.js';
 import { receivesOf } from './worker.js';
@@ -55,6 +55,7 @@ export type ConsumerAlarmName =
   | 'failingTooLong'
   | 'waitingTooLong'
   | 'unknownEffects'
+  | 'lostWork'
   | 'monitorSilent'
   | 'mappingSilent';
 
@@ -146,6 +147,7 @@ export function consumerAlarms(
       meaning: 'An outside effect may or may not have happened. Ask the provider about its key, then resolve it.',
       command: list('effects'),
     },
+    lostWork: lostWork(dimensions, 'The handler'),
     monitorSilent: {
       metric: ownMetric('MonitorRuns', dimensions, 'Sum'),
       periods: silence,

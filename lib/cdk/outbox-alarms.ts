@@ -1,7 +1,7 @@
 import type { Duration } from 'aws-cdk-lib';
 import type { EventSourceMapping, IFunction } from 'aws-cdk-lib/aws-lambda';
 import { outboxDimensions } from '../deployment/metric-names.js';
-import { type AlarmSpec, ownMetric, PERIOD, pollsOf, silentMinutes } from './alarms.js';
+import { type AlarmSpec, lostWork, ownMetric, PERIOD, pollsOf, silentMinutes } from './alarms.js';
 import { seconds } from './common-props.js';
 
 /** When an `Outbox`'s alarms fire. */
@@ -34,7 +34,14 @@ export interface OutboxAlarmThresholds {
 }
 
 export type OutboxAlarmName =
-  'iteratorAge' | 'oldestUnpublished' | 'parkedEvents' | 'busMissing' | 'sweeperSilent' | 'mappingSilent' | 'heartbeat';
+  | 'iteratorAge'
+  | 'oldestUnpublished'
+  | 'parkedEvents'
+  | 'busMissing'
+  | 'sweeperSilent'
+  | 'mappingSilent'
+  | 'heartbeat'
+  | 'lostWork';
 
 export function outboxAlarms(
   parts: { tableName: string; busName: string; relay: IFunction; mapping: EventSourceMapping },
@@ -91,5 +98,6 @@ export function outboxAlarms(
       meaning: `No heartbeat has passed through the table, the relay and the bus ${parts.busName}.`,
       command: 'doctor',
     },
+    lostWork: lostWork(dimensions, 'A transact function'),
   };
 }

@@ -93,6 +93,7 @@ export class Outbox extends Construct {
   /** Shows this outbox and the consumers of its bus, unless it was turned off. */
   readonly dashboard?: Dashboard;
   private readonly values: OutboxValues;
+  private readonly monitoring: OutboxProps['monitoring'];
   private readonly rules: Route[];
   private readonly operators: IGrantable[] = [];
   private readonly inspectors: IGrantable[] = [];
@@ -103,6 +104,7 @@ export class Outbox extends Construct {
   constructor(scope: Construct, id: string, props: OutboxProps = {}) {
     super(scope, id);
     this.values = outboxValues(props);
+    this.monitoring = props.monitoring;
     this.table = createTable(this, props, INDEXES, StreamViewType.NEW_IMAGE);
     this.bus = props.bus ?? createBus(this, 'busName', props.busName);
     this.payloadBucket = props.payloadBucket === true ? createBucket(this, 'Payloads', props) : props.payloadBucket;
@@ -208,6 +210,7 @@ export class Outbox extends Construct {
         name: this.node.id,
         tableName: this.table.tableName,
         payloadBucket: this.payloadBucket?.bucketName,
+        monitoring: this.monitoring,
         ...{ leaseSeconds, eventRetentionSeconds, receiptRetentionSeconds, payloadThresholdBytes },
       };
       addSettings(fn, WRITER_VARIABLE, this, settings);

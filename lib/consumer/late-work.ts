@@ -37,6 +37,6 @@ export class LateWork {
 
 /** Logs work that came too late for its event's commit. */
 export function logLostWork(logger: Logger, subscription: string, delivery: Delivery, error: OutboxError): void {
-  const fields = { ...logFields(subscription, delivery), category: error.code, reason: error.message };
+  const fields = { ...logFields(subscription, delivery), category: 'LOST_WORK', reason: error.message };
   logger.error('An event was applied without work that its handler left running', fields);
 }

@@ -35,7 +35,7 @@ export function isMonitored({ monitoring }: MonitoringSettings): boolean {
 }
 
 /** One entry of `OUTBOX_WRITERS`, for each outbox that the function may write to. */
-export interface WriterSettings {
+export interface WriterSettings extends MonitoringSettings {
   readonly name?: string;
   readonly tableName: string;
   readonly leaseSeconds: number;

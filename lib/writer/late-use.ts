@@ -1,5 +1,7 @@
 import { isOutboxError, type OutboxError } from '../base/errors.js';
 import type { Logger } from '../base/logger.js';
+import { METRIC_NAMESPACE, outboxDimensions } from '../deployment/metric-names.js';
+import { isMonitored, type WriterSettings } from '../deployment/settings.js';
 import type { Changes } from './staging.js';
 
 /** Decides what it means when `tx` is used after its function ended, over all the runs of one `transact`. */
@@ -9,16 +11,15 @@ export class LateUse {
   #stage: 'idle' | 'preparing' | 'sent' = 'idle';
   #eventIds: readonly string[] = [];
 
-  constructor(private readonly logger: Pick<Logger, 'error'>) {}
+  /** `reportLoss` is called once, if a commit was sent without some of its work. */
+  constructor(private readonly reportLoss: (error: OutboxError, eventIds: readonly string[]) => void) {}
 
   report(error: OutboxError): void {
+    const isFirst = !this.#first;
     this.#first ??= error;
     // `transact` itself will throw it. Thrown here too, it would end the process as an unhandled rejection.
     if (this.#stage === 'preparing') return;
-    if (this.#stage === 'sent') {
-      const fields = { eventIds: this.#eventIds, category: 'LOST_WORK', reason: error.message };
-      this.logger.error('Work was left out of a commit that had already been sent', fields);
-    }
+    if (this.#stage === 'sent' && isFirst) this.reportLoss(error, this.#eventIds);
     throw error;
   }
 
@@ -41,4 +42,23 @@ export class LateUse {
       throw error;
     }
   }
+}
+
+/** Logs and counts work that came too late for its commit. */
+export function reportLostWork(
+  { logger, outbox, now }: { logger: Pick<Logger, 'error'>; outbox: WriterSettings; now: number },
+  error: OutboxError,
+  eventIds: readonly string[],
+): void {
+  const fields = { eventIds, category: 'LOST_WORK', reason: error.message };
+  logger.error('Work was left out of a commit that had already been sent', fields);
+  if (!isMonitored(outbox)) return;
+  // The embedded metric format by hand, since a metrics library would be in every producer's bundle for this one line.
+  const dimensions = outboxDimensions(outbox.tableName);
+  const Metrics = [{ Name: 'LostWork', Unit: 'Count' }];
+  const CloudWatchMetrics = [{ Namespace: METRIC_NAMESPACE, Dimensions: [Object.keys(dimensions)], Metrics }];
+  // Lambda's `console` would wrap the line.
+  process.stdout.write(
+    `${JSON.stringify({ _aws: { Timestamp: now, CloudWatchMetrics }, ...dimensions, LostWork: 1 })}\n`,
+  );
 }

@@ -76,6 +76,7 @@ export function writerSettings(options: OutboxOptions): WriterSettings {
   const count = (name: (typeof COUNTS)[number]): number => options[name] ?? deployed?.[name] ?? DEFAULTS[name];
   return {
     tableName,
+    monitoring: deployed?.monitoring,
     payloadBucket: options.payloadBucket ?? deployed?.payloadBucket,
     payloadThresholdBytes: count('payloadThresholdBytes'),
     leaseSeconds: count('leaseSeconds'),

@@ -16,7 +16,7 @@ import type { Cancellation } from './cancellations.js';
 import { commitPlan, type Guards } from './commit.js';
 import { contentFingerprint, FINGERPRINT_VERSION, requestFingerprint } from './fingerprints.js';
 import { encodeResult, type Receipt, receiptKeyOf, replayReceipt } from './idempotency.js';
-import { LateUse } from './late-use.js';
+import { LateUse, reportLostWork } from './late-use.js';
 import { checkOutboxOptions, lambdaTrace, type OutboxOptions, traceEach, writerSettings } from './options.js';
 import { planChanges } from './plan.js';
 import { type Changes, createStaging, type Transaction } from './staging.js';
@@ -244,7 +244,9 @@ export function createOutbox(options: OutboxOptions = {}): OutboxWriter {
       const earlier = await findReceipt(call);
       if (earlier) return replayReceipt<Result>(earlier, call.fingerprint);
 
-      const late = new LateUse(options.logger ?? console);
+      const late = new LateUse((error, eventIds) =>
+        reportLostWork({ logger: options.logger ?? console, outbox: outbox(), now: system.now() }, error, eventIds),
+      );
       return retry<Receipt<Result>>(budgetOf(call.connection, maxAttempts), async () => {
         late.check();
         const staging = createStaging((error) => late.report(error));

@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import { METRIC_UNITS } from '../../lib/deployment/metric-names.js';
 import { cliOf } from '../cli/support.js';
 import { startStack, thing } from '../operator/stack.js';
-import { Changed } from '../support/contracts.js';
+import { Changed, Echoed } from '../support/contracts.js';
 import { DAY, HOUR, MINUTE, RELAY, SWEEPER } from '../support/fixture.js';
 
 // Each test breaks the stack in the way that an alarm is for, and follows that alarm's entry in the runbook.
@@ -43,13 +43,13 @@ function runbook(entry, owner, scenario) {
     }
 
     /** The alarm is on, and the command in its description runs. */
-    async function fires() {
+    async function fires(eventId = '') {
       const { state, description } = alarm();
       fired = true;
       expect(state).toBe('ALARM');
       const [, line] = description.split('Run: npx outbox ');
       expect(line.split(' ')[0]).toBe(commands[0].split(' ')[0]);
-      expect((await cli(line)).code, line).not.toBe(2);
+      expect((await cli(line.replace('EVENT_ID', eventId))).code, line).not.toBe(2);
     }
 
     await wait(1);
@@ -250,6 +250,26 @@ runbook('Consumer: unknownEffects', 'paying', async ({ loseEffect, heal, seen, n
   expect([await seen('paying', 'a'), await seen('paying', 'b')]).toEqual([['ch_1'], ['fresh']]);
 });
 
+runbook('Outbox: lostWork', 'Outbox', async ({ aws, next, fires, wait }) => {
+  const [EVENT_ID] = await aws.invoke('Test/Late');
+  await wait(1);
+  await fires(EVENT_ID);
+  expect(aws.logs('Test/Late').join()).toContain('LOST_WORK');
+  expect(await next('show', 0, { EVENT_ID })).toContain('thing.noted');
+  await aws.advanceTime(15 * MINUTE);
+});
+
+runbook('Consumer: lostWork', 'paying', async ({ aws, emit, heal, next, fires, wait }) => {
+  await heal('provider');
+  const [EVENT_ID] = await emit(Echoed.create({ id: 'a' }));
+  await emit(Echoed.create({ id: 'late' }));
+  await wait(1);
+  await fires(EVENT_ID);
+  expect(aws.logs().find((line) => line.includes('LOST_WORK'))).toContain(EVENT_ID);
+  expect(await next('show', 0, { EVENT_ID })).toContain('applied');
+  await aws.advanceTime(15 * MINUTE);
+});
+
 runbook('Consumer: monitorSilent', 'plain', async ({ aws, next, fires }) => {
   const fault = aws.faults.stopSchedule('Test/Inbox/Monitor');
   await aws.advanceTime(10 * MINUTE);
@@ -275,8 +295,10 @@ test('a healthy stack emits the very metric of every alarm, none is on, and each
   const alarms = aws.alarms();
 
   expect(alarms.filter(({ state }) => state !== 'OK')).toEqual([]);
-  // A drop or a wait is reported only when there is one, so their entries above test those metrics.
-  for (const { path, metrics } of alarms.filter((alarm) => !/(DroppedEvents|WaitingTooLong)$/.test(alarm.path))) {
+  // A drop, a wait or a loss is reported only when there is one, so their entries above test those metrics.
+  for (const { path, metrics } of alarms.filter(
+    (alarm) => !/(DroppedEvents|WaitingTooLong|LostWork)$/.test(alarm.path),
+  )) {
     const emitted = aws.metrics(metrics[0]).map(({ dimensions }) => dimensions);
     expect(emitted, path).toContainEqual(metrics[0].dimensions);
   }

@@ -13,7 +13,7 @@ import { Changed, Echoed, subscriptions } from '../support/contracts.js';
 import { RELAY, scratchFolder, startFixture } from '../support/fixture.js';
 import { paying } from './handlers.js';
 
-/** The stack `Test`, with the consumers `plain`, `first` and `paying`, a payload bucket, and the function `Admin`. */
+/** The stack `Test`, with the consumers `plain`, `first` and `paying`, a payload bucket, and the functions `Admin` and `Late`. */
 export const assembly = once(() => {
   const outdir = scratchFolder();
   const entryPoints = { things: join(__dirname, '../support/handlers.ts'), own: join(__dirname, 'handlers.ts') };
@@ -36,6 +36,7 @@ export const assembly = once(() => {
     new Consumer(stack, name, { subscription, bus: outbox.bus, inbox, handler, maxReceiveCount: 5 });
   }
   outbox.grantOperate(new LambdaFunction(stack, 'Admin', { ...shared, handler: 'own.adminHandler' }));
+  outbox.grantWrite(new LambdaFunction(stack, 'Late', { ...shared, handler: 'own.lateWriter' }));
   return app.synth().directory;
 });
 

@@ -1,6 +1,6 @@
 // A transact function that returns before its work has ended.
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
-import { expect, it, vi } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import * as z from 'zod';
 import { defineEvent } from '../../lib/index.js';
 import { Changed, source } from '../support/contracts.js';
@@ -29,14 +29,21 @@ it('fails with nothing committed if the commit has not been sent', async () => {
   expect(await t.writer().transact({ idempotencyKey: pk }, () => 1)).toMatchObject({ duplicate: false });
 });
 
-it("logs an error with the events' ids, and throws, once it has been", async () => {
+it.each([
+  ['full', 1],
+  ['none', 0],
+])("logs the events' ids once, and throws, after it has been: monitoring %s counts %i", async (monitoring, count) => {
+  const stdout = vi.spyOn(process.stdout, 'write').mockReturnValue(true);
+  vi.stubEnv('OUTBOX_WRITERS', JSON.stringify([{ tableName: t.tables.outbox, monitoring }]));
+  onTestFinished(() => void [stdout.mockRestore(), vi.unstubAllEnvs()]);
   const logger = { error: vi.fn() };
   let kept = {};
   const { eventIds } = await t.writer({ logger }).transact({}, (tx) => {
     kept = tx;
     tx.emit(Changed.create({ id: 'a' }));
   });
-  expect(() => kept.write(create('late'))).toThrow(LATE);
+  for (const pk of ['late', 'later']) expect(() => kept.write(create(pk))).toThrow(LATE);
+  expect(stdout.mock.calls.filter(([line]) => `${line}`.includes('"LostWork":1'))).toHaveLength(count);
   expect(logger.error.mock.calls).toEqual([[expect.any(String), expect.objectContaining({ eventIds })]]);
 });
 
