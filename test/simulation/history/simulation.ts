@@ -53,6 +53,12 @@ export class HistorySimulation {
     await this.#storm(3 * MINUTE, [...this.#commits(20), () => this.#eraseOrder(ORDERS[0])]);
     await this.#advance();
     await this.#archiveAll();
+    // Published, but not yet archived, when the erasure comes.
+    for (const commit of this.#commits(1, [ORDERS[0]])) commit();
+    await this.#advance(world.now + 2 * SECOND);
+    this.#eraseOrder(ORDERS[0]);
+    await this.#advance();
+    this.#checkErased();
     await this.#erase();
     await this.#advance(world.now + world.random.pick([HOUR, 20 * DAY, 60 * DAY]));
     this.#dynamo.expire();
@@ -67,11 +73,11 @@ export class HistorySimulation {
     await this.#finish();
   }
 
-  #commits(count: number): (() => unknown)[] {
+  #commits(count: number, orders = ORDERS): (() => unknown)[] {
     const { world, network } = this;
     return Array.from({ length: count }, () => () => {
       const process = new Process(world, 'producer', 30 * SECOND);
-      const id = world.random.pick(ORDERS);
+      const id = world.random.pick(orders);
       const events = [1, 2].slice(world.random.between(0, 1)).map(() => {
         const eventId = world.id('e');
         const data = {
@@ -182,6 +188,8 @@ export class HistorySimulation {
       ({ fact }) => (fact.acceptedAt ?? 0) < ledger.birth && fact.publishedAt >= ledger.birth,
     );
     for (const name of new Set(remarked.map((each) => each.name))) this.#backfill(name);
+    await this.#advance();
+    this.#command('redrive', { all: true, from: 'failures' });
     await this.#advance();
     const [first] = missing();
     if (first) world.violate('backfill', first.fact.id, `${first.fact.id} never reached ${first.name}`);
