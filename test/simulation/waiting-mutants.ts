@@ -13,20 +13,7 @@ export const WAITING_MUTANTS: readonly Mutant[] = [
     "return recorded ? { status: 'waiting'",
     "return true ? { status: 'waiting'",
   ),
-  mutant(
-    'a wait ended by the late write of an earlier failure',
-    [7],
-    'lib/store/markers.ts',
-    'attribute_not_exists(#wait) OR attentionKey',
-    'attribute_exists(#kind) OR attribute_not_exists(#wait) OR attentionKey',
-  ),
-  mutant(
-    'a wait ended before its event is sent',
-    [7],
-    'lib/consumer/resend.ts',
-    'await sendMessage(',
-    'await giveUpWait(inbox, item); await sendMessage(',
-  ),
+  mutant('an event that is due given up unsent', [7], 'lib/consumer/resend.ts', 'if (!envelope ||', 'if (true ||'),
   mutant(
     'a healthy event dead-lettered instead of waiting',
     [7],

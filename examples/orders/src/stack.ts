@@ -12,6 +12,8 @@ export class OrdersStack extends ExampleStack {
     const outbox = new Outbox(this, 'Outbox');
     const inbox = new Inbox(this, 'Inbox');
     const { bus } = outbox;
+    // An outage that is shorter than this needs no redrive.
+    const maxRetryTime = Duration.hours(12);
 
     const ordersTable = this.addTable('OrdersTable');
     const placeOrder = this.addFunction('PlaceOrder', 'place-order', ordersTable, 'PutItem');
@@ -27,20 +29,28 @@ export class OrdersStack extends ExampleStack {
       'PutItem',
       'UpdateItem',
     );
-    new Consumer(this, 'Inventory', { subscription: inventory, bus, inbox, outbox, handler: reserve });
+    new Consumer(this, 'Inventory', { subscription: inventory, bus, inbox, outbox, handler: reserve, maxRetryTime });
 
     const provider = this.addFunction('Provider', 'provider', this.addTable('ProviderTable'), 'GetItem', 'UpdateItem');
     const charge = this.addFunction('PaymentsHandler', 'payments', this.addTable('PaymentsTable'), 'PutItem');
     charge.addEnvironment('PROVIDER_NAME', provider.functionName);
     provider.grantInvokeLatestVersion(charge);
-    new Consumer(this, 'Payments', { subscription: payments, bus, inbox, outbox, handler: charge });
+    new Consumer(this, 'Payments', { subscription: payments, bus, inbox, outbox, handler: charge, maxRetryTime });
 
     const decide = this.addFunction('CheckoutHandler', 'checkout', ordersTable, 'UpdateItem');
     const maxAge = Duration.hours(1);
-    new Consumer(this, 'Checkout', { subscription: checkout, bus, inbox, outbox, handler: decide, maxAge });
+    new Consumer(this, 'Checkout', {
+      subscription: checkout,
+      bus,
+      inbox,
+      outbox,
+      handler: decide,
+      maxAge,
+      maxRetryTime,
+    });
 
     const append = this.addFunction('TimelineHandler', 'timeline', this.addTable('TimelineTable'), 'UpdateItem');
-    new Consumer(this, 'Timeline', { subscription: timeline, bus, inbox, handler: append });
+    new Consumer(this, 'Timeline', { subscription: timeline, bus, inbox, handler: append, maxRetryTime });
 
     new CfnOutput(this, 'PlaceOrderUrl', { value: url });
     new CfnOutput(this, 'OrdersTableName', { value: ordersTable.tableName });
