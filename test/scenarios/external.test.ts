@@ -13,7 +13,9 @@ import { createConsumer, defineSubscription } from '../../lib/index.js';
 import { createOperator } from '../../lib/operator/index.js';
 import { runHandler } from '../../lib/testing.js';
 import { lambdaBundling } from '../../scripts/lambda-bundling.js';
+import { cliOf } from '../cli/support.js';
 import { collect, hurriedSqs } from '../operator/stack.js';
+import sample from '../release/format-1-external.json' with { type: 'json' };
 import { Changed, subscriptions } from '../support/contracts.js';
 import { envelopeOf, lambdaContext } from '../support/deliveries.js';
 import { objectCreated, onBus, Paid, paymentSucceeded, Shipped, STRIPE_SOURCE } from '../support/external-events.js';
@@ -143,6 +145,8 @@ describe('an operator', () => {
     expect(await list('failed')).toMatchObject([heading]);
     expect(await list('dead-letters')).toMatchObject([heading, heading]);
     expect((await operator.show('evt_2', { payload: true })).payload).toEqual(paymentSucceeded('evt_2').detail);
+    const [arrival] = await t.items('inbox', 'arrival');
+    expect(Object.keys(arrival).sort()).toEqual(Object.keys(sample.inbox[0]).sort());
     await set('broken', 'evt_2', false);
     expect(await settled(operator.redrive({ ids: ['evt_2'] }))).toMatchObject({ changed: 1, refused: 0 });
     expect([await timesApplied('evt_2'), await list('failed'), await list('dead-letters')]).toEqual([1, [], []]);
@@ -218,6 +222,11 @@ describe('an operator', () => {
     expect(report).toMatchObject({ ok: true, subscriptions: [{ counts: { done: 1 } }, { outboxes: [] }] });
     expect(report.omissions).toMatchObject([omission, { where: 'parcels' }]);
     expect(await settled(operator.replay({ subscription }))).toMatchObject({ unchanged: 1, omissions: [omission] });
+    const cli = cliOf({ aws: t.aws, clock: settings.clock });
+    for (const line of ['verify --subscription intake --grace 0s', 'replay --to intake --dry-run']) {
+      const stdout = expect.stringContaining(`intake: Its external events, of ${sources.join(', ')}, are not covered`);
+      expect(await cli(line)).toMatchObject({ code: 0, stdout });
+    }
     for (const command of ['replay', 'backfill']) {
       await expect(operator[command]({ subscription: 'parcels' })).rejects.toThrow('takes only external events');
     }
