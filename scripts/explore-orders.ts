@@ -18,6 +18,9 @@ const ORDER_EVERY_MS = 4 * SECOND;
 /** The runtime keeps everything in memory, so the orders end. */
 const LAST_ORDER = 2000;
 
+/** Long enough for a held event to need a person, and in enough steps for a failing one to use up its deliveries. */
+const UNTIL_GIVEN_UP = Array<number>(8).fill(6 * MINUTE);
+
 const GUIDE = `Each cause has been fixed, and what it left is yours to repair:
   Failures   Inventory could not write for a while. Retry that group.
   Failures   A faulty producer sent an order with no lines. Look at its payload, then discard it.
@@ -81,7 +84,7 @@ async function breakThings(aws: LocalAws, shop: Shop): Promise<void> {
     caller: 'events',
     where: ({ QueueUrl }: Record<string, unknown>) => QueueUrl === timelineQueue,
   };
-  await shop.placeUnder(faults.fail(undelivered, { error: 'AccessDenied', status: 403 }), 1, 25 * MINUTE);
+  await shop.placeUnder(faults.fail(undelivered, { error: 'AccessDenied', status: 403 }), 1, ...UNTIL_GIVEN_UP);
 
   const refused = (entry: Record<string, unknown>) => (entry.Source === SOURCE ? 'InvalidArgument' : undefined);
   await shop.placeUnder(

@@ -31,7 +31,7 @@ it('npm start -- --console leaves things broken that can be repaired as its guid
     await button(dialog, 'Close').click();
   }
 
-  await seen(page, 'Needs you');
+  await seen(page, 'The outcome of an outside effect is unknown.');
   await picture('example');
   await link(page, 'See parked events').click();
   await button(page, 'Retry all').click();
