@@ -194,6 +194,7 @@ describe('its defences', () => {
       read('show', failedId),
       read('causation', failedId),
       read('listPage', 'failed'),
+      read('showSaga', { subscription: 'checkout', key: '1' }),
     ];
     const all = JSON.stringify([(await Promise.all(answers)).map(({ json }) => json), await run('deadLetters', {})]);
     expect(all).toContain(failedId);
@@ -232,8 +233,8 @@ it('reads the status once for all tabs, at the documented cost, and never receiv
   await Promise.all([get('/api/overview'), get('/api/overview')]);
   await get('/api/overview');
   const countOf = (service) => shop.callsSince(before).filter((call) => call.service === service).length;
-  // One outbox with an archive, and three subscriptions.
-  expect(['dynamodb', 'sqs', 'lambda', 'events'].map(countOf)).toEqual([96 + 3 * 32, 3 * 3, 2 + 3, 1]);
+  // One outbox with an archive, and four subscriptions, of which one is a saga.
+  expect(['dynamodb', 'sqs', 'lambda', 'events'].map(countOf)).toEqual([96 + 4 * 32 + 8, 4 * 3, 2 + 4, 1]);
   expect(changing(before)).toEqual([]);
 
   now += 10_000;

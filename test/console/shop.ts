@@ -1,6 +1,14 @@
 import * as z from 'zod';
 import { load, TableName } from '../../examples/orders/support/table.js';
-import { createConsumer, defineEvent, defineSubscription, PermanentError, RetryLaterError } from '../../lib/index.js';
+import {
+  createConsumer,
+  createSaga,
+  defineEvent,
+  defineSaga,
+  defineSubscription,
+  PermanentError,
+  RetryLaterError,
+} from '../../lib/index.js';
 import { createOperator } from '../../lib/operator/index.js';
 
 // The events, subscriptions and handlers of the stack that the console's tests look at.
@@ -18,7 +26,17 @@ export const Placed = defineEvent({ source, type: 'order.placed', schemaVersion:
 export const Reserved = defineEvent({ source, type: 'stock.reserved', schemaVersion: 1, schema });
 export const Paid = defineEvent({ source, type: 'payment.settled', schemaVersion: 1, schema });
 
+const checkout = defineSaga({
+  name: 'checkout',
+  state: z.object({ note: z.string().optional() }),
+  startedBy: [Placed],
+  events: [Paid],
+  key: ({ data }) => data.id,
+  timeouts: ['payment'],
+});
+
 export const subscriptions = {
+  checkout,
   stock: defineSubscription({ name: 'stock', events: [Placed] }),
   billing: defineSubscription({ name: 'billing', events: [Reserved] }),
   ledger: defineSubscription({
@@ -61,8 +79,21 @@ const HANDLERS = {
   ledger: { 'order.placed': record, 'stock.reserved': record, 'payment.settled': record },
 };
 
+const CHECKOUT = {
+  initial: () => ({}),
+  on: {
+    'order.placed': ({ data }, saga) => {
+      saga.state.note = data.note;
+      saga.setTimeout('payment', { seconds: 6 * 3600 });
+    },
+    'payment.settled': (_event, saga) => saga.complete(),
+  },
+  onTimeout: { payment: (saga) => saga.complete() },
+};
+
 const name = process.env.SUBSCRIPTION;
-export const handler = name && createConsumer(subscriptions[name], HANDLERS[name]);
+export const handler =
+  name === 'checkout' ? createSaga(checkout, CHECKOUT) : name && createConsumer(subscriptions[name], HANDLERS[name]);
 
 /** Runs one operation with no rights but those of grantInspect, and gives its result or why it was refused. */
 export function inspect({ operation, args }) {

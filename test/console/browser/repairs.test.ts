@@ -175,3 +175,19 @@ it('pauses and resumes a consumer by keyboard alone', async () => {
   await page.keyboard.type('/e1\n');
   await seen(page, 'Aggregate order/e1');
 });
+
+it('finds a saga by its key, shows its state on request, and ends it', async () => {
+  await shop.emit(order('f1', { fault: 'crash', note: 'card-4242' }));
+  const page = await open(url, '/search?q=f1');
+  await link(page.getByRole('table', { name: 'Sagas' }), 'f1').click();
+  await seen(page, 'timeout payment');
+  expect(await page.content()).not.toContain('card-4242');
+  await button(page, 'Show state').click();
+  await seen(page, 'card-4242');
+  await button(page, 'End by hand').click();
+  await confirm(page, 'End', 'Handled by phone');
+  await close(page);
+  await seen(page, 'Handled by phone');
+  await page.goto('/sagas?status=ended');
+  await row(page, 'f1').waitFor();
+});
