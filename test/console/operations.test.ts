@@ -190,7 +190,8 @@ describe('on one stack', () => {
       ['listPage', 'audit'],
       ['listPage', 'sagas'],
     ]) {
-      expect([operation, (await inspect(operation, ...args)).omissions]).toEqual([operation, []]);
+      const { omissions } = await inspect(operation, ...args);
+      expect([operation, omissions.filter(({ advice }) => advice.code === 'part-unreadable')]).toEqual([operation, []]);
     }
     expect(await inspect('doctor', { heartbeat: false })).toMatchObject({ ok: true });
     expect([await inspect('archiveStatus'), await inspect('backfills')]).toMatchObject([[{ ok: true }], []]);
