@@ -31,7 +31,7 @@ import { isWanted } from './unwanted.js';
 export interface RunHandlerOptions {
   /**
    * Results by effect name. The `run` of an effect with no stub is really called, and if a stub then goes unused,
-   * `runHandler` takes it for a misspelling and rejects.
+   * `runHandler` warns of it. If the two names are nearly the same, it rejects before the call.
    */
   readonly effects?: Readonly<Record<string, unknown>>;
   /**
@@ -220,7 +220,7 @@ export async function rehearse(
   const late = new LateWork((error) => logLostWork(createLogger(), code.subscription.name, delivery, error));
   try {
     const running = callHandler(routeFor(late), envelope, json, around, late);
-    const changes = await running.finally(() => stubs.checkUsed());
+    const changes = await running.finally(() => stubs.warnOfUnused());
     const plan = await planChanges(changes, {
       now,
       inherited: inheritedFrom(envelope),

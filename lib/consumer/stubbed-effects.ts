@@ -60,11 +60,10 @@ export class StubbedEffects {
     return encoded;
   }
 
-  /** A stub that was not used is a slip only if an effect was really run in its place. */
-  checkUsed(): void {
+  /** An unused stub may be a slip if an effect was really run. It may also belong to a set that several tests share. */
+  warnOfUnused(): void {
     if (this.#unused.size === 0 || this.#real.length === 0) return;
-    throw new OutboxError(
-      'INVALID_ARGUMENT',
+    console.warn(
       `runHandler has a stub for ${[...this.#unused].join(', ')}, which the handler did not use, and it really ran ` +
         `${this.#real.join(', ')}. Correct the name, or remove the stub.`,
     );

@@ -99,9 +99,12 @@ describe('stubs of effects', () => {
     expect(run).not.toHaveBeenCalled();
   });
 
-  it('may go unused only if no effect really ran', async () => {
+  it('may go unused, with a warning if an effect really ran', async () => {
+    const warn = vi.spyOn(console, 'warn').mockReturnValue();
     expect((await pay({ effects: { charge: 'ok', refund: 'ok' } })).effects).toHaveLength(1);
-    await expect(pay({ effects: { payment: 'ok' } })).rejects.toThrow(/stub for payment.*really ran charge/);
+    expect((await pay({ effects: { payment: 'ok' } })).effects).toHaveLength(1);
+    expect(warn.mock.calls).toEqual([[expect.stringMatching(/stub for payment.*really ran charge/)]]);
+    warn.mockRestore();
   });
 });
 
