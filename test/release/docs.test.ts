@@ -5,7 +5,12 @@ import { expect, it } from 'vitest';
 import { scratchFolder } from '../support/fixture.js';
 import { examplesIn, samplesIn } from '../support/samples.js';
 
-const pages = ['README.md', ...readdirSync('docs').map((name) => join('docs', name))];
+const pages = [
+  'README.md',
+  ...readdirSync('docs')
+    .filter((name) => name.endsWith('.md'))
+    .map((name) => join('docs', name)),
+];
 
 it('compiles every code sample and every @example against the built package', () => {
   const project = scratchFolder();
