@@ -56,7 +56,14 @@ test.each(BUNDLINGS)('a function that only commits, bundled with $name, carries 
   const { modules } = await bundleProducer(bundling);
   const matching = (pattern) => [...new Set(modules.flatMap((path) => pattern.exec(path)?.[1] ?? []))].sort();
 
-  expect(matching(/^dist\/(?:esm\/)?lib\/(\w+)\//)).toEqual(['base', 'events', 'store', 'writer']);
+  expect(matching(/^dist\/(?:esm\/)?lib\/(\w+)\//)).toEqual([
+    'base',
+    'deployment',
+    'events',
+    'store',
+    'transport',
+    'writer',
+  ]);
   expect(matching(/@aws-sdk\/client-(dynamodb|s3|sqs|eventbridge|lambda|cloudformation)\//)).toEqual([
     'dynamodb',
     's3',

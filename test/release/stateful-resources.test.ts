@@ -1,4 +1,6 @@
 // A change to stateful-resources.txt would replace a user's table, queue, bucket or bus on their next deploy.
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { App, Stack } from 'aws-cdk-lib';
 import { Template } from 'aws-cdk-lib/assertions';
 import { Code, Function as LambdaFunction, Runtime } from 'aws-cdk-lib/aws-lambda';
@@ -30,7 +32,7 @@ const PINNED = {
 const onceDeployed = (onDelete, onReplace) =>
   onDelete === 'RetainExceptOnCreate' && onReplace === 'Retain' ? 'Retain' : onDelete;
 
-it('keeps the logical ids and the replacement-causing properties of stateful resources', async () => {
+it('keeps the logical ids and the replacement-causing properties of stateful resources', () => {
   const stack = new Stack(new App({ outdir: scratchFolder() }), 'Pinned');
   const outbox = new Outbox(stack, 'Outbox', { payloadBucket: true });
   const handler = new LambdaFunction(stack, 'Handler', {
@@ -55,7 +57,6 @@ it('keeps the logical ids and the replacement-causing properties of stateful res
         ...Object.fromEntries(PINNED[Type].map((name) => [name, Properties[name]])),
       },
     ]);
-  await expect(`${JSON.stringify(Object.fromEntries(pinned), null, 2)}\n`).toMatchFileSnapshot(
-    'stateful-resources.txt',
-  );
+  const released = JSON.parse(readFileSync(join(__dirname, 'stateful-resources.txt'), 'utf8'));
+  expect(Object.fromEntries(pinned)).toEqual(released);
 });
