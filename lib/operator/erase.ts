@@ -72,9 +72,10 @@ function reportUnreached({ session, omissions }: ChangeRun, now: number): void {
     'receipts',
     longest(outboxes.map((outbox) => outbox.receiptRetentionSeconds ?? DEFAULTS.receiptRetentionSeconds)),
   );
-  if (consumers.length > 0 && !(outboxes.length > 0 && outboxes.every(({ archive }) => archive))) {
-    add('effects', longest(consumers.map((consumer) => consumer.markerRetentionSeconds)));
-  }
+  // An effect names only its event's id, so it is found only through a copy of the event. No outbox has an external one.
+  const archived = outboxes.length > 0 && outboxes.every(({ archive }) => archive);
+  const uncovered = consumers.filter(({ external }) => external || !archived);
+  if (uncovered.length > 0) add('effects', longest(uncovered.map((consumer) => consumer.markerRetentionSeconds)));
   if (consumers.some(({ saga }) => saga)) add('sagas');
   add('object-versions');
   add('other-stacks');

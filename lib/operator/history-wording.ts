@@ -16,7 +16,7 @@ const UNREACHED: Record<Unreached, string> = {
   backups: "point-in-time recovery, and for as long as you keep them the tables' other backups and exports",
   'object-versions': 'old versions and replicas of objects, where a bucket of yours keeps them',
   receipts: 'results that transact stored under an idempotency key',
-  effects: 'the results of effects whose events have expired from an outbox that has no archive',
+  effects: 'the results of effects whose events are external, or have expired from an outbox that has no archive',
   sagas: 'the states of sagas that were not named',
   'other-stacks': 'outboxes and inboxes of stacks that were not named, and other targets of the bus',
   'your-own': 'your own tables, artifacts and logs, and what outside providers were sent',

@@ -162,3 +162,11 @@ it('erases what only an inbox still has, with the result of its effect, which th
   expect(await get('inbox', failure.pk)).toMatchObject({ kind: 'marker', outcome: 'passed' });
   expect(await everything()).not.toContain(SECRET);
 }, 120_000);
+
+it('says that it cannot find the effects of external events, which no archive has', async () => {
+  const { deploy, operator } = await startStack({ consumers: ['charging'] });
+  const unreached = async () => (await operator().erase(ada)).omissions.map(({ advice }) => advice.place);
+  expect(await unreached()).not.toContain('effects');
+  await deploy({ consumers: ['charging', 'parcels'] });
+  expect(await unreached()).toContain('effects');
+}, 120_000);
