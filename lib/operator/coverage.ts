@@ -1,4 +1,5 @@
 import { ownTypesOf } from '../events/routing.js';
+import { TIMEOUT_SOURCE } from '../events/saga-timeouts.js';
 import { scanPublished } from '../store/history.js';
 import { outboxTablesOn } from '../transport/wiring.js';
 import type { Omissions } from './omissions.js';
@@ -44,7 +45,9 @@ export class Coverage {
       const onBus = await outboxTablesOn(session.eventBridge(), busArn).catch(() => undefined);
       const tables = (onBus ?? []).filter((table) => !named.some(({ tableName }) => tableName === table));
       if (tables.length > 0 || !onBus) await this.#sample(named, filter);
-      const sources = this.#unseenOn(busArn, filter);
+      // A saga may never have had a timeout fall due, which matters only if another outbox could hold some.
+      const alone = onBus !== undefined && tables.length === 0;
+      const sources = this.#unseenOn(busArn, filter).filter((source) => !alone || source !== TIMEOUT_SOURCE);
       if (tables.length > 0) omissions.add(undefined, { code: 'other-outboxes', tables, sources }, sources.length > 0);
       else if (sources.length > 0 && (!onBus || (nameQuiet && named.length > 0))) {
         omissions.add(undefined, { code: 'sources-unseen', sources, busChecked: onBus !== undefined }, !onBus);

@@ -154,5 +154,8 @@ describe('a deployed saga', () => {
       subscriptions: [{ counts: { done: 9, missing: 0 } }],
     });
     expect((await json('doctor')).checks.filter(({ ok }) => !ok)).toEqual([]);
+    const { omissions } = await json('verify --until 2020-01-01');
+    const quiet = omissions.find(({ advice }) => advice.code === 'sources-unseen');
+    expect(quiet.advice.sources).not.toContain('dynamodb-outbox.saga');
   });
 });
