@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import type { Identity } from '../store/inspection.js';
 import { joinKey } from '../store/keys.js';
 import type { ListedObject } from '../transport/bucket.js';
-import { type Archive, dayInKey, dayOf, folderOf } from './format.js';
+import { type Archive, type ArchivedEvent, dayInKey, dayOf, folderOf } from './format.js';
 import { type ArchiveObject, readObjects } from './reader.js';
 
 /** Two batches of the stream at their largest. */
@@ -49,6 +49,7 @@ export class ArchivedIdentities {
   constructor(
     private readonly archive: Archive,
     private readonly onObject: (object: ArchiveObject) => unknown,
+    private readonly counts: (copy: ArchivedEvent) => boolean = () => true,
   ) {}
 
   async has(identity: Identity, availableAt: number): Promise<boolean> {
@@ -74,7 +75,7 @@ export class ArchivedIdentities {
     const parts: BigUint64Array[] = [];
     for await (const object of readObjects(this.archive, this.#listDay(day))) {
       await this.onObject(object);
-      parts.push(BigUint64Array.from(object.events, ({ envelope }) => fingerprintOf(envelope)));
+      parts.push(BigUint64Array.from(object.events.filter(this.counts), ({ envelope }) => fingerprintOf(envelope)));
     }
     const all = new BigUint64Array(parts.reduce((sum, { length }) => sum + length, 0));
     let offset = 0;

@@ -15,6 +15,7 @@ type BackfillFlags = HistoryFlags &
   Pick<BackfillOptions, 'allowEffects' | 'allowEmits' | 'restart' | 'maxQueueDepth'> & { readonly to: string };
 
 function progressLine({ state, sent, source, objectsRead, objects, day }: BackfillProgress, dryRun?: boolean): string {
+  if (state === 'starting') return 'Waiting for the relay to record all that it published before the subscription';
   const where = source === 'table' ? 'reading the table' : `${objectsRead} of ${objects} objects read`;
   const waiting = state === 'waiting' && 'waiting for the queue to drain';
   return [`${sent} ${dryRun ? 'counted' : 'sent'}`, where, day && `at ${day}`, waiting].filter(Boolean).join(', ');

@@ -62,7 +62,7 @@ export class Checkpoint {
     this.onProgress?.(this.progress);
   }
 
-  async keepAlive(state: 'running' | 'waiting'): Promise<void> {
+  async keepAlive(state: 'starting' | 'running' | 'waiting'): Promise<void> {
     if (this.isDue || this.item.state !== state) await this.save({ state });
   }
 }

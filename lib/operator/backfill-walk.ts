@@ -41,7 +41,8 @@ function isHistory({ consumer, history, birth, coverage }: Walk, event: StoredEv
 
 async function* walkTable(walk: Walk, outbox: Outbox, from: BackfillPosition): AsyncGenerator<Step> {
   const archive = archiveOf(walk.session, outbox);
-  const archived = archive && new ArchivedIdentities(archive, walk.onBusy);
+  // Of an event that was published twice, the archive may so far have only the later copy, which its walk will leave out.
+  const archived = archive && new ArchivedIdentities(archive, walk.onBusy, (copy) => copy.publishedAt < walk.birth);
   // No error is tolerated, since the position would pass what was never read.
   const pages = publishedEvents([outbox], { ...walk.history, after: from.after }, new Omissions(() => false));
   for await (const page of pages) {

@@ -1,7 +1,7 @@
 import { cutBatches } from '../base/batches.js';
 import { checkCounts } from '../base/checks.js';
 import { sha256 } from '../base/hash.js';
-import { isoTime, SECOND } from '../base/time.js';
+import { CLOCK_SKEW_MS, isoTime, SECOND } from '../base/time.js';
 import { type BackfillMark, formatMessage } from '../events/message.js';
 import { type BackfillItem, type Birth, readBackfill } from '../store/backfills.js';
 import { readQueue } from '../transport/dead-letters.js';
@@ -12,6 +12,7 @@ import { BEGINNING, countObjects, type Step, walkHistory } from './backfill-walk
 import { birthOf, provenUntil } from './birth.js';
 import { ChangeRun } from './change-run.js';
 import { Coverage } from './coverage.js';
+import { holdingMs } from './erase-timing.js';
 import { advisedError } from './errors.js';
 import { checkHasHistory, noteExternal } from './external.js';
 import { type History, historyOf } from './history.js';
@@ -47,6 +48,7 @@ class Feed {
   async take(steps: AsyncIterable<Step>): Promise<boolean> {
     let round: Step[] = [];
     let events = 0;
+    if (this.run.interrupted) return false;
     for await (const step of steps) {
       if (this.run.interrupted) return false;
       // Of the steps that only move on, the last says all.
@@ -137,6 +139,20 @@ function planOf({ outboxes }: Session, consumer: Consumer, history: History, mar
   return sha256(JSON.stringify([filter, sources, target, consumer.where]));
 }
 
+/**
+ * A publisher's mark can land up to two leases after the time that it gives. One that came behind the walk would turn an
+ * event into history too late for the backfill, and `verify` would leave it out for being history.
+ */
+async function awaitLateMarks(run: ChangeRun, birth: Birth, checkpoint: Checkpoint): Promise<void> {
+  const { outboxes, system } = run.session;
+  // Counted down, since a test's clock may stand still.
+  let left = birth.at + Math.max(...outboxes.map(holdingMs)) - system.now();
+  for (; left > 0 && !run.interrupted; left -= SECOND) {
+    await checkpoint.keepAlive('starting');
+    await system.sleep(SECOND);
+  }
+}
+
 function reportLimits(run: ChangeRun, consumer: Consumer, birth: Birth, history: History): void {
   for (const outbox of run.session.outboxes) {
     const keptSince = run.stamp.at - outbox.eventRetentionSeconds * SECOND;
@@ -161,7 +177,8 @@ export async function backfill(session: Session, options: BackfillOptions): Prom
   if (session.outboxes.length === 0) throw advisedError('NOT_FOUND', { code: 'no-outbox-in-view' });
   const birth = await birthOf(session, consumer, run.dryRun);
   const mark = markFor(session, consumer, birth, options);
-  const history = { ...filter, until: Math.max(filter.since, Math.min(filter.until, birth.at)) };
+  // By a producer's clock, an event can become available a little after it was published.
+  const history = { ...filter, until: Math.max(filter.since, Math.min(filter.until, birth.at + CLOCK_SKEW_MS)) };
 
   const plan = planOf(session, consumer, history, mark);
   const last = await readBackfill(consumer.inbox);
@@ -182,7 +199,8 @@ export async function backfill(session: Session, options: BackfillOptions): Prom
     skipped,
   };
   const checkpoint = new Checkpoint(run, consumer, item, options.onProgress);
-  await checkpoint.save();
+  await awaitLateMarks(run, birth, checkpoint);
+  await checkpoint.save({ state: 'running' });
 
   const coverage = new Coverage(session, run.omissions);
   const onBusy = (): Promise<void> => checkpoint.keepAlive('running');

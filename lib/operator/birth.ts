@@ -5,7 +5,7 @@ import type { Envelope } from '../events/envelope.js';
 import { isRouted } from '../events/routing.js';
 import { type Birth, readBirth, storeBirth } from '../store/backfills.js';
 import { scanPublished } from '../store/history.js';
-import { readMarker } from '../store/markers.js';
+import { failingSince, readMarker } from '../store/markers.js';
 import { readQueue } from '../transport/dead-letters.js';
 import { archiveOf } from './archives.js';
 import { mapAll } from './pages.js';
@@ -50,7 +50,8 @@ async function isOlderThan(session: Session, consumer: Consumer, createdAt: numb
   for (const outbox of session.outboxes) {
     for await (const envelopes of sample(session, consumer, outbox, createdAt)) {
       const items = await mapAll(envelopes, (envelope) => readMarker(consumer.inbox, envelope));
-      if (items.some((item) => item && (item.kind === 'marker' ? item.at : item.since) < createdAt)) return true;
+      if (items.some((item) => item && (item.kind === 'marker' ? item.at : failingSince(item)) < createdAt))
+        return true;
     }
   }
   return false;

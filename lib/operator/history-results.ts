@@ -54,8 +54,11 @@ export interface VerifyArchiveReport {
 /** How far a subscription's latest backfill has come, whichever process ran it. */
 export interface BackfillProgress {
   readonly subscription: string;
-  /** `waiting` is for the queue to drain. `stopped` can be resumed. `done` means sent, which is not yet applied. */
-  readonly state: 'running' | 'waiting' | 'stopped' | 'done';
+  /**
+   * `starting` lasts until the subscription is two leases old. `waiting` is for the queue to drain. `stopped` can be
+   * resumed. `done` means sent, which is not yet applied.
+   */
+  readonly state: 'starting' | 'running' | 'waiting' | 'stopped' | 'done';
   /** Who last started or resumed it. */
   readonly actor: string;
   readonly startedAt: string;

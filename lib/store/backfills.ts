@@ -42,7 +42,7 @@ export interface BackfillPosition {
 export interface BackfillItem {
   /** A hash of what decides which messages are sent. Only a run with the same one may go on from here. */
   readonly plan: string;
-  readonly state: 'running' | 'waiting' | 'stopped' | 'done';
+  readonly state: 'starting' | 'running' | 'waiting' | 'stopped' | 'done';
   readonly actor: string;
   readonly startedAt: number;
   readonly updatedAt: number;

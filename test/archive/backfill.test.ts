@@ -2,7 +2,7 @@ import { gzipSync } from 'node:zlib';
 import { expect, it } from 'vitest';
 import type { createOperator } from '../../lib/operator/index.js';
 import { Changed, Noted } from '../support/contracts.js';
-import { DAY, MINUTE } from '../support/fixture.js';
+import { DAY, instantClock, MINUTE } from '../support/fixture.js';
 import { released } from '../support/released.js';
 import { ARCHIVER, startStack, thing } from './stack.js';
 
@@ -17,6 +17,7 @@ it('sends what matches, once, from the archive and the table, and names what it 
   const beside = (name) => key.replace(/[^/]+$/, name);
   await putObject(beside('999999-retried.jsonl.gz'), gzipSync(text));
   await deploy({ consumers: ['plain', 'any'] });
+  await aws.advanceTime(3 * MINUTE);
 
   const count = async (filter = {}) =>
     (await operator().backfill({ subscription: 'plain', dryRun: true, ...filter })).changed;
@@ -77,6 +78,36 @@ it('sends what matches, once, from the archive and the table, and names what it 
   });
   await aws.settle();
   expect((await seen('plain', 'a')).sort()).toEqual([1, 2, 3]);
+}, 120_000);
+
+it('sends an event from just before the birth, though its mark is late or another record of it is later', async () => {
+  const { aws, emit, deploy, operator, event, put, putObject, seen } = await startStack();
+  aws.faults.stopMapping(ARCHIVER);
+  const names = ['marked-late', 'archived-later', 'fast-clock'];
+  const ids = await emit(...names.map((name) => thing(name, 1)));
+  const [markedLate, archivedLater, fastClock] = await Promise.all(ids.map(event));
+  await deploy({ consumers: ['plain'] });
+  const after = aws.now() + 2000;
+  await put('outbox', { ...markedLate, publishedAt: after });
+  await put('outbox', { ...fastClock, availableAt: after });
+  const line = { ...JSON.parse(archivedLater.envelope), publishedAt: new Date(after) };
+  await putObject(`dt=${line.occurredAt.slice(0, 10)}/second.jsonl.gz`, gzipSync(JSON.stringify(line)));
+
+  const { now, sleep } = instantClock(aws);
+  const markAt = now() + MINUTE;
+  const clock = {
+    now,
+    async sleep(milliseconds) {
+      await sleep(milliseconds);
+      if (now() >= markAt) await put('outbox', markedLate);
+    },
+  };
+  const states = new Set();
+  const onProgress = ({ state }) => states.add(state);
+  await operator({ clock }).backfill({ subscription: 'plain', onProgress });
+  await aws.settle();
+  expect(await Promise.all(names.map((name) => seen('plain', name)))).toEqual([[1], [1], [1]]);
+  expect([...states]).toEqual(['starting', 'running', 'done']);
 }, 120_000);
 
 it('waits for a deep queue, leaves live events alone, stops when asked, and keeps the released command from redriving it', async () => {

@@ -54,7 +54,7 @@ async function runOnce(server, source, handler, job) {
 async function measureSize(server, size) {
   const items = publishedItems(size);
   const { state } = server;
-  const birth = { at: { N: `${Date.now()}` }, rememberedSeconds: { N: `${DEFAULTS.markerRetentionSeconds}` } };
+  const birth = { at: { N: `${Date.now() - DAY}` }, rememberedSeconds: { N: `${DEFAULTS.markerRetentionSeconds}` } };
   Object.assign(state, { objects: new Map(), events: items.slice(size * (1 - IN_TABLE)), birth });
 
   const archiving = await runOnce(server, 'lambdas/archiver', 'handler', { invocations: streamBatches(items) });

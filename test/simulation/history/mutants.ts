@@ -28,13 +28,19 @@ export const HISTORY_MUTANTS: readonly Mutant[] = [
     'formatMessage({ ...marks, envelope,',
     'formatMessage({ ...marks, backfill: undefined, envelope,',
   ),
-  mutant(
-    'a backfill overtakes live events',
-    ['backfill'],
-    'lib/operator/birth.ts',
-    'const birth = { at: createdAt,',
-    'const birth = { at: createdAt + DAY,',
-  ),
+  {
+    name: 'history: a backfill overtakes live events',
+    breaks: ['backfill'],
+    patches: [
+      {
+        file: 'lib/operator/birth.ts',
+        find: 'const birth = { at: createdAt,',
+        replace: 'const birth = { at: createdAt + DAY,',
+      },
+      // Or it would only wait for that day to pass.
+      { file: 'lib/operator/backfill.ts', find: 'await awaitLateMarks(run, birth, checkpoint);', replace: '' },
+    ],
+  },
   mutant(
     'the position is saved before the send',
     ['backfill'],

@@ -183,12 +183,6 @@ export class HistorySimulation {
       );
       await this.#advance();
     }
-    // Published on both sides of the birth, with the earlier mark landing last. The docs ask for a second backfill.
-    const remarked = missing().filter(
-      ({ fact }) => (fact.acceptedAt ?? 0) < ledger.birth && fact.publishedAt >= ledger.birth,
-    );
-    for (const name of new Set(remarked.map((each) => each.name))) this.#backfill(name);
-    await this.#advance();
     this.#command('redrive', { all: true, from: 'failures' });
     await this.#advance();
     const [first] = missing();

@@ -29,6 +29,7 @@ const ARCHIVE_COLUMNS: readonly Column<ArchiveStatus>[] = [
 ];
 
 const BACKFILL_STATES: Record<BackfillProgress['state'], readonly [Tone, string]> = {
+  starting: ['info', 'Once the subscription is two leases old'],
   running: ['info', ''],
   waiting: ['info', 'For its queue to drain'],
   stopped: ['warn', 'The same command resumes it'],
