@@ -24,7 +24,9 @@ export function itemName(table: string, keyNames: readonly string[], item: Item)
     const { S, N, B } = item[keyName] ?? {};
     const value = S ?? N ?? (B && Buffer.from(B).toString('base64'));
     if (value === undefined) return undefined;
-    name += ` ${value.length}:${value}`;
+    const type = (B && 'B') ?? (N ? 'N' : 'S');
+    // With the attribute and its type, or a key that DynamoDB would refuse could be merged into a valid one's sum.
+    name += ` ${keyName.length}:${keyName} ${type}${value.length}:${value}`;
   }
   return name;
 }

@@ -1,3 +1,4 @@
+import { randomInt } from 'node:crypto';
 import { beforeAll, describe, expect, it, vi } from 'vitest';
 import { createConsumer } from '../../lib/index.js';
 import { runHandler } from '../../lib/testing.js';
@@ -40,7 +41,8 @@ describe('commits that share an item', () => {
     const pk = unique();
     const { failed, sizes } = await deliver(batchOf(30), (_, tx) => tx.write({ Put: { TableName, Item: { pk } } }));
     expect(failed).toEqual([]);
-    expect(sizes.length).toBeLessThan(62);
+    // Two each, and the retries of those that get their turn while first attempts are still in flight.
+    expect(sizes.length).toBeLessThan(75);
   });
 
   it('read again in turn, so that every read-modify-write lands', async () => {
@@ -143,6 +145,17 @@ describe('tx.increment', () => {
     const { failed, stored } = await deliver(events, handle);
     expect([failed, await total(pk)]).toEqual([[4], 5]);
     expect((await stored(events[4])).lastError.message).toMatch(/^The increment \(Update on/);
+  });
+
+  it.each([
+    ['name', (pk) => ({ id: pk })],
+    ['type', (pk) => ({ pk: Number(pk) })],
+  ])("does not add an event whose key has the wrong %s to its neighbours' item", async (_name, wrongKey) => {
+    const pk = `${randomInt(2 ** 40)}`;
+    const events = batchOf(6, (index) => ({ fail: index === 4 ? 'hard' : undefined }));
+    const handle = ({ data }, tx) => tx.increment({ ...add(pk), ...(data.fail && { Key: wrongKey(pk) }) });
+    const { failed } = await deliver(events, handle);
+    expect([failed, await total(pk)]).toEqual([[4], 5]);
   });
 
   it('counts once when the answers to merged commits are lost', async () => {
