@@ -218,6 +218,10 @@ export function consumerRequirements(
       'a crash counts as a receive for every message of its batch',
     ),
     inRange('maxRetryTime, in seconds,', values.maxRetrySeconds ?? DAY_SECONDS, 60, 14 * DAY_SECONDS),
+    [
+      values.maxRetrySeconds === undefined || inbox.markerRetentionSeconds >= values.maxRetrySeconds + DAY_SECONDS,
+      "The inbox's markerRetention must be a day longer than maxRetryTime, or an event would be refused as too old while it waits. Raise the one or lower the other.",
+    ],
     inRange(
       'queueRetention, in seconds,',
       values.retentionSeconds,

@@ -3,7 +3,7 @@ import { Template } from 'aws-cdk-lib/assertions';
 import { EventBus } from 'aws-cdk-lib/aws-events';
 import { Key } from 'aws-cdk-lib/aws-kms';
 import { expect, it } from 'vitest';
-import { Consumer, Inbox } from '../../lib/cdk/index.js';
+import { Consumer, Inbox, Outbox } from '../../lib/cdk/index.js';
 import { defineSubscription } from '../../lib/index.js';
 import { Changed } from '../support/contracts.js';
 import { newApp, newFunction, properties, statementsOf } from './support.js';
@@ -39,4 +39,22 @@ it("lets the monitor send by each queue's policy, so that its own does not grow"
 
 it.each([Duration.seconds(59), Duration.days(15)])('refuses a maxRetryTime out of range', (maxRetryTime) => {
   expect(() => synth(1, { maxRetryTime })).toThrow(/maxRetryTime, in seconds, is \d+, but must be from 60 to 1209600/);
+});
+
+it('refuses a maxRetryTime in which a waiting event would become too old', () => {
+  const synthWith = (days) => {
+    const stack = new Stack(newApp(), 'Short');
+    new Consumer(stack, 'Consumer', {
+      subscription: defineSubscription({ name: 'short', events: [Changed] }),
+      bus: new Outbox(stack, 'Outbox', { eventRetention: Duration.days(2) }).bus,
+      inbox: new Inbox(stack, 'Inbox', { markerRetention: Duration.days(7) }),
+      handler: newFunction(stack, 'Handler'),
+      queueRetention: Duration.days(1),
+      deadLetterRetention: Duration.days(2),
+      maxRetryTime: Duration.days(days),
+    });
+    return () => Template.fromStack(stack);
+  };
+  expect(synthWith(6)).not.toThrow();
+  expect(synthWith(7)).toThrow(/markerRetention must be a day longer than maxRetryTime/);
 });
