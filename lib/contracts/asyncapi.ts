@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { isRecord } from '../base/checks.js';
 import { OutboxError } from '../base/errors.js';
 import { sha256 } from '../base/hash.js';
@@ -104,9 +104,10 @@ function documentOf({ definitions, exported, subscriptions }: Contracts, warning
 
 /** What a user may have added to the last export. */
 function keptFrom(path: string): { info?: unknown; servers?: unknown } {
-  if (!existsSync(path)) return {};
+  const found = statSync(path, { throwIfNoEntry: false });
+  if (!found) return {};
   const fix = 'Name another file, or delete it.';
-  const earlier = readJson(path, fix);
+  const earlier = found.isFile() ? readJson(path, fix) : {};
   if (earlier['x-generator'] === GENERATOR['x-generator']) return { info: earlier.info, servers: earlier.servers };
   throw new OutboxError('INVALID_ARGUMENT', `${path} was not written by this command, and would be lost. ${fix}`);
 }
