@@ -8,4 +8,5 @@ export { Inbox, type InboxProps } from './inbox.js';
 export { Outbox } from './outbox.js';
 export type { OutboxAlarmThresholds } from './outbox-alarms.js';
 export type { OutboxProps } from './outbox-props.js';
+export type { TemplateConfig, TemplateConsumerProps, TemplateProps } from './template/props.js';
 export type { OutboxTimers } from './timers.js';

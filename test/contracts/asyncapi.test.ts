@@ -42,7 +42,9 @@ let exported;
 async function parse(name) {
   const { document, diagnostics } = await new Parser().parse(read(name));
   // Errors and warnings. The rest only suggests the latest version.
-  expect(diagnostics.filter(({ severity }) => severity <= 1).map(({ message, path }) => `${path}: ${message}`)).toEqual([]);
+  expect(diagnostics.filter(({ severity }) => severity <= 1).map(({ message, path }) => `${path}: ${message}`)).toEqual(
+    [],
+  );
   return document;
 }
 
@@ -81,11 +83,15 @@ test("AsyncAPI's parser accepts it, and finds who sends and receives each versio
 
 test('its schemas accept a real envelope, and follow references within a payload', async () => {
   const { components } = JSON.parse(read('docs/api.json'));
-  const schemas = JSON.parse(JSON.stringify(components), (key, value) => (key === 'id' && value === 'Money' ? undefined : value));
+  const schemas = JSON.parse(JSON.stringify(components), (key, value) =>
+    key === 'id' && value === 'Money' ? undefined : value,
+  );
   const ajv = new Ajv({ strict: false, validateFormats: false }).addSchema({ components: schemas }, 'api');
   const accepts = (pointer, value) => ajv.validate(`api#/components/${pointer}`, value);
 
-  const handlers = { 'thing.changed': (_event, tx) => tx.emit(Changed.create({ id: 'b' }, { metadata: { tenant: 't7' } })) };
+  const handlers = {
+    'thing.changed': (_event, tx) => tx.emit(Changed.create({ id: 'b' }, { metadata: { tenant: 't7' } })),
+  };
   const handler = createConsumer(defineSubscription({ name: 'echo', events: [Changed] }), handlers);
   const [envelope] = (await runHandler(handler, Changed.create({ id: 'a' }))).events;
   const payload = 'messages/test.things_thing.changed_v1/payload';
@@ -103,20 +109,29 @@ test('its schemas accept a real envelope, and follow references within a payload
 
 test("a second export keeps the user's info, and no other file is written over", async () => {
   const info = { title: 'Shop', version: '2.1.0' };
-  writeFileSync(join(cwd, 'own.json'), `\uFEFF${JSON.stringify({ ...JSON.parse(read('docs/api.json')), info, channels: {} })}`);
+  writeFileSync(
+    join(cwd, 'own.json'),
+    `\uFEFF${JSON.stringify({ ...JSON.parse(read('docs/api.json')), info, channels: {} })}`,
+  );
   expect((await run('events.ts --asyncapi own.json')).code).toBe(0);
   expect(JSON.parse(read('own.json'))).toEqual({ ...JSON.parse(read('docs/api.json')), info });
 
   writeFileSync(join(cwd, 'other.json'), '{}');
   for (const name of ['other.json', 'events.ts', 'docs']) {
-    expect(await run(`events.ts --asyncapi ${name}`)).toMatchObject({ code: 1, stdout: expect.stringContaining('Name another file') });
+    expect(await run(`events.ts --asyncapi ${name}`)).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining('Name another file'),
+    });
   }
   expect([read('other.json'), read('events.ts')]).toEqual(['{}', MODULE]);
 });
 
 test('a refused change writes no document', async () => {
   writeFileSync(join(cwd, 'changed.ts'), MODULE.replace('pence: z.int()', 'pence: z.string()'));
-  expect(await run('changed.ts --asyncapi new.json')).toMatchObject({ code: 1, stdout: expect.stringContaining('was not written') });
+  expect(await run('changed.ts --asyncapi new.json')).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining('was not written'),
+  });
   expect(existsSync(join(cwd, 'new.json'))).toBe(false);
 });
 

@@ -1,11 +1,12 @@
 import { CfnOutput, CfnParameter, Duration, type Stack } from 'aws-cdk-lib';
-import type { IEventBus } from 'aws-cdk-lib/aws-events';
+import { EventBus, type IEventBus } from 'aws-cdk-lib/aws-events';
 import { ManagedPolicy, Role } from 'aws-cdk-lib/aws-iam';
 import { type CfnEventSourceMapping, Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
+import { isExternal } from '../../events/arrivals.js';
 import { isSaga, type Subscription, storedNameOf } from '../../events/subscription.js';
 import { Consumer } from '../consumer.js';
-import type { ConsumerProps, WorkerConsumerProps } from '../consumer-props.js';
+import type { QualifiedConsumerProps, WorkerConsumerProps } from '../consumer-props.js';
 import type { Inbox } from '../inbox.js';
 import type { Outbox } from '../outbox.js';
 import { settingsOf } from '../settings.js';
@@ -39,12 +40,16 @@ export function outputSettings(
   }
 }
 
-function busesFor(subscription: Subscription, { outbox }: Surroundings, others: readonly IEventBus[]): IEventBus {
-  const [bus] = [...(outbox ? [outbox.bus] : []), ...others];
-  if (bus) return bus;
-  throw misconfigured(
-    `${subscription.name} has no bus to receive from. Set consumers.${subscription.name}.otherBuses.`,
-  );
+/** The outbox's bus always comes first, so that its rule stays the same one as the subscription grows. */
+function busesFor({ name, events }: Subscription, around: Surroundings, others: readonly IEventBus[]): IEventBus[] {
+  const { stack, outbox } = around;
+  const fromAws = events.some((event) => isExternal(event) && /^aws\.(?!partner)/.test(event.source));
+  const buses = [...(outbox ? [outbox.bus] : []), ...others];
+  if (fromAws && !buses.some((bus) => bus.eventBusName === 'default')) {
+    buses.push(EventBus.fromEventBusName(stack, `${pascalCase(name)}DefaultBus`, 'default'));
+  }
+  if (buses.length > 0) return buses;
+  throw misconfigured(`${name} has no bus to receive from. Set consumers.${name}.otherBuses.`);
 }
 
 /** The user's function, which takes grants and settings as one of the app's own would. */
@@ -88,7 +93,11 @@ export function addConsumer(subscription: Subscription, given: TemplateConsumerP
     '[\\w:$.-]+',
   );
   const handler = standIn(stack, id, target, policy, timeout);
-  const consumer = new Consumer(stack, constructId, inUse.watch<ConsumerProps>(path, { ...shared, handler }, rest));
+  const consumer = new Consumer(
+    stack,
+    constructId,
+    inUse.watch<QualifiedConsumerProps>(path, { ...shared, handler }, rest),
+  );
   // The CDK would cut the name out of an ARN, and so lose an alias.
   (consumer.mapping.node.defaultChild as CfnEventSourceMapping).addPropertyOverride('FunctionName', target);
   // Lambda refuses a mapping whose function cannot yet read the queue.

@@ -26,7 +26,7 @@ export interface TemplateConsumerProps
    */
   readonly worker?: boolean;
   /**
-   * Further buses to receive from, such as a partner's or another team's.
+   * Further buses to receive from, such as a partner's or another team's. Add new ones at the end.
    * @default - only the outbox's bus, and the default bus for AWS's own events
    */
   readonly otherBuses?: readonly IEventBus[];
