@@ -37,7 +37,7 @@ export const shipping = defineSaga({ name: 'shipping', startedBy: [Paid], events
 const cwd = scratchFolder();
 const run = (line) => startCli(words(`contracts export ${line}`), { cwd }).ended;
 const read = (name) => readFileSync(join(cwd, name), 'utf8');
-let exported;
+const exported = {};
 
 async function parse(name) {
   const { document, diagnostics } = await new Parser().parse(read(name));
@@ -50,7 +50,7 @@ async function parse(name) {
 
 beforeAll(async () => {
   writeFileSync(join(cwd, 'events.ts'), MODULE);
-  exported = await run('events.ts --asyncapi docs/api.json');
+  Object.assign(exported, await run('events.ts --asyncapi docs/api.json'));
 });
 
 test("AsyncAPI's parser accepts it, and finds who sends and receives each version", async () => {
