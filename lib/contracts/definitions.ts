@@ -47,8 +47,9 @@ export async function importModule(
 }
 
 export async function loadContracts(modulePath: string): Promise<Contracts> {
-  const exported = await importModule(modulePath);
-  const found = [...new Set(contractsIn({ ...(exported as object) }, 2))];
+  const exported = (await importModule(modulePath)) as { default?: unknown };
+  // A CommonJS module's exports, its lists among them, are all inside the default one.
+  const found = [...new Set([{ ...exported }, exported.default].flatMap((each) => contractsIn(each, 2)))];
   const definitions = [
     ...new Set(found.flatMap((each) => (isSubscription(each) ? each.events : each)).flatMap(lineage)),
   ];

@@ -31,7 +31,9 @@ beforeAll(async () => {
 it('cfn-lint passes the templates, with few options and with all, and the SAM example around them', async () => {
   writeModules(home, ...EVERY_OPTION);
   await run(process.execPath, [OUTBOX, 'template', 'events.cjs', '--config', 'config.cjs'], { cwd: home, env });
-  const files = [sam, home].flatMap((folder) => ['outbox', 'consumers'].map((name) => join(folder, 'outbox', `${name}.json`)));
+  const files = [sam, home].flatMap((folder) =>
+    ['outbox', 'consumers'].map((name) => join(folder, 'outbox', `${name}.json`)),
+  );
   // conda-forge's own launcher for cfn-lint does not start.
   const command = ['-c', 'from cfnlint.runner import main; main()', '--non-zero-exit-code', 'none', '--format', 'json'];
   const { stdout } = await run(PYTHON, [...command, '--template', ...files, 'template.yaml'], { cwd: sam, env });
