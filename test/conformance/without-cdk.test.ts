@@ -6,13 +6,13 @@ import { zipSync } from 'fflate';
 import { beforeAll, expect, it, onTestFinished } from 'vitest';
 import { offlineEnvironment } from '../../lib/local/offline.js';
 import { startLocal } from '../../lib/testing.js';
-import { temporaryFolder } from '../local/support.js';
+import { scratchFolder } from '../support/fixture.js';
 import { EVERY_OPTION, writeModules } from '../template/modules.js';
 import { isolated, PYTHON, ROOT, run } from './support/tools.js';
 
 const TOFU = join(ROOT, '.tools', 'tofu');
 const OUTBOX = join(ROOT, 'dist/bin/outbox.js');
-const home = temporaryFolder();
+const home = scratchFolder();
 const [sam, terraform] = [join(home, 'sam'), join(home, 'terraform')];
 const env = isolated(home, { ...offlineEnvironment(), AWS_DEFAULT_REGION: 'us-east-1' });
 const generated = (name) => JSON.parse(readFileSync(join(sam, 'outbox', `${name}.json`), 'utf8'));

@@ -97,7 +97,10 @@ test('an event passes through the templates, and the outbox command works on the
   expect(aws.events.filter((event) => event['detail-type'] === 'thing.echoed')).toHaveLength(2);
 
   const cli = (line) => cliOf({ aws, clock: undefined })(`${line} --stack app-Consumers`);
-  expect(await cli('doctor')).toMatchObject({ code: 0, stdout: expect.stringMatching(/ok +Outbox\/Outbox +heartbeat/) });
+  expect(await cli('doctor')).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/ok +Outbox\/Outbox +heartbeat/),
+  });
   expect(await cli(`show ${eventIds[0]}`)).toMatchObject({ code: 0, stdout: expect.stringContaining('applied') });
   expect((await cli('pause first --reason test')).code).toBe(0);
   expect(JSON.parse((await cli('status --json')).stdout).subscriptions).toMatchObject([{ mapping: 'Disabled' }]);
