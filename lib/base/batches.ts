@@ -24,3 +24,8 @@ export function cutBatches<T>(items: readonly T[], limits: BatchLimits, sizeOf: 
 export function chunk<T>(items: readonly T[], count: number): T[][] {
   return cutBatches(items, { count, bytes: 0 }, () => 0);
 }
+
+/** Throws the first error only when all have ended, since Lambda freezes whatever still runs after its answer. */
+export async function settleAll(work: readonly Promise<void>[]): Promise<void> {
+  for (const result of await Promise.allSettled(work)) if (result.status === 'rejected') throw result.reason;
+}

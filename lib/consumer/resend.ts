@@ -1,4 +1,5 @@
 import pLimit from 'p-limit';
+import { settleAll } from '../base/batches.js';
 import { HOUR, isPast } from '../base/time.js';
 import { formatMessage } from '../events/message.js';
 import type { Inbox } from '../store/attention.js';
@@ -36,9 +37,7 @@ export class Resend {
     const [{ visible }, paused] = await Promise.all([readQueue(this.queue()), this.isPaused()]);
     if (paused || visible >= DEEP_QUEUE) return;
     const limit = pLimit(CONCURRENCY);
-    const sends = keys.map((pk) => limit(() => this.#send(pk)));
-    const failed = (await Promise.allSettled(sends)).find((result) => result.status === 'rejected');
-    if (failed) throw failed.reason;
+    await settleAll(keys.map((pk) => limit(() => this.#send(pk))));
   }
 
   async #send(pk: string): Promise<void> {

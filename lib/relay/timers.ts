@@ -1,6 +1,6 @@
 import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
 import pLimit from 'p-limit';
-import { chunk } from '../base/batches.js';
+import { chunk, settleAll } from '../base/batches.js';
 import { safeError } from '../base/errors.js';
 import type { Logger } from '../base/logger.js';
 import type { Link } from '../base/requests.js';
@@ -93,11 +93,6 @@ export class Timers {
     const { category, message: reason } = safeError(error);
     this.logger.warn('Could not set timers, so their events may wait for a sweep', { category, reason });
   }
-}
-
-/** Throws the first error only when all have ended, since Lambda freezes whatever still runs after its answer. */
-async function settleAll(work: readonly Promise<void>[]): Promise<void> {
-  for (const result of await Promise.allSettled(work)) if (result.status === 'rejected') throw result.reason;
 }
 
 function parseAnnouncement(body: string): Announcement | undefined {
