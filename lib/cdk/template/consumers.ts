@@ -68,7 +68,10 @@ export function addConsumer(subscription: Subscription, given: TemplateConsumerP
   const { stack, outboxStack, inbox, inUse } = around;
   const { name } = subscription;
   const { timeout = Duration.seconds(30), emits = isSaga(subscription), worker, otherBuses = [], ...rest } = given;
-  if (emits && !around.outbox) throw misconfigured(`${name} emits events, so outbox cannot be false.`);
+  if (emits && !around.outbox) {
+    const fix = `If it emits none and sets no timeout, set consumers.${name}.emits to false.`;
+    throw misconfigured(`${name} emits events, so outbox cannot be false. ${fix}`);
+  }
   const id = pascalCase(name);
   const parameter = (suffix: string, description: string, allowedPattern: string): string =>
     new CfnParameter(stack, `${id}${suffix}`, { description, allowedPattern }).valueAsString;
