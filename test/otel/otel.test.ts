@@ -1,7 +1,8 @@
 import { SpanKind, SpanStatusCode, trace as traces } from '@opentelemetry/api';
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
 import { beforeEach, expect, test } from 'vitest';
-import { createConsumer, defineSubscription } from '../../lib/index.js';
+import * as z from 'zod';
+import { createConsumer, createSaga, defineSaga, defineSubscription } from '../../lib/index.js';
 import { middleware, trace } from '../../lib/otel/index.js';
 import { creatorOf, withSpan } from '../../lib/otel/trace-context.js';
 import { runHandler } from '../../lib/testing.js';
@@ -18,11 +19,11 @@ const idOf = (span) => span.spanContext().spanId;
 const inSpan = (name, work) =>
   traces.getTracer('test').startActiveSpan(name, (span) => work().finally(() => span.end()));
 
-function consumerOf(subscription, handlers, list = [middleware]) {
+function consumerOf(subscription, handlers, list = [middleware], create = createConsumer) {
   const { aws, tables } = fixture;
   const sqsClient = { send: async () => ({}) };
   const places = { inboxTableName: tables.inbox, outbox: fixture.writer(), queueUrl: 'queue' };
-  const handler = createConsumer(subscription, handlers, { ...places, sqsClient, middleware: list });
+  const handler = create(subscription, handlers, { ...places, sqsClient, middleware: list });
   return async (...eventIds) => {
     await aws.settle();
     const Records = eventIds.map((messageId) => ({
@@ -88,6 +89,16 @@ test("each event of a batch stays in its own trace, and one with none joins the 
   expect([...ids, untraced].map(processed).map(traceOf)).toEqual(
     [...spans('request'), ...spans('invocation')].map(traceOf),
   );
+});
+
+test("a saga's step is traced with its outcome, and so is what it emits", async () => {
+  const saga = defineSaga({ name: 'saga', startedBy: [Changed], key: ({ data }) => data.id, state: z.object({}) });
+  const on = { 'thing.changed': (_event, step) => step.emit(Echoed.create({ id: 's' })) };
+  await consumerOf(saga, { initial: () => ({}), on }, [middleware], createSaga)(await commit({ id: 's' }));
+  expect(spans('create thing.echoed').map(ancestry)).toEqual([
+    ['request', 'create thing.changed', 'process thing.changed', 'create thing.echoed'],
+  ]);
+  expect(spans('process thing.changed')[0].attributes['outbox.outcome']).toBe('applied');
 });
 
 test('a duplicate is marked as one, and its stored effect has no span', async () => {

@@ -4,7 +4,7 @@ import type { Advice } from '../types.js';
 import { type Json, tryParse } from '../wire.js';
 import { NESTED_STACK, pathOf, type Stack } from './assembly.js';
 import { apiId, IDENTITIES, type Identity, inertIdentity, isCustom } from './identities.js';
-import { isEnabled, resolve, type Scope } from './intrinsics.js';
+import { isEnabled, resolve, type Scope, stackId } from './intrinsics.js';
 import { placeholderIn, Unknowns } from './unknowns.js';
 
 /** What a custom resource's stand-in returned. */
@@ -134,12 +134,12 @@ export class Resolver {
     const path = pathOf(stack, logicalId);
     const { name, arn, ref = name, attributes } = this.identity(stack, logicalId);
     const result = this.options.customResults.get(path);
-    if (attribute === undefined) return result?.PhysicalResourceId ?? ref;
-
-    const key = `${path}.${attribute}`;
     const nested =
       type === NESTED_STACK &&
       this.stacks.find(({ parent }) => parent?.stack === stack && parent.logicalId === logicalId);
+    if (attribute === undefined) return nested ? stackId(nested) : (result?.PhysicalResourceId ?? ref);
+
+    const key = `${path}.${attribute}`;
     if (nested) return this.output(nested, attribute.replace('Outputs.', ''));
     if (type === 'AWS::SSM::Parameter' && attribute === 'Value') return this.#ssm(name);
     if (type === 'Custom::CrossRegionExportReader') return this.#crossRegionExport(attribute);
