@@ -167,10 +167,14 @@ it('loads a TypeScript module, with the versions that it does not export', async
     ({ type, schemaVersion }) => `${type}@${schemaVersion}`,
   );
   expect(names.sort()).toEqual([
+    'order.cancelled@1',
     'order.placed@1',
     'order.placed@2',
     'order.rejected@1',
+    'order.shipped@1',
     'payment.settled@1',
+    'refund.due@1',
+    'stock.release-due@1',
     'stock.reserved@1',
   ]);
   await expect(loadContracts('examples/orders/src/order.ts')).rejects.toThrow(/exports no event/);
