@@ -99,7 +99,7 @@ export function consumerAlarms(
       threshold: thresholds.deadLetters ?? 1,
       periods: 1,
       meaning: 'The handler gave up on events. Fix the cause, then redrive or discard them.',
-      command: list('failed'),
+      command: `failures --subscription ${parts.subscription}`,
     },
     deliveryDeadLetters: {
       metric: depthOf(parts.deliveryDeadLetterQueue),

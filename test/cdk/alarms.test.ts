@@ -152,7 +152,8 @@ runbook('Consumer: deadLetters', 'plain', async ({ aws, sqs, poison, send, heal,
   await send('plain', 'not an event');
   await wait(1);
   await fires();
-  expect(await next('list', 0)).toContain('PERMANENT: The thing is broken.');
+  const [GROUP] = (await next('failures', 0)).match(/(?<=list failed --group )\S+/);
+  expect(await next('list', 0, { GROUP })).toContain('PERMANENT: The thing is broken.');
   expect(await next('show', 0, { EVENT_ID })).toContain('"fail": "hard"');
   await next('discard', 0, { EVENT_ID });
   await heal();
