@@ -1,4 +1,5 @@
 import { randomInt } from 'node:crypto';
+import { DynamoDBClient, TransactionCanceledException } from '@aws-sdk/client-dynamodb';
 import { beforeAll, describe, expect, it, vi } from 'vitest';
 import { createConsumer } from '../../lib/index.js';
 import { runHandler } from '../../lib/testing.js';
@@ -39,10 +40,19 @@ describe('commits that share an item', () => {
 
   it('take turns after one conflict each, where a Put hides its key', async () => {
     const pk = unique();
-    const { failed, sizes } = await deliver(batchOf(30), (_, tx) => tx.write({ Put: { TableName, Item: { pk } } }));
-    expect(failed).toEqual([]);
-    // Two each, and the retries of those that get their turn while first attempts are still in flight.
-    expect(sizes.length).toBeLessThan(75);
+    // Each first attempt is cancelled here, since which of them would meet on the server depends on timing.
+    const client = new DynamoDBClient(t.aws.clientConfig);
+    const markers = new Set();
+    client.middlewareStack.add((next) => async (args) => {
+      const marker = args.input.TransactItems?.[0].Put.Item.pk.S;
+      if (!marker || markers.has(marker)) return next(args);
+      markers.add(marker);
+      const CancellationReasons = [{ Code: 'None' }, { Code: 'TransactionConflict' }];
+      throw new TransactionCanceledException({ message: 'Cancelled', $metadata: {}, CancellationReasons });
+    });
+    const put = (_, tx) => tx.write({ Put: { TableName, Item: { pk } } });
+    const { failed, sizes } = await deliver(batchOf(30), put, { client });
+    expect([failed, markers.size, sizes.length]).toEqual([[], 30, 30]);
   });
 
   it('read again in turn, so that every read-modify-write lands', async () => {

@@ -17,7 +17,7 @@ function recordSeed(name: string, seed: number): void {
 }
 
 /** A seed on which the mutant breaks one of the rules that it should. */
-async function hunt({ simulate }: Simulator, breaks: readonly string[], likely = 1) {
+async function hunt(simulate: Simulator['simulateHistory'], breaks: readonly string[], likely = 1) {
   for (const seed of new Set([likely, ...Array.from({ length: MAX_SEEDS }, (_, index) => index + 1)])) {
     const { violation } = await simulate(seed);
     if (violation && breaks.includes(violation.rule)) return { seed, ...violation };
@@ -35,9 +35,10 @@ async function main(): Promise<void> {
   Error.stackTraceLimit = 0;
   let caught = 0;
   for (const { name, breaks, patches } of chosen) {
-    const found = await hunt(await loadSimulator(patches), breaks, knownSeeds()[name]);
+    const run = name.startsWith('history: ') ? 'simulateHistory' : 'simulate';
+    const found = await hunt((await loadSimulator(patches))[run], breaks, knownSeeds()[name]);
     if (!found) console.log(`SURVIVED  ${name}, for ${MAX_SEEDS} seeds`);
-    else if ((await unchanged.simulate(found.seed)).violation) {
+    else if ((await unchanged[run](found.seed)).violation) {
       console.log(`UNPROVEN  ${name}: seed ${found.seed} fails without it too`);
     } else {
       caught++;

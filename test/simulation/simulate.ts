@@ -151,15 +151,29 @@ class Simulation {
   }
 }
 
+/** Counts whatever `run` throws, or leaves unhandled, as a violation. */
+async function guarded(world: World, run: () => Promise<void>): Promise<void> {
+  const crashed = (error: unknown) => world.violate('exception', undefined, `${(error as Error)?.stack ?? error}`);
+  process.on('unhandledRejection', crashed);
+  await run().catch(crashed);
+  process.off('unhandledRejection', crashed);
+}
+
+/** The history phase alone, which is a much quicker way to look for its mutants. */
+export async function simulateHistory(seed: number): Promise<Pick<Run, 'violation'>> {
+  const world = new World(seed);
+  await guarded(world, () => new HistorySimulation(world).run());
+  return { violation: world.violation };
+}
+
 /** Runs one seed. If `trace` is given, every step adds a line to it. Only one run may be in progress at a time. */
 export async function simulate(seed: number, trace?: string[]): Promise<Run> {
   const world = new World(seed, trace);
   const simulation = new Simulation(world);
-  const crashed = (error: unknown) => world.violate('exception', undefined, `${(error as Error)?.stack ?? error}`);
-  process.on('unhandledRejection', crashed);
-  await simulation.run().catch(crashed);
-  if (seed % HISTORY_EVERY === 0 && !world.violation) await new HistorySimulation(world).run().catch(crashed);
-  process.off('unhandledRejection', crashed);
+  await guarded(world, async () => {
+    await simulation.run();
+    if (seed % HISTORY_EVERY === 0 && !world.violation) await new HistorySimulation(world).run();
+  });
   const { scenario, faults, reached, violation, scheduler } = world;
   return {
     scenario,

@@ -23,6 +23,11 @@ const messaging = {
   }),
 };
 
+const cancelled = (CancellationReasons) => ({
+  status: 400,
+  output: { __type: 'TransactionCanceledException', Message: 'Cancelled', CancellationReasons },
+});
+
 /** A transaction holds its items until it is answered, and one that meets it is cancelled. */
 function transact(input) {
   counts.transactions++;
@@ -30,11 +35,11 @@ function transact(input) {
     ({ TableName, Key, Item }) => `${TableName} ${(Key ?? Item).pk.S}`,
   );
   if (items.some((item) => held.has(item))) {
-    const CancellationReasons = items.map((item) => ({ Code: held.has(item) ? 'TransactionConflict' : 'None' }));
-    return {
-      status: 400,
-      output: { __type: 'TransactionCanceledException', Message: 'Cancelled', CancellationReasons },
-    };
+    return cancelled(items.map((item) => ({ Code: held.has(item) ? 'TransactionConflict' : 'None' })));
+  }
+  const markers = input.TransactItems.flatMap(Object.values).map((write) => tables?.markerInTheWay(write));
+  if (markers.some(Boolean)) {
+    return cancelled(markers.map((Item) => ({ Code: Item ? 'ConditionalCheckFailed' : 'None', Item })));
   }
   for (const item of items) held.add(item);
   return { output: tables?.TransactWriteItems(input), holds: items };
@@ -43,8 +48,11 @@ function transact(input) {
 function answer(action, body) {
   counts.requests++;
   if (action === 'TransactWriteItems') return transact(JSON.parse(body));
+  const input = JSON.parse(body);
+  const Item = tables?.markerInTheWay(input);
+  if (Item) return { status: 400, output: { __type: 'ConditionalCheckFailedException', Item } };
   const service = action in messaging ? messaging : tables;
-  return { output: service?.[action]?.(JSON.parse(body)) };
+  return { output: service?.[action]?.(input) };
 }
 
 const server = createServer({ keepAliveTimeout: 600_000 }, (request, response) => {

@@ -1,5 +1,5 @@
 /**
- * Just enough of DynamoDB for one worker on the happy path: every condition passes. The embedded engine checks
+ * Just enough of DynamoDB: every condition passes, unless a marker is in its way. The embedded engine checks
  * everything, and so would be the slowest part of any timed run.
  */
 export class Tables {
@@ -14,6 +14,12 @@ export class Tables {
       counts[name] = (counts[name] ?? 0) + 1;
     }
     return { ...counts, revenue: Number(this.#tables.get('domain')?.get('revenue')?.totalMinor.N ?? 0) };
+  }
+
+  /** A request that times out is sent again, and only its marker's condition keeps it from counting twice. */
+  markerInTheWay({ TableName, Key, Item, ConditionExpression }) {
+    const stored = ConditionExpression && this.GetItem({ TableName, Key: Key ?? Item }).Item;
+    return stored?.kind?.S === 'marker' ? stored : undefined;
   }
 
   waiting() {
