@@ -106,9 +106,10 @@ it('sends waiting events at once', async () => {
   const page = await open(url, `/event?id=${eventId}`);
   await seen(page, /will be tried again by itself.*The next is in/);
   await shop.heal('busy');
-  await page.goto('/waiting?list=waiting');
+  // The saga has waiting events too, for the orders above that were only stored as failures.
+  await page.goto('/waiting?list=waiting&subscription=stock');
   await button(page, 'Retry all now').click();
-  await seen(page, 'This will make 1 change');
+  await expect.poll(() => page.getByRole('dialog').innerText()).toContain('This will make 1 change');
   const dialog = await confirm(page, 'Retry');
   await expect.poll(() => tally(dialog, 'Applied')).toBe('1');
 });
