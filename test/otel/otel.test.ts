@@ -1,6 +1,6 @@
-import { SpanKind, SpanStatusCode, trace as traces } from '@opentelemetry/api';
+import { context as contexts, propagation, SpanKind, SpanStatusCode, trace as traces } from '@opentelemetry/api';
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
-import { beforeEach, expect, test } from 'vitest';
+import { afterAll, beforeEach, expect, test } from 'vitest';
 import * as z from 'zod';
 import { createConsumer, createSaga, defineSaga, defineSubscription } from '../../lib/index.js';
 import { middleware, trace } from '../../lib/otel/index.js';
@@ -12,6 +12,9 @@ import { useFixture } from '../support/fixture.js';
 const exporter = new InMemorySpanExporter();
 new NodeTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }).register();
 beforeEach(() => exporter.reset());
+afterAll(() => {
+  for (const api of [contexts, propagation, traces]) api.disable();
+});
 
 const fixture = useFixture({ consumers: [] });
 const spans = (name?) => exporter.getFinishedSpans().filter((span) => !name || span.name === name);
