@@ -3,7 +3,7 @@ import { Stream } from 'node:stream';
 import { findEngine } from '../packages.js';
 import { invalid, type Json, ServiceError } from '../wire.js';
 import type { Item } from './item.js';
-import { ParseCache } from './parse-cache.js';
+import { RequestCache } from './request-cache.js';
 import { type Entry, indexKeySuffix, type Range, type SortedEntries, type StagedWrite, type Table } from './table.js';
 
 const OPTIONS = { maxItemSize: 409_600 };
@@ -43,12 +43,16 @@ function removalsLast(a: Json, b: Json): number {
 export class Dynalite {
   readonly #folder = findEngine('dynalite');
   readonly #modules = new Map<string, Json>();
-  readonly #parses = new ParseCache();
+  readonly #requests = new RequestCache();
   readonly #db = this.#load('db');
   readonly #validations = this.#load('validations');
 
   /** Returns a checked copy of the input, with its expressions parsed. */
   validate(action: string, input: Json): Json {
+    const key = this.#requests.keyOf(action, input);
+    const known = key && this.#requests.get(key, input);
+    // An item that is too large is refused before its condition is looked at.
+    if (known && (!known.Item || this.#db.itemSize(known.Item) <= OPTIONS.maxItemSize)) return known;
     for (const name of EXPRESSIONS) {
       if (typeof input[name] === 'string' && Buffer.byteLength(input[name]) > MAX_EXPRESSION_BYTES) {
         throw invalid(`Invalid ${name}: Expression size has exceeded the maximum allowed size`);
@@ -57,15 +61,8 @@ export class Dynalite {
     const { types, custom } = this.#load('validations', action);
     try {
       const data = this.#validations.checkTypes({ ...input }, types);
-      const key = this.#parses.keyOf(action, data);
-      const { ConditionExpression, UpdateExpression, ExpressionAttributeNames, ExpressionAttributeValues, ...rest } =
-        data;
-      const parsed = key && this.#parses.get(key, ExpressionAttributeValues);
-      const reuse =
-        parsed && !Object.values(ExpressionAttributeValues ?? {}).some(this.#validations.validateAttributeValue);
-      this.#validations.checkValidations(reuse ? rest : data, types, custom, { options: OPTIONS });
-      if (reuse) return Object.assign(rest, parsed);
-      if (key) this.#parses.set(key, data);
+      this.#validations.checkValidations(data, types, custom, { options: OPTIONS });
+      if (key) this.#requests.set(key, data);
       return data;
     } catch (error) {
       throw toServiceError(error);
