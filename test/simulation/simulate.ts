@@ -5,13 +5,13 @@ import { Operators } from './app/operators.js';
 import { Producers } from './app/producers.js';
 import { Sagas } from './app/sagas.js';
 import { checkContainment, checkMetrics, checkRest, findLeftover } from './checker/verdict.js';
-import type { Scenario, ServiceName } from './core/scenario.js';
+import { FIRST_LONG_SEED, type Scenario, type ServiceName } from './core/scenario.js';
 import { type Violation, World } from './core/world.js';
 import { HistorySimulation } from './history/simulation.js';
 
 /** Many times what the busiest seed needs to come to rest. */
 const MAX_STEPS = 400_000;
-/** Seeds that are multiples of this go on to the archive, erasure and backfill. */
+/** Seeds that are multiples of this, and all long ones, go on to the archive, erasure and backfill. */
 const HISTORY_EVERY = 3;
 const MAX_REPAIR_ROUNDS = 60;
 const SERVICES: ServiceName[] = ['dynamodb', 'bus', 'bus', 'sqs', 's3', 'provider'];
@@ -170,14 +170,17 @@ export async function simulateHistory(seed: number): Promise<Pick<Run, 'violatio
 export async function simulate(seed: number, trace?: string[]): Promise<Run> {
   const world = new World(seed, trace);
   const simulation = new Simulation(world);
+  let history: HistorySimulation | undefined;
   await guarded(world, async () => {
     await simulation.run();
-    if (seed % HISTORY_EVERY === 0 && !world.violation) await new HistorySimulation(world).run();
+    if (world.violation || (seed % HISTORY_EVERY > 0 && seed < FIRST_LONG_SEED)) return;
+    history = new HistorySimulation(world);
+    await history.run();
   });
   const { scenario, faults, reached, violation, scheduler } = world;
   return {
     scenario,
-    events: simulation.deployment.truth.events.size,
+    events: simulation.deployment.truth.events.size + (history?.ledger.facts.size ?? 0),
     steps: scheduler.steps,
     faults,
     reached,

@@ -92,3 +92,27 @@ export function drawScenario(random: Random) {
     external: subscriptions.includes('billing') && random.chance(0.6),
   };
 }
+
+/** Seeds from this one on are long runs. */
+export const FIRST_LONG_SEED = 1_000_000;
+
+/** A long run has ten times the events, and every feature on at once. It still leaves out some faults. */
+export function drawLongScenario(random: Random): Scenario {
+  const scenario = drawScenario(random);
+  return {
+    ...scenario,
+    subscriptions: ['billing', random.pick(SUBSCRIPTION_NAMES.slice(1))],
+    events: 10 * scenario.events,
+    orders: 10 * scenario.orders,
+    // Sagas run only where no days pass.
+    lullMs: 0,
+    // Events that fail or wait cost many requests each, so a long run has about as many of them as a short one.
+    badShare: random.pick([0.003, 0.01]),
+    effectShare: random.pick([0.02, 0.06]),
+    downstreamMs: random.scale(10 * SECOND, 4 * MINUTE),
+    skewMs: CLOCK_SKEW_MS - 2,
+    waiting: random.pick(['default', 'retrying'] as const),
+    preciseTimers: true,
+    external: true,
+  };
+}

@@ -1,5 +1,12 @@
 import { Random } from './random.js';
-import { drawScenario, type Fault, type Scenario, type TimedFault } from './scenario.js';
+import {
+  drawLongScenario,
+  drawScenario,
+  type Fault,
+  FIRST_LONG_SEED,
+  type Scenario,
+  type TimedFault,
+} from './scenario.js';
 import { Scheduler } from './scheduler.js';
 
 export const START = Date.UTC(2030, 0, 1);
@@ -31,7 +38,7 @@ export class World {
 
   constructor(seed: number, trace?: string[]) {
     this.random = new Random(seed);
-    this.scenario = drawScenario(this.random);
+    this.scenario = (seed < FIRST_LONG_SEED ? drawScenario : drawLongScenario)(this.random);
     if (trace) this.log = (line) => trace.push(`${((this.now - START) / 1000).toFixed(3).padStart(12)}  ${line}`);
   }
 
