@@ -2,23 +2,19 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { events } from './cases/events.js';
-import { items } from './cases/items.js';
-import { objects } from './cases/objects.js';
-import { parameters } from './cases/parameters.js';
-import { queues } from './cases/queues.js';
-import { casesApp } from './cases/stack.js';
-import { topics } from './cases/topics.js';
-import { transactions } from './cases/transactions.js';
-import { type Engine, startEmbeddedEngine, startMotoEngine } from './support/engines.js';
+import { App, BootstraplessSynthesizer, Stack } from 'aws-cdk-lib';
+import { afterAll, beforeAll, expect, it } from 'vitest';
+import { CASES } from './cases/all.js';
+import { addCases } from './cases/stack.js';
+import { type StartedEngine, startEmbeddedEngine, startMotoEngine } from './support/engines.js';
 
 const home = mkdtempSync(join(tmpdir(), 'outbox-conformance-'));
-let embedded: Engine;
-let moto: Engine;
+let embedded: StartedEngine;
+let moto: StartedEngine;
 
 beforeAll(async () => {
-  const app = casesApp(join(home, 'cdk.out'));
+  const app = new App({ outdir: join(home, 'cdk.out') });
+  addCases(new Stack(app, 'cases', { synthesizer: new BootstraplessSynthesizer() }));
   embedded = await startEmbeddedEngine(app);
   moto = await startMotoEngine(app, home);
 });
@@ -29,17 +25,11 @@ afterAll(async () => {
   rmSync(home, { recursive: true, force: true });
 });
 
-describe.each(Object.entries({ items, transactions, events, queues, objects, topics, parameters }))(
-  '%s',
-  (group, cases) => {
-    for (const [index, each] of cases.entries()) {
-      it(each.moto ? `${each.name} (moto differs)` : each.name, async () => {
-        const id = `${group}-${index}-`;
-        expect({ embedded: await each.run(embedded, id), moto: await each.run(moto, id) }).toEqual({
-          embedded: each.shows,
-          moto: (each.moto ?? each).shows,
-        });
-      });
-    }
-  },
-);
+for (const each of CASES) {
+  it(each.moto ? `${each.name} (moto differs)` : each.name, async () => {
+    expect({ embedded: await each.run(embedded), moto: await each.run(moto) }).toEqual({
+      embedded: each.shows,
+      moto: (each.moto ?? each).shows,
+    });
+  });
+}

@@ -10,6 +10,8 @@ import { App, Duration, aws_dynamodb as dynamodb, aws_lambda as lambda, Stack } 
 import { onTestFinished } from 'vitest';
 import { startLocal } from '../../lib/local/index.js';
 
+export { entry, key, put, rejection } from '../support/requests.js';
+
 // CDK's own template checks take seconds to load, and some of these templates are wrong on purpose.
 process.env.CDK_VALIDATION = 'false';
 
@@ -84,20 +86,3 @@ export function addTable(scope, id = 'Table', props = {}) {
     ...props,
   });
 }
-
-export const key = (pk) => ({ pk: { S: pk } });
-export const put = (pk, more = {}) => ({ TableName: 'Table', Item: { ...key(pk), ...more } });
-export const entry = (detail = {}, more = {}) => ({
-  EventBusName: 'bus',
-  Source: 'shop',
-  DetailType: 'placed',
-  Detail: JSON.stringify(detail),
-  ...more,
-});
-
-/** The error that a promise rejects with. */
-export const rejection = (promise) =>
-  promise.then(
-    () => Promise.reject(new Error('Expected a rejection.')),
-    (error) => error,
-  );

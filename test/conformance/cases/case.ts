@@ -1,4 +1,4 @@
-import type { Engine } from '../support/engines.js';
+import type { Engine } from '../support/engine.js';
 
 export interface Case {
   readonly name: string;
@@ -18,11 +18,15 @@ export function outcome(request: Promise<unknown>): Promise<string> {
   );
 }
 
-/** Takes the bodies of what has been delivered to a queue. */
+/** Takes the bodies of what has been delivered to a queue. SQS may give them a few at a time, in any order. */
 export async function drain({ sqs, settle }: Engine, QueueName: string): Promise<string[]> {
   await settle();
   const { QueueUrl } = await sqs.getQueueUrl({ QueueName });
-  const { Messages = [] } = await sqs.receiveMessage({ QueueUrl, MaxNumberOfMessages: 10 });
-  for (const { ReceiptHandle } of Messages) await sqs.deleteMessage({ QueueUrl, ReceiptHandle });
-  return Messages.map(({ Body }) => Body);
+  const bodies = [];
+  for (;;) {
+    const { Messages = [] } = await sqs.receiveMessage({ QueueUrl, MaxNumberOfMessages: 10 });
+    if (Messages.length === 0) return bodies;
+    for (const { ReceiptHandle } of Messages) await sqs.deleteMessage({ QueueUrl, ReceiptHandle });
+    bodies.push(...Messages.map(({ Body }) => Body));
+  }
 }

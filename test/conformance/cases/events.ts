@@ -1,7 +1,7 @@
 import { eventPattern } from '../../../lib/events/routing.js';
-import { entry } from '../../local/support.js';
+import { entry } from '../../support/requests.js';
 import { times } from '../../support/times.js';
-import type { Engine } from '../support/engines.js';
+import type { Engine } from '../support/engine.js';
 import { type Case, drain, outcome } from './case.js';
 
 const INVALID = 'ValidationException';
@@ -54,14 +54,14 @@ function putMany({ bus }: Engine, count: number, bytes: number): Promise<string>
   return outcome(bus.putEvents({ Entries: times(count, () => entry({ v: 'x'.repeat(bytes) })) }));
 }
 
-/** Ids are given by their length. */
+/** Ids are given by their length, and the Region by whether it is the engine's. */
 const ENVELOPE = {
   version: '0',
   id: 36,
   'detail-type': 'placed',
   source: 'envelope',
   time: '2030-01-02T03:04:05Z',
-  region: 'us-east-1',
+  region: true,
   resources: [],
   detail: { text: 'é😀' },
 };
@@ -72,7 +72,7 @@ export const events: Case[] = [
     async run(engine) {
       const more = { Source: 'envelope', Time: new Date('2030-01-02T03:04:05Z') };
       const [event] = await delivered(engine, 'envelope', [entry({ text: 'é😀' }, more)]);
-      return { ...event, id: event.id?.length, account: event.account?.length };
+      return { ...event, id: event.id?.length, account: event.account?.length, region: event.region === engine.region };
     },
     shows: { ...ENVELOPE, account: 12 },
     moto: { shows: ENVELOPE, settledBy: 'EventBridge reference, event metadata: it has the account' },

@@ -1,4 +1,4 @@
-import { key, put, rejection } from '../../local/support.js';
+import { key, put, rejection } from '../../support/requests.js';
 import { times } from '../../support/times.js';
 import { type Case, outcome } from './case.js';
 

@@ -48,12 +48,9 @@ export const objects: Case[] = [
       await engine.s3.putObject({ Bucket: 'watched', Key: 'bridged', Body: 'abc' });
       await engine.s3.deleteObject({ Bucket: 'watched', Key: 'bridged' });
       const events = (await drain(engine, 'bridged')).map((body) => JSON.parse(body));
-      return events.map(({ detail, ...event }) => [
-        event['detail-type'],
-        event.resources,
-        detail.bucket.name,
-        detail.reason,
-      ]);
+      return events
+        .map(({ detail, ...event }) => [event['detail-type'], event.resources, detail.bucket.name, detail.reason])
+        .sort();
     },
     shows: [
       ['Object Created', ['arn:aws:s3:::watched'], 'watched', 'PutObject'],
@@ -62,8 +59,8 @@ export const objects: Case[] = [
     moto: {
       shows: [
         ['Object Created', ['arn:aws:s3:::watched'], 'watched', 'ObjectCreated'],
-        ['Object Tags Added', ['arn:aws:s3:::watched'], 'watched', 'ObjectTagging'],
         ['Object Deleted', ['arn:aws:s3:::watched'], 'watched', 'ObjectRemoved'],
+        ['Object Tags Added', ['arn:aws:s3:::watched'], 'watched', 'ObjectTagging'],
       ],
       settledBy: 'S3 user guide, EventBridge event message structure: the reason is the API call',
     },

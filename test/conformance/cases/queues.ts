@@ -1,5 +1,5 @@
 import { times } from '../../support/times.js';
-import type { Engine } from '../support/engines.js';
+import type { Engine } from '../support/engine.js';
 import { type Case, outcome } from './case.js';
 
 async function createQueue({ sqs }: Engine, QueueName: string, Attributes = {}) {
@@ -34,7 +34,7 @@ export const queues: Case[] = [
   {
     name: 'a message is visible, in flight, delayed or gone',
     async run(engine, id) {
-      const { QueueUrl, send, receive, counts } = await createQueue(engine, id);
+      const { QueueUrl, send, receive, counts } = await createQueue(engine, id, { VisibilityTimeout: '600' });
       await send('later', { DelaySeconds: 900 });
       await send('now');
       const sent = await counts();

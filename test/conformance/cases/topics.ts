@@ -1,4 +1,4 @@
-import type { Engine } from '../support/engines.js';
+import type { Engine } from '../support/engine.js';
 import { type Case, drain, outcome } from './case.js';
 
 const attribute = (DataType: string, StringValue: string) => ({ v: { DataType, StringValue } });
@@ -10,11 +10,9 @@ export const SUBSCRIPTIONS = {
   body: { rawMessageDelivery: true, filterPolicyScope: 'MessageBody', filterPolicy: { order: { n: [1] } } },
 };
 
-const arnOf = ({ account }: Engine, name: string) => `arn:aws:sns:us-east-1:${account}:${name}`;
-
 async function delivered(engine: Engine, name: keyof typeof SUBSCRIPTIONS, ...messages: object[]) {
-  for (const message of messages) await engine.sns.publish({ TopicArn: arnOf(engine, name), ...message });
-  return drain(engine, name);
+  for (const message of messages) await engine.sns.publish({ TopicArn: engine.arn('sns', name), ...message });
+  return (await drain(engine, name)).sort();
 }
 
 export const topics: Case[] = [
@@ -25,7 +23,7 @@ export const topics: Case[] = [
       const { Type, Subject, Message, MessageAttributes, TopicArn } = JSON.parse(
         (await delivered(engine, 'wrapped', message))[0],
       );
-      return [Type, Subject, Message, MessageAttributes, TopicArn === arnOf(engine, 'wrapped')];
+      return [Type, Subject, Message, MessageAttributes, TopicArn === engine.arn('sns', 'wrapped')];
     },
     shows: ['Notification', 'Hi', 'é', { v: { Type: 'String', Value: 'a' } }, true],
   },
@@ -41,7 +39,7 @@ export const topics: Case[] = [
         { Message: 'small', MessageAttributes: attribute('Number', '1') },
         { Message: 'none' },
       ),
-    shows: ['prefix', 'large'],
+    shows: ['large', 'prefix'],
   },
   {
     name: 'a filter policy can read the body',
@@ -58,10 +56,10 @@ export const topics: Case[] = [
   {
     name: 'a missing topic, a long message and a large batch are refused',
     run: async (engine) => {
-      const TopicArn = arnOf(engine, 'body');
+      const TopicArn = engine.arn('sns', 'body');
       const PublishBatchRequestEntries = [...'abcdefghijk'].map((Id) => ({ Id, Message: Id }));
       return [
-        await outcome(engine.sns.publish({ TopicArn: arnOf(engine, 'missing'), Message: 'a' })),
+        await outcome(engine.sns.publish({ TopicArn: engine.arn('sns', 'missing'), Message: 'a' })),
         await outcome(engine.sns.publish({ TopicArn, Message: 'x'.repeat(262_145) })),
         await outcome(engine.sns.publishBatch({ TopicArn, PublishBatchRequestEntries })),
       ];

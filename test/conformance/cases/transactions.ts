@@ -1,6 +1,6 @@
-import { key, put, rejection } from '../../local/support.js';
+import { key, put, rejection } from '../../support/requests.js';
 import { times } from '../../support/times.js';
-import type { Engine } from '../support/engines.js';
+import type { Engine } from '../support/engine.js';
 import { type Case, outcome } from './case.js';
 
 const TableName = 'Table';

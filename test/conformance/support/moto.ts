@@ -5,6 +5,7 @@ import { offlineEnvironment } from '../../../lib/local/offline.js';
 import { isolated, PYTHON } from './tools.js';
 
 const region = 'us-east-1';
+export const MOTO_ACCOUNT = '123456789012';
 
 export async function startMoto(home: string) {
   const child = spawn(PYTHON, [join(__dirname, 'moto-server.py')], { env: isolated(home, offlineEnvironment()) });
