@@ -1,5 +1,6 @@
 import type { Patch } from './bundle.js';
 import { EXTERNAL_MUTANTS } from './external-mutants.js';
+import { FAULT_MUTANTS } from './fault-mutants.js';
 import { HISTORY_MUTANTS } from './history/mutants.js';
 import { LOAD_MUTANTS } from './load-mutants.js';
 import { SAGA_MUTANTS } from './saga-mutants.js';
@@ -194,4 +195,5 @@ export const MUTANTS: readonly Mutant[] = [
   ...SAGA_MUTANTS,
   ...EXTERNAL_MUTANTS,
   ...WAITING_MUTANTS,
+  ...FAULT_MUTANTS,
 ];

@@ -87,6 +87,7 @@ class Simulation {
     }
     await this.#advance(calm);
     world.stormy = false;
+    world.calmSince = world.now;
     world.log?.('FAULTS STOP');
   }
 
@@ -123,11 +124,13 @@ class Simulation {
     const streamed = world.random.chance(0.6);
     deployment.relays.stream.enabled = streamed;
     this.#producers.commitMixture();
+    deployment.unreadable.scatter();
     await this.#advance();
     checkContainment(deployment, since, streamed);
     deployment.relays.stream.enabled = true;
     await this.#advance();
     checkRest(deployment);
+    deployment.unreadable.checkAndClear();
   }
 
   /** The causes are fixed, and operators' commands must then leave nothing waiting. */

@@ -1,8 +1,10 @@
 import { routingOf } from '../../../lib/events/routing.js';
-import { createConsumer, type Logger } from '../../../lib/index.js';
+import { type ConsumerHandler, createConsumer } from '../../../lib/index.js';
 import type { Item } from '../../../lib/local/dynamodb/item.js';
-import type { Queue } from '../aws/queues.js';
+import type { Json } from '../../../lib/local/wire.js';
+import { isJunk, type Queue } from '../aws/queues.js';
 import { Applications } from '../checker/applications.js';
+import { Receives } from '../checker/receives.js';
 import type { Process } from '../core/process.js';
 import type { SubscriptionName } from '../core/scenario.js';
 import { SOURCE, subscriptionOf, WRITER } from './contracts.js';
@@ -10,7 +12,8 @@ import type { Deployment } from './deployment.js';
 import { createHandler } from './handler.js';
 import { mapQueue } from './mapping.js';
 import { SimulatedMonitor } from './monitor.js';
-import { WaitingSettings } from './waiting.js';
+import { asReleased, release } from './release.js';
+import { withSettings } from './waiting.js';
 
 /** What the `Consumer` construct deploys for one subscription: its rule, queues, mapping and monitor. */
 export class SimulatedConsumer {
@@ -19,6 +22,7 @@ export class SimulatedConsumer {
   readonly undelivered: Queue;
   readonly record: Applications;
   readonly monitor: SimulatedMonitor;
+  readonly receives: Receives;
 
   constructor(
     private readonly deployment: Deployment,
@@ -31,16 +35,16 @@ export class SimulatedConsumer {
     this.undelivered = queues.create(`${name}-undelivered`);
     this.queue = queues.create(`${name}-queue`, this.deadLetters);
     this.monitor = new SimulatedMonitor(deployment, this);
-    const waiting = new WaitingSettings(world, {
-      subscription: name,
-      inboxTableName: 'inbox',
-      queueUrl: this.queue.url,
-    });
+    this.receives = new Receives(deployment, this);
 
-    this.queue.onSend = (message) => record.arrived(message);
+    this.queue.onSend = (message) => {
+      if (isJunk(message.eventId)) return;
+      record.arrived(message);
+      if (world.strikes('unreadable')) deployment.unreadable.send(this.queue, this.deadLetters);
+    };
     this.queue.onDeadLetter = (message) => {
       world.reach('message dead-lettered');
-      if (message.troubled && !waiting.couldHaveWaited(message)) record.exhausted.add(message.eventId);
+      if (this.receives.excuses(message)) record.exhausted.add(message.eventId);
     };
     this.undelivered.onSend = (message) => {
       record.arrived(message);
@@ -49,9 +53,7 @@ export class SimulatedConsumer {
     for (const queue of [this.deadLetters, this.undelivered]) {
       queue.onExpire = ({ eventId }) => record.forgotten.add(eventId);
     }
-    mapQueue(world, this.queue, name, (process) =>
-      waiting.wrap(process.logger, (logger) => this.#load(process, logger)),
-    );
+    mapQueue(world, this.queue, name, (process) => this.#load(process));
   }
 
   subscribe(): void {
@@ -80,23 +82,45 @@ export class SimulatedConsumer {
   /** The ids of the events in either dead-letter queue. */
   deadLettered(): string[] {
     return [this.deadLetters, this.undelivered].flatMap(({ messages }) =>
-      [...messages.values()].map(({ eventId }) => eventId),
+      [...messages.values()].map(({ eventId }) => eventId).filter((id) => !isJunk(id)),
     );
   }
 
-  #load(process: Process, logger: Logger) {
-    const { deployment, queue } = this;
-    const { world, network } = deployment;
+  #load(process: Process): ConsumerHandler {
+    const { deployment, name, queue } = this;
+    const { world, network, rollout } = deployment;
     const { subscription } = this.record;
-    const handler = createHandler(deployment, this, process);
-    return createConsumer(subscription, Object.fromEntries(subscription.events.map(({ type }) => [type, handler])), {
+    const troubled = world.stormy;
+    const old = !subscription.where && rollout.isOld('consumer');
+    const handler = createHandler(deployment, this, process, old);
+    const handlers = Object.fromEntries(subscription.events.map(({ type }) => [type, handler]));
+    const lines: Json[] = [];
+    const { logger } = process;
+    const log = (message: string, fields: Json) => {
+      lines.push(fields);
+      logger.warn(message, fields);
+    };
+    const place = { inboxTableName: 'inbox', queueUrl: queue.url };
+    const options = {
       ...network.clientOptions(process),
+      ...place,
       sqsClient: network.client(process, 'sqs'),
-      inboxTableName: 'inbox',
-      queueUrl: queue.url,
-      maxReceiveCount: world.scenario.maxReceiveCount,
+      // With few at a time, a slow handler leaves the rest of its batch untried.
+      concurrency: troubled ? world.scenario.concurrency : undefined,
       outbox: WRITER,
-      logger,
-    });
+      logger: { debug: log, warn: log, error: log },
+    };
+    const consumer: ConsumerHandler = old
+      ? release.createConsumer(asReleased(subscription), handlers, options)
+      : createConsumer(subscription, handlers, { ...options, maxReceiveCount: world.scenario.maxReceiveCount });
+
+    return async (event, context) => {
+      const answer = await withSettings(world, { ...place, subscription: name }, () => consumer(event, context));
+      const failed = answer.batchItemFailures.map(({ itemIdentifier }) => itemIdentifier);
+      // An answer that comes too late acknowledges nothing.
+      const inTime = context.getRemainingTimeInMillis() > 0;
+      if (inTime && !old) this.receives.judge({ process, troubled, records: event.Records, failed, lines });
+      return answer;
+    };
   }
 }

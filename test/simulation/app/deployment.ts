@@ -1,15 +1,19 @@
 import { Bucket } from '../aws/bucket.js';
 import { Bus } from '../aws/bus.js';
 import { Dynamo } from '../aws/dynamodb.js';
+import { HalfCommits } from '../aws/half-commits.js';
 import { Network } from '../aws/network.js';
 import { Queues } from '../aws/queues.js';
 import { Provider } from '../checker/effects.js';
 import { Publications } from '../checker/publications.js';
 import { Receipts } from '../checker/receipts.js';
+import { Timing } from '../checker/timing.js';
 import { Truth } from '../checker/truth.js';
 import type { World } from '../core/world.js';
 import { SimulatedConsumer } from './consumer.js';
 import { Relays } from './relays.js';
+import { Rollout } from './release.js';
+import { Unreadable } from './unreadable.js';
 
 /** One outbox and its consumers on simulated services, with the checker attached. */
 export class Deployment {
@@ -21,6 +25,8 @@ export class Deployment {
   readonly bus: Bus;
   readonly queues: Queues;
   readonly network: Network;
+  readonly rollout: Rollout;
+  readonly unreadable = new Unreadable(this);
   readonly relays: Relays;
   readonly consumers: SimulatedConsumer[];
 
@@ -33,14 +39,17 @@ export class Deployment {
     this.bus = new Bus(world, this.publications);
     this.queues = new Queues(world);
     const { dynamo, bus, queues, provider } = this;
-    this.network = new Network(world, { dynamodb: dynamo, bus, sqs: queues, s3: new Bucket(), provider });
+    const dynamodb = new HalfCommits(world, dynamo);
+    this.network = new Network(world, { dynamodb, bus, sqs: queues, s3: new Bucket(), provider });
+    this.rollout = new Rollout(world);
     this.relays = new Relays(this);
     this.consumers = world.scenario.subscriptions.map((name) => new SimulatedConsumer(this, name));
     dynamo.watchers.push(
       this.truth,
       this.publications,
+      new Timing(this),
       this.relays,
-      ...this.consumers.flatMap(({ record, monitor }) => [record, monitor]),
+      ...this.consumers.flatMap(({ record, receives, monitor }) => [record, receives, monitor]),
     );
   }
 

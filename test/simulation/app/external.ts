@@ -1,5 +1,6 @@
 import { isoTime, MINUTE, SECOND } from '../../../lib/base/time.js';
 import type { Envelope } from '../../../lib/index.js';
+import { isJunk } from '../aws/queues.js';
 import type { SimulatedConsumer } from './consumer.js';
 import { EFFECT_KINDS, HANDLER_DEFECTS, Shipped, tenantOf } from './contracts.js';
 import type { Deployment } from './deployment.js';
@@ -46,7 +47,8 @@ export function hasUnnamedLetter(
   { dynamo }: Deployment,
   { name, deadLetters, undelivered }: SimulatedConsumer,
 ): boolean {
-  return [...deadLetters.messages.values(), ...undelivered.messages.values()].some(({ body }) => {
+  return [...deadLetters.messages.values(), ...undelivered.messages.values()].some(({ body, eventId }) => {
+    if (isJunk(eventId)) return false;
     const { id } = JSON.parse(body);
     return id !== undefined && !dynamo.tables.inbox.has(`arrival#${name}#${id}`);
   });

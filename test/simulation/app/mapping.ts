@@ -11,7 +11,7 @@ export function mapQueue(world: World, queue: Queue, name: string, load: (proces
   async function poll(): Promise<void> {
     const received = queue.receive(queueBatch, 6 * handlerTimeoutMs);
     if (received.length === 0) return;
-    const process = new Process(world, name, handlerTimeoutMs);
+    const process = Process.invocation(world, name, handlerTimeoutMs);
     const handler = load(process);
     const Records = received.map(({ message, handle }) => ({
       messageId: message.id,

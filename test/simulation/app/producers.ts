@@ -15,6 +15,7 @@ import {
 } from './contracts.js';
 import type { Deployment } from './deployment.js';
 import { ReadFailed, readNumber, replaceNumber } from './handler.js';
+import { release } from './release.js';
 
 const CALLER_TRIES = 4;
 
@@ -26,6 +27,8 @@ type Declare = (events: NewEvent[], cancel?: string) => { write: object; result:
 export class Producers {
   /** Work that a `transact` function did not await, by the process that is to run it. */
   readonly #forgotten = new WeakMap<Process, () => void>();
+
+  readonly #old = new WeakSet<Process>();
 
   constructor(private readonly deployment: Deployment) {}
 
@@ -76,6 +79,12 @@ export class Producers {
     });
   }
 
+  /** The release has no metadata, which `where` needs. */
+  get #mayBeOld(): boolean {
+    const { releaseShare, external } = this.deployment.world.scenario;
+    return releaseShare > 0 && !external;
+  }
+
   #data(): Omit<Data, 'text'> {
     const { random, scenario } = this.deployment.world;
     const sometimes = <T>(share: number, values: readonly T[]) =>
@@ -93,10 +102,8 @@ export class Producers {
     const { world } = this.deployment;
     const eventId = world.id('e');
     const text = world.random.chance(0.05) ? eventId.padEnd(WRITER.payloadThresholdBytes, '.') : eventId;
-    return definition.create(
-      { text, ...this.#data(), ...data },
-      { eventId, metadata: { tenant: tenantOf(eventId) }, ...options },
-    );
+    const metadata = this.#mayBeOld ? undefined : { tenant: tenantOf(eventId) };
+    return definition.create({ text, ...this.#data(), ...data }, { eventId, metadata, ...options });
   }
 
   #orderEvent(id: string, version: number | 'next', data?: Partial<Data>, allowGap?: boolean): NewEvent {
@@ -146,7 +153,8 @@ export class Producers {
         const events = Array.from({ length: count }, (_, index) => this.#orderEvent(cart, revision + 1 + index));
         const { write, result } = declare(events);
         tx.write(write, replaceNumber(cart, revision, revision + count));
-        if (deployment.world.random.chance(0.03)) this.#forgotten.set(process, () => tx.emit(...events));
+        if (!this.#old.has(process) && deployment.world.random.chance(0.03))
+          this.#forgotten.set(process, () => tx.emit(...events));
         else tx.emit(...events);
         return result;
       });
@@ -200,7 +208,9 @@ export class Producers {
     };
     // The writer asks for the trace after the function has ended, and before it sends the commit.
     const trace = () => void this.#forgotten.get(process)?.();
-    const outbox = createOutbox({ ...WRITER, ...network.clientOptions(process), trace });
+    if (this.#mayBeOld && this.deployment.rollout.isOld('writer')) this.#old.add(process);
+    const create = this.#old.has(process) ? release.createOutbox : createOutbox;
+    const outbox = create({ ...WRITER, ...network.clientOptions(process), trace });
     const ending = await process.run(() => call(outbox, declare, process));
     if ('value' in ending) {
       world.log?.(`${process.name} has the receipt of ${scope}: ${JSON.stringify(ending.value)}`);

@@ -13,8 +13,10 @@ import { Stream } from '../aws/stream.js';
 import { Process } from '../core/process.js';
 import type { Deployment } from './deployment.js';
 import { mapQueue } from './mapping.js';
+import { release } from './release.js';
 
 export const BUS_ARN = 'arn:aws:events:us-east-1:000000000000:event-bus/bus';
+const CURRENT = { createRelay, createSweeper, createEventBridgePublisher };
 
 /** The outbox's own Lambdas, with the construct's default timeouts. */
 export class Relays {
@@ -24,13 +26,20 @@ export class Relays {
   readonly #dueAt = new Map<string, number>();
   readonly #ticks = new Set<number>();
   #sweeping = true;
+  sweepingSince = 0;
 
   constructor(private readonly deployment: Deployment) {
     this.stream = new Stream(deployment.world, (Records) => {
-      const process = new Process(deployment.world, 'relay', 30 * SECOND);
-      return process.invoke(() => createRelay(this.#dependencies(process))({ Records } as Json, process.context));
+      const process = Process.invocation(deployment.world, 'relay', 30 * SECOND);
+      const code = this.#codeOf('relay');
+      const relay = code.createRelay(this.#dependencies(process, code));
+      return process.invoke(() => relay({ Records } as Json, process.context));
     });
-    mapQueue(deployment.world, deployment.queues.create('timers'), 'timer', (process) => {
+    const timers = deployment.queues.create('timers');
+    timers.onSend = () => {
+      if (deployment.unreadable && deployment.world.strikes('unreadable')) deployment.unreadable.send(timers);
+    };
+    mapQueue(deployment.world, timers, 'timer', (process) => {
       deployment.world.reach('timer fired');
       return createTimerHandler(this.#dependencies(process) as Json);
     });
@@ -38,6 +47,7 @@ export class Relays {
 
   set sweeping(enabled: boolean) {
     this.#sweeping = enabled;
+    this.sweepingSince = this.deployment.world.now;
     this.#planTick();
   }
 
@@ -54,8 +64,14 @@ export class Relays {
   }
 
   sweep(): void {
-    const process = new Process(this.deployment.world, 'sweeper', 55 * SECOND);
-    process.invoke(() => createSweeper(this.#dependencies(process))({}, process.context));
+    const process = Process.invocation(this.deployment.world, 'sweeper', 55 * SECOND);
+    const code = this.#codeOf('sweeper');
+    process.invoke(() => code.createSweeper(this.#dependencies(process, code))({}, process.context));
+  }
+
+  /** The history phase has no rollout. */
+  #codeOf(role: string): typeof CURRENT {
+    return this.deployment.rollout?.isOld(role) ? release : CURRENT;
   }
 
   #firstDue(): number {
@@ -78,7 +94,7 @@ export class Relays {
     });
   }
 
-  #dependencies(process: Process): RelayDependencies {
+  #dependencies(process: Process, code = CURRENT): RelayDependencies {
     const { network, world } = this.deployment;
     const { maxPublishAttempts, maxPublishSeconds, maxPublishesPerSweep } = world.scenario;
     const link = (service: 'dynamodb' | 'bus' | 'sqs') => ({
@@ -97,7 +113,7 @@ export class Relays {
         maxPublishesPerSweep,
       },
       dynamo: link('dynamodb'),
-      publisher: createEventBridgePublisher(link('bus'), BUS_ARN),
+      publisher: code.createEventBridgePublisher(link('bus'), BUS_ARN),
       timers: world.scenario.preciseTimers ? new Timers(link('sqs'), 'timers', process.logger) : undefined,
       logger: process.logger,
       emitMetrics: (_dimensions, measurements) => void Object.assign(this.metrics, measurements),

@@ -137,7 +137,13 @@ export class Sagas {
       const events: NewEvent[] = [];
       const emit = (event: NewEvent) => {
         const { availableAt } = event.options;
-        if (availableAt) run.scheduled.push(event.eventId);
+        if (availableAt) {
+          run.scheduled.push(event.eventId);
+          // It counts from a moment of this step, by this process's clock.
+          const setAt = new Date(availableAt).getTime() - data.seconds * SECOND;
+          const rule = setAt < process.startedAt ? 'too soon' : setAt > process.system.now() && 'too late';
+          if (rule) world.violate(rule, data.key, `a timeout of ${data.seconds} s is due ${rule}, at ${availableAt}`);
+        }
         events.push({ ...event, options: { ...event.options, availableAt: availableAt && new Date(availableAt) } });
         tx.emit(event);
       };

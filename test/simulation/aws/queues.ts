@@ -3,7 +3,19 @@ import { type Json, ServiceError, unsupportedAction } from '../../../lib/local/w
 import type { World } from '../core/world.js';
 import type { Service } from './network.js';
 
-const DEAD_LETTER_RETENTION_MS = 14 * DAY;
+export const DEAD_LETTER_RETENTION_MS = 14 * DAY;
+/** Begins the name of a message that is no event, which stands in for its `eventId`. */
+export const JUNK = 'junk';
+const JUNK_NAME = /junk\d+/;
+
+export const isJunk = (eventId: string): boolean => eventId.startsWith(JUNK);
+
+function eventIdOf(body: string): string {
+  const [junk] = JUNK_NAME.exec(body) ?? [];
+  if (junk) return junk;
+  const { detail, 'outbox-backfill': history, pk } = JSON.parse(body);
+  return (history?.envelope ?? detail)?.eventId ?? pk.split('#')[1];
+}
 
 export interface Message {
   readonly id: string;
@@ -13,8 +25,10 @@ export interface Message {
   readonly sentAt: number;
   visibleAt: number;
   receives: number;
-  /** Whether faults were on at any of its receives. */
-  troubled: boolean;
+  /** For how long it was last hidden. */
+  hiddenFor: number;
+  /** The last of its receives at which faults were on, or 0. */
+  troubledAt: number;
 }
 
 export interface Received {
@@ -41,8 +55,7 @@ export class Queue {
 
   send(body: string, delaySeconds = 0, attributes?: Json): string {
     const { world } = this;
-    const { detail, 'outbox-backfill': history, pk } = JSON.parse(body);
-    const { eventId } = history?.envelope ?? detail ?? { eventId: pk.split('#')[1] };
+    const eventId = eventIdOf(body);
     const message = {
       id: world.id('m'),
       body,
@@ -51,7 +64,8 @@ export class Queue {
       sentAt: world.now,
       visibleAt: 0,
       receives: 0,
-      troubled: false,
+      hiddenFor: 0,
+      troubledAt: 0,
     };
     world.log?.(`${this.url} gets ${eventId} as ${message.id}`);
     this.messages.set(message.id, message);
@@ -77,7 +91,7 @@ export class Queue {
         continue;
       }
       message.receives++;
-      message.troubled ||= world.stormy;
+      if (world.stormy) message.troubledAt = message.receives;
       this.#hide(message, world.strikes('receivedTwice') ? world.latency() : visibilityMs);
       received.push({ message, handle: `${message.id}/${message.receives}/${message.eventId}` });
     }
@@ -103,6 +117,13 @@ export class Queue {
     }
   }
 
+  /** Deletes every copy of an event, and says whether there was one. */
+  purge(eventId: string): boolean {
+    const copies = [...this.messages.values()].filter((message) => message.eventId === eventId);
+    for (const { id } of copies) this.messages.delete(id);
+    return copies.length > 0;
+  }
+
   expire(): void {
     for (const message of this.messages.values()) {
       if (message.sentAt > this.world.now - DEAD_LETTER_RETENTION_MS) continue;
@@ -114,6 +135,7 @@ export class Queue {
   }
 
   #hide(message: Message, duration: number): void {
+    message.hiddenFor = duration;
     message.visibleAt = this.world.now + duration;
     this.onVisible?.(message.visibleAt);
   }

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import type { Envelope, NewEvent } from '../../../lib/index.js';
 import type { ItemChange } from '../../../lib/local/dynamodb/engine.js';
 import type { Data } from '../app/contracts.js';
+import { isJunk } from '../aws/queues.js';
 import type { World } from '../core/world.js';
 
 /** What a producer or one run of a handler asked to have committed. */
@@ -75,6 +76,7 @@ export class Truth {
     for (const { keys, oldItem, newItem } of changes) {
       if (newItem?.kind?.S !== 'event') continue;
       const id = keys.pk.S.split('#')[1];
+      if (isJunk(id)) continue;
       // A very late mark may bring back an event that TTL had pruned.
       if (!oldItem && newItem.status.S !== 'published') created.set(id, newItem.envelope.S);
       if (newItem.cancelledAt && !oldItem?.cancelledAt) cancelled.add(id);

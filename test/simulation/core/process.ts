@@ -8,8 +8,13 @@ export class Process {
   readonly name: string;
   readonly system: System;
   readonly context: { getRemainingTimeInMillis(): number };
+  /** By its own clock. */
+  readonly startedAt: number;
+  /** By event: how long its handler asked to wait, in this process. */
+  readonly askedToWait = new Map<string, number | undefined>();
   dead = false;
   pausedUntil = 0;
+  #timedOut = false;
   #abandon = () => {};
 
   constructor(
@@ -29,6 +34,7 @@ export class Process {
       return () => cancel();
     };
     this.name = world.id(`${role}:`);
+    this.startedAt = world.now + skew;
     this.context = { getRemainingTimeInMillis: () => Math.max(0, endsAt - world.now) };
     this.system = {
       now: () => world.now + skew,
@@ -39,6 +45,11 @@ export class Process {
     };
   }
 
+  /** A Lambda invocation, which a slow start may leave with little of its time. */
+  static invocation(world: World, role: string, timeoutMs: number): Process {
+    return new Process(world, role, world.strikes('littleTime') ? world.random.scale(30, timeoutMs) : timeoutMs);
+  }
+
   /** Runs the process's work. One that was paused is not killed at its timeout, and wakes to find itself overtaken. */
   run<T>(work: () => Promise<T>): Promise<Ending<T>> {
     return new Promise((resolve) => {
@@ -47,9 +58,11 @@ export class Process {
         resolve(ending);
       };
       this.#abandon = () => end({ died: true });
-      const cancelTimeout = this.world.scheduler.after(this.timeoutMs, () =>
-        this.pausedUntil > 0 ? this.#abandon() : this.kill('times out'),
-      );
+      const cancelTimeout = this.world.scheduler.after(this.timeoutMs, () => {
+        this.#timedOut = this.pausedUntil === 0;
+        if (this.#timedOut) this.kill('times out');
+        else this.#abandon();
+      });
       work().then(
         (value) => end({ value }),
         (error) => end({ error }),
@@ -60,6 +73,8 @@ export class Process {
   /** Runs one of the package's Lambda handlers, none of which may throw. Gives nothing if it died. */
   async invoke<T>(handler: () => Promise<T>): Promise<T | undefined> {
     const ending = await this.run(handler);
+    // To be killed at the timeout would fail the whole batch.
+    if (this.#timedOut) this.world.violate('too late', this.name, `${this.name} did not answer before its timeout`);
     if ('error' in ending) this.world.violate('exception', this.name, `${this.name} threw ${ending.error}`);
     return 'value' in ending ? ending.value : undefined;
   }

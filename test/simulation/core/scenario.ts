@@ -30,6 +30,10 @@ const FAULT_CEILINGS = {
   clockSkew: 1,
   providerDeclined: 0.7,
   providerUnsure: 0.5,
+  halfCommit: 0.6,
+  littleTime: 0.15,
+  slowHandler: 0.1,
+  unreadable: 0.03,
 };
 
 export type Fault = keyof typeof FAULT_CEILINGS;
@@ -88,6 +92,10 @@ export function drawScenario(random: Random) {
     maxPublishAttempts: random.pick([2, 4]),
     maxPublishSeconds: random.pick([240, 259_200]),
     maxPublishesPerSweep: random.pick([40, 30_000]),
+    /** How many events a consumer handles at once, while faults are on. */
+    concurrency: random.pick([1, 3, 100, 100]),
+    /** The share of invocations that run release 1.0.0, while faults are on. */
+    releaseShare: random.pick([0, 0, 0, 0, 0.2, 0.5, 0.8]),
     /** `billing` also takes external events, and only those of one tenant. */
     external: subscriptions.includes('billing') && random.chance(0.6),
   };

@@ -12,7 +12,7 @@ import { Scheduler } from './scheduler.js';
 export const START = Date.UTC(2030, 0, 1);
 
 export interface Violation {
-  /** The guarantee that broke, or `liveness` or `exception`. */
+  /** The guarantee that broke, or `too soon`, `too late`, `liveness` or `exception`. */
   readonly rule: string;
   readonly message: string;
   /** The event or commit that it concerns, by which the trace is filtered. */
@@ -31,6 +31,8 @@ export class World {
   log?: (line: string) => void;
   /** Whether faults are on. */
   stormy = false;
+  /** When they last stopped. */
+  calmSince = START;
   /** Whether the cause of every curable bad event has been fixed. */
   cured = false;
   violation?: Violation;

@@ -1,0 +1,108 @@
+import type { Mutant } from './mutants.js';
+
+function mutant(name: string, breaks: string[], file: string, find: string, replace: string): Mutant {
+  return { name: `faults: ${name}`, breaks, patches: [{ file, find, replace }] };
+}
+
+const SOON = ['too soon'];
+const LATE = ['too late'];
+
+/** Bugs that show only beside the release, under the rarer faults, or against the clock. */
+export const FAULT_MUTANTS: readonly Mutant[] = [
+  mutant(
+    'a marker key that the release does not share',
+    ['guarantee 4', 'guarantee 5'],
+    'lib/store/markers.ts',
+    "joinKey('marker', subscription, source, eventId)",
+    "joinKey('marker', subscription, source, eventId, 'v2')",
+  ),
+  mutant(
+    'an unreadable message acknowledged',
+    ['guarantee 8'],
+    'lib/consumer/records.ts',
+    'unreadable.push({ ...retryFor(consumer, { attempt }, error), record });',
+    '',
+  ),
+  mutant(
+    'an unreadable message fails its whole batch',
+    ['guarantee 7'],
+    'lib/consumer/records.ts',
+    '  const untried: Received[] = [];',
+    'if (retries.length > 0) return [...records];\nconst untried: Received[] = [];',
+  ),
+  mutant(
+    'a damaged event tried again',
+    ['guarantee 8', 'liveness'],
+    'lib/relay/pipeline.ts',
+    "this.#recordFailure(event, 'CORRUPT_ITEM',",
+    "this.#recordFailure(event, 'EVENT_FAILED',",
+  ),
+  mutant(
+    'no second read of the cursor after a hold',
+    ['guarantee 7'],
+    'lib/consumer/ordered.ts',
+    'if (this.awaited === undefined) return false;',
+    'return false;',
+  ),
+  mutant(
+    'an event whose turn did not come never waits',
+    ['guarantee 7'],
+    'lib/consumer/records.ts',
+    'outcome === TRY_SOON && isRunningOut(consumer, delivery)',
+    'false',
+  ),
+  mutant(
+    'a wait stored only at the last receive',
+    ['guarantee 7'],
+    'lib/consumer/waiting.ts',
+    'const SPARE_RECEIVES = 2;',
+    'const SPARE_RECEIVES = 0;',
+  ),
+  mutant(
+    'a deadline that ignores how little time is left',
+    LATE,
+    'lib/relay/pipeline.ts',
+    'budget.getRemainingTimeInMillis()',
+    '30 * SECOND',
+  ),
+  mutant('a claim a second early', SOON, 'lib/relay/pipeline.ts', '      now,\n', 'now: now + SECOND,\n'),
+  mutant('a lease of half its time', SOON, 'lib/relay/pipeline.ts', 'leaseSeconds * SECOND', 'leaseSeconds * 500'),
+  mutant('a backoff that never doubles', SOON, 'lib/relay/failed-attempts.ts', 'backoffMs(attempts,', 'backoffMs(1,'),
+  mutant(
+    'an event parked an attempt late',
+    LATE,
+    'lib/relay/failed-attempts.ts',
+    'strikes >= budget.maxPublishAttempts',
+    'strikes > budget.maxPublishAttempts',
+  ),
+  mutant(
+    'a sweep that leaves what came due in the last minute',
+    LATE,
+    'lib/relay/sweeper.ts',
+    'const upTo = pipeline.table.link.system.now();',
+    'const upTo = pipeline.table.link.system.now() - 60_000;',
+  ),
+  mutant(
+    'a published event pruned a day early',
+    SOON,
+    'lib/relay/pipeline.ts',
+    'expiry(now, settings.eventRetentionSeconds)',
+    'expiry(now, settings.eventRetentionSeconds - 86_400)',
+  ),
+  mutant('afterSeconds halved', SOON, 'lib/consumer/backoff.ts', 'Math.max(asked, 1) * SECOND', 'asked * 500'),
+  mutant(
+    'a waiting event due five minutes late',
+    LATE,
+    'lib/consumer/waiting.ts',
+    '(staysQueued ? RESEND_MS : 0)',
+    'RESEND_MS',
+  ),
+  mutant(
+    'a start that does not wait its time',
+    SOON,
+    'lib/consumer/placement.ts',
+    'Math.ceil(waitSeconds - (now',
+    'Math.ceil(waitSeconds / 2 - (now',
+  ),
+  mutant("a saga's timeout a tenth early", SOON, 'lib/saga/handle.ts', 'now + seconds * SECOND', 'now + seconds * 900'),
+];
