@@ -15,7 +15,7 @@ import {
 } from './contracts.js';
 import type { Deployment } from './deployment.js';
 import { ReadFailed, readNumber, replaceNumber } from './handler.js';
-import { release } from './release.js';
+import { release, withoutMetadata } from './release.js';
 
 const CALLER_TRIES = 4;
 
@@ -79,12 +79,6 @@ export class Producers {
     });
   }
 
-  /** The release has no metadata, which `where` needs. */
-  get #mayBeOld(): boolean {
-    const { releaseShare, external } = this.deployment.world.scenario;
-    return releaseShare > 0 && !external;
-  }
-
   #data(): Omit<Data, 'text'> {
     const { random, scenario } = this.deployment.world;
     const sometimes = <T>(share: number, values: readonly T[]) =>
@@ -102,7 +96,7 @@ export class Producers {
     const { world } = this.deployment;
     const eventId = world.id('e');
     const text = world.random.chance(0.05) ? eventId.padEnd(WRITER.payloadThresholdBytes, '.') : eventId;
-    const metadata = this.#mayBeOld ? undefined : { tenant: tenantOf(eventId) };
+    const metadata = { tenant: tenantOf(eventId) };
     return definition.create({ text, ...this.#data(), ...data }, { eventId, metadata, ...options });
   }
 
@@ -118,7 +112,8 @@ export class Producers {
     const scope = world.id(style === 'unkeyed' ? 'call' : 'key');
     const cancelling = cancel ? [cancel] : [];
     if (style === 'content') {
-      const events = makeEvents();
+      // The release leaves metadata out, so under one key only content without any is the same to both.
+      const events = world.scenario.releaseShare > 0 ? makeEvents().map(withoutMetadata) : makeEvents();
       const id = world.id('intent');
       const intent = { id, scope, events, cancel, onCommit: (earlier?: Intent) => receipts.committed(scope, earlier) };
       const input = { idempotencyKey: scope, writes: [truth.declare(intent)], events, cancel: cancelling, result: id };
@@ -208,7 +203,7 @@ export class Producers {
     };
     // The writer asks for the trace after the function has ended, and before it sends the commit.
     const trace = () => void this.#forgotten.get(process)?.();
-    if (this.#mayBeOld && this.deployment.rollout.isOld('writer')) this.#old.add(process);
+    if (this.deployment.rollout.isOld('writer')) this.#old.add(process);
     const create = this.#old.has(process) ? release.createOutbox : createOutbox;
     const outbox = create({ ...WRITER, ...network.clientOptions(process), trace });
     const ending = await process.run(() => call(outbox, declare, process));

@@ -1,4 +1,4 @@
-import type { Subscription } from '../../../lib/index.js';
+import type { NewEvent, Subscription } from '../../../lib/index.js';
 import type { Json } from '../../../lib/local/wire.js';
 import type { World } from '../core/world.js';
 
@@ -13,6 +13,10 @@ export const RELEASED_EXPORTS = {
 
 /** The bundle fills it in, since the release's source is in git history and not in the tree. */
 export const release = {} as Record<(typeof RELEASED_EXPORTS)[keyof typeof RELEASED_EXPORTS][number], Json>;
+
+export function withoutMetadata(event: NewEvent): NewEvent {
+  return { ...event, options: { ...event.options, metadata: undefined } };
+}
 
 /** The subscription as the release defines it. */
 export function asReleased({ name, events, ordering }: Subscription): unknown {
