@@ -60,7 +60,7 @@ export class Session implements Controls {
     this.#publish('ready', consoleUrl);
     if (flags.json) return;
     terminal.print(`The console is at ${consoleUrl}`);
-    terminal.print(`Ready. In another terminal: outbox status --outputs ${flags.outputs}`);
+    terminal.print(`Ready. In another terminal: npx outbox status --outputs ${flags.outputs}`);
     terminal.print(PROMPT_HELP);
     terminal.print(`${flags.watch ? 'Saved files are reloaded. ' : ''}Ctrl-C stops it, and nothing is kept.`);
   }
