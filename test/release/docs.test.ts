@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFil
 import { basename, dirname, join, resolve } from 'node:path';
 import { expect, it } from 'vitest';
 import { scratchFolder } from '../support/fixture.js';
-import { examplesIn, samplesIn } from '../support/samples.js';
+import { applyChange, examplesIn, samplesIn, TUTORIAL } from '../support/samples.js';
 
 const pages = [
   'README.md',
@@ -26,11 +26,21 @@ it('compiles every code sample and every @example against the built package', ()
     skipLibCheck: true,
     noEmit: true,
   };
-  writeFileSync(join(project, 'tsconfig.json'), JSON.stringify({ compilerOptions, include: ['src/*.ts'] }));
-  for (const page of pages) {
+  writeFileSync(
+    join(project, 'tsconfig.json'),
+    JSON.stringify({ compilerOptions, include: ['src/*.ts', 'src/tutorial'] }),
+  );
+  for (const page of pages.filter((each) => each !== TUTORIAL)) {
     for (const [index, { name, code }] of samplesIn(page).entries()) {
       writeFileSync(join(project, name ?? `src/${basename(page, '.md')}-${index + 1}.ts`), code);
     }
+  }
+  // The tutorial builds an app of its own, a piece at a time.
+  const tutorial = {};
+  mkdirSync(join(project, 'src/tutorial'));
+  for (const { code } of samplesIn(TUTORIAL)) {
+    const name = applyChange(tutorial, code);
+    writeFileSync(join(project, 'src/tutorial', basename(name)), tutorial[name]);
   }
   for (const file of readdirSync('lib', { recursive: true }).filter((name) => /\.tsx?$/.test(name))) {
     for (const [index, code] of examplesIn(join('lib', file)).entries()) {

@@ -18,3 +18,18 @@ export function examplesIn(file) {
     )
     .map((example) => /^```ts\n([\s\S]*?)^```$/m.exec(example)?.[1]);
 }
+
+export const TUTORIAL = 'docs/tutorial.md';
+
+/**
+ * Changes `files` as a block of the tutorial says, and gives the name of the file. A block is a whole file, lines for
+ * its end, or a diff of one line.
+ */
+export function applyChange(files, block) {
+  const [, add, name, code] = /^\/\/ (Add to )?(src\/\S+)\n([\s\S]*)/.exec(block);
+  const [, before, after] = /^-(.*)\n\+(.*)\n$/.exec(code) ?? [];
+  if ((add || before) && !files[name]?.includes(before ?? '')) throw new Error(`This does not fit ${name}:\n${code}`);
+  if (before) files[name] = files[name].replace(before, () => after);
+  else files[name] = add ? `${files[name]}\n${block}` : block;
+  return name;
+}
