@@ -15,7 +15,7 @@ import {
 } from './contracts.js';
 import type { Deployment } from './deployment.js';
 import { ReadFailed, readNumber, replaceNumber } from './handler.js';
-import { release, withoutMetadata } from './release.js';
+import { createReleasedOutbox, withoutMetadata } from './release.js';
 
 const CALLER_TRIES = 4;
 
@@ -112,7 +112,7 @@ export class Producers {
     const scope = world.id(style === 'unkeyed' ? 'call' : 'key');
     const cancelling = cancel ? [cancel] : [];
     if (style === 'content') {
-      // The release leaves metadata out, so under one key only content without any is the same to both.
+      // The release has no metadata, so under one key only content without any is the same to both.
       const events = world.scenario.releaseShare > 0 ? makeEvents().map(withoutMetadata) : makeEvents();
       const id = world.id('intent');
       const intent = { id, scope, events, cancel, onCommit: (earlier?: Intent) => receipts.committed(scope, earlier) };
@@ -204,7 +204,7 @@ export class Producers {
     // The writer asks for the trace after the function has ended, and before it sends the commit.
     const trace = () => void this.#forgotten.get(process)?.();
     if (this.deployment.rollout.isOld('writer')) this.#old.add(process);
-    const create = this.#old.has(process) ? release.createOutbox : createOutbox;
+    const create = this.#old.has(process) ? createReleasedOutbox : createOutbox;
     const outbox = create({ ...WRITER, ...network.clientOptions(process), trace });
     const ending = await process.run(() => call(outbox, declare, process));
     if ('value' in ending) {

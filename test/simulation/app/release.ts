@@ -1,4 +1,4 @@
-import type { NewEvent, Subscription } from '../../../lib/index.js';
+import type { NewEvent, OutboxOptions, OutboxWriter, Subscription } from '../../../lib/index.js';
 import type { Json } from '../../../lib/local/wire.js';
 import type { World } from '../core/world.js';
 
@@ -15,7 +15,21 @@ export const RELEASED_EXPORTS = {
 export const release = {} as Record<(typeof RELEASED_EXPORTS)[keyof typeof RELEASED_EXPORTS][number], Json>;
 
 export function withoutMetadata(event: NewEvent): NewEvent {
-  return { ...event, options: { ...event.options, metadata: undefined } };
+  const { metadata, ...options } = event.options;
+  return { ...event, options };
+}
+
+/** The release's writer, given events as a program for the release would make them. */
+export function createReleasedOutbox(options: OutboxOptions): OutboxWriter {
+  const outbox = release.createOutbox(options);
+  const inner = (tx: Json) => ({
+    write: tx.write,
+    emit: (...events: NewEvent[]) => tx.emit(...events.map(withoutMetadata)),
+  });
+  return {
+    commit: (input: Json) => outbox.commit({ ...input, events: input.events.map(withoutMetadata) }),
+    transact: (input: Json, work: Json) => outbox.transact(input, (tx: Json) => work(inner(tx))),
+  } as OutboxWriter;
 }
 
 /** The subscription as the release defines it. */
