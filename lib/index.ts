@@ -3,7 +3,14 @@ export type { Logger } from './base/logger.js';
 export type { AwsClient, ClientConfig } from './base/requests.js';
 export type { Clock } from './base/time.js';
 export { type ConsumerHandler, createConsumer } from './consumer/consumer.js';
-export type { ConsumerTransaction, Effect, Handler, Handlers, Reconciliation } from './consumer/handlers.js';
+export type {
+  ConsumerTransaction,
+  Effect,
+  Handler,
+  Handlers,
+  HandlerTransaction,
+  Reconciliation,
+} from './consumer/handlers.js';
 export type { Middleware, MiddlewareTransaction } from './consumer/middleware.js';
 export type { ConsumerOptions } from './consumer/options.js';
 export type { BusEvent } from './events/arrivals.js';
@@ -30,4 +37,4 @@ export type { Cancellation, CancelOptions } from './writer/cancellations.js';
 export type { Receipt } from './writer/idempotency.js';
 export type { OutboxOptions } from './writer/options.js';
 export { type CommitInput, createOutbox, type OutboxWriter, type TransactOptions } from './writer/outbox.js';
-export type { Transaction } from './writer/staging.js';
+export type { Transaction, WriterTransaction } from './writer/staging.js';

@@ -12,7 +12,7 @@ import { isDeferral, withHints } from './backoff.js';
 import { checkEffect } from './effect-key.js';
 import { decodeResult } from './effect-result.js';
 import type { EffectOutcome } from './effect-turn.js';
-import type { ConsumerTransaction, Effect, Route } from './handlers.js';
+import type { Effect, HandlerTransaction, Route } from './handlers.js';
 import type { LateWork } from './late-work.js';
 import { SKIPPED } from './middleware.js';
 import { withoutPayload } from './redaction.js';
@@ -79,7 +79,7 @@ export async function callHandler(
     throw outcome.definiteFailure;
   }
 
-  const tx: ConsumerTransaction = {
+  const tx: HandlerTransaction = {
     ...staging.tx,
     attempt: around.attempt,
     backfill: around.backfill !== undefined,

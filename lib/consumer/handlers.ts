@@ -4,7 +4,7 @@ import { OutboxError } from '../base/errors.js';
 import { type EventDefinition, type EventOf, lineage } from '../events/definition.js';
 import type { ArtifactRef, Envelope } from '../events/envelope.js';
 import { isSubscription, type Subscription } from '../events/subscription.js';
-import type { Transaction } from '../writer/staging.js';
+import type { Transaction, WriterTransaction } from '../writer/staging.js';
 import type { AsJson, ChangedByJson } from './effect-result.js';
 
 /** What a provider says became of an attempt. */
@@ -37,13 +37,11 @@ export interface Effect<Result> {
   isDefiniteFailure?(error: unknown): boolean;
 }
 
-/** A handler's `tx`. What it stages commits with the event's marker, once the handler has returned. */
+/**
+ * Most of a handler's `tx`. It gains no required member, so a test may fake it. A function that increments takes a
+ * `HandlerTransaction`.
+ */
 export interface ConsumerTransaction extends Transaction {
-  /**
-   * Does something outside DynamoDB once, and returns its result to every delivery. Await it. The result comes back
-   * through JSON, so a `Date` in it is a string, and a `Map` or a `Set` is empty.
-   */
-  effect<Result>(name: NoInfer<string & ChangedByJson<Result>>, effect: Effect<Result>): Promise<AsJson<Result>>;
   /** Does something outside DynamoDB once, and returns its result, through JSON, to every delivery. Await it. */
   effect<Result>(name: string, effect: Effect<Result>): Promise<Result>;
   /** Reads an object from S3, and fails permanently unless it has the reference's hash. */
@@ -61,13 +59,24 @@ export interface ConsumerTransaction extends Transaction {
   readonly lambdaContext: Context;
 }
 
+/** A handler's `tx`. What it stages commits with the event's marker, once the handler has returned. */
+export interface HandlerTransaction extends ConsumerTransaction, WriterTransaction {
+  /**
+   * Does something outside DynamoDB once, and returns its result to every delivery. Await it. The result comes back
+   * through JSON, so a `Date` in it is a string, and a `Map` or a `Set` is empty.
+   */
+  effect<Result>(name: NoInfer<string & ChangedByJson<Result>>, effect: Effect<Result>): Promise<AsJson<Result>>;
+  /** Does something outside DynamoDB once, and returns its result, through JSON, to every delivery. Await it. */
+  effect<Result>(name: string, effect: Effect<Result>): Promise<Result>;
+}
+
 /**
  * Handles one event. It may run more than once, and what it stages on `tx` commits once. A throw fails the event,
  * which is retried unless the error is a `PermanentError`.
  */
 export type Handler<Definition extends EventDefinition> = (
   event: EventOf<Definition>,
-  tx: ConsumerTransaction,
+  tx: HandlerTransaction,
 ) => unknown;
 
 export type KeyOf<One extends EventDefinition, All extends EventDefinition> = One extends EventDefinition

@@ -1,10 +1,10 @@
 import { OutboxError } from '../base/errors.js';
 import type { EventDefinition, EventOf } from '../events/definition.js';
-import type { ConsumerTransaction, Route, Router } from './handlers.js';
+import type { HandlerTransaction, Route, Router } from './handlers.js';
 import { never } from './tx-calls.js';
 
 /** A middleware's `tx`. What it stages commits with what the handler stages. */
-export interface MiddlewareTransaction extends ConsumerTransaction {
+export interface MiddlewareTransaction extends HandlerTransaction {
   /** The name of the subscription. */
   readonly subscription: string;
   /** Marks the event as dealt with, and runs no handler. Call it in place of `next`. */
@@ -19,7 +19,7 @@ export interface MiddlewareTransaction extends ConsumerTransaction {
 export type Middleware<Definition extends EventDefinition = EventDefinition> = (
   event: EventOf<Definition>,
   tx: MiddlewareTransaction,
-  next: (tx?: ConsumerTransaction) => Promise<void>,
+  next: (tx?: HandlerTransaction) => Promise<void>,
 ) => unknown;
 
 /** What a route's handler returns if it was skipped. Registered, since `runHandler` may be of the other module format. */

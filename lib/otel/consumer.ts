@@ -1,5 +1,5 @@
 import { context, createContextKey, isSpanContextValid, type Span, SpanKind, trace } from '@opentelemetry/api';
-import type { ConsumerTransaction, Effect } from '../consumer/handlers.js';
+import type { Effect, HandlerTransaction } from '../consumer/handlers.js';
 import type { Middleware } from '../consumer/middleware.js';
 import { OBSERVER, type Observer } from '../consumer/observer.js';
 import type { Envelope } from '../events/envelope.js';
@@ -59,7 +59,7 @@ const observer: Observer = (subscription, { envelope, attempt }, work) =>
 
 const traceHandler: Middleware = (event, tx, next) => {
   const { subscription: _subscription, skip: _skip, ...own } = tx;
-  const given: ConsumerTransaction = {
+  const given: HandlerTransaction = {
     ...own,
     effect: <Result>(name: string, effect: Effect<Result>) => tx.effect(name, traced(name, effect)),
     emit: (...events) => tx.emit(...events.map((each) => created(each, event))),

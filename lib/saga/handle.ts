@@ -2,7 +2,7 @@ import { checkKeys, isRecord } from '../base/checks.js';
 import { OutboxError } from '../base/errors.js';
 import { SECOND } from '../base/time.js';
 import { withHints } from '../consumer/backoff.js';
-import type { ConsumerTransaction } from '../consumer/handlers.js';
+import type { HandlerTransaction } from '../consumer/handlers.js';
 import type { LateWork } from '../consumer/late-work.js';
 import type { NewEvent } from '../events/definition.js';
 import { parseTime } from '../events/fields.js';
@@ -55,7 +55,7 @@ export function inWorkflow(event: NewEvent, workflowId: string): NewEvent {
 }
 
 /** Makes a handler's `saga`. `close` returns what it decided, and from then on any use of it goes to `late`. */
-export function createHandle(tx: ConsumerTransaction, parts: HandleParts): { saga: Saga<unknown>; close(): Decisions } {
+export function createHandle(tx: HandlerTransaction, parts: HandleParts): { saga: Saga<unknown>; close(): Decisions } {
   const { key, isOver, timeoutNames, now, late, emit } = parts;
   const decided: Decisions = { state: parts.state, completes: false, timeouts: new Map() };
   let open = true;
@@ -72,7 +72,7 @@ export function createHandle(tx: ConsumerTransaction, parts: HandleParts): { sag
     throw misuse(`saga.${method} takes one of the timeouts that defineSaga lists, which are: ${listed}.`);
   }
 
-  const { skip: _skip, ...staging } = tx as ConsumerTransaction & { skip?: unknown };
+  const { skip: _skip, ...staging } = tx as HandlerTransaction & { skip?: unknown };
   const saga: Saga<unknown> & { effect(): never } = {
     ...staging,
     key,

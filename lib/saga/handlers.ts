@@ -1,14 +1,14 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { checkKeys, isRecord } from '../base/checks.js';
 import { OutboxError } from '../base/errors.js';
-import { type ConsumerTransaction, handlerKey, type KeyOf, type WithKey } from '../consumer/handlers.js';
+import { type HandlerTransaction, handlerKey, type KeyOf, type WithKey } from '../consumer/handlers.js';
 import type { EventDefinition, EventOf } from '../events/definition.js';
 import { isSaga } from '../events/subscription.js';
 import type { SagaDefinition } from './definition.js';
 import type { Maker } from './state.js';
 
 /** A saga that is over, as `afterComplete` gets it. What it stages commits with its state and the event's marker. */
-export interface CompletedSaga<State> extends Omit<ConsumerTransaction, 'effect'> {
+export interface CompletedSaga<State> extends Omit<HandlerTransaction, 'effect'> {
   /** Which saga this is. */
   readonly key: string;
   /** Change it in place, or assign another. It is validated and stored once the handler has returned. */

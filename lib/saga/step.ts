@@ -2,7 +2,7 @@ import { errorName, isOutboxError, OutboxError, RetryLaterError } from '../base/
 import { sha256 } from '../base/hash.js';
 import { isoTime, type System } from '../base/time.js';
 import { eventOf } from '../consumer/handler-call.js';
-import { type ConsumerTransaction, handlerKey, type Route } from '../consumer/handlers.js';
+import { type HandlerTransaction, handlerKey, type Route } from '../consumer/handlers.js';
 import type { LateWork } from '../consumer/late-work.js';
 import { type Middleware, withMiddleware } from '../consumer/middleware.js';
 import { withoutPayload } from '../consumer/redaction.js';
@@ -135,7 +135,7 @@ export class Step {
     );
   }
 
-  async #run(event: Event, tx: ConsumerTransaction, late: LateWork): Promise<void> {
+  async #run(event: Event, tx: HandlerTransaction, late: LateWork): Promise<void> {
     const { code, arrival, stored, world } = this;
     const { definition, handlers, codec } = code;
     const { key, envelope } = arrival;

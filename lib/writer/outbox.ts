@@ -19,7 +19,7 @@ import { encodeResult, type Receipt, receiptKeyOf, replayReceipt } from './idemp
 import { LateUse, reportLostWork } from './late-use.js';
 import { checkOutboxOptions, lambdaTrace, type OutboxOptions, traceEach, writerSettings } from './options.js';
 import { planChanges } from './plan.js';
-import { type Changes, createStaging, type Transaction } from './staging.js';
+import { type Changes, createStaging, type WriterTransaction } from './staging.js';
 
 interface CallOptions {
   /** Makes the call safe to repeat. An array scopes it: `[tenantId, key]`. Without it, each call commits anew. */
@@ -105,7 +105,7 @@ export interface OutboxWriter {
    */
   transact<Result>(
     options: TransactOptions,
-    decide: (tx: Transaction) => Result | Promise<Result>,
+    decide: (tx: WriterTransaction) => Result | Promise<Result>,
   ): Promise<Receipt<Result>>;
 }
 
@@ -233,7 +233,7 @@ export function createOutbox(options: OutboxOptions = {}): OutboxWriter {
       return commit(begin(input), { writes, events, cancel }, input.result as Result, true);
     },
 
-    async transact<Result>(input: TransactOptions, decide: (tx: Transaction) => Result | Promise<Result>) {
+    async transact<Result>(input: TransactOptions, decide: (tx: WriterTransaction) => Result | Promise<Result>) {
       checkKeys(input, [...CALL_OPTIONS, 'maxAttempts'], 'transact', 'INVALID_ARGUMENT');
       const { maxAttempts = DEFAULT_MAX_ATTEMPTS } = input;
       checkCounts({ maxAttempts }, 'INVALID_ARGUMENT');

@@ -5,15 +5,13 @@ import type { Increment } from '../store/increments.js';
 import type { Write } from '../store/writes.js';
 import type { Cancellation, CancelOptions } from './cancellations.js';
 
-/** Collects what one transaction will hold. Nothing is sent until the function that was given it returns. */
+/**
+ * Collects what one transaction will hold. Nothing is sent until the function that was given it returns. It gains no
+ * required member, so a test may fake it. A function that increments takes a `WriterTransaction`.
+ */
 export interface Transaction {
   /** Stages writes to your own tables. Their values are copied now, and checked at the commit. */
   write(...writes: Write[]): void;
-  /**
-   * Stages an addition to counters on one of your items. In a consumer, the events of a batch that add to the same
-   * item commit together with one update, so a hot counter does not slow them down.
-   */
-  increment(increment: Increment): void;
   /** Stages events, which are published only if the transaction commits. */
   emit(...events: NewEvent[]): void;
   /**
@@ -21,6 +19,17 @@ export interface Transaction {
    * `ifTooLate` is `'ignore'`.
    */
   cancel(eventId: string, options?: CancelOptions): void;
+  /** Withdraws a scheduled event. This form fits `ids.forEach(tx.cancel)`. */
+  cancel(eventId: string): void;
+}
+
+/** The `tx` of `transact`. */
+export interface WriterTransaction extends Transaction {
+  /**
+   * Stages an addition to counters on one of your items. In a consumer, the events of a batch that add to the same
+   * item commit together with one update, so a hot counter does not slow them down.
+   */
+  increment(increment: Increment): void;
 }
 
 export interface Changes {
@@ -31,7 +40,7 @@ export interface Changes {
 }
 
 export interface Staging {
-  readonly tx: Transaction;
+  readonly tx: WriterTransaction;
   /** Whether the staging is still open. If it is not, the late use is reported first. */
   checkOpen(method: string): boolean;
   close(): Changes;
@@ -65,7 +74,7 @@ export function createStaging(onLateUse: (error: OutboxError) => void = refuse):
       write: (...writes) => stage('write', changes.writes, snapshot(writes)),
       increment: (...increments) => stage('increment', changes.increments, snapshot(increments)),
       emit: (...events) => stage('emit', changes.events, events),
-      cancel: (eventId, options) =>
+      cancel: (eventId: string, options?: CancelOptions) =>
         // `ids.forEach(tx.cancel)` passes an index.
         stage('cancel', changes.cancel, [options && typeof options !== 'number' ? { ...options, eventId } : eventId]),
     },
