@@ -40,13 +40,9 @@ export async function eventOf(route: Route, envelope: Envelope, json: string): P
   const payload: unknown = JSON.parse(json);
   const data = await decodePayload(route.versions, payload);
   const schemaVersion = route.versions.at(-1)?.schemaVersion as number;
-  return {
-    ...header,
-    ...(header.aggregate && { aggregate: { ...header.aggregate } }),
-    ...(isRecord(header.metadata) && { metadata: { ...header.metadata } }),
-    schemaVersion,
-    data,
-  };
+  const aggregate = header.aggregate && { aggregate: { ...header.aggregate } };
+  const metadata = isRecord(header.metadata) && { metadata: { ...header.metadata } };
+  return Object.assign(header, aggregate, metadata, { schemaVersion, data });
 }
 
 /** Runs a handler once on the payload `json`, and returns what it staged. What it does after that goes to `late`. */
@@ -80,7 +76,6 @@ export async function callHandler(
   }
 
   const tx: HandlerTransaction = {
-    ...staging.tx,
     attempt: around.attempt,
     backfill: around.backfill !== undefined,
     signal: around.signal,
@@ -92,6 +87,8 @@ export async function callHandler(
       checkEffect(name, effect, names);
       return calls.watch(`The effect ${name}`, resultOf(name, effect) as Promise<Result>);
     },
+    // Last, since V8 is slow to add members to an object that began as a spread.
+    ...staging.tx,
   };
 
   let thrown: { error: unknown } | undefined;
@@ -109,7 +106,7 @@ export async function callHandler(
   if (missed) late.add(missed);
   late.check();
   checkMayEmit(around.backfill, changes);
-  return { ...changes, skipped };
+  return { skipped, ...changes };
 }
 
 /** From the event alone, never from the invocation: one batch holds events of many traces. */

@@ -43,7 +43,7 @@ function readRecords(
       const body = typeof record.body === 'string' ? record.body : JSON.stringify(record.body);
       const queued = parseArrival(body, events);
       const { envelope } = queued;
-      const delivery = { ...queued, attempt: attempt + (queued.earlierAttempts ?? 0), messageId, record };
+      const delivery = { attempt: attempt + (queued.earlierAttempts ?? 0), messageId, record, ...queued };
       if (!isWanted(consumer.subscription, envelope)) {
         unwanted.push(delivery);
         continue;

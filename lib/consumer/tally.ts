@@ -22,7 +22,7 @@ export class Tally {
     // The age of history says nothing of how far behind the consumer is.
     if (status === 'applied' && !delivery.backfill)
       this.#lags.push(Math.max(0, system.now() - availableSince(delivery.envelope)));
-    reporting.logger.debug('An event was handled', { ...logFields(subscription.name, delivery), outcome: status });
+    reporting.logger.debug('An event was handled', { outcome: status, ...logFields(subscription.name, delivery) });
   }
 
   /** Counts a message that is no event that this code can read. */

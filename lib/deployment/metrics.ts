@@ -16,7 +16,8 @@ export function createMetrics(settings: MonitoringSettings): EmitMetrics {
     metrics.clearDefaultDimensions();
     metrics.setDefaultDimensions(dimensions);
     for (const [name, values] of Object.entries(measurements)) {
-      for (const value of [values].flat()) metrics.addMetric(name, METRIC_UNITS[name as MetricName], value);
+      for (const value of typeof values === 'number' ? [values] : values)
+        metrics.addMetric(name, METRIC_UNITS[name as MetricName], value);
     }
     if (metrics.hasStoredMetrics()) metrics.publishStoredMetrics();
   };

@@ -34,7 +34,8 @@ export function keyOf(pk: string): Item {
 }
 
 export function toItem(kind: string, fields: { readonly pk: string } & Record<string, unknown>): Item {
-  return marshall({ ...fields, kind, format: FORMAT }, { removeUndefinedValues: true });
+  const item = marshall(fields, { removeUndefinedValues: true });
+  return Object.assign(item, { kind: { S: kind }, format: { N: `${FORMAT}` } });
 }
 
 export function isNewer(item: Item | undefined): boolean {

@@ -108,13 +108,17 @@ function assemble(target: CommitTarget, plan: Plan, { keys, cancel }: Correction
     ['event', events.map(({ header, json }, index) => putEvent(target.outbox(), keys[index] as string, header, json))],
     ['other', guards?.others ?? []],
   ];
-  const actions = groups.flatMap(([, group]) => group);
-  const bytes = actions.reduce((total, action) => total + actionBytes(action), 0);
+  const attempt: Attempt = { actions: [], places: [], events };
+  for (const [role, group] of groups) {
+    attempt.actions.push(...group);
+    attempt.places.push(...group.map((_, index) => ({ role, index })));
+  }
+  const bytes = attempt.actions.reduce((total, action) => total + actionBytes(action), 0);
   if (bytes > LIMITS.transactionBytes) {
     const fix = 'A commit is never split, so make it smaller, or give the Outbox a payloadBucket.';
     throw overLimit('The commit', bytes, LIMITS.transactionBytes, 'bytes', fix);
   }
-  return { actions, places: groups.flatMap(([role, group]) => group.map((_, index) => ({ role, index }))), events };
+  return attempt;
 }
 
 function conditionFailed(
