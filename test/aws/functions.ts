@@ -1,0 +1,64 @@
+// The stack's own functions. Each runs under a role that has only what the constructs grant, and its table.
+import { DynamoDB } from '@aws-sdk/client-dynamodb';
+import { once } from '../../lib/base/once.js';
+import { createConsumer, createOutbox, PermanentError } from '../../lib/index.js';
+import { createOperator } from '../../lib/operator/index.js';
+import { appendSeen, Changed, Noted } from '../support/contracts.js';
+import { key } from '../support/requests.js';
+import { subscriptions } from './contracts.js';
+
+const { STACK, SUBSCRIPTION, TABLE_NAME: TableName } = process.env;
+
+const outbox = once(() => createOutbox());
+
+export async function write({ data, versioned, delayMs, idempotencyKey }) {
+  const event = versioned
+    ? Changed.create(data, { aggregate: { type: 'thing', id: data.id, version: 'next' } })
+    : Noted.create(data, { availableAt: delayMs && new Date(Date.now() + delayMs) });
+  return outbox().commit({ events: [event], idempotencyKey, request: idempotencyKey && data });
+}
+
+const operator = once(() => createOperator({ stacks: [STACK] }));
+
+export const operate = async ({ method, args }) => operator()[method](...args);
+
+/** Its count shows an event that was applied twice. */
+function record(id: string, { occurredAt, data }) {
+  return {
+    Update: {
+      TableName,
+      Key: { pk: `${SUBSCRIPTION}#${id}` },
+      UpdateExpression: 'SET afterMs = :afterMs, characters = :characters ADD applied :one',
+      ExpressionAttributeValues: {
+        ':afterMs': Date.now() - Date.parse(occurredAt),
+        ':characters': data.body?.length ?? 0,
+        ':one': 1,
+      },
+    },
+  };
+}
+
+const isHealed = async () =>
+  (await new DynamoDB().getItem({ TableName, Key: key('healed'), ConsistentRead: true })).Item;
+
+const HANDLERS = {
+  plain: {
+    'thing.changed': (event, tx) => {
+      tx.write(record(event.eventId, event));
+      tx.increment({ TableName, Key: { pk: 'total' }, by: { applied: 1 } });
+    },
+    'thing.noted': async (event, tx) => {
+      if (event.data.fail === 'soft' && tx.attempt === 1) throw new Error('The first delivery fails.');
+      if (event.data.fail === 'hard' && !(await isHealed())) throw new PermanentError('The thing is broken.');
+      tx.write(record(event.eventId, event));
+    },
+    'Object Created': (event, tx) => tx.write(record(event.data.object.key, event)),
+  },
+  first: {
+    'thing.changed': (event, tx) => tx.write(record(event.eventId, event), appendSeen(TableName, 'order', event)),
+  },
+};
+
+const consumer = once(() => createConsumer(subscriptions[SUBSCRIPTION], HANDLERS[SUBSCRIPTION]));
+
+export const consume = async (event, context) => consumer()(event, context);
