@@ -189,6 +189,7 @@ export class Outbox extends Construct {
       receiptRetentionSeconds: this.values.receiptRetentionSeconds,
       payloadBucket: this.payloadBucket?.bucketName,
       archive: this.archive && { ...locationOf(this.archive), mappingId: this.archive.mapping.eventSourceMappingId },
+      timers: this.timers && { mappingId: this.timers.mapping.eventSourceMappingId },
     });
     joinAsOutbox(this.bus, {
       eventRetentionSeconds,
@@ -300,10 +301,11 @@ export class Outbox extends Construct {
   /** What the commands that only look need. It is recorded, so that a bus's many consumers do not each repeat it. */
   private grantLook(grantee: IGrantable): void {
     if (this.lookers.has(grantee)) return;
-    const { table, mapping, bus, rules, archive } = this;
+    const { table, mapping, bus, rules, archive, timers } = this;
     this.lookers.add(grantee);
     grantTable(table, grantee, ['GetItem', 'Scan'], INDEXES);
     grantWiring(grantee, { tableArn: table.tableArn, mapping, bus, rules });
+    if (timers) allow(grantee, ['lambda:GetEventSourceMapping'], timers.mapping.eventSourceMappingArn);
     if (!archive) return;
     grantList(archive.bucket, grantee);
     allow(grantee, ['lambda:GetEventSourceMapping'], archive.mapping.eventSourceMappingArn);

@@ -33,6 +33,7 @@ export interface OutboxDescriptor extends Wiring {
   readonly receiptRetentionSeconds?: number;
   readonly payloadBucket?: string;
   readonly archive?: ArchiveLocation & { readonly mappingId: string };
+  readonly timers?: { readonly mappingId: string };
 }
 
 export interface ConsumerDescriptor extends Wiring, Routing {

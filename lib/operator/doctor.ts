@@ -114,10 +114,12 @@ function probesOf(session: Session, place: Place, heartbeatSeconds?: number): Pr
   ];
   if (place.kind === 'consumer') return [...wiring, ['queues', () => checkQueues(place)]];
   const archive = archiveOf(session, place);
+  const { timers } = place;
   return [
     ['bus', () => checkBus(session, place)],
     ...wiring,
     ['sweeper', () => checkSweeper(session, place)],
+    ...(timers ? [['mapping', () => checkMapping(session, { ...place, ...timers })] as const] : []),
     ...(archive ? [['archive', () => checkArchive(session, archive)] as const] : []),
     ...(heartbeatSeconds ? [['heartbeat', () => checkHeartbeat(session, place, heartbeatSeconds)] as const] : []),
   ];

@@ -1,8 +1,10 @@
+import { LambdaClient, UpdateEventSourceMappingCommand } from '@aws-sdk/client-lambda';
 import { SendMessageCommand } from '@aws-sdk/client-sqs';
 import { App, Stack } from 'aws-cdk-lib';
 import { Template } from 'aws-cdk-lib/assertions';
 import { expect, it } from 'vitest';
 import { Outbox } from '../../lib/cdk/index.js';
+import { createOperator } from '../../lib/operator/index.js';
 import { Changed } from '../support/contracts.js';
 import { unique } from '../support/deliveries.js';
 import { MINUTE, SECOND, SWEEPER, useFixture } from '../support/fixture.js';
@@ -59,6 +61,22 @@ it('delays a message that comes early, and drops one that is no timer', async ()
   expect([copiesOf(id), await t.depth('Outbox', 'TimerQueue')]).toEqual([0, 2]);
   await t.aws.advanceTime(35 * SECOND);
   expect([copiesOf(id), await t.depth('Outbox', 'TimerQueue')]).toEqual([1, 0]);
+});
+
+it("has doctor check the timers' mapping", async () => {
+  const { outputs, clientConfig } = t.aws;
+  const operator = createOperator({ outputs, clientConfig });
+  const mappings = async () =>
+    (await operator.doctor({ heartbeat: false })).checks.filter(({ check }) => check === 'mapping');
+  const [, timers] = await mappings();
+  expect(timers.ok).toBe(true);
+  const UUID = timers.advice.mappingId;
+  const lambda = new LambdaClient(clientConfig);
+  const { FunctionArn } = await lambda.send(new UpdateEventSourceMappingCommand({ UUID, Enabled: false }));
+  expect(FunctionArn).toBe(t.aws.resource(TIMER).arn);
+  await t.aws.advanceTime(MINUTE);
+  expect((await mappings()).map(({ advice }) => advice.code)).toEqual(['mapping-ok', 'mapping-disabled']);
+  await lambda.send(new UpdateEventSourceMappingCommand({ UUID, Enabled: true }));
 });
 
 it('makes no queue unless it is asked to', () => {
