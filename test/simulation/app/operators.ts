@@ -1,37 +1,12 @@
-import { MINUTE } from '../../../lib/base/time.js';
-import type { ConsumerDescriptor, OutboxDescriptor } from '../../../lib/deployment/outputs.js';
-import { DEFAULTS } from '../../../lib/deployment/settings.js';
-import { routingOf } from '../../../lib/events/routing.js';
-import { isOutboxError } from '../../../lib/index.js';
 import type { Item } from '../../../lib/local/dynamodb/item.js';
-import { createOperator, type Operator } from '../../../lib/operator/index.js';
-import { Process } from '../core/process.js';
+import type { Operator } from '../../../lib/operator/index.js';
+import { runCommand } from './commands.js';
 import type { SimulatedConsumer } from './consumer.js';
 import type { Deployment } from './deployment.js';
 import { hasUnnamedLetter } from './external.js';
-import { BUS_ARN } from './relays.js';
 
 const reason = 'simulated';
-const wiring = (path: string) => ({ dynamodbOutbox: 1 as const, path, busArn: BUS_ARN, mappingId: path, rules: [] });
-
-export function outputsOf(consumers: readonly SimulatedConsumer[]) {
-  const { eventRetentionSeconds, markerRetentionSeconds } = DEFAULTS;
-  const descriptors: (OutboxDescriptor | ConsumerDescriptor)[] = [
-    { ...wiring('Outbox'), kind: 'outbox', tableName: 'outbox', eventRetentionSeconds },
-    ...consumers.map(({ name, record, queue, deadLetters, undelivered }) => ({
-      ...wiring(name),
-      ...routingOf(record.subscription),
-      kind: 'consumer' as const,
-      subscription: name,
-      inboxTableName: 'inbox',
-      markerRetentionSeconds,
-      queueUrl: queue.url,
-      deadLetterQueueUrl: deadLetters.url,
-      deliveryDeadLetterQueueUrl: undelivered.url,
-    })),
-  ];
-  return { Stack: Object.fromEntries(descriptors.map((descriptor) => [descriptor.path, JSON.stringify(descriptor)])) };
-}
+const LISTS = ['pending', 'scheduled', 'parked', 'failed', 'failed', 'waiting', 'held', 'held', 'effects'];
 
 /** People who run the real operator commands: at random while faults are on, and with a purpose afterwards. */
 export class Operators {
@@ -52,9 +27,13 @@ export class Operators {
     const aggregate = { type: 'order', id: `order${random.between(1, world.scenario.orders)}` };
     const history = random.chance(0.15) ? {} : { aggregate };
     const some = <T>(values: T[]) => random.shuffle(values).slice(0, 2);
+    const stuck = [...some(this.deployment.parked()), ...some(this.#failed(consumer)), ...ids.slice(0, 1)];
+    const selection = stuck.length > 0 && random.chance(0.3) ? { ids: stuck } : { all: true };
     random.pick([
-      () => this.#run('retry', { all: true, force }),
-      () => this.#run('redrive', { all: true, subscription, force }),
+      () => this.#run('retry', { ...selection, force }),
+      () => this.#run('redrive', { ...selection, subscription, force }),
+      () => this.#run(random.pick(['pause', 'pause', 'resume']), { subscription }),
+      () => this.look(false),
       () => this.#run('replay', { subscription, force, ...(ids.length > 0 && random.chance(0.6) ? { ids } : history) }),
       () => this.#run('replay', { toAll: true, force, ...(ids.length > 0 && random.chance(0.6) ? { ids } : history) }),
       () => this.#run('verify', { subscription, repair: true, graceSeconds: random.pick([0, 60]), force, ...history }),
@@ -77,6 +56,41 @@ export class Operators {
         consumer.deadLetters.moveTo(consumer.queue);
       },
     ])();
+  }
+
+  /** One command that only reads. An `instant` one sees a single moment, and so must be exact even in a storm. */
+  look(instant: boolean): void {
+    const { deployment } = this;
+    const { world, truth, consumers } = deployment;
+    const { random } = world;
+    const consumer = random.pick(consumers);
+    const aggregate = { type: 'order', id: `order${random.between(1, world.scenario.orders)}` };
+    const history = random.chance(0.5) ? {} : { aggregate };
+    const failed = this.#failed(consumer);
+    const eventId = random.pick(failed.length > 0 && random.chance(0.5) ? failed : [...truth.events.keys()]);
+    const read = (name: keyof Operator, options = {}, subject?: string) =>
+      runCommand(deployment, name, options, { subject, instant });
+    const verify = () => read('verify', { subscription: consumer.name, graceSeconds: random.pick([0, 60]), ...history });
+    const list = () => read('list', {}, random.pick(LISTS));
+    random.pick([
+      verify,
+      list,
+      list,
+      () => read('status'),
+      () => read('failureGroups'),
+      () => read('timeline', { aggregate }),
+      () => eventId && read('show', {}, eventId),
+    ])();
+  }
+
+  /** Asks what an operator asks first. Call it with the system at rest, where the answers must be exact. */
+  survey(): void {
+    const { deployment } = this;
+    const { name: subscription } = deployment.world.random.pick(deployment.consumers);
+    runCommand(deployment, 'status', {}, { instant: true });
+    runCommand(deployment, 'verify', { subscription, graceSeconds: 0 }, { instant: true });
+    runCommand(deployment, 'list', { subscription }, { subject: 'dead-letters' });
+    this.look(true);
   }
 
   /** Takes the next step that the runbook has for each thing that waits. Call it with the system at rest. */
@@ -153,36 +167,10 @@ export class Operators {
     if ((await this.#run('resolveEffect', options)) !== 'paused') this.#resolving.delete(key);
   }
 
-  async #run(command: keyof Operator, options: object): Promise<'finished' | 'failed' | 'paused'> {
+  /** Now and then a dry run comes first. */
+  async #run(command: keyof Operator, options: object) {
     const { deployment } = this;
-    const { world, network } = deployment;
-    const process = new Process(world, 'operator', 30 * MINUTE);
-    const { client: dynamodb, clientConfig, clock } = network.clientOptions(process);
-    const clients = { dynamodb, sqs: network.client(process, 'sqs'), eventBridge: network.client(process, 'bus') };
-    const operator = createOperator({
-      outputs: outputsOf(deployment.consumers),
-      clients,
-      clientConfig,
-      clock,
-      actor: 'someone',
-    });
-    const excuses = world.stormy ? ['EVENT_TOO_OLD', 'REQUEST_FAILED', 'TIMEOUT', 'NOT_FOUND'] : [];
-    const onChange = ({ outcome, id, detail }: Record<string, string>) => {
-      world.log?.(`${process.name} ${command}: ${id} ${outcome}: ${detail}`);
-      if (outcome === 'changed') world.reach(`changed by ${command}`);
-    };
-    world.log?.(`${process.name} runs ${command} ${JSON.stringify(options)}`);
-    const ending = await process.run(() => operator[command]({ ...options, onChange }));
-    if ('error' in ending) {
-      const { error } = ending;
-      world.log?.(`${process.name} fails: ${error}`);
-      // The operator wraps every error, a bug's too.
-      const bug = /^(Type|Range|Reference|Syntax)Error$|^Validation|^Unsupported/.test(error.cause?.name);
-      if (bug || !isOutboxError(error) || !excuses.includes(error.code)) {
-        world.violate('exception', process.name, `${command} threw ${error}`);
-      }
-    }
-    if ('value' in ending) return 'finished';
-    return 'died' in ending && !process.dead ? 'paused' : 'failed';
+    if (deployment.world.random.chance(0.05)) await runCommand(deployment, command, { ...options, dryRun: true });
+    return runCommand(deployment, command, options);
   }
 }
