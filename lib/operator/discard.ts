@@ -34,7 +34,7 @@ class Discard {
     const { run, consumer } = this;
     const { envelope, messageId } = letter;
     if (envelope) {
-      if (await this.event(envelope, envelope)) await run.write(consumer, letter.remove, 0);
+      if (await this.event(envelope, envelope, true)) await run.write(consumer, letter.remove, 0);
     } else if (named) {
       await run.write(consumer, letter.remove);
       run.note('changed', consumer, messageId, { code: 'letter-deleted' });
@@ -44,14 +44,14 @@ class Discard {
   }
 
   /** Whether the event now has a marker, so that its dead letters can go. */
-  event(identity: Identity, envelope?: Envelope): Promise<boolean> {
+  event(identity: Identity, envelope?: Envelope, hasLetter = false): Promise<boolean> {
     const key = markerKey(this.consumer.subscription, identity);
-    const ended = this.#ended.get(key) ?? this.#end(identity, envelope);
+    const ended = this.#ended.get(key) ?? this.#end(identity, envelope, hasLetter);
     if (this.#ended.size < MAX_REMEMBERED) this.#ended.set(key, ended);
     return ended;
   }
 
-  async #end(identity: Identity, envelope?: Envelope): Promise<boolean> {
+  async #end(identity: Identity, envelope: Envelope | undefined, hasLetter: boolean): Promise<boolean> {
     const { run, consumer } = this;
     const refuse = (advice: ChangeAdvice): false => {
       run.note('refused', consumer, identity.eventId, advice);
@@ -70,6 +70,9 @@ class Discard {
         return true;
       }
       advice = { code: 'discarded', unknownEffectKey: effect?.key };
+    } else if (!hasLetter) {
+      run.note('unchanged', consumer, identity.eventId, { code: 'settled-meanwhile' });
+      return true;
     }
     // The consumer finds the marker, moves the cursor past the event, and applies what was held behind it.
     if (envelope && isSequential(consumer, envelope))

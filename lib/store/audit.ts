@@ -1,6 +1,6 @@
 import { joinKey } from './keys.js';
 import { ATTENTION_INDEX, OPEN_INDEX } from './schema.js';
-import { expiry, putItem, type Table, toItem } from './table.js';
+import { expiry, onlyIf, putItem, type Table, toItem } from './table.js';
 
 const RETENTION_SECONDS = 34_560_000;
 
@@ -36,5 +36,7 @@ export async function putAudit(table: Table, subscription: string | undefined, e
     [index.sortKey]: entry.at,
     expiresAt: expiry(entry.at, RETENTION_SECONDS),
   });
-  await putItem(table, { TableName: table.name, Item });
+  // A late copy of the first write must not replace the last, which has the count.
+  const condition = entry.changed === undefined && onlyIf('attribute_not_exists(pk)');
+  await putItem(table, { TableName: table.name, Item, ...condition });
 }

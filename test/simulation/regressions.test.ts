@@ -2,10 +2,10 @@ import { expect, test } from 'vitest';
 import { DAY, SECOND } from '../../lib/base/time.js';
 import { createConsumer } from '../../lib/index.js';
 import { createOperator } from '../../lib/operator/index.js';
+import { outputsOf } from './app/commands.js';
 import { SimulatedConsumer } from './app/consumer.js';
 import { OrderChanged, SOURCE } from './app/contracts.js';
 import { Deployment } from './app/deployment.js';
-import { outputsOf } from './app/operators.js';
 import { toSdkError } from './aws/network.js';
 import { START, World } from './core/world.js';
 
@@ -21,8 +21,10 @@ function setUp(handle = async (_tx) => {}) {
   const applied: number[] = [];
   /** The index does not list these keys yet. */
   const unlisted = new Set<string>();
+  const requests = { before: async (_command) => {} };
   const clientOf = (service) => ({
     async send(command) {
+      await requests.before(command);
       try {
         const output = await service.call(command.constructor.name.replace(/Command$/, ''), command.input);
         return { ...output, Items: output.Items?.filter((item) => !unlisted.has(item.pk.S)) };
@@ -59,7 +61,7 @@ function setUp(handle = async (_tx) => {}) {
   const operator = createOperator({ outputs: outputsOf([timeline]), clients, clock });
   const order = { subscription: 'timeline', aggregate: { type: 'order', id: 'a' }, reason: 'test' };
   return {
-    ...{ applied, deliver, operator, timeline },
+    ...{ applied, deliver, operator, timeline, clients, requests },
     skip: (toVersion?: number) => operator.skip({ ...order, toVersion }),
     unlist: (version: number) => unlisted.add(`held#timeline#${SOURCE}#order#a#${version - 1}`),
     listAll: () => unlisted.clear(),
@@ -106,4 +108,31 @@ test('a held event that a skip passed can still be ended once it is older than t
   await deliver();
   expect(applied).toEqual([1, 6, 3]);
   expect(timeline.items('held')).toEqual([]);
+});
+
+test("a late copy of an audit entry's first write does not take its count away", async () => {
+  const { deliver, skip, operator, clients, requests } = setUp();
+  await deliver(1, 3);
+  const writes = [];
+  requests.before = async (command) => void (command.input.Item?.kind.S === 'audit' && writes.push(command));
+  await skip();
+  await clients.dynamodb.send(writes[0]).catch(() => {});
+  expect((await operator.listPage('audit')).entries).toMatchObject([{ action: 'skip', changed: 1 }]);
+});
+
+test('a discard reports no change where the consumer got in first, and there was no dead letter to remove', async () => {
+  let broken = true;
+  const { applied, deliver, operator, requests } = setUp(async () => {
+    if (broken) throw new Error('A bug in the handler');
+  });
+  await deliver(1);
+  broken = false;
+  // The first read finds the failure, and the second is the last look before the write.
+  let reads = 0;
+  requests.before = async ({ input }) => {
+    if (input.Key?.pk.S === `marker#timeline#${SOURCE}#v1` && ++reads === 2) await deliver(1);
+  };
+  const report = await operator.discard({ all: true, subscription: 'timeline', reason: 'test' });
+  expect(applied).toEqual([1]);
+  expect(report).toMatchObject({ changed: 0, changes: [{ id: 'v1', advice: { code: 'settled-meanwhile' } }] });
 });
