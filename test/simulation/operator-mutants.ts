@@ -1,7 +1,11 @@
 import type { Mutant } from './mutants.js';
 
 function mutant(name: string, file: string, find: string, replace: string): Mutant {
-  return { name: `operator: ${name}`, breaks: ['operator'], patches: [{ file: `lib/operator/${file}`, find, replace }] };
+  return {
+    name: `operator: ${name}`,
+    breaks: ['operator'],
+    patches: [{ file: `lib/operator/${file}`, find, replace }],
+  };
 }
 
 /** Each leaves the guarantees whole, and misleads or overrules the person who runs a command. */
@@ -15,25 +19,65 @@ export const OPERATOR_MUTANTS: readonly Mutant[] = [
   mutant('verify says ok despite its findings', 'verify.ts', 'ok: findings.length === 0 && ', 'ok: '),
   mutant('verify has no grace', 'verify.ts', "> graceFrom) return 'inFlight'", "> Infinity) return 'inFlight'"),
   mutant('verify repairs unasked', 'verify.ts', 'if (!options.repair) return;', ''),
-  mutant('a repair is always forced', 'verify.ts', 'deliver(run, consumer, envelope, force)', 'deliver(run, consumer, envelope, true)'),
+  mutant(
+    'a repair is always forced',
+    'verify.ts',
+    'deliver(run, consumer, envelope, force)',
+    'deliver(run, consumer, envelope, true)',
+  ),
   mutant(
     "status leaves out the rule's dead letters",
     'status.ts',
     'deliveryDeadLetters: delivery.visible + delivery.inFlight',
     'deliveryDeadLetters: delivery.inFlight',
   ),
-  mutant('status counts waiting events as failed', 'status.ts', 'failed: failed.count,', 'failed: failed.count + waiting.count,'),
+  mutant(
+    'status counts waiting events as failed',
+    'status.ts',
+    'failed: failed.count,',
+    'failed: failed.count + waiting.count,',
+  ),
   mutant('status sees no problem in one parked event', 'status.ts', '[parked > 0,', '[parked > 1,'),
   mutant('a skipped event is shown as settled', 'deliveries.ts', "expired ? 'settled' : 'skipped'", "'settled'"),
-  mutant('the list of held events names the wrong version', 'lists.ts', 'waitsFor: previousVersion,', 'waitsFor: previousVersion + 1,'),
+  mutant(
+    'the list of held events names the wrong version',
+    'lists.ts',
+    'waitsFor: previousVersion,',
+    'waitsFor: previousVersion + 1,',
+  ),
   mutant('a failure group counts one event', 'failure-groups.ts', 'tally.count++;', 'tally.count = 1;'),
-  mutant('a timeline has no deliveries', 'timeline.ts', '...describeEvent(event), deliveries }', '...describeEvent(event), deliveries: [] }'),
+  mutant(
+    'a timeline has no deliveries',
+    'timeline.ts',
+    '...describeEvent(event), deliveries }',
+    '...describeEvent(event), deliveries: [] }',
+  ),
   mutant('a dry run writes', 'change-run.ts', 'if (this.dryRun) return true;', ''),
-  mutant('a change does not wait for its audit entry', 'change-run.ts', 'await this.#logged.get(place);', 'this.#logged.get(place)?.catch(() => {});'),
-  mutant('the audit log counts what was left alone', 'change-run.ts', "if (outcome === 'changed') this.#changedIn", 'this.#changedIn'),
-  mutant('a redrive is always forced', 'redrive.ts', 'chosen, { origins, force });', 'chosen, { origins, force: true });'),
+  mutant(
+    'a change does not wait for its audit entry',
+    'change-run.ts',
+    'await this.#logged.get(place);',
+    'this.#logged.get(place)?.catch(() => {});',
+  ),
+  mutant(
+    'the audit log counts what was left alone',
+    'change-run.ts',
+    "if (outcome === 'changed') this.#changedIn",
+    'this.#changedIn',
+  ),
+  mutant(
+    'a redrive is always forced',
+    'redrive.ts',
+    'chosen, { origins, force });',
+    'chosen, { origins, force: true });',
+  ),
   mutant('a redrive by id takes every letter', 'selection.ts', 'return !this.ids || named.length > 0;', 'return true;'),
-  mutant('a letter goes before its event is sent', 'redrive.ts', 'let { body } = letter;', 'let { body } = letter;\nawait run.write(consumer, letter.remove, 0);'),
+  mutant(
+    'a letter goes before its event is sent',
+    'redrive.ts',
+    'let { body } = letter;',
+    'let { body } = letter;\nawait run.write(consumer, letter.remove, 0);',
+  ),
   mutant('a replay stops short', 'replay.ts', 'yield page.filter(', 'yield page.slice(0, 5).filter('),
   mutant(
     'a replay reports what the bus refused as published',

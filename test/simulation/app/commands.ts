@@ -70,7 +70,8 @@ function connectDirectly({ dynamo, queues, bus, mappings, deeds }: Deployment, p
   };
   const [dynamodb, sqs, eventBridge, lambda] = [tables, queues, bus, mappings].map((each) => {
     const service = deeds.tap(each);
-    const call = async ({ constructor: { name }, input }: Json) => service.call(name.replace(/Command$/, ''), input, process);
+    const call = async ({ constructor: { name }, input }: Json) =>
+      service.call(name.replace(/Command$/, ''), input, process);
     return { send: (command: Json) => call(command).catch((error) => Promise.reject(toSdkError(error))) };
   });
   return { clients: { dynamodb, sqs, eventBridge, lambda }, clock: process.system };

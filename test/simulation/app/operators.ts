@@ -70,7 +70,8 @@ export class Operators {
     const eventId = random.pick(failed.length > 0 && random.chance(0.5) ? failed : [...truth.events.keys()]);
     const read = (name: keyof Operator, options = {}, subject?: string) =>
       runCommand(deployment, name, options, { subject, instant });
-    const verify = () => read('verify', { subscription: consumer.name, graceSeconds: random.pick([0, 60]), ...history });
+    const verify = () =>
+      read('verify', { subscription: consumer.name, graceSeconds: random.pick([0, 60]), ...history });
     const list = () => read('list', {}, random.pick(LISTS));
     random.pick([
       verify,

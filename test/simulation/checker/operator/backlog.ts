@@ -38,7 +38,10 @@ export class Backlogs {
     const due = consumer.unsettledEffects().filter((item) => dueAt(item) <= process.system.now());
     const { sure, unsure } = this.#split(due, `effect#${consumer.name}#`);
     const fellDue = sure.filter((item) => dueAt(item) > clockAtStart);
-    return { sure: sure.filter((item) => !fellDue.includes(item)), unsure: [...unsure, ...fellDue.map(({ pk }) => pk.S)] };
+    return {
+      sure: sure.filter((item) => !fellDue.includes(item)),
+      unsure: [...unsure, ...fellDue.map(({ pk }) => pk.S)],
+    };
   }
 
   /** The letters that were in the queue throughout. */

@@ -66,7 +66,10 @@ export class Command {
     this.changesBefore = touches.count;
     this.calm = !world.stormy;
     this.lettersBefore = new Set(
-      consumers.flatMap(({ deadLetters, undelivered }) => [...deadLetters.messages.keys(), ...undelivered.messages.keys()]),
+      consumers.flatMap(({ deadLetters, undelivered }) => [
+        ...deadLetters.messages.keys(),
+        ...undelivered.messages.keys(),
+      ]),
     );
   }
 

@@ -107,7 +107,8 @@ export class Deeds {
       this.#record(command, { verb, where, id, key, version }, asked);
 
     if (kind === 'event') {
-      const chosen = oldItem?.status.S === 'parked' && command.selects(place) && (options.only ?? 'parked') === 'parked';
+      const chosen =
+        oldItem?.status.S === 'parked' && command.selects(place) && (options.only ?? 'parked') === 'parked';
       if (status === 'pending') did('reopened', place, chosen && name === 'retry');
       else did('discarded', place, chosen && name === 'discard' && status === 'discarded');
     } else if (kind === 'marker') {
@@ -171,10 +172,11 @@ export class Deeds {
 
   /** Whether the command is about the event. A dead letter can also be named by its message id. */
   #concerns(command: Command, eventId: string, body?: string): boolean {
-    const { truth, provider } = this.deployment;
+    const { truth, dynamo } = this.deployment;
     if (command.name === 'resolveEffect') {
-      const operation = truth.events.get(eventId)?.envelope.operationId ?? eventId;
-      return provider.byKey.get(command.options.key)?.name === `${command.options.subscription}/${operation}`;
+      const operationOf = (id: string) => truth.events.get(id)?.envelope.operationId ?? id;
+      const effect = dynamo.tables.inbox.get(`effect#${command.options.subscription}#${command.options.key}`);
+      return operationOf(eventId) === operationOf(effect?.eventId.S);
     }
     const letters = command.consumers.flatMap((each) => [...each.deadLetters.messages, ...each.undelivered.messages]);
     return command.selects(eventId) || letters.some(([id, letter]) => letter.body === body && command.selects(id));

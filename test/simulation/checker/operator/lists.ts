@@ -40,7 +40,10 @@ export function checkList(deployment: Deployment, command: Command, entries: rea
     check(all, ({ subscription, source, eventId }) => `marker#${subscription}#${source}#${eventId}`);
   } else if (kind === 'held') {
     const all = atEach((consumer) => backlogs.held(consumer));
-    check(all, ({ subscription, aggregate, waitsFor }) => `held#${subscription}#${SOURCE}#order#${aggregate.id}#${waitsFor}`);
+    check(
+      all,
+      ({ subscription, aggregate, waitsFor }) => `held#${subscription}#${SOURCE}#order#${aggregate.id}#${waitsFor}`,
+    );
     for (const { eventId, waitsFor } of entries) {
       const previous = deployment.truth.events.get(eventId)?.envelope.aggregate?.previousVersion;
       if (previous !== waitsFor) command.wrong(eventId, `says that ${eventId} waits for ${waitsFor}, not ${previous}`);
@@ -52,10 +55,17 @@ export function checkList(deployment: Deployment, command: Command, entries: rea
     const queues = command.consumers.flatMap(({ deadLetters, undelivered }) => [deadLetters, undelivered]);
     const listed = entries.map(({ messageId }) => messageId);
     // Under faults, letters come and go, and another command may be hiding one.
-    if (command.calm) compare(command, listed, queues.flatMap((queue) => backlogs.letters(queue)), []);
+    if (command.calm)
+      compare(
+        command,
+        listed,
+        queues.flatMap((queue) => backlogs.letters(queue)),
+        [],
+      );
     for (const { messageId, eventId } of entries) {
       const actual = queues.map(({ messages }) => messages.get(messageId)).find(Boolean)?.eventId;
-      if (eventId && actual && eventId !== actual) command.wrong(actual, `takes the letter of ${actual} for ${eventId}`);
+      if (eventId && actual && eventId !== actual)
+        command.wrong(actual, `takes the letter of ${actual} for ${eventId}`);
     }
   } else check([backlogs.events(kind)], ({ eventId }) => `event#${eventId}`);
 }
@@ -75,7 +85,8 @@ export function checkFailureGroups(deployment: Deployment, command: Command, rep
     }
     deployment.world.reach('failures must count an event', sure.length);
     for (const [cause, count] of surplus) {
-      if (count < 0 || count > unsure.length) command.wrong(undefined, `is off by ${count} for ${cause} at ${consumer.name}`);
+      if (count < 0 || count > unsure.length)
+        command.wrong(undefined, `is off by ${count} for ${cause} at ${consumer.name}`);
     }
   }
 }
@@ -105,7 +116,12 @@ export function checkTimeline(deployment: Deployment, command: Command, entries:
   const { truth, touches } = deployment;
   const sure = new Deliveries(deployment, command).stored().filter(({ steady }) => steady);
   const keys = entries.map(({ eventId }) => `event#${eventId}`);
-  compare(command, keys, sure.map(({ item }) => item.pk.S), touches.allBlurred(command, 'event#'));
+  compare(
+    command,
+    keys,
+    sure.map(({ item }) => item.pk.S),
+    touches.allBlurred(command, 'event#'),
+  );
   let last = -1;
   for (const { eventId, status, deliveries } of entries) {
     const fact = truth.events.get(eventId) as Fact;

@@ -22,7 +22,12 @@ const DEEDS: Record<string, string[]> = {
   resumed: ['switched'],
   'change-requested': ['switched'],
 };
-const MAPPING_STATES = { paused: 'Disabled', 'already-paused': 'Disabled', resumed: 'Enabled', 'not-paused': 'Enabled' };
+const MAPPING_STATES = {
+  paused: 'Disabled',
+  'already-paused': 'Disabled',
+  resumed: 'Enabled',
+  'not-paused': 'Enabled',
+};
 
 /** The report of a command that changes things must say all that it did, and nothing else. */
 export function checkReport(deployment: Deployment, command: Command, report: ChangeReport): void {

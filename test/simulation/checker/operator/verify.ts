@@ -21,7 +21,12 @@ export function checkVerify(deployment: Deployment, command: Command, report: Ve
   for (const consumer of command.consumers) checkSubscription(deployment, command, consumer, report);
 }
 
-function checkSubscription(deployment: Deployment, command: Command, consumer: SimulatedConsumer, report: VerifyReport) {
+function checkSubscription(
+  deployment: Deployment,
+  command: Command,
+  consumer: SimulatedConsumer,
+  report: VerifyReport,
+) {
   const { touches, dynamo } = deployment;
   const { name } = consumer;
   const { graceSeconds = 300 } = command.options;
@@ -60,7 +65,8 @@ function checkSubscription(deployment: Deployment, command: Command, consumer: S
     found.delete(fact.id);
   }
 
-  for (const id of found.keys()) if (!unsure.includes(id)) command.wrong(id, `raises a false alarm for ${id} at ${name}`);
+  for (const id of found.keys())
+    if (!unsure.includes(id)) command.wrong(id, `raises a false alarm for ${id} at ${name}`);
   const { counts } = report.subscriptions.find(({ subscription }) => subscription === name) ?? {};
   if (!counts) return command.wrong(undefined, `says nothing of ${name}`);
   let spare = unsure.length;
