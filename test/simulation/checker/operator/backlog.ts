@@ -50,7 +50,8 @@ export class Backlogs {
   }
 
   #split(items: readonly Item[], prefix: string): Backlog {
-    const unsure = this.deployment.touches.allBlurred(this.command, prefix);
-    return { sure: items.filter(({ pk }) => !unsure.includes(pk.S)), unsure };
+    const { touches } = this.deployment;
+    const unsure = touches.allBlurred(this.command, prefix);
+    return { sure: items.filter(({ pk }) => !touches.blurred(this.command, pk.S)), unsure };
   }
 }

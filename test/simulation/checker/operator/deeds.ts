@@ -178,8 +178,9 @@ export class Deeds {
       const effect = dynamo.tables.inbox.get(`effect#${command.options.subscription}#${command.options.key}`);
       return operationOf(eventId) === operationOf(effect?.eventId.S);
     }
+    if (command.selects(eventId)) return true;
     const letters = command.consumers.flatMap((each) => [...each.deadLetters.messages, ...each.undelivered.messages]);
-    return command.selects(eventId) || letters.some(([id, letter]) => letter.body === body && command.selects(id));
+    return letters.some(([id, letter]) => letter.body === body && command.selects(id));
   }
 
   /** A dead letter may be its event's last copy, so it goes only once that is back in the queue, or has a marker. */

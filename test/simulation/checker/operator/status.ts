@@ -62,7 +62,10 @@ export function checkStatus(deployment: Deployment, command: Command, status: St
 
   for (const consumer of command.consumers) {
     const said = status.subscriptions.find(({ subscription }) => subscription === consumer.name);
-    if (!said) return command.wrong(undefined, `says nothing of ${consumer.name}`);
+    if (!said) {
+      command.wrong(undefined, `says nothing of ${consumer.name}`);
+      continue;
+    }
     const figures = { ...said, messages: said.queued + said.inFlight };
     compare(consumer.name, figures, rangesAt(command, backlogs, consumer), {
       'dead-letters': said.deadLetters > 0,
