@@ -3,6 +3,7 @@ import { EXTERNAL_MUTANTS } from './external-mutants.js';
 import { FAULT_MUTANTS } from './fault-mutants.js';
 import { HISTORY_MUTANTS } from './history/mutants.js';
 import { LOAD_MUTANTS } from './load-mutants.js';
+import { OPERATOR_MUTANTS } from './operator-mutants.js';
 import { SAGA_MUTANTS } from './saga-mutants.js';
 import { WAITING_MUTANTS } from './waiting-mutants.js';
 
@@ -40,6 +41,20 @@ export const MUTANTS: readonly Mutant[] = [
     'lib/store/transaction.ts',
     'unanswered ||= mayHaveLanded(cause, attempts);',
     "unanswered ||= classify(cause) === 'unclear';",
+  ),
+  mutant(
+    'a late cancellation fails a commit that would ignore it',
+    [1],
+    'lib/writer/cancellations.ts',
+    "if (ifTooLate !== 'ignore') mustCancel",
+    'mustCancel',
+  ),
+  mutant(
+    'a cancellation that may be ignored is never tried',
+    [1],
+    'lib/writer/commit.ts',
+    'cancel: plan.cancel };',
+    'cancel: [...plan.mustCancel] };',
   ),
   mutant(
     'a claimed event can be cancelled',
@@ -195,5 +210,6 @@ export const MUTANTS: readonly Mutant[] = [
   ...SAGA_MUTANTS,
   ...EXTERNAL_MUTANTS,
   ...WAITING_MUTANTS,
+  ...OPERATOR_MUTANTS,
   ...FAULT_MUTANTS,
 ];

@@ -14,6 +14,8 @@ const MAX_STEPS = 400_000;
 /** Seeds that are multiples of this, and all long ones, go on to the archive, erasure and backfill. */
 const HISTORY_EVERY = 3;
 const MAX_REPAIR_ROUNDS = 60;
+/** Commands that only read, in each storm. */
+const LOOKS = 3;
 const SERVICES: ServiceName[] = ['dynamodb', 'bus', 'bus', 'sqs', 's3', 'provider'];
 
 export interface Run {
@@ -53,8 +55,10 @@ class Simulation {
       await this.#storm(events / 2);
     }
     await this.#heal();
+    await this.#survey(0.7);
     await this.#testContainment();
     await this.#repair();
+    await this.#survey(0.3);
     await sagas?.finish(() => this.#advance());
   }
 
@@ -84,6 +88,10 @@ class Simulation {
     const calm = end + random.scale(SECOND, 6 * MINUTE);
     for (let count = 0; count < scenario.operatorActions; count++) {
       scheduler.at(random.between(world.now, calm - 1), () => this.#operators.meddle());
+    }
+    // Also after the faults, while events still wait.
+    for (let count = 0; count < LOOKS; count++) {
+      scheduler.at(world.now + random.scale(SECOND, calm - world.now + 20 * MINUTE), () => this.#operators.look(true));
     }
     await this.#advance(calm);
     world.stormy = false;
@@ -116,6 +124,11 @@ class Simulation {
     await this.#advance();
     checkRest(deployment);
     checkMetrics(deployment);
+  }
+
+  async #survey(share: number): Promise<void> {
+    if (this.world.random.chance(share)) this.#operators.survey();
+    await this.#advance();
   }
 
   async #testContainment(): Promise<void> {

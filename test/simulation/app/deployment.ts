@@ -2,9 +2,12 @@ import { Bucket } from '../aws/bucket.js';
 import { Bus } from '../aws/bus.js';
 import { Dynamo } from '../aws/dynamodb.js';
 import { HalfCommits } from '../aws/half-commits.js';
+import { Mappings } from '../aws/mappings.js';
 import { Network } from '../aws/network.js';
 import { Queues } from '../aws/queues.js';
 import { Provider } from '../checker/effects.js';
+import { Deeds } from '../checker/operator/deeds.js';
+import { Touches } from '../checker/operator/touches.js';
 import { Publications } from '../checker/publications.js';
 import { Receipts } from '../checker/receipts.js';
 import { Timing } from '../checker/timing.js';
@@ -21,9 +24,12 @@ export class Deployment {
   readonly receipts: Receipts;
   readonly publications: Publications;
   readonly provider: Provider;
+  readonly deeds = new Deeds(this);
+  readonly touches: Touches;
   readonly dynamo: Dynamo;
   readonly bus: Bus;
   readonly queues: Queues;
+  readonly mappings: Mappings;
   readonly network: Network;
   readonly rollout: Rollout;
   readonly unreadable = new Unreadable(this);
@@ -35,18 +41,29 @@ export class Deployment {
     this.receipts = new Receipts(world, this.truth);
     this.publications = new Publications(world, this.truth);
     this.provider = new Provider(world);
+    this.touches = new Touches(world);
     this.dynamo = new Dynamo(world);
     this.bus = new Bus(world, this.publications);
     this.queues = new Queues(world);
-    const { dynamo, bus, queues, provider } = this;
+    this.mappings = new Mappings(world);
+    const { dynamo, bus, queues, mappings, provider, deeds } = this;
     const dynamodb = new HalfCommits(world, dynamo);
-    this.network = new Network(world, { dynamodb, bus, sqs: queues, s3: new Bucket(), provider });
+    this.network = new Network(world, {
+      dynamodb: deeds.tap(dynamodb),
+      bus: deeds.tap(bus),
+      sqs: deeds.tap(queues),
+      lambda: deeds.tap(mappings),
+      s3: new Bucket(),
+      provider,
+    });
     this.rollout = new Rollout(world);
     this.relays = new Relays(this);
     this.consumers = world.scenario.subscriptions.map((name) => new SimulatedConsumer(this, name));
     dynamo.watchers.push(
       this.truth,
       this.publications,
+      deeds,
+      this.touches,
       new Timing(this),
       this.relays,
       ...this.consumers.flatMap(({ record, receives, monitor }) => [record, receives, monitor]),

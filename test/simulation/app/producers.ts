@@ -1,5 +1,12 @@
 import { HOUR, MINUTE, SECOND } from '../../../lib/base/time.js';
-import { createOutbox, isOutboxError, type NewEvent, type OutboxWriter, type Receipt } from '../../../lib/index.js';
+import {
+  type Cancellation,
+  createOutbox,
+  isOutboxError,
+  type NewEvent,
+  type OutboxWriter,
+  type Receipt,
+} from '../../../lib/index.js';
 import type { Intent } from '../checker/truth.js';
 import { Process } from '../core/process.js';
 import {
@@ -21,7 +28,7 @@ const CALLER_TRIES = 4;
 
 /** One call of the writer. `declare` tells the checker of an intent, and returns the write that goes with it. */
 type Call = (outbox: OutboxWriter, declare: Declare, process: Process) => Promise<Receipt>;
-type Declare = (events: NewEvent[], cancel?: string) => { write: object; result: string };
+type Declare = (events: NewEvent[], cancel?: Cancellation) => { write: object; result: string };
 
 /** The application's side: commits of every shape, from callers that retry, race themselves and crash. */
 export class Producers {
@@ -29,6 +36,8 @@ export class Producers {
   readonly #forgotten = new WeakMap<Process, () => void>();
 
   readonly #old = new WeakSet<Process>();
+  /** The scopes that use `tx.cancel` or `ifTooLate`, which the release lacks. */
+  readonly #onlyNew = new Set<string>();
 
   constructor(private readonly deployment: Deployment) {}
 
@@ -106,11 +115,12 @@ export class Producers {
   }
 
   /** With no key, with a key over the content, or with a key over a request whose content is made anew each time. */
-  #commit(makeEvents: () => NewEvent[], cancel?: string): void {
+  #commit(makeEvents: () => NewEvent[], cancel?: Cancellation): void {
     const { world, truth, receipts } = this.deployment;
     const style = world.random.pick(['unkeyed', 'content', 'request']);
     const scope = world.id(style === 'unkeyed' ? 'call' : 'key');
-    const cancelling = cancel ? [cancel] : [];
+    if (cancel?.ifTooLate) this.#onlyNew.add(scope);
+    const cancelling = cancel ? [cancel.ifTooLate ? cancel : cancel.eventId] : [];
     if (style === 'content') {
       // The release has no metadata, so under one key only content without any is the same to both.
       const events = world.scenario.releaseShare > 0 ? makeEvents().map(withoutMetadata) : makeEvents();
@@ -174,8 +184,34 @@ export class Producers {
     const time = random.chance(0.6) ? claim + random.between(0, 6 * world.scenario.maxLatencyMs) : availableAt;
     scheduler.at(time, () => {
       const committed = ids.find((id) => truth.events.has(id));
-      if (committed) this.#commit(() => [], committed);
+      if (committed) this.#cancel(committed);
     });
+  }
+
+  /** Alone or beside a new event, which with `ifTooLate: 'ignore'` must be committed either way. */
+  #cancel(eventId: string): void {
+    const { world } = this.deployment;
+    const { random } = world;
+    const options = random.chance(0.5) ? { ifTooLate: 'ignore' as const } : undefined;
+    const cancel = { eventId, ...options };
+    const count = random.pick([0, 1]);
+    const makeEvents = () => Array.from({ length: count }, () => this.#event(Noted, {}));
+    if (random.chance(0.5)) {
+      this.#commit(makeEvents, cancel);
+      return;
+    }
+    const scope = world.id('key');
+    this.#onlyNew.add(scope);
+    this.#repeat(scope, (outbox, declare) =>
+      outbox.transact({ idempotencyKey: scope }, (tx) => {
+        const events = makeEvents();
+        const { write, result } = declare(events, cancel);
+        tx.write(write);
+        tx.emit(...events);
+        tx.cancel(eventId, options);
+        return result;
+      }),
+    );
   }
 
   /** Calls under one key until it has a receipt. Sometimes a concurrent call races it, and another comes long after. */
@@ -203,7 +239,7 @@ export class Producers {
     };
     // The writer asks for the trace after the function has ended, and before it sends the commit.
     const trace = () => void this.#forgotten.get(process)?.();
-    if (this.deployment.rollout.isOld('writer')) this.#old.add(process);
+    if (!this.#onlyNew.has(scope) && this.deployment.rollout.isOld('writer')) this.#old.add(process);
     const create = this.#old.has(process) ? createReleasedOutbox : createOutbox;
     const outbox = create({ ...WRITER, ...network.clientOptions(process), trace });
     const ending = await process.run(() => call(outbox, declare, process));

@@ -4,10 +4,10 @@ import { routingOf } from '../../../lib/events/routing.js';
 import { TIMEOUT_SOURCE, timeoutEventOf } from '../../../lib/events/saga-timeouts.js';
 import { createOutbox, createSaga, defineEvent, defineSaga, type NewEvent } from '../../../lib/index.js';
 import type { Json } from '../../../lib/local/wire.js';
-import { createOperator } from '../../../lib/operator/index.js';
 import type { Queue } from '../aws/queues.js';
 import { type HandlerRun, type Request, SAGA, SagaOrder } from '../checker/sagas.js';
 import { Process } from '../core/process.js';
+import { runCommand } from './commands.js';
 import { Noted, WRITER } from './contracts.js';
 import type { Deployment } from './deployment.js';
 import { mapQueue } from './mapping.js';
@@ -111,19 +111,12 @@ export class Sagas {
   }
 
   #endByHand(key: string): void {
-    const { world, network } = this.deployment;
-    const process = new Process(world, 'operator', 5 * MINUTE);
     const descriptor = {
       ...{ dynamodbOutbox: 1, kind: 'consumer', path: SAGA, subscription: SAGA, inboxTableName: 'inbox' },
       ...{ markerRetentionSeconds: DEFAULTS.markerRetentionSeconds, saga: { maxAgeSeconds: 1 } },
     };
-    const operator = createOperator({
-      outputs: { Stack: { saga: JSON.stringify(descriptor) } },
-      clients: { dynamodb: network.client(process, 'dynamodb'), sqs: network.client(process, 'sqs') },
-      clock: process.system,
-      actor: 'simulation',
-    });
-    process.run(() => operator.endSaga({ subscription: SAGA, key, reason: 'simulated' }));
+    const outputs = { Stack: { saga: JSON.stringify(descriptor) } };
+    runCommand(this.deployment, 'endSaga', { subscription: SAGA, key, reason: 'simulated' }, { outputs });
   }
 
   #handler(process: Process) {

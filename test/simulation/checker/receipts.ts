@@ -65,6 +65,10 @@ export class Receipts {
     if (code === 'OUTCOME_UNKNOWN') return;
     for (const intent of own) {
       if (intent.committedAt) world.violate('guarantee 1', scope, `${intent.id} committed, yet failed with ${code}`);
+      const { eventId = '', ifTooLate } = intent.cancel ?? {};
+      if (code === 'CANCEL_TOO_LATE' && (ifTooLate === 'ignore' || !this.truth.claimed.has(eventId))) {
+        world.violate('guarantee 1', scope, `${intent.id} failed with ${code}, and should have committed`);
+      }
       intent.refusedWith = code;
     }
   }

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import type { Envelope, NewEvent } from '../../../lib/index.js';
+import type { Cancellation, Envelope, NewEvent } from '../../../lib/index.js';
 import type { ItemChange } from '../../../lib/local/dynamodb/engine.js';
 import type { Data } from '../app/contracts.js';
 import { isJunk } from '../aws/queues.js';
@@ -11,7 +11,7 @@ export interface Intent {
   /** Of all the intents with one scope, one at most may commit: a key, a call, or an event in a subscription. */
   readonly scope: string;
   readonly events: readonly NewEvent[];
-  readonly cancel?: string;
+  readonly cancel?: Cancellation;
   /** What it adds to one of the sums. */
   readonly adds?: { readonly pk: string; readonly amount: number };
   /** Checks and records what is particular to it, at the moment that it commits. */
@@ -44,6 +44,8 @@ export class Truth {
   /** Each aggregate's versioned events in the order of their commits, by `type/id`. */
   readonly histories = new Map<string, Fact[]>();
   readonly committed = new Map<string, Intent>();
+  /** The events that a publisher may have taken up, and so can no longer be cancelled. */
+  readonly claimed = new Set<string>();
   readonly #intents = new Map<string, Intent>();
 
   constructor(private readonly world: World) {}
@@ -80,6 +82,7 @@ export class Truth {
       // A very late mark may bring back an event that TTL had pruned.
       if (!oldItem && newItem.status.S !== 'published') created.set(id, newItem.envelope.S);
       if (newItem.cancelledAt && !oldItem?.cancelledAt) cancelled.add(id);
+      if (!['scheduled', 'discarded'].includes(newItem.status.S)) this.claimed.add(id);
     }
 
     for (const { tableName, newItem } of changes) {
@@ -98,8 +101,12 @@ export class Truth {
         else world.violate('guarantee 1', intent.scope, `${intent.id} committed without its event ${event.eventId}`);
         created.delete(event.eventId);
       }
-      const target = this.events.get(intent.cancel ?? '');
+      const target = this.events.get(intent.cancel?.eventId ?? '');
       if (!target) continue;
+      if (intent.cancel?.ifTooLate === 'ignore' && this.claimed.has(target.id) && !cancelled.has(target.id)) {
+        world.reach('late cancellation ignored');
+        continue;
+      }
       if (!cancelled.delete(target.id) && !target.cancelled) {
         world.violate('guarantee 1', target.id, `${intent.id} committed without cancelling ${target.id}`);
       }

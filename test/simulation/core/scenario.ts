@@ -40,7 +40,7 @@ export type Fault = keyof typeof FAULT_CEILINGS;
 /** These come from the scenario's timetable, and not from a roll of the dice. */
 export type TimedFault = 'outage' | 'streamExpired' | 'deadLetterExpired';
 
-export type ServiceName = 'dynamodb' | 'bus' | 'sqs' | 's3' | 'provider';
+export type ServiceName = 'dynamodb' | 'bus' | 'sqs' | 's3' | 'lambda' | 'provider';
 export const SUBSCRIPTION_NAMES = ['billing', 'tally', 'timeline', 'latecomer', 'snapshot'] as const;
 export type SubscriptionName = (typeof SUBSCRIPTION_NAMES)[number];
 
