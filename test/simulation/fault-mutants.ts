@@ -65,7 +65,29 @@ export const FAULT_MUTANTS: readonly Mutant[] = [
     'budget.getRemainingTimeInMillis()',
     '30 * SECOND',
   ),
-  mutant('a claim a second early', SOON, 'lib/relay/pipeline.ts', '      now,\n', 'now: now + SECOND,\n'),
+  {
+    name: 'faults: timers that allow a second for skew',
+    breaks: SOON,
+    patches: [
+      { file: 'lib/relay/timers.ts', find: 'Math.ceil((dueAt', replace: 'Math.floor((dueAt' },
+      { file: 'lib/relay/timers.ts', find: 'dynamo.system.now();', replace: 'dynamo.system.now() + SECOND;' },
+      { file: 'lib/relay/pipeline.ts', find: '      now,\n', replace: 'now: now + SECOND,\n' },
+    ],
+  },
+  mutant(
+    'timers two seconds slow',
+    ['guarantee 7'],
+    'lib/relay/timers.ts',
+    'Math.max(0, Math.ceil(',
+    '2 + Math.max(0, Math.ceil(',
+  ),
+  mutant(
+    "an effect's lease with no room for skew",
+    SOON,
+    'lib/consumer/effect-turn.ts',
+    'endsAt + 2 * CLOCK_SKEW_MS',
+    'endsAt',
+  ),
   mutant('a lease of half its time', SOON, 'lib/relay/pipeline.ts', 'leaseSeconds * SECOND', 'leaseSeconds * 500'),
   mutant('a backoff that never doubles', SOON, 'lib/relay/failed-attempts.ts', 'backoffMs(attempts,', 'backoffMs(1,'),
   mutant(

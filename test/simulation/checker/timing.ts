@@ -40,6 +40,8 @@ export class Timing {
   /** When a sweep last used up its budget, and so left a backlog to the next. */
   #backlogAt = 0;
   readonly #startWaits = new Map<string, { readonly from: number; readonly calm: boolean; readonly at: number }>();
+  /** By effect: who last wrote it. */
+  readonly #holders = new Map<string, Process>();
   readonly #world: World;
 
   constructor(private readonly deployment: Deployment) {
@@ -56,6 +58,7 @@ export class Timing {
       if (change.newItem) this.#checkExpiry(change, caller);
       if (fact) this.#checkEvent(fact, change, caller);
       else if (kind === 'cursor') this.#checkStart(change, caller, changes.length === 1);
+      else if (kind === 'effect') this.#checkEffect(change, caller);
       else if (kind === 'failure' || kind === 'marker') this.#checkWait(change, caller);
       if (fact || kind === 'failure') this.#writtenAt.set(pk, this.#world.now);
     }
@@ -186,6 +189,18 @@ export class Timing {
     // A short wait that was asked for stays in the queue, and the item is then only there in case that fails.
     const spare = category.S === 'RETRY_LATER' && least < MINUTE ? RESEND_MS : 0;
     this.#checkRange(pk, 'is due', numberAt(newItem, 'since') - at, least, most + spare);
+  }
+
+  /** An effect's lease outlasts its worker's invocation by twice the skew that is allowed, and nobody cuts it short. */
+  #checkEffect({ keys, oldItem, newItem }: ItemChange, caller: Process): void {
+    const pk = keys.pk.S;
+    const holder = this.#holders.get(pk);
+    this.#holders.set(pk, caller);
+    if (newItem?.status.S !== 'running' || holder === caller) return;
+    const early = oldItem?.status.S === 'running' ? numberAt(oldItem, 'leaseUntil') - caller.system.now() : 0;
+    if (early > 0) this.#wrong('too soon', pk, `was taken from ${holder?.name}`, early);
+    const spare = numberAt(newItem, 'leaseUntil') - caller.startedAt - caller.timeoutMs;
+    this.#checkRange(pk, 'has a lease that ends', spare, 10 * SECOND, 10 * SECOND);
   }
 
   /** An aggregate under `start: 'any'` starts when its wait is over. */

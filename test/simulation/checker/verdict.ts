@@ -6,6 +6,8 @@ import { type Fact, versionOf } from './truth.js';
 
 /** With no faults, a good event is applied this soon, whatever is beside it. */
 const PROMPT_MS = 5 * SECOND;
+/** Under `preciseTimers`, a scheduled event is published this soon. */
+const TIMER_MS = 2 * SECOND;
 /** With no stream it first waits out its initial lease, and then for a sweep. */
 const SWEPT_MS = 2 * MINUTE + PROMPT_MS;
 
@@ -56,9 +58,11 @@ export function checkContainment({ world, truth, consumers }: Deployment, since:
   const limit = streamed ? PROMPT_MS : SWEPT_MS;
   for (const fact of truth.events.values()) {
     if (fact.committedAt < since || BUS_DEFECTS.some((defect) => defect === fact.data.defect)) continue;
-    const late = (what: string) =>
-      world.violate('guarantee 7', fact.id, `${fact.id} was not ${what} within ${limit} ms, with no fault on`);
-    if ((fact.acceptedAt ?? Infinity) > fact.availableAt + limit) late('published');
+    const late = (what: string, within = limit) =>
+      world.violate('guarantee 7', fact.id, `${fact.id} was not ${what} within ${within} ms, with no fault on`);
+    const timed = streamed && world.scenario.preciseTimers && fact.availableAt > fact.committedAt;
+    const publishing = timed ? TIMER_MS : limit;
+    if ((fact.acceptedAt ?? Infinity) > fact.availableAt + publishing) late('published', publishing);
     for (const { name, record } of consumers) {
       if (fact.data.defect || !record.wants(fact)) continue;
       const order = record.orderOf(fact);

@@ -20,7 +20,7 @@ export class Process {
   constructor(
     readonly world: World,
     role: string,
-    private readonly timeoutMs: number,
+    readonly timeoutMs: number,
   ) {
     const { scheduler, random, scenario } = world;
     const endsAt = world.now + timeoutMs;
