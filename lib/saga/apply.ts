@@ -5,7 +5,7 @@ import type { Invocation } from '../consumer/invocation.js';
 import type { Consumer } from '../consumer/process.js';
 import { Turn } from '../consumer/turns.js';
 import { CONSUMER_VARIABLE, type ConsumerSettings, readSettings } from '../deployment/settings.js';
-import { putSaga, readSaga, type SagaItem } from '../store/sagas.js';
+import { checkSagaUnchanged, putSaga, readSaga, type SagaItem } from '../store/sagas.js';
 import { AFTER_REFUSAL, contention, failedRead } from '../store/transaction.js';
 import { arrivalOf, dropOf, isEarly, type SagaCode, Step, type StepWorld } from './step.js';
 
@@ -42,6 +42,16 @@ export function applyToSagas(code: SagaCode): ApplyWithState {
       return known.get(key);
     }
 
+    async function takeStep(stored: SagaItem | undefined): Promise<Applied> {
+      const step = new Step(code, arrival, stored, worldOf(consumer));
+      const applied = await run({
+        routeFor: (late) => step.routeFor(late),
+        actions: () => (step.next ? [putSaga(inbox, key, step.next, consumer.settings.markerRetentionSeconds)] : []),
+      });
+      if (applied.status === 'applied') known.set(key, step.next);
+      return applied;
+    }
+
     return retry<Applied>({ deadline: inbox.deadline, system: consumer.system, maxAttempts: RACES }, async () => {
       let stored = await readInTurn();
       if (isEarly(arrival, stored)) {
@@ -50,16 +60,14 @@ export function applyToSagas(code: SagaCode): ApplyWithState {
         stored = await readInTurn();
       }
       const drop = dropOf(code, arrival, stored);
-      if (drop) {
+      if (drop === 'stale') {
         commits.turns.release(turn);
         return markOnly(consumer, inbox, delivery, drop, []);
       }
-      const step = new Step(code, arrival, stored, worldOf(consumer));
-      const applied = await run({
-        routeFor: (late) => step.routeFor(late),
-        actions: () => (step.next ? [putSaga(inbox, key, step.next, consumer.settings.markerRetentionSeconds)] : []),
-      });
-      if (applied.status === 'applied') known.set(key, step.next);
+      // A timeout can be published before the commit that set it has reached the saga, so only a condition is proof.
+      const applied = await (drop
+        ? markOnly(consumer, inbox, delivery, drop, [checkSagaUnchanged(inbox, key, stored)])
+        : takeStep(stored));
       if (applied.status !== 'overtaken') return applied;
       known.delete(key);
       return againOrThrow(contention('other events kept changing the saga first'), AFTER_REFUSAL);

@@ -80,7 +80,7 @@ export async function arrivalOf(code: SagaCode, route: Route, envelope: Envelope
 
 /**
  * How to mark an arrival that no handler will ever take: `passed` for a timeout that is no longer set, and `stale` for
- * an event that came too late. Neither can be undone by a later step, so the mark needs no condition on the saga.
+ * an event that came too late. No later step can undo either.
  */
 export function dropOf({ handlers }: SagaCode, arrival: Arrival, stored?: SagaItem): 'passed' | 'stale' | undefined {
   const { kind, name, envelope } = arrival;

@@ -3,7 +3,8 @@ import { attentionKey, type Inbox } from './attention.js';
 import type { AuditStamp } from './audit.js';
 import { joinKey } from './keys.js';
 import { putStamped } from './stamped.js';
-import { expiry, fromItem, getItem, onlyIf, toItem, updateItem, updateOf } from './table.js';
+import { expiry, fromItem, getItem, keyOf, onlyIf, toItem, updateItem, updateOf } from './table.js';
+import type { Action } from './transaction.js';
 
 /** A timeout that is set. */
 export interface SetTimeout {
@@ -52,6 +53,14 @@ export function putSaga(inbox: Inbox, key: string, saga: SagaItem, retentionSeco
   });
   const condition = revision === 1 ? 'attribute_not_exists(pk)' : '#format = :format AND revision = :before';
   return { Put: { TableName: inbox.name, Item, ...onlyIf(condition, { before: revision - 1 }) } };
+}
+
+/** Holds only while the saga is still as it was read, or still absent. */
+export function checkSagaUnchanged(inbox: Inbox, key: string, read: SagaItem | undefined): Action {
+  const condition = read
+    ? onlyIf('revision = :revision', { revision: read.revision })
+    : onlyIf('attribute_not_exists(pk)');
+  return { ConditionCheck: { TableName: inbox.name, Key: keyOf(sagaKey(inbox.subscription, key)), ...condition } };
 }
 
 /** Ends an open saga for an operator. False if it has changed since it was read. */

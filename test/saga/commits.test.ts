@@ -1,4 +1,4 @@
-import { PutItemCommand } from '@aws-sdk/client-dynamodb';
+import { DynamoDBClient, GetItemCommand, PutItemCommand } from '@aws-sdk/client-dynamodb';
 import { afterEach, expect, it, vi } from 'vitest';
 import { createSaga } from '../../lib/index.js';
 import samples from '../release/format-1-sagas.json' with { type: 'json' };
@@ -10,8 +10,8 @@ import { checkoutHandlers, defineCheckout } from './checkout.js';
 const t = useFixture({ local: { conflicts: true } });
 afterEach(() => vi.unstubAllEnvs());
 
-function checkout({ key = unique(), handlers = {}, definition = {} } = {}) {
-  const saga = localConsumer(t, defineCheckout(definition), checkoutHandlers(handlers), {}, createSaga);
+function checkout({ key = unique(), handlers = {}, definition = {}, options = {} } = {}) {
+  const saga = localConsumer(t, defineCheckout(definition), checkoutHandlers(handlers), options, createSaga);
   const item = () => t.get('inbox', `saga#checkout#${key.replace('#', '%23')}`);
   const emitted = async () =>
     (await t.items('outbox', 'event'))
@@ -79,6 +79,25 @@ it('a timeout that loses the race to a payment cancels nothing', async () => {
   expect([await firing, await types()]).toEqual([[], ['checkout.timeout', 'shipped']]);
   expect(await stored(timeout)).toMatchObject({ outcome: 'passed' });
 });
+
+it.each(['no saga', 'its last state'])(
+  'a timeout runs though its read finds %s, in half of the commit that set it',
+  async (found) => {
+    const key = unique();
+    const { deliver, event, timeouts, types } = checkout({ key });
+    const real = new DynamoDBClient(t.aws.clientConfig);
+    const Key = { pk: { S: `saga#checkout#${key}` } };
+    if (found === 'its last state') await deliver(event('imported'));
+    const unseen = [await real.send(new GetItemCommand({ TableName: t.tables.inbox, Key }))];
+    await deliver(event('placed'));
+
+    const send = (command, options) =>
+      (command.input.Key?.pk.S === Key.pk.S && unseen.pop()) || real.send(command, options);
+    const behind = checkout({ key, options: { client: { send: async (...args) => send(...args) } } });
+    expect([await behind.deliver(await timeouts()), unseen]).toEqual([[], []]);
+    expect(await types()).toContain('cancelled');
+  },
+);
 
 it('a payment that loses the race to a timeout is refunded, and ships nothing', async () => {
   const { reached, pass, open } = gate();
