@@ -1,7 +1,7 @@
 import { cutBatches } from '../base/batches.js';
 import { checkCounts } from '../base/checks.js';
 import { sha256 } from '../base/hash.js';
-import { CLOCK_SKEW_MS, isoTime, SECOND } from '../base/time.js';
+import { HOUR, isoTime, SECOND } from '../base/time.js';
 import { type BackfillMark, formatMessage } from '../events/message.js';
 import { type BackfillItem, type Birth, readBackfill } from '../store/backfills.js';
 import { readQueue } from '../transport/dead-letters.js';
@@ -177,8 +177,8 @@ export async function backfill(session: Session, options: BackfillOptions): Prom
   if (session.outboxes.length === 0) throw advisedError('NOT_FOUND', { code: 'no-outbox-in-view' });
   const birth = await birthOf(session, consumer, run.dryRun);
   const mark = markFor(session, consumer, birth, options);
-  // By a producer's clock, an event can become available a little after it was published.
-  const history = { ...filter, until: Math.max(filter.since, Math.min(filter.until, birth.at + CLOCK_SKEW_MS)) };
+  // By a producer's clock, an event can become available after it was published. `verify` takes that for history too.
+  const history = { ...filter, until: Math.max(filter.since, Math.min(filter.until, birth.at + HOUR)) };
 
   const plan = planOf(session, consumer, history, mark);
   const last = await readBackfill(consumer.inbox);

@@ -89,7 +89,7 @@ it('sends an event from just before the birth, though its mark is late or anothe
   await deploy({ consumers: ['plain'] });
   const after = aws.now() + 2000;
   await put('outbox', { ...markedLate, publishedAt: after });
-  await put('outbox', { ...fastClock, availableAt: after });
+  await put('outbox', { ...fastClock, availableAt: after + 4 * MINUTE });
   const line = { ...JSON.parse(archivedLater.envelope), publishedAt: new Date(after) };
   await putObject(`dt=${line.occurredAt.slice(0, 10)}/second.jsonl.gz`, gzipSync(JSON.stringify(line)));
 
