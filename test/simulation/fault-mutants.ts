@@ -45,6 +45,13 @@ export const FAULT_MUTANTS: readonly Mutant[] = [
     'return false;',
   ),
   mutant(
+    'a timeout dropped on a read alone',
+    ['guarantee 9'],
+    'lib/saga/apply.ts',
+    '[checkSagaUnchanged(inbox, key, stored)]',
+    '[]',
+  ),
+  mutant(
     'an event whose turn did not come never waits',
     ['guarantee 7'],
     'lib/consumer/records.ts',

@@ -47,7 +47,7 @@ export class Relays {
 
   set sweeping(enabled: boolean) {
     this.#sweeping = enabled;
-    this.sweepingSince = this.deployment.world.now;
+    this.sweepingSince = enabled ? this.deployment.world.now : Infinity;
     this.#planTick();
   }
 

@@ -6,7 +6,7 @@ import { isWaitingItem } from '../app/monitor.js';
 import type { Process } from '../core/process.js';
 import { MAX_RETRY_SECONDS } from '../core/scenario.js';
 import type { World } from '../core/world.js';
-import type { Fact } from './truth.js';
+import { type Fact, versionOf } from './truth.js';
 
 // The figures are the docs', and are not imported, so that a change to the code's own is caught.
 const LEASE_MS = MINUTE;
@@ -210,6 +210,13 @@ export class Timing {
     if (!oldItem) this.#startWaits.set(pk, { from: caller.startedAt, calm: !world.stormy, at: world.now });
     const wait = this.#startWaits.get(pk);
     if (!wait || !oldItem?.waitingSince || !newItem?.version || newItem.audit || !alone) return;
+    // The cursor also passes a first version that has a marker, as after a discard.
+    const [, name, source, type, order] = pk.split('#');
+    const { truth, dynamo } = this.deployment;
+    const passed = truth.histories
+      .get(`${type}/${order}`)
+      ?.find((fact) => versionOf(fact) === numberAt(newItem, 'version'));
+    if (dynamo.tables.inbox.get(`marker#${name}#${source}#${passed?.id}`)?.kind.S === 'marker') return;
     const waitMs = world.scenario.startWaitSeconds * SECOND;
     const early = wait.from + waitMs - caller.system.now();
     if (early > 0) this.#wrong('too soon', pk, 'started', early);
