@@ -59,6 +59,7 @@ export class Courier {
     const name = from.arn.split(':')[2] as string;
     return {
       name,
+      scheduled: from.properties.ScheduleExpression !== undefined,
       park: () => this.context.activity.park(),
       authorize: (permission, service) => {
         const { iam } = this.context.deployment;

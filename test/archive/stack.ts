@@ -4,24 +4,19 @@ import { paginateListObjectsV2, S3 } from '@aws-sdk/client-s3';
 import { App, Duration, Stack } from 'aws-cdk-lib';
 import { AttributeType, Table } from 'aws-cdk-lib/aws-dynamodb';
 import { Code, Function as LambdaFunction, Runtime } from 'aws-cdk-lib/aws-lambda';
-import { buildSync } from 'esbuild';
 import { onTestFinished } from 'vitest';
 import { once } from '../../lib/base/once.js';
 import { Consumer, Inbox, Outbox } from '../../lib/cdk/index.js';
 import { createOperator } from '../../lib/operator/index.js';
-import { lambdaBundling } from '../../scripts/lambda-bundling.js';
 import { cliOf } from '../cli/support.js';
+import { bundleInto } from '../support/bundles.js';
 import { Changed } from '../support/contracts.js';
 import { MINUTE, scratchFolder, startFixture } from '../support/fixture.js';
 import { subscriptions } from './contracts.js';
 
 export const ARCHIVER = 'Test/Outbox/Archiver';
 
-const code = once(() => {
-  const folder = scratchFolder();
-  buildSync({ ...lambdaBundling, entryPoints: [join(__dirname, 'handlers.ts')], outfile: join(folder, 'index.mjs') });
-  return folder;
-});
+const code = once(() => bundleInto(scratchFolder(), { index: join(__dirname, 'handlers.ts') }));
 
 function synth({ consumers = [], archive = true, moved = false }) {
   const app = new App({ outdir: scratchFolder() });

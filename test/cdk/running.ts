@@ -2,22 +2,19 @@ import { join } from 'node:path';
 import { Stack } from 'aws-cdk-lib';
 import { AttributeType, Table } from 'aws-cdk-lib/aws-dynamodb';
 import { Code } from 'aws-cdk-lib/aws-lambda';
-import { buildSync } from 'esbuild';
 import { onTestFinished } from 'vitest';
 import { Consumer, Inbox, Outbox } from '../../lib/cdk/index.js';
-import { lambdaBundling } from '../../scripts/lambda-bundling.js';
+import { bundleInto } from '../support/bundles.js';
 import { subscriptions } from '../support/contracts.js';
 import { scratchFolder, startFixture } from '../support/fixture.js';
 import { newApp, newFunction } from './support.js';
 
 /** Runs the consumer `plain` behind an alias. `admin` runs an operation with only that consumer's `grantOperate`. */
 export async function startConsumerStack(props = {}) {
-  const outdir = scratchFolder();
-  const entryPoints = {
+  const outdir = bundleInto(scratchFolder(), {
     things: join(__dirname, '../support/handlers.ts'),
     admin: join(__dirname, '../operator/handlers.ts'),
-  };
-  buildSync({ ...lambdaBundling, entryPoints, outdir, outExtension: { '.js': '.mjs' } });
+  });
   const code = Code.fromAsset(outdir);
 
   const app = newApp();

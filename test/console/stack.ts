@@ -3,7 +3,6 @@ import { BatchWriteCommand } from '@aws-sdk/lib-dynamodb';
 import { App, Duration, Stack } from 'aws-cdk-lib';
 import { AttributeType, Table } from 'aws-cdk-lib/aws-dynamodb';
 import { Code, Function as LambdaFunction, Runtime } from 'aws-cdk-lib/aws-lambda';
-import { buildSync } from 'esbuild';
 import { chunk } from '../../lib/base/batches.js';
 import { once } from '../../lib/base/once.js';
 import { Consumer, Inbox, Outbox } from '../../lib/cdk/index.js';
@@ -11,15 +10,14 @@ import { startConsole } from '../../lib/console/server.js';
 import { createOperator } from '../../lib/operator/index.js';
 import { attentionKey } from '../../lib/store/attention.js';
 import { markerKey } from '../../lib/store/markers.js';
-import { lambdaBundling } from '../../scripts/lambda-bundling.js';
 import { hurriedSqs } from '../operator/stack.js';
+import { bundleInto } from '../support/bundles.js';
 import { RELAY, scratchFolder, startFixture } from '../support/fixture.js';
 import { Placed, source, subscriptions } from './shop.js';
 
 /** The stack `Test`: an outbox with both buckets, the shop's consumers, and the function `Inspector`. */
 const assembly = once(() => {
-  const outdir = scratchFolder();
-  buildSync({ ...lambdaBundling, entryPoints: [join(__dirname, 'shop.ts')], outfile: join(outdir, 'index.mjs') });
+  const outdir = bundleInto(scratchFolder(), { index: join(__dirname, 'shop.ts') });
   const app = new App({ outdir: scratchFolder() });
   const stack = new Stack(app, 'Test');
   const outbox = new Outbox(stack, 'Outbox', { payloadBucket: true, archive: true, dashboard: false });

@@ -1,13 +1,15 @@
 import { StartMessageMoveTaskCommand } from '@aws-sdk/client-sqs';
 import * as v from 'valibot';
-import { describe, expect, it, vi } from 'vitest';
+import { beforeEach, describe, expect, it, vi } from 'vitest';
 import * as z from 'zod';
 import { defineEvent, defineSubscription, PermanentError } from '../../lib/index.js';
 import { Changed, source, subscriptions } from '../support/contracts.js';
 import { envelopeOf, lastBackoffs, localConsumer } from '../support/deliveries.js';
-import { DAY, HOUR, MINUTE, useFixture } from '../support/fixture.js';
+import { DAY, HOUR, MINUTE, SWEEPER, useFixture } from '../support/fixture.js';
 
 const t = useFixture({ fresh: true });
+// The relay never fails here, so the sweeper would only cost each jump its queries.
+beforeEach(() => void t.aws.faults.stopSchedule(SWEEPER));
 const SECRET = 'card-4242-4242';
 const failureOf = ({ eventId }) => t.get('inbox', `marker#plain#${source}#${eventId}`);
 const deadLetters = () => t.depth('plain', 'DeadLetterQueue');

@@ -6,7 +6,7 @@ import { countWaiting } from '../../lib/store/attention.js';
 import { createDynamoLink } from '../../lib/store/table.js';
 import { Changed, subscriptions } from '../support/contracts.js';
 import { envelopeOf, lambdaContext, lastBackoffs, localConsumer, unique } from '../support/deliveries.js';
-import { HOUR, MINUTE, SECOND, useFixture } from '../support/fixture.js';
+import { HOUR, MINUTE, SECOND, SWEEPER, useFixture } from '../support/fixture.js';
 
 const t = useFixture();
 const fresh = () => envelopeOf(t, { id: unique() });
@@ -121,6 +121,7 @@ describe('an unknown effect', () => {
 });
 
 it('retries for over ten minutes by default, and takes no backoff after the last delivery', async () => {
+  t.aws.faults.stopSchedule(SWEEPER);
   const since = t.aws.calls.length;
   await t.commit(Changed.create({ id: unique(), fail: 'soft' }));
   await t.aws.advanceTime(2 * HOUR, { step: 12 * MINUTE });

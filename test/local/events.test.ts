@@ -1,4 +1,10 @@
-import { Duration, aws_events as events, aws_sqs as sqs, aws_events_targets as targets } from 'aws-cdk-lib';
+import {
+  Duration,
+  aws_events as events,
+  aws_iam as iam,
+  aws_sqs as sqs,
+  aws_events_targets as targets,
+} from 'aws-cdk-lib';
 import { expect, test } from 'vitest';
 import { addFunction, entry, HOUR, MINUTE, rejection, start } from './support.js';
 
@@ -141,6 +147,24 @@ test('a schedule fires once for each jump that makes it due, unless it is stoppe
   aws.faults.startSchedule('S/Fn');
   await aws.advanceTime(HOUR);
   expect(seen('S/Fn')).toHaveLength(5);
+});
+
+test('the schedules of one function share an instance in a jump, unless a fault is holding it', async () => {
+  const body = `console.log('instance ' + context.logStreamName);
+    await new (require('@aws-sdk/client-eventbridge').EventBridge)().describeEventBus({});`;
+  const initialPolicy = [new iam.PolicyStatement({ actions: ['events:DescribeEventBus'], resources: ['*'] })];
+  const { aws } = await start((stack) => {
+    const target = new targets.LambdaFunction(addFunction(stack, 'Fn', body, { initialPolicy }));
+    const schedule = events.Schedule.rate(Duration.hours(1));
+    for (const id of ['A', 'B', 'C']) new events.Rule(stack, id, { schedule, targets: [target] });
+  });
+  const runs = () => aws.logs('S/Fn').filter((line) => line.startsWith('instance '));
+  await aws.advanceTime(HOUR);
+  expect([runs().length, new Set(runs()).size]).toEqual([3, 1]);
+
+  aws.faults.hold({ action: 'DescribeEventBus' });
+  await aws.advanceTime(HOUR);
+  expect([runs().length, new Set(runs()).size]).toEqual([6, 2]);
 });
 
 test('a function that a rule invokes is retried twice', async () => {

@@ -3,21 +3,21 @@ import { SQSClient } from '@aws-sdk/client-sqs';
 import { App, Duration, Stack } from 'aws-cdk-lib';
 import { AttributeType, Table } from 'aws-cdk-lib/aws-dynamodb';
 import { Code, Function as LambdaFunction, Runtime } from 'aws-cdk-lib/aws-lambda';
-import { buildSync } from 'esbuild';
 import { onTestFinished } from 'vitest';
 import { once } from '../../lib/base/once.js';
 import { Consumer, Inbox, Outbox } from '../../lib/cdk/index.js';
 import { createOperator } from '../../lib/operator/index.js';
-import { lambdaBundling } from '../../scripts/lambda-bundling.js';
+import { bundleInto } from '../support/bundles.js';
 import { Changed, Echoed, subscriptions } from '../support/contracts.js';
 import { RELAY, scratchFolder, startFixture } from '../support/fixture.js';
 import { paying } from './handlers.js';
 
 /** The stack `Test`, with the consumers `plain`, `first` and `paying`, a payload bucket, and the functions `Admin` and `Late`. */
 export const assembly = once(() => {
-  const outdir = scratchFolder();
-  const entryPoints = { things: join(__dirname, '../support/handlers.ts'), own: join(__dirname, 'handlers.ts') };
-  buildSync({ ...lambdaBundling, entryPoints, outdir, outExtension: { '.js': '.mjs' } });
+  const outdir = bundleInto(scratchFolder(), {
+    things: join(__dirname, '../support/handlers.ts'),
+    own: join(__dirname, 'handlers.ts'),
+  });
 
   const app = new App({ outdir: scratchFolder() });
   const stack = new Stack(app, 'Test');

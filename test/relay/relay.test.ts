@@ -1,9 +1,11 @@
 import { BatchWriteCommand } from '@aws-sdk/lib-dynamodb';
-import { describe, expect, it } from 'vitest';
+import { beforeEach, describe, expect, it } from 'vitest';
 import { Changed, Noted } from '../support/contracts.js';
-import { DAY, HOUR, MINUTE, RELAY, SWEEPER, useFixture } from '../support/fixture.js';
+import { DAY, HOUR, MINUTE, MONITOR, RELAY, SWEEPER, useFixture } from '../support/fixture.js';
 
 const t = useFixture({ fresh: true });
+// No consumer fails here, so the inbox's monitor would only cost each jump its queries.
+beforeEach(() => void t.aws.faults.stopSchedule(MONITOR));
 const PUBLISH = { action: 'PutEvents' };
 const ALWAYS = { ...PUBLISH, times: Infinity };
 

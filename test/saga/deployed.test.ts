@@ -2,13 +2,12 @@ import { join } from 'node:path';
 import { Duration, Stack } from 'aws-cdk-lib';
 import { EventBus } from 'aws-cdk-lib/aws-events';
 import { Code } from 'aws-cdk-lib/aws-lambda';
-import { buildSync } from 'esbuild';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { createOutbox } from '../../lib/index.js';
 import { type LocalAws, startLocal } from '../../lib/testing.js';
-import { lambdaBundling } from '../../scripts/lambda-bundling.js';
 import { actionsOf, build, newApp, newFunction, properties } from '../cdk/support.js';
 import { cliOf } from '../cli/support.js';
+import { bundleInto } from '../support/bundles.js';
 import { instantClock, MINUTE, scratchFolder } from '../support/fixture.js';
 import { defineCheckout, Imported, Paid, Placed, Reserved } from './checkout.js';
 
@@ -75,8 +74,7 @@ describe('a deployed saga', () => {
   }
 
   beforeAll(async () => {
-    const folder = scratchFolder();
-    buildSync({ ...lambdaBundling, entryPoints: [join(__dirname, 'handler.ts')], outfile: join(folder, 'index.mjs') });
+    const folder = bundleInto(scratchFolder(), { index: join(__dirname, 'handler.ts') });
     const app = newApp();
     const more = { handler: { code: Code.fromAsset(folder) }, consumer: { maxAge: Duration.minutes(16) } };
     withSaga(() => more, new Stack(app, 'Test'));

@@ -6,16 +6,15 @@ import { AttributeType, Table } from 'aws-cdk-lib/aws-dynamodb';
 import { EventBus } from 'aws-cdk-lib/aws-events';
 import { Code, Function as LambdaFunction, Runtime } from 'aws-cdk-lib/aws-lambda';
 import { Bucket } from 'aws-cdk-lib/aws-s3';
-import { buildSync } from 'esbuild';
 import { afterEach, beforeAll, describe, expect, it, vi } from 'vitest';
 import { Consumer, Inbox, Outbox } from '../../lib/cdk/index.js';
 import { createConsumer, defineSubscription } from '../../lib/index.js';
 import { createOperator } from '../../lib/operator/index.js';
 import { runHandler } from '../../lib/testing.js';
-import { lambdaBundling } from '../../scripts/lambda-bundling.js';
 import { cliOf } from '../cli/support.js';
 import { collect, hurriedSqs } from '../operator/stack.js';
 import sample from '../release/format-1-external.json' with { type: 'json' };
+import { bundleInto } from '../support/bundles.js';
 import { Changed, subscriptions } from '../support/contracts.js';
 import { envelopeOf, lambdaContext } from '../support/deliveries.js';
 import { objectCreated, onBus, Paid, paymentSucceeded, Shipped, STRIPE_SOURCE } from '../support/external-events.js';
@@ -24,9 +23,7 @@ import { released } from '../support/released.js';
 import { intake, intakeHandler, parcels } from './external-handlers.js';
 
 function synth() {
-  const outdir = scratchFolder();
-  const entryPoints = [join(__dirname, 'external-handlers.ts')];
-  buildSync({ ...lambdaBundling, entryPoints, outfile: join(outdir, 'index.mjs') });
+  const outdir = bundleInto(scratchFolder(), { index: join(__dirname, 'external-handlers.ts') });
   const app = new App({ outdir: scratchFolder() });
   const stack = new Stack(app, 'Test');
   const outbox = new Outbox(stack, 'Outbox');

@@ -7,12 +7,12 @@ import { DynamoDBDocumentClient, GetCommand, PutCommand, paginateScan } from '@a
 import { App, Duration, Stack } from 'aws-cdk-lib';
 import { AttributeType, BillingMode, Table } from 'aws-cdk-lib/aws-dynamodb';
 import { Code, Function as LambdaFunction, Runtime } from 'aws-cdk-lib/aws-lambda';
-import { buildSync } from 'esbuild';
 import { afterAll, afterEach, beforeAll, beforeEach } from 'vitest';
+import { once } from '../../lib/base/once.js';
 import { Consumer, Inbox, Outbox } from '../../lib/cdk/index.js';
 import { createOutbox } from '../../lib/index.js';
 import { startLocal } from '../../lib/testing.js';
-import { lambdaBundling } from '../../scripts/lambda-bundling.js';
+import { bundleInto } from './bundles.js';
 import { subscriptions } from './contracts.js';
 
 export const SECOND = 1000;
@@ -21,20 +21,14 @@ export const HOUR = 3_600_000;
 export const DAY = 86_400_000;
 export const RELAY = 'Test/Outbox/Relay';
 export const SWEEPER = 'Test/Outbox/Sweeper';
+export const MONITOR = 'Test/Inbox/Monitor';
 
 const scratch = mkdtempSync(join(tmpdir(), 'outbox-test-'));
 afterAll(() => rmSync(scratch, { recursive: true, force: true }));
 
 export const scratchFolder = () => mkdtempSync(join(scratch, 'folder-'));
 
-let bundle = '';
-function handlerCode() {
-  if (!bundle) {
-    bundle = scratchFolder();
-    buildSync({ ...lambdaBundling, entryPoints: [join(__dirname, 'handlers.ts')], outfile: join(bundle, 'index.mjs') });
-  }
-  return Code.fromAsset(bundle);
-}
+const handlerFolder = once(() => bundleInto(scratchFolder(), { index: join(__dirname, 'handlers.ts') }));
 
 /** A stack `Test` with an outbox, an inbox, a table `Domain`, and for each name a `Consumer` and its `<name>Handler`. */
 export function synthFixture({ consumers = ['plain'], outbox: outboxProps = () => ({}) } = {}) {
@@ -46,7 +40,7 @@ export function synthFixture({ consumers = ['plain'], outbox: outboxProps = () =
   const domain = new Table(stack, 'Domain', { partitionKey, billingMode: BillingMode.PAY_PER_REQUEST });
   for (const name of consumers) {
     const handler = new LambdaFunction(stack, `${name}Handler`, {
-      code: handlerCode(),
+      code: Code.fromAsset(handlerFolder()),
       handler: 'index.handler',
       runtime: Runtime.NODEJS_24_X,
       timeout: Duration.seconds(20),

@@ -1,12 +1,11 @@
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { DynamoDBClient, GetItemCommand } from '@aws-sdk/client-dynamodb';
-import { buildSync } from 'esbuild';
 import { expect, onTestFinished, test } from 'vitest';
 import { createOutbox } from '../../lib/index.js';
 import { startLocal } from '../../lib/testing.js';
-import { lambdaBundling } from '../../scripts/lambda-bundling.js';
 import { cliOf, startCli, words } from '../cli/support.js';
+import { bundleInto } from '../support/bundles.js';
 import { Changed } from '../support/contracts.js';
 import { scratchFolder } from '../support/fixture.js';
 import { EVERY_OPTION, writeModules } from './modules.js';
@@ -79,8 +78,7 @@ test('an event passes through the templates, and the outbox command works on the
   const { folder, ...run } = await generate(['first'], '{ consumers: { first: { emits: true } } }');
   expect(run).toMatchObject({ code: 0, stderr: '', stdout: expect.stringMatching(/parameter +FirstRole/) });
   expect(run.stdout).not.toContain('warning');
-  const entryPoints = [resolve('test/support/handlers.ts')];
-  buildSync({ ...lambdaBundling, entryPoints, outfile: join(folder, 'handler/index.mjs') });
+  bundleInto(join(folder, 'handler'), { index: resolve('test/support/handlers.ts') });
   writeFileSync(join(folder, 'app.json'), JSON.stringify(APP));
   const aws = await startLocal({ assembly: join(folder, 'app.json') });
   onTestFinished(() => aws.stop());

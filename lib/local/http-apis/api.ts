@@ -81,7 +81,7 @@ export function serveApi(context: Context, deployment: Deployment, functions: Fu
       version === '2.0' ? eventV2(routed, context) : { ...(!isRest && { version }), ...eventV1(routed, context) };
     try {
       const outcome = await context.activity.track(
-        target.invoke(JSON.stringify(event), request.headers['x-amzn-trace-id']),
+        target.invoke(JSON.stringify(event), { traceHeader: request.headers['x-amzn-trace-id'] }),
       );
       if (outcome.error) return failure(502);
       const response = (version === '2.0' ? responseV2 : responseV1)(outcome.payload);

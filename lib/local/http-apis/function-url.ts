@@ -47,7 +47,7 @@ export function serveFunctionUrl(
         { clock: context.clock, account: accessKey ? account : 'anonymous' },
       );
       const outcome = await context.activity.track(
-        target.invoke(JSON.stringify(event), request.headers['x-amzn-trace-id']),
+        target.invoke(JSON.stringify(event), { traceHeader: request.headers['x-amzn-trace-id'] }),
       );
       return outcome.error ? refusal(502, 'Internal Server Error') : responseV2(outcome.payload);
     } catch (error) {

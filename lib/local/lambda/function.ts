@@ -25,6 +25,12 @@ export interface FunctionHost {
   readonly callers: Map<string, Caller>;
 }
 
+export interface InvokeOptions {
+  readonly traceHeader?: string;
+  /** Waits until no instance is at work, rather than start another. */
+  readonly inTurn?: boolean;
+}
+
 export class LambdaFunction {
   readonly timeoutSeconds: number;
   /** How often an asynchronous invocation that fails is tried again. */
@@ -33,7 +39,7 @@ export class LambdaFunction {
   readonly #code: FunctionCode | LocalHandler;
   readonly #idle: Sandbox[] = [];
   readonly #running = new Set<Sandbox>();
-  readonly #waiting: ((instance: Sandbox | undefined) => void)[] = [];
+  readonly #waiting: { inTurn?: boolean; admit(instance: Sandbox | undefined): void }[] = [];
   readonly #accessKeys: string[] = [];
   #idleTimer: NodeJS.Timeout | undefined;
   #onDrained: (() => void) | undefined;
@@ -71,15 +77,15 @@ export class LambdaFunction {
     return this.host.deployment.iam.roleAllows(this.resource.properties.Role, permission);
   }
 
-  async invoke(payload: string, traceHeader?: string): Promise<Outcome> {
+  async invoke(payload: string, { traceHeader, inTurn }: InvokeOptions = {}): Promise<Outcome> {
     if (this.throttled) {
       throw new ServiceError('TooManyRequestsException', `${this.resource.path} has a reserved concurrency of 0.`, 429);
     }
     if (Buffer.byteLength(payload) > MAX_PAYLOAD_BYTES) {
       throw new ServiceError('RequestTooLargeException', `The payload is over ${MAX_PAYLOAD_BYTES} bytes.`, 413);
     }
-    const instance = await new Promise<Sandbox | undefined>((resolve) => {
-      this.#waiting.push(resolve);
+    const instance = await new Promise<Sandbox | undefined>((admit) => {
+      this.#waiting.push({ inTurn, admit });
       this.#admit();
     });
     if (!instance) return { error: STOPPED };
@@ -131,14 +137,16 @@ export class LambdaFunction {
   }
 
   #admit(): void {
-    if (this.host.context.activity.stopped) for (const refuse of this.#waiting.splice(0)) refuse(undefined);
-    while (this.#waiting.length > 0 && this.hasRoom) {
+    if (this.host.context.activity.stopped) for (const { admit } of this.#waiting.splice(0)) admit(undefined);
+    while (this.hasRoom) {
+      const next = this.#waiting.findIndex(({ inTurn }) => !inTurn || this.#running.size === this.held);
+      if (next < 0) return;
       let instance = this.#idle.pop();
       while (instance && !instance.alive) instance = this.#idle.pop();
-      const admitted = this.#waiting.shift();
+      const [admitted] = this.#waiting.splice(next, 1);
       instance ??= this.#start();
       this.#running.add(instance);
-      admitted?.(instance);
+      admitted?.admit(instance);
     }
   }
 

@@ -4,7 +4,7 @@ import { functionName } from '../cloudformation/identities.js';
 import type { Caller, Context, Deployed } from '../service.js';
 import type { LocalHandler } from '../types.js';
 import { ServiceError } from '../wire.js';
-import { LambdaFunction } from './function.js';
+import { type InvokeOptions, LambdaFunction } from './function.js';
 
 const ASYNC_RETRY_MS = 60_000;
 const NOT_SENT = 'it runs, but its asynchronous invocations are not sent on to a destination or a dead-letter queue';
@@ -75,14 +75,14 @@ export class Functions implements Deployed {
   }
 
   /** Retries a failure after one minute and then two, as Lambda does, on the code that is in effect by then. */
-  invokeAsync(arn: string, payload: string, traceHeader?: string, retries = 0): void {
+  invokeAsync(arn: string, payload: string, options: InvokeOptions, retries = 0): void {
     const { activity, clock } = this.context;
     const target = this.#lookUp(functionName(arn));
     if (!target || target.throttled) return;
-    const attempt = target.invoke(payload, traceHeader).then(({ error }) => {
+    const attempt = target.invoke(payload, options).then(({ error }) => {
       if (!error || retries >= target.asyncRetries) return;
       const retry = (): void => {
-        if (this.#retries.delete(retry)) this.invokeAsync(arn, payload, traceHeader, retries + 1);
+        if (this.#retries.delete(retry)) this.invokeAsync(arn, payload, options, retries + 1);
       };
       this.#retries.add(retry);
       clock.at(clock.now() + ASYNC_RETRY_MS * (retries + 1), retry);

@@ -1,4 +1,4 @@
-import type { Context, Permission, Request, Service } from '../service.js';
+import type { Caller, Context, Permission, Request, Service } from '../service.js';
 import { type Json, ServiceError, tryParse, unsupportedAction } from '../wire.js';
 import type { Functions } from './functions.js';
 import type { Mapping } from './mapping.js';
@@ -39,10 +39,10 @@ export class LambdaService implements Service {
     ];
   }
 
-  async call({ action, input }: Request): Promise<Json> {
+  async call({ action, input, caller }: Request): Promise<Json> {
     switch (action) {
       case 'Invoke':
-        return this.#invoke(input);
+        return this.#invoke(input, caller);
       case 'GetFunctionConfiguration': {
         const { resource, timeoutSeconds, version } = this.functions.find(input.FunctionName, input.Qualifier);
         const {
@@ -87,7 +87,10 @@ export class LambdaService implements Service {
     }
   }
 
-  async #invoke({ FunctionName, Qualifier, InvocationType, Payload, TraceHeader }: Json): Promise<Json> {
+  async #invoke(
+    { FunctionName, Qualifier, InvocationType, Payload, TraceHeader }: Json,
+    caller?: Caller,
+  ): Promise<Json> {
     const target = this.functions.find(FunctionName, Qualifier);
     const payload = Payload || '{}';
     if (tryParse(payload) === undefined) {
@@ -95,7 +98,9 @@ export class LambdaService implements Service {
     }
     if (InvocationType === 'DryRun') return { StatusCode: 204 };
     if (InvocationType === 'Event') {
-      this.functions.invokeAsync(target.resource.arn, payload, TraceHeader);
+      // A jump brings together schedules that real time spreads over a minute. They need no instance each.
+      const inTurn = caller?.scheduled && this.context.activity.settling;
+      this.functions.invokeAsync(target.resource.arn, payload, { traceHeader: TraceHeader, inTurn });
       return { StatusCode: 202 };
     }
     const outcome = await this.context.activity.track(target.invoke(payload, TraceHeader));
