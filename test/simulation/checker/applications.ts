@@ -3,6 +3,7 @@ import { DEFAULTS } from '../../../lib/deployment/settings.js';
 import type { Subscription } from '../../../lib/index.js';
 import type { ItemChange } from '../../../lib/local/dynamodb/engine.js';
 import type { Item } from '../../../lib/local/dynamodb/item.js';
+import { isWaitingItem } from '../app/monitor.js';
 import type { Message } from '../aws/queues.js';
 import type { World } from '../core/world.js';
 import { type Fact, type Truth, versionOf } from './truth.js';
@@ -24,6 +25,8 @@ export class Applications {
   readonly forgotten = new Set<string>();
   /** What was applied by a commit that was sent before its event began to wait, and its message went. */
   readonly committedLate = new Set<string>();
+  /** Whose latest wait was ended by release 1.0.0, which has no fence against a write that lands late. */
+  readonly waitsEnded = new Set<string>();
   /** By order: how far an operator asked to skip, and how far one did. */
   readonly maySkipTo = new Map<string, number>();
   readonly skippedTo = new Map<string, number>();
@@ -67,6 +70,8 @@ export class Applications {
       if (oldItem?.wait && Number(newItem.at?.N) < Number(oldItem.lastError.M.at.N) + world.scenario.skewMs) {
         if (oldItem.lastError.M.category.S !== 'OUTCOME_UNKNOWN') this.committedLate.add(id);
       }
+      // Only that release leaves `wait` on a plain failure.
+      if (newItem.wait) this.waitsEnded[isWaitingItem(newItem) ? 'delete' : 'add'](id);
       if (kind === 'held') world.reach('event held');
       else if (kind === 'cursor') this.#cursorMoved(order, oldItem, newItem, changes.length === 1);
       else if (newItem.outcome?.S === 'discarded') {

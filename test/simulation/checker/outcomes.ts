@@ -2,7 +2,6 @@ import { HOUR } from '../../../lib/base/time.js';
 import type { SimulatedConsumer } from '../app/consumer.js';
 import { HANDLER_DEFECTS, SOURCE } from '../app/contracts.js';
 import type { Deployment } from '../app/deployment.js';
-import { isWaitingItem } from '../app/monitor.js';
 import { MARKER_RETENTION_MS } from './applications.js';
 import { type Fact, versionOf } from './truth.js';
 
@@ -68,9 +67,7 @@ export class Outcomes {
     }
     if (this.#fails(fact)) return 'its handler fails';
     if (record.exhausted.has(fact.id)) return 'faults used up its receives';
-    // Only release 1.0.0 leaves `wait` on a plain failure, and it has no fence against a write that lands late.
-    const item = this.#inboxItem(fact);
-    if (item?.wait && !isWaitingItem(item) && !this.#deadLetters.has(fact.id)) return 'the release ended its wait';
+    if (record.waitsEnded.has(fact.id) && !this.#deadLetters.has(fact.id)) return 'the release ended its wait';
     if (order !== undefined && history.some((other) => other.data.defect === 'hangs')) {
       if (!this.deployment.world.cured && !this.#held.has(fact.id)) return 'a handler of its order hangs';
     }
