@@ -65,7 +65,7 @@ export function reportOf(run: Run, env: NodeJS.ProcessEnv): string {
 
   return `${[
     `## \`npm run test:aws\` ${hasPassed(run) ? 'passed' : 'did not pass'}`,
-    `dynamodb-outbox ${run.version}, on ${date} in ${run.region}, against ${where}. It took ${run.minutes} minutes.`,
+    `dynamodb-outbox ${run.version}, on ${date} in ${run.region}, against ${where}. It took ${run.minutes} min.`,
     ...table(
       '### Summary',
       ['Part', 'Passed', 'Failed', 'Not checked'],

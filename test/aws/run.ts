@@ -1,4 +1,4 @@
-// `npm run test:aws`. Node runs it directly, since tsx's own command kills a child that is slow to take a Ctrl-C.
+// `npm run test:aws`. The script execs Node itself, since a shell or tsx in between would not outlast a Ctrl-C.
 import { runCommand } from './command.js';
 
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
