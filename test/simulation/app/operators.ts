@@ -1,9 +1,12 @@
+import { MINUTE, SECOND } from '../../../lib/base/time.js';
+import type { ItemChange } from '../../../lib/local/dynamodb/engine.js';
 import type { Item } from '../../../lib/local/dynamodb/item.js';
 import type { Operator } from '../../../lib/operator/index.js';
 import { runCommand } from './commands.js';
 import type { SimulatedConsumer } from './consumer.js';
 import type { Deployment } from './deployment.js';
 import { hasUnnamedLetter } from './external.js';
+import { isWaitingItem } from './monitor.js';
 
 const reason = 'simulated';
 const LISTS = ['pending', 'scheduled', 'parked', 'failed', 'failed', 'waiting', 'held', 'held', 'effects'];
@@ -12,8 +15,23 @@ const LISTS = ['pending', 'scheduled', 'parked', 'failed', 'failed', 'waiting', 
 export class Operators {
   /** The effects that somebody has asked the provider about, and is resolving. */
   readonly #resolving = new Set<string>();
+  #sawWaiting = false;
 
-  constructor(private readonly deployment: Deployment) {}
+  constructor(private readonly deployment: Deployment) {
+    deployment.dynamo.watchers.push(this);
+  }
+
+  /** No event waits at rest, and few do at a random moment. So somebody looks after the first has begun to. */
+  watch(changes: readonly ItemChange[]): void {
+    if (this.#sawWaiting || !changes.some(({ newItem }) => isWaitingItem(newItem))) return;
+    this.#sawWaiting = true;
+    const { deployment } = this;
+    const { scheduler, random } = deployment.world;
+    scheduler.after(random.pick([SECOND, MINUTE, 16 * MINUTE]), () => {
+      runCommand(deployment, 'status', {}, { instant: true });
+      runCommand(deployment, 'list', {}, { subject: 'waiting', instant: true });
+    });
+  }
 
   /** One command, whether or not it makes sense just now. */
   meddle(): void {
