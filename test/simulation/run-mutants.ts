@@ -2,9 +2,9 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { loadSimulator, type Simulator } from './bundle.js';
-import { MUTANTS } from './mutants.js';
+import { FOCUS } from './focus.js';
+import { MUTANTS, type Mutant } from './mutants.js';
 
-const MAX_SEEDS = 400;
 /** The seed that last caught each mutant. It is tried first, which only saves the search. */
 const KNOWN_SEEDS = join(__dirname, 'mutant-seeds.json');
 
@@ -16,32 +16,45 @@ function recordSeed(name: string, seed: number): void {
   writeFileSync(KNOWN_SEEDS, `${JSON.stringify(current, null, 2)}\n`);
 }
 
+const isOfHistory = (name: string) => name.startsWith('history: ');
+
+function runFor(simulator: Simulator, name: string, seed: number) {
+  return isOfHistory(name) ? simulator.simulateHistory(seed) : simulator.simulate(seed, undefined, FOCUS[name]);
+}
+
 /** A seed on which the mutant breaks one of the rules that it should. */
-async function hunt(simulate: Simulator['simulateHistory'], breaks: readonly string[], likely = 1) {
-  for (const seed of new Set([likely, ...Array.from({ length: MAX_SEEDS }, (_, index) => index + 1)])) {
-    const { violation } = await simulate(seed);
+async function hunt({ name, breaks, patches }: Mutant, seeds: number) {
+  const simulator = await loadSimulator(patches);
+  for (const seed of new Set([knownSeeds()[name] ?? 1, ...Array.from({ length: seeds }, (_, index) => index + 1)])) {
+    const { violation } = await runFor(simulator, name, seed);
     if (violation && breaks.includes(violation.rule)) return { seed, ...violation };
   }
   return undefined;
 }
 
 async function main(): Promise<void> {
-  const { values, positionals } = parseArgs({ options: { record: { type: 'boolean' } }, allowPositionals: true });
-  const words = positionals.join(' ');
-  const chosen = MUTANTS.filter(({ name }) => name.includes(words));
-  if (chosen.length === 0) throw new Error(`No mutant has "${words}" in its name. See mutants.ts.`);
+  const options = { record: { type: 'boolean' }, seeds: { type: 'string', default: '200' } } as const;
+  const { values, positionals } = parseArgs({ options, allowPositionals: true });
+  const chosen = MUTANTS.filter(
+    ({ name }) => positionals.length === 0 || positionals.some((text) => name.includes(text)),
+  );
+  if (chosen.length === 0)
+    throw new Error(`No mutant has "${positionals.join('" or "')}" in its name. See mutants.ts.`);
   const unchanged = await loadSimulator();
   // Faults make a great many errors, and their stacks are a good part of a run's time.
   Error.stackTraceLimit = 0;
+  const passed = new Set<string>();
   let caught = 0;
-  for (const { name, breaks, patches } of chosen) {
-    const run = name.startsWith('history: ') ? 'simulateHistory' : 'simulate';
-    const found = await hunt((await loadSimulator(patches))[run], breaks, knownSeeds()[name]);
-    if (!found) console.log(`SURVIVED  ${name}, for ${MAX_SEEDS} seeds`);
-    else if ((await unchanged[run](found.seed)).violation) {
+  for (const mutant of chosen) {
+    const { name } = mutant;
+    const found = await hunt(mutant, Number(values.seeds));
+    const run = JSON.stringify([found?.seed, isOfHistory(name), FOCUS[name]]);
+    if (!found) console.log(`SURVIVED  ${name}, for ${values.seeds} seeds`);
+    else if (!passed.has(run) && (await runFor(unchanged, name, found.seed)).violation) {
       console.log(`UNPROVEN  ${name}: seed ${found.seed} fails without it too`);
     } else {
       caught++;
+      passed.add(run);
       console.log(`caught    ${name}\n            seed ${found.seed}, ${found.rule}: ${found.message}`);
       if (values.record) recordSeed(name, found.seed);
     }

@@ -5,7 +5,7 @@ import { Operators } from './app/operators.js';
 import { Producers } from './app/producers.js';
 import { Sagas } from './app/sagas.js';
 import { checkContainment, checkMetrics, checkRest, findLeftover } from './checker/verdict.js';
-import { FIRST_LONG_SEED, type Scenario, type ServiceName } from './core/scenario.js';
+import { FIRST_LONG_SEED, type Focus, type Scenario, type ServiceName } from './core/scenario.js';
 import { type Violation, World } from './core/world.js';
 import { HistorySimulation } from './history/simulation.js';
 
@@ -183,13 +183,13 @@ export async function simulateHistory(seed: number): Promise<Pick<Run, 'violatio
 }
 
 /** Runs one seed. If `trace` is given, every step adds a line to it. Only one run may be in progress at a time. */
-export async function simulate(seed: number, trace?: string[]): Promise<Run> {
-  const world = new World(seed, trace);
+export async function simulate(seed: number, trace?: string[], focus?: Focus): Promise<Run> {
+  const world = new World(seed, trace, focus);
   const simulation = new Simulation(world);
   let history: HistorySimulation | undefined;
   await guarded(world, async () => {
     await simulation.run();
-    if (world.violation || (seed % HISTORY_EVERY > 0 && seed < FIRST_LONG_SEED)) return;
+    if (world.violation || focus || (seed % HISTORY_EVERY > 0 && seed < FIRST_LONG_SEED)) return;
     history = new HistorySimulation(world);
     await history.run();
   });

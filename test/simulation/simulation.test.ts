@@ -2,6 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { loadSimulator, patchedSources } from './bundle.js';
+import { FOCUS } from './focus.js';
 import { MUTANTS } from './mutants.js';
 import { explainFailure } from './report.js';
 
@@ -35,6 +36,7 @@ test('a planted bug is reported with its seed, and the story of its event', asyn
 
 test('every mutant still applies to the source, and a patch that does not is an error', () => {
   for (const { name, patches } of MUTANTS) expect(() => patchedSources(patches), name).not.toThrow();
+  expect(MUTANTS.map(({ name }) => name)).toEqual(expect.arrayContaining(Object.keys(FOCUS)));
   const stale = { file: 'lib/relay/relay.ts', find: 'code that is long gone', replace: '' };
   expect(() => patchedSources([stale])).toThrow('A patch no longer applies: lib/relay/relay.ts');
 });

@@ -124,3 +124,13 @@ export function drawLongScenario(random: Random): Scenario {
     external: true,
   };
 }
+
+/** Settings in place of those that a seed draws. If `faults` are named, they alone strike, each at its highest rate. */
+export type Focus = Partial<Scenario> & { readonly faults?: readonly Fault[] };
+
+export function focusOn(drawn: Scenario, { faults, ...settings }: Focus): Scenario {
+  const only = Object.entries(FAULT_CEILINGS).map(([name, most]) => [name, faults?.includes(name as Fault) ? most : 0]);
+  const rates = faults ? Object.fromEntries(only) : drawn.rates;
+  // What these three may be depends on the other settings.
+  return { ...drawn, rates, skewMs: CLOCK_SKEW_MS - 2, external: false, releaseShare: 0, ...settings };
+}

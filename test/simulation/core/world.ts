@@ -4,6 +4,8 @@ import {
   drawScenario,
   type Fault,
   FIRST_LONG_SEED,
+  type Focus,
+  focusOn,
   type Scenario,
   type TimedFault,
 } from './scenario.js';
@@ -38,9 +40,10 @@ export class World {
   violation?: Violation;
   #ids = 0;
 
-  constructor(seed: number, trace?: string[]) {
+  constructor(seed: number, trace?: string[], focus?: Focus) {
     this.random = new Random(seed);
-    this.scenario = (seed < FIRST_LONG_SEED ? drawScenario : drawLongScenario)(this.random);
+    const drawn = (seed < FIRST_LONG_SEED ? drawScenario : drawLongScenario)(this.random);
+    this.scenario = focus ? focusOn(drawn, focus) : drawn;
     if (trace) this.log = (line) => trace.push(`${((this.now - START) / 1000).toFixed(3).padStart(12)}  ${line}`);
   }
 
