@@ -155,7 +155,7 @@ it('names a stack that will not go, and does not take a refused listing for an e
   };
   let deletions = 0;
   async function handle({ body }) {
-    const action = new URLSearchParams(Buffer.from(body ?? '').toString()).get('Action');
+    const action = new URLSearchParams(typeof body === 'string' ? body : '').get('Action');
     if (!(action in answers)) throw new Error('Denied');
     if (action === 'DeleteStack') deletions++;
     const xml = `<${action}Response><${action}Result>${answers[action]}</${action}Result></${action}Response>`;
