@@ -1,6 +1,6 @@
 import { appendFileSync, readFileSync } from 'node:fs';
 import { setEnvironmentData } from 'node:worker_threads';
-import { TestRunner, vi } from 'vitest';
+import { TestRunner } from 'vitest';
 import type { Progress, Trial } from './trials.js';
 
 const ON = 1;
@@ -25,9 +25,8 @@ function takeReached(): number[] {
   return reached;
 }
 
-/** Runs inside vitest, where each file in turn is one trial. */
+/** Runs inside vitest, where each file in turn is one trial, with its own copy of the project's modules. */
 export default class TrialRunner extends TestRunner {
-  #environment = { ...process.env };
   #next = 0;
   #trial: Trial;
   #tests = [];
@@ -41,13 +40,6 @@ export default class TrialRunner extends TestRunner {
     report({ step: 'load' });
     switches.fill(0);
     for (const number of this.#trial.mutants) switches[number] = ON;
-    // A mutant can be in a constant, so the project's modules are evaluated anew.
-    vi.resetModules();
-    vi.useRealTimers();
-    vi.unstubAllEnvs();
-    vi.unstubAllGlobals();
-    for (const name of Object.keys(process.env)) if (!(name in this.#environment)) delete process.env[name];
-    Object.assign(process.env, this.#environment);
   }
 
   onCollected([file]) {

@@ -19,9 +19,6 @@ export default defineConfig({
     include: [...new Set(files)],
     runner: 'test/mutation/runner.ts',
     sequence: { sequencer: TrialSequencer },
-    // One process for the whole round, so that the SDK and the CDK load once.
-    pool: 'forks',
-    isolate: false,
     maxWorkers: 1,
     // trials.ts keeps the time, since it can also stop an endless loop.
     testTimeout: 0,
