@@ -259,7 +259,7 @@ const ERRORS: Wording<Exclude<ErrorAdvice, SagaAdvice | HistoryAdvice>> = {
   'choose-outbox': ({ among }) => ['', `Choose with --outbox among ${among.join(', ')}.`],
 };
 
-const WORDING = {
+export const WORDING = {
   ...OMISSIONS,
   ...CHANGES,
   ...PROBLEMS,

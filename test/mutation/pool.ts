@@ -37,16 +37,6 @@ function mutantIsOn(number) {
 }
 `;
 
-/** Emptying a sentence changes only the wording of a message. The store's expressions are not sentences. */
-function emptiesSentence({ kind, original }: Mutant): boolean {
-  const text = original.replace(/\$\{[^}]*\}/g, 'x');
-  return (
-    kind === 'StringLiteral' &&
-    /[a-z] | [a-z]/i.test(text) &&
-    !/attribute_|[#:][a-z]\w+|^.(SET|ADD|REMOVE) | (AND|OR) /.test(original)
-  );
-}
-
 /** Has Stryker put all its mutants into the sources at once, each behind a switch. */
 export async function instrument(sources: readonly Source[]) {
   const { Instrumenter } = await import('@stryker-mutator/instrumenter');
@@ -89,8 +79,7 @@ export async function instrument(sources: readonly Source[]) {
       content:
         content.replace(/stryMutAct_\w+\("(\d+)"\)/g, 'mutantIsOn($1)').replace(/stryCov_\w+\([^)]*\)/g, '0') + SWITCH,
     })),
-    switches: mutants.length,
-    pool: mutants.filter((mutant) => !emptiesSentence(mutant)),
+    pool: mutants,
   };
 }
 

@@ -12,9 +12,16 @@ const SIMULATION = 'test/mutation/seeds.ts';
 /** The other folders test the constructs, the embedded runtime and the package, and add time rather than catches. */
 const TESTS = [
   ...FOLDERS.map((folder) => folder.replace('lib', 'test')),
-  ...['scenarios/', 'worker/', 'otel/', 'events/', 'cli/commands', 'console/operations', 'release/format'].map(
-    (path) => `test/${path}`,
-  ),
+  ...[
+    'transcripts/',
+    'scenarios/',
+    'worker/',
+    'otel/',
+    'events/',
+    'cli/commands',
+    'console/operations',
+    'release/format',
+  ].map((path) => `test/${path}`),
   SIMULATION,
 ];
 
@@ -36,7 +43,7 @@ async function main(): Promise<void> {
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(1));
   const within = (paths: string[], file: string) => paths.some((path) => file.startsWith(path));
 
-  const { files, switches, ...sandbox } = options.resume ? lastSandbox() : await buildSandbox(options.in);
+  const { files, ...sandbox } = options.resume ? lastSandbox() : await buildSandbox(options.in);
   const pool = sandbox.pool.filter(({ file }) => within(options.in, file));
   if (pool.length === 0) throw new Error(`There is nothing to mutate in ${options.in}. Give a path such as lib/saga.`);
   const testFiles = files.filter(
@@ -45,7 +52,7 @@ async function main(): Promise<void> {
   if (testFiles.length === 0) throw new Error(`There are no tests in ${options.tests}. Give a path such as test/saga.`);
 
   console.error(`Running ${testFiles.length} test files unmutated, to see what each test reaches.`);
-  const trials = new Trials(SANDBOX, switches);
+  const trials = new Trials(SANDBOX, sandbox.pool.length);
   const baseline = await trials.run(testFiles.map((file) => ({ file, mutants: [] })));
   for (const { trial, results, failure } of baseline.filter(({ failure }) => failure)) {
     const failed = results.filter((result) => result.failure).map((result) => `${result.name}: ${result.failure}`);

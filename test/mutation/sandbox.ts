@@ -11,7 +11,6 @@ const CONTENTS = join(SANDBOX, 'sandbox.json');
 
 export interface Sandbox {
   readonly files: string[];
-  readonly switches: number;
   readonly pool: Mutant[];
 }
 
@@ -30,14 +29,14 @@ export async function buildSandbox(mutated: readonly string[]): Promise<Sandbox>
   const sources = files
     .filter((name) => name.endsWith('.ts') && mutated.some((path) => name.startsWith(path)))
     .map((name) => ({ name, content: readFileSync(join(SANDBOX, name), 'utf8') }));
-  const { files: instrumented, switches, pool } = await instrument(sources);
+  const { files: instrumented, pool } = await instrument(sources);
   for (const { name, content } of instrumented) writeFileSync(join(SANDBOX, name), content);
   execFileSync(process.execPath, [require.resolve('tsx/cli'), 'scripts/build.ts', '--quick'], {
     cwd: SANDBOX,
     stdio: 'inherit',
   });
-  writeFileSync(CONTENTS, JSON.stringify({ files, switches, pool }));
-  return { files, switches, pool };
+  writeFileSync(CONTENTS, JSON.stringify({ files, pool }));
+  return { files, pool };
 }
 
 export function lastSandbox(): Sandbox {
