@@ -1,9 +1,8 @@
 import type { Command } from 'commander';
 import { OutboxError } from '../base/errors.js';
-import { createSystem } from '../base/time.js';
 import type { ArchiveSpan } from '../operator/index.js';
+import { timeParser } from './history-flags.js';
 import type { Terminal } from './terminal.js';
-import { parseTime } from './values.js';
 
 export interface ArchiveFlags {
   readonly archive?: boolean;
@@ -11,8 +10,8 @@ export interface ArchiveFlags {
   readonly until?: Date;
 }
 
-export function withArchiveSpan(command: Command, { host }: Terminal): Command {
-  const time = (text: string): Date => parseTime(text, createSystem(host.clock).now());
+export function withArchiveSpan(command: Command, terminal: Terminal): Command {
+  const time = timeParser(terminal);
   return command
     .option('--archive', 'also look in the archive for what has expired; needs --since')
     .option('--since <time>', 'read the archive from this ISO time, or this long ago, such as 90d', time)

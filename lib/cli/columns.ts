@@ -10,17 +10,17 @@ import type {
   Stamp,
   SubscriptionStatus,
   TimelineEntry,
-  WaitTimes,
 } from '../operator/index.js';
+import { aggregateName, stateOf } from '../operator/names.js';
 import type { Columns } from './terminal.js';
-import { formatAge, formatAggregate } from './values.js';
+import { formatAge } from './values.js';
 
 export function shortTime(time: string | undefined): string | undefined {
   return time?.replace(/\.\d+Z$/, 'Z');
 }
 
 export function aggregateOf({ aggregate }: Pick<EventHeading, 'aggregate'>): string | undefined {
-  return aggregate && `${formatAggregate(aggregate)}${aggregate.version === undefined ? '' : ` v${aggregate.version}`}`;
+  return aggregate && `${aggregateName(aggregate)}${aggregate.version === undefined ? '' : ` v${aggregate.version}`}`;
 }
 
 export function errorOf({ unreadable, lastError }: { unreadable?: string; lastError?: LastError }): string | undefined {
@@ -149,11 +149,6 @@ export const LIST_COLUMNS: { readonly [Kind in keyof Lists]: Columns<Lists[Kind]
     TARGET: (row) => row.target,
   },
 };
-
-/** A failure that waits in the inbox needs nobody, so it gets a word of its own. */
-export function stateOf({ state, waiting }: { state: string; waiting?: WaitTimes }): string {
-  return waiting ? 'waiting' : state;
-}
 
 export const DELIVERY: Columns<Delivery> = {
   ...SUBSCRIPTION,

@@ -26,7 +26,7 @@ function escaped(character: string): string {
   return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
 }
 
-export function safeText(text: unknown): string {
+function safeText(text: unknown): string {
   return String(text ?? '').replace(UNSAFE, escaped);
 }
 

@@ -2,6 +2,7 @@ import { InvalidArgumentError } from 'commander';
 import { DAY, HOUR, MINUTE, SECOND } from '../base/time.js';
 import { isCalendarDay } from '../events/fields.js';
 import type { AggregateId } from '../operator/index.js';
+import { parseAggregateName } from '../operator/names.js';
 
 const UNITS: Readonly<Record<string, number>> = { s: SECOND, m: MINUTE, h: HOUR, d: DAY, w: 7 * DAY };
 const DURATION = /^(\d{1,6}(?:\.\d+)?)([smhdw])$/;
@@ -32,13 +33,9 @@ export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (tex
 }
 
 export function parseAggregate(text: string): AggregateId {
-  const [, type, id] = /^([^/]+)\/(.+)$/s.exec(text) ?? [];
-  if (!type || !id) throw new InvalidArgumentError('Give its type and id, such as order/42.');
-  return { type: type.replaceAll('%2F', '/'), id };
-}
-
-export function formatAggregate({ type, id }: AggregateId): string {
-  return `${type.replaceAll('/', '%2F')}/${id}`;
+  const aggregate = parseAggregateName(text);
+  if (!aggregate) throw new InvalidArgumentError('Give its type and id, such as order/42.');
+  return aggregate;
 }
 
 export function repeated(text: string, earlier: readonly string[] = []): string[] {

@@ -2,6 +2,7 @@ import type { ArchiveVerification, MissingEvent, VerifyArchiveReport } from '../
 import { aggregateOf } from './columns.js';
 import { printOmissions } from './omissions.js';
 import type { Columns, Terminal } from './terminal.js';
+import { nothingMissing } from './verify-summary.js';
 
 const ARCHIVE: Columns<ArchiveVerification> = {
   OUTBOX: (row) => row.outbox,
@@ -20,11 +21,9 @@ export function printArchiveVerification(terminal: Terminal, report: VerifyArchi
   if (findings.length > 0) terminal.print();
   terminal.table(archives, ARCHIVE);
   printOmissions(terminal, omissions);
-  const compared = archives.some(({ counts }) => Object.values(counts).some((count) => count > 0));
-  const inFlight = archives.reduce((sum, { counts }) => sum + counts.inFlight, 0);
   if (interrupted) terminal.print('Interrupted, so this is only a part.');
   else if (findings.length > 0 && !repair) terminal.print('To write them to the archive, add --repair.');
-  else if (!ok || findings.length > 0) return;
-  else if (!compared) terminal.print('The table has no published event, so nothing was compared.');
-  else terminal.print(`Nothing is missing${inFlight > 0 ? ` so far, with ${inFlight} in flight` : ''}.`);
+  else if (ok && findings.length === 0) {
+    terminal.print(nothingMissing(archives) ?? 'The table has no published event, so nothing was compared.');
+  }
 }

@@ -10,8 +10,9 @@ import type {
   VerifyArchiveReport,
   VerifyReport,
 } from '../operator/index.js';
+import { stateOf } from '../operator/names.js';
 import { withBulk, withChange, withForce } from './change-flags.js';
-import { aggregateOf, shortTime, stateOf } from './columns.js';
+import { aggregateOf, shortTime } from './columns.js';
 import { connect, withScope } from './connect.js';
 import { filterOf, type HistoryFlags, withHistory } from './history-flags.js';
 import { printOmissions } from './omissions.js';
@@ -27,6 +28,7 @@ import {
 import { type Columns, EXIT, safeJson, type Terminal } from './terminal.js';
 import { parseDuration } from './values.js';
 import { missingLine, printArchiveVerification } from './verify-archive.js';
+import { nothingMissing } from './verify-summary.js';
 
 type VerifyFlags = HistoryFlags & { readonly grace?: number; readonly repair?: boolean; readonly archive?: boolean };
 
@@ -60,11 +62,8 @@ function printVerification(
   if (findings.length > 0) terminal.print();
   terminal.table(subscriptions, VERIFICATION);
   printOmissions(terminal, omissions);
-  const compared = subscriptions.some(({ counts }) => Object.values(counts).some((count) => count > 0));
-  const inFlight = subscriptions.reduce((sum, { counts }) => sum + counts.inFlight, 0);
   if (interrupted) terminal.print('Interrupted, so this is only a part.');
-  else if (ok && !compared) terminal.print('No published event matched, so nothing was compared.');
-  else if (ok) terminal.print(`Nothing is missing${inFlight > 0 ? ` so far, with ${inFlight} in flight` : ''}.`);
+  else if (ok) terminal.print(nothingMissing(subscriptions) ?? 'No published event matched, so nothing was compared.');
 }
 
 /** What the outbox's table is compared with: the inboxes, or the archive. */

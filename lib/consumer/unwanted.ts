@@ -1,8 +1,7 @@
 import { OutboxError } from '../base/errors.js';
 import type { Envelope } from '../events/envelope.js';
 import { isErased } from '../events/erased.js';
-import { testWhere } from '../events/metadata.js';
-import { whereFor } from '../events/routing.js';
+import { passesWhere } from '../events/routing.js';
 import type { Subscription } from '../events/subscription.js';
 import { readMarker } from '../store/markers.js';
 import { retryFor } from './backoff.js';
@@ -13,7 +12,7 @@ import type { Consumer } from './process.js';
 
 /** Whether the subscription's `where` takes the event. An erased one has no metadata, and must still get its marker. */
 export function isWanted(subscription: Subscription, envelope: Envelope): boolean {
-  return isErased(envelope) || testWhere(whereFor(subscription, envelope.source), envelope.metadata) === 'match';
+  return isErased(envelope) || passesWhere(subscription, envelope);
 }
 
 /**

@@ -8,8 +8,8 @@ export interface Change {
   readonly breaks: boolean;
 }
 
-export const breaking = (text: string, path = ''): Change => ({ path, text, breaks: true });
-export const allowed = (text: string, path = ''): Change => ({ path, text, breaks: false });
+export const breaking = (text: string): Change => ({ path: '', text, breaks: true });
+export const allowed = (text: string): Change => ({ path: '', text, breaks: false });
 export const breaks = (changes: readonly Change[]): boolean => changes.some((change) => change.breaks);
 export const under = (step: string, changes: readonly Change[]): Change[] =>
   changes.map((change) => ({ ...change, path: step + change.path }));

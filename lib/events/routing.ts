@@ -37,6 +37,10 @@ export function isOrdered(ordering: Ordering | undefined, { aggregate }: Envelop
   return aggregate?.version !== undefined && aggregate.type === ordering?.aggregate;
 }
 
+export function isSequential({ ordering }: Pick<Routing, 'ordering'>, envelope: Envelope): boolean {
+  return ordering?.mode === 'sequential' && isOrdered(ordering, envelope);
+}
+
 function isExternalType({ external = [] }: Routing, source: string, type: string): boolean {
   return external.some((each) => covers(each, source, type));
 }
@@ -51,12 +55,10 @@ export function ownTypesOf(routing: Routing): TypesBySource {
 
 /** Whether the subscription takes the event's type, whatever its metadata. */
 export function takesType(routing: Routing, envelope: Envelope): boolean {
-  const { types, ordering } = routing;
   // An outbox's event of such a type is wrapped like any other, so its own identity means nothing to the subscription.
   if (isExternalType(routing, envelope.source, envelope.eventType)) return envelope.external !== undefined;
-  if (listsType(types, envelope)) return true;
-  const needsPlace = ordering?.mode === 'sequential' && isOrdered(ordering, envelope);
-  return needsPlace && Object.hasOwn(ownTypesOf(routing), envelope.source);
+  if (listsType(routing.types, envelope)) return true;
+  return isSequential(routing, envelope) && Object.hasOwn(ownTypesOf(routing), envelope.source);
 }
 
 /** A saga's timeouts are its own, so `where` leaves none out, whatever it was when they were set. */
@@ -64,9 +66,13 @@ export function whereFor({ where }: Pick<Routing, 'where'>, source: string): Whe
   return source === TIMEOUT_SOURCE ? undefined : where;
 }
 
+export function passesWhere(routing: Pick<Routing, 'where'>, { source, metadata }: Envelope): boolean {
+  return testWhere(whereFor(routing, source), metadata) === 'match';
+}
+
 /** Whether the event is for the subscription. For an outbox's event, the rule made by `eventPattern` agrees. */
 export function isRouted(routing: Routing, envelope: Envelope): boolean {
-  return takesType(routing, envelope) && testWhere(whereFor(routing, envelope.source), envelope.metadata) === 'match';
+  return takesType(routing, envelope) && passesWhere(routing, envelope);
 }
 
 /** One branch for all the types that share a source and a pattern, since a rule's pattern is short. */

@@ -17,7 +17,7 @@ function jsonBody(request: HttpRequest): Json {
   return input;
 }
 
-function jsonResponse(status: number, body: Json, headers: Record<string, string>): HttpResponse {
+export function jsonResponse(status: number, body: Json, headers: Record<string, string> = {}): HttpResponse {
   return { status, headers: { 'content-type': 'application/json', ...headers }, body: JSON.stringify(body) };
 }
 
@@ -60,7 +60,7 @@ const lambda: Protocol = {
     return { action, input: { ...Object.fromEntries(searchParams), ...route?.exec(line)?.groups, ...body } };
   },
   encode(output, action) {
-    if (action !== 'Invoke') return jsonResponse(200, output, {});
+    if (action !== 'Invoke') return jsonResponse(200, output);
     const headers = output.FunctionError && { 'x-amz-function-error': output.FunctionError };
     return {
       status: output.StatusCode,

@@ -1,5 +1,6 @@
 import { overLimit } from '../base/checks.js';
 import { OutboxError, type OutboxErrorCode } from '../base/errors.js';
+import { SECOND } from '../base/time.js';
 import { LIMITS } from '../events/limits.js';
 
 const MAX_WAIT_SECONDS = 3600;
@@ -41,10 +42,14 @@ export function checkShared(options: Readonly<Record<string, unknown>>): void {
   }
 }
 
+export function checkList(name: string, values: unknown): asserts values is readonly unknown[] | undefined {
+  if (values === undefined || (Array.isArray(values) && values.length > 0)) return;
+  throw badArgument(`${name} must list one or more.`);
+}
+
 export function checkTexts(name: string, values: unknown, maxBytes?: number): void {
-  if (values === undefined) return;
-  if (!Array.isArray(values) || values.length === 0) throw badArgument(`${name} must list one or more.`);
-  for (const value of values) checkText(`Each of ${name}`, value, maxBytes);
+  checkList(name, values);
+  for (const value of values ?? []) checkText(`Each of ${name}`, value, maxBytes);
 }
 
 /** A text such as 'false' would count as true. */
@@ -68,4 +73,13 @@ export function timeRangeOf(range: { since?: unknown; until?: unknown }): { sinc
   const until = millisecondsOf('until', range.until ?? 8.64e15);
   if (since > until) throw badArgument('since is after until, so no event can match.');
   return { since, until };
+}
+
+export function checkGrace(seconds: unknown): void {
+  if (!(typeof seconds === 'number' && seconds >= 0)) throw badArgument('The grace must be 0 or more.');
+}
+
+/** The time after which an event counts as in flight. With no grace none does, whatever the clocks say. */
+export function graceStart(now: number, seconds: number): number {
+  return seconds === 0 ? Infinity : now - seconds * SECOND;
 }

@@ -2,7 +2,7 @@ import { isOutboxError } from '../base/errors.js';
 import type { Envelope } from '../events/envelope.js';
 import { isErased } from '../events/erased.js';
 import { type BackfillMark, formatMessage, type QueuedEvent } from '../events/message.js';
-import { isOrdered, isRouted } from '../events/routing.js';
+import { isOrdered, isRouted, isSequential } from '../events/routing.js';
 import { heldKey, readCursor, readHeld, streamOf } from '../store/cursors.js';
 import { type Identity, inspectFailure, inspectHeld } from '../store/inspection.js';
 import { failingSince, markerKey, mayBeForgotten, readMarker } from '../store/markers.js';
@@ -28,10 +28,6 @@ function markerExpired(
 /** Whether the consumer can no longer tell if it applied the event. A cursor never forgets. */
 export function isTooOld(consumer: Consumer, envelope: Envelope, backfill?: BackfillMark): boolean {
   return !isOrdered(consumer.ordering, envelope) && !isErased(envelope) && markerExpired(consumer, envelope, backfill);
-}
-
-export function isSequential({ ordering }: Consumer, envelope: Envelope): boolean {
-  return ordering?.mode === 'sequential' && isOrdered(ordering, envelope);
 }
 
 /** Whether the consumer is done with the event, and would drop another delivery. */

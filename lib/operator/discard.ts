@@ -1,11 +1,12 @@
 import type { Envelope } from '../events/envelope.js';
+import { isSequential } from '../events/routing.js';
 import type { Identity } from '../store/inspection.js';
 import { markDiscarded, markerKey } from '../store/markers.js';
 import type { Queue } from '../transport/queue.js';
 import type { ChangeAdvice } from './advice.js';
 import { ChangeRun, requireReason } from './change-run.js';
 import type { OpenLetter } from './dead-letters.js';
-import { deliver, deliveryOf, isSequential } from './deliveries.js';
+import { deliver, deliveryOf } from './deliveries.js';
 import { OpenEffects } from './open-effects.js';
 import type { DiscardOptions } from './options.js';
 import { discardAllParked } from './parked.js';

@@ -4,7 +4,7 @@ import { isErased } from '../events/erased.js';
 import { LIMITS } from '../events/limits.js';
 import { aggregateKey } from '../store/events.js';
 import type { Identity } from '../store/inspection.js';
-import { badArgument, checkTexts } from './arguments.js';
+import { badArgument, checkList, checkTexts } from './arguments.js';
 import { checkAggregate } from './history.js';
 import type { EraseOptions } from './history-options.js';
 
@@ -32,9 +32,7 @@ export class Selector {
     const { aggregates, workflowIds, ids, sagas } = options;
     checkTexts('workflowIds', workflowIds);
     checkTexts('ids', ids);
-    if (aggregates !== undefined && !(Array.isArray(aggregates) && aggregates.length > 0)) {
-      throw badArgument('aggregates must list one or more.');
-    }
+    checkList('aggregates', aggregates);
     for (const aggregate of aggregates ?? []) {
       checkAggregate(aggregate);
       this.#name(`aggregate ${aggregateKey(aggregate)}`, `${aggregate.type}/${aggregate.id}`);
@@ -44,8 +42,7 @@ export class Selector {
     this.#metadata = metadataOf(options);
     for (const value of this.#metadata?.values ?? [])
       this.#name(`metadata ${value}`, `${this.#metadata?.key}=${value}`);
-    if (sagas !== undefined && !(Array.isArray(sagas) && sagas.length > 0))
-      throw badArgument('sagas must list one or more.');
+    checkList('sagas', sagas);
     if (!this.namesEvents && !sagas)
       throw badArgument('Say what to erase: aggregates, workflows, event ids, a metadata value or sagas.');
   }

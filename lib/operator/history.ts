@@ -1,5 +1,6 @@
 import { chunk } from '../base/batches.js';
 import { checkKeys } from '../base/checks.js';
+import type { Envelope } from '../events/envelope.js';
 import { LIMITS } from '../events/limits.js';
 import { scanPublished } from '../store/history.js';
 import { type HistoryKey, historyListing, listKeys } from '../store/listing.js';
@@ -39,6 +40,10 @@ export function historyOf(filter: HistoryFilter & { readonly ids?: readonly stri
   return { ...filter, ...timeRangeOf(filter) };
 }
 
+export function isOfAggregate({ aggregate }: Envelope, { type, id }: AggregateId): boolean {
+  return aggregate?.type === type && aggregate.id === id;
+}
+
 /** An unreadable event matches as far as it can be read, so that it is reported and not passed over. */
 export function matches({ fields, envelope }: StoredEvent, history: History): boolean {
   if (!fields) return true;
@@ -48,7 +53,7 @@ export function matches({ fields, envelope }: StoredEvent, history: History): bo
   if (!envelope) return true;
   if (source !== undefined && envelope.source !== source) return false;
   if (workflowId !== undefined && envelope.workflowId !== workflowId) return false;
-  return !aggregate || (envelope.aggregate?.type === aggregate.type && envelope.aggregate.id === aggregate.id);
+  return !aggregate || isOfAggregate(envelope, aggregate);
 }
 
 async function* candidates(outbox: Outbox, history: History): AsyncGenerator<(StoredEvent | undefined)[]> {

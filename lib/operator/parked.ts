@@ -1,7 +1,7 @@
+import { isSequential } from '../events/routing.js';
 import { discardParked, reopenParked } from '../store/events.js';
 import { expiry } from '../store/table.js';
 import type { ChangeRun } from './change-run.js';
-import { isSequential } from './deliveries.js';
 import type { StoredEvent } from './outbox-events.js';
 import { consumersFedBy } from './scope.js';
 import type { Chosen } from './selection.js';

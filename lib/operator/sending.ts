@@ -1,7 +1,8 @@
 import type { Envelope } from '../events/envelope.js';
 import type { BackfillMark } from '../events/message.js';
+import { isSequential } from '../events/routing.js';
 import type { ChangeRun } from './change-run.js';
-import { deliver, deliveryOf, isSequential, isSettled, isTooOld, markOf } from './deliveries.js';
+import { deliver, deliveryOf, isSettled, isTooOld, markOf } from './deliveries.js';
 import { OpenEffects } from './open-effects.js';
 import type { Delivery } from './results.js';
 import type { Consumer } from './session.js';

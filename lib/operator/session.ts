@@ -1,6 +1,5 @@
 import { hostname } from 'node:os';
 import { CloudFormationClient } from '@aws-sdk/client-cloudformation';
-import { LambdaClient } from '@aws-sdk/client-lambda';
 import { once } from '../base/once.js';
 import { type Connection, createLink, type Link, type LinkOptions } from '../base/requests.js';
 import { createSystem, NO_DEADLINE, type System } from '../base/time.js';
@@ -9,6 +8,7 @@ import type { Inbox } from '../store/attention.js';
 import { createDynamoLink, type Table } from '../store/table.js';
 import { type Bucket, createBuckets } from '../transport/bucket.js';
 import { createEventBridgeLink } from '../transport/eventbridge.js';
+import { createLambdaLink } from '../transport/mappings.js';
 import { createObjects, type Objects } from '../transport/objects.js';
 import { createSqsLink, type Queue } from '../transport/queue.js';
 import { discover, stackNames } from './discovery.js';
@@ -86,7 +86,7 @@ export async function openSession(options: OperatorOptions): Promise<Session> {
     objects: createObjects({ client: clients.s3, clientConfig }, system),
     bucket: createBuckets({ client: clients.s3, clientConfig }, system),
     eventBridge: connect('eventBridge', createEventBridgeLink),
-    lambda: connect('lambda', (link) => createLink((config) => new LambdaClient(config), link, system)),
+    lambda: connect('lambda', createLambdaLink),
     stacks: stackNames(options),
     allOutboxes: outboxes,
     outboxes,

@@ -4,7 +4,7 @@ import { Coverage } from './coverage.js';
 import { deliveriesOf } from './deliveries.js';
 import { describeEvent } from './describe.js';
 import { advisedError } from './errors.js';
-import { historyKeyOf } from './history.js';
+import { historyKeyOf, isOfAggregate } from './history.js';
 import type { ArchiveOption } from './history-options.js';
 import { entriesOf, type Listing, pageOf } from './listing.js';
 import { Omissions } from './omissions.js';
@@ -47,9 +47,7 @@ async function expiredEntries(session: Session, options: TimelineOptions & Archi
   const { archive, aggregate, workflowId } = options;
   if (!archive) return [];
   const found = await searchArchives(session, archive, omissions, (envelope) =>
-    aggregate
-      ? envelope.aggregate?.type === aggregate.type && envelope.aggregate.id === aggregate.id
-      : envelope.workflowId === workflowId,
+    aggregate ? isOfAggregate(envelope, aggregate) : envelope.workflowId === workflowId,
   );
   const entries = await mapAll(found, async (event) =>
     (await findEvent(event.outbox, event.eventId, event.envelope?.source))

@@ -8,7 +8,7 @@ import { scanPublished } from '../store/history.js';
 import { type InspectedEvent, inspectEvent } from '../store/inspection.js';
 import type { PublishedRecord } from '../store/stream.js';
 import { archiveOf, type OutboxArchive, reportDamage, requireArchives } from './archives.js';
-import { badArgument, checkFlags, timeRangeOf } from './arguments.js';
+import { checkFlags, checkGrace, graceStart, timeRangeOf } from './arguments.js';
 import { ChangeRun, MAX_REPORTED } from './change-run.js';
 import { headingOf } from './describe.js';
 import type { VerifyArchiveOptions } from './history-options.js';
@@ -110,11 +110,11 @@ class Comparison {
 export async function verifyArchive(session: Session, options: VerifyArchiveOptions): Promise<VerifyArchiveReport> {
   const { graceSeconds = DEFAULT_GRACE_SECONDS } = options;
   checkFlags({ repair: options.repair });
-  if (!(typeof graceSeconds === 'number' && graceSeconds >= 0)) throw badArgument('The grace must be 0 or more.');
+  checkGrace(graceSeconds);
   const span = timeRangeOf(options);
   requireArchives(session);
   const run = new ChangeRun(session, 'verify --archive --repair', options);
-  const graceFrom = graceSeconds === 0 ? Infinity : run.stamp.at - graceSeconds * SECOND;
+  const graceFrom = graceStart(run.stamp.at, graceSeconds);
   const findings: MissingEvent[] = [];
   let compared = 0;
   const onCompared = (): void => options.onProgress?.(++compared);

@@ -2,12 +2,12 @@ import { isoTime, SECOND } from '../base/time.js';
 import type { Envelope } from '../events/envelope.js';
 import { isErased } from '../events/erased.js';
 import { testWhere } from '../events/metadata.js';
-import { isRouted, takesType, whereFor } from '../events/routing.js';
+import { isRouted, isSequential, takesType, whereFor } from '../events/routing.js';
 import { readQueue } from '../transport/dead-letters.js';
-import { badArgument, checkFlags } from './arguments.js';
+import { checkFlags, checkGrace, graceStart } from './arguments.js';
 import { ChangeRun, MAX_REPORTED } from './change-run.js';
 import { Coverage } from './coverage.js';
-import { deliver, deliveryOf, isSequential, isTooOld } from './deliveries.js';
+import { deliver, deliveryOf, isTooOld } from './deliveries.js';
 import { headingOf } from './describe.js';
 import { advisedError } from './errors.js';
 import { noteExternal } from './external.js';
@@ -105,7 +105,7 @@ function noteTimeLimits(
 export async function verify(session: Session, options: VerifyOptions): Promise<VerifyReport> {
   const { graceSeconds = DEFAULT_GRACE_SECONDS, force } = options;
   checkFlags({ repair: options.repair, force });
-  if (!(typeof graceSeconds === 'number' && graceSeconds >= 0)) throw badArgument('The grace must be 0 or more.');
+  checkGrace(graceSeconds);
   if (session.consumers.length === 0) throw advisedError('INVALID_ARGUMENT', { code: 'no-consumer-in-view' });
   const history = historyOf(options);
   const run = new ChangeRun(session, 'verify --repair', options);
@@ -115,7 +115,7 @@ export async function verify(session: Session, options: VerifyOptions): Promise<
   const start = (consumer: Consumer) => omissions.read(consumer, 'queue', () => startTally(session, consumer, since));
   const tallies = (await mapAll(session.consumers, start)).filter((tally) => tally !== undefined);
   omissions.throwIfNothingRead();
-  const graceFrom = graceSeconds === 0 ? Infinity : run.stamp.at - graceSeconds * SECOND;
+  const graceFrom = graceStart(run.stamp.at, graceSeconds);
   const findings: Finding[] = [];
   let checked = 0;
 

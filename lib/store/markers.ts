@@ -90,7 +90,7 @@ export function markerKey(subscription: string, { source, eventId }: Identity): 
 }
 
 /** Whether the event's marker could have expired, with an hour to spare for skew and for work in flight. */
-export function outlivesMarker(envelope: Envelope, retentionSeconds: number, now: number): boolean {
+function outlivesMarker(envelope: Envelope, retentionSeconds: number, now: number): boolean {
   return now - availableSince(envelope) > retentionSeconds * 1000 - HOUR;
 }
 

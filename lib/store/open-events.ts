@@ -12,7 +12,6 @@ export interface OpenEntry {
   readonly pk: string;
   readonly dueAt: number;
   readonly availableAt: number;
-  readonly eventType?: string;
 }
 
 export function openPartitions(...statuses: OpenStatus[]): OpenPartition[] {
@@ -30,7 +29,6 @@ export async function* openEntries(
       pk: entry.pk?.S as string,
       dueAt: Number(entry.dueAt?.N),
       availableAt: Number(entry.availableAt?.N ?? entry.dueAt?.N),
-      eventType: entry.eventType?.S,
     }));
   }
 }

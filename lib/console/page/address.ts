@@ -1,5 +1,5 @@
 import { navigate, usePathname, useSearch } from 'wouter-preact/use-browser-location';
-import type { AggregateId, EventHeading } from '../../operator/index.js';
+import type { EventHeading } from '../../operator/index.js';
 
 export { navigate, usePathname };
 
@@ -26,15 +26,6 @@ export function setParams(changes: Params): void {
 
 export function eventAddress({ eventId, source }: Partial<EventHeading>): string {
   return address('/event', { id: eventId, source });
-}
-
-export function aggregateName({ type, id }: AggregateId): string {
-  return `${type.replaceAll('/', '%2F')}/${id}`;
-}
-
-export function parseAggregateName(text: string): AggregateId | undefined {
-  const [, type, id] = /^([^/]+)\/(.+)$/s.exec(text) ?? [];
-  return type && id ? { type: type.replaceAll('%2F', '/'), id } : undefined;
 }
 
 /** Follows the page's own links without loading it again. */

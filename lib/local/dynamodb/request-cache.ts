@@ -1,4 +1,4 @@
-import type { Json } from '../wire.js';
+import { isObject, type Json } from '../wire.js';
 import { copy } from './item.js';
 
 const MAX_ENTRIES = 1000;
@@ -40,7 +40,6 @@ const withOwnSections = (data: Json): Json =>
     },
   );
 
-const isObject = (value: Json): boolean => typeof value === 'object' && value !== null && !Array.isArray(value);
 const isPlainMap = (map: Json): boolean => isObject(map) && Object.values(map).every(isPlain);
 
 /** Whether validation would surely accept an attribute value, and leave it as it is. */

@@ -2,10 +2,11 @@ import type { Deployment, Resource } from '../cloudformation/deployment.js';
 import type { Handler } from '../http.js';
 import { Unsupported } from '../inert.js';
 import type { Functions } from '../lambda/functions.js';
+import { jsonResponse } from '../protocols.js';
 import type { Context, HttpResponse } from '../service.js';
 import { asList, ServiceError } from '../wire.js';
 import { withCors } from './cors.js';
-import { eventV1, eventV2, jsonResponse, looksLikeText, responseV1, responseV2 } from './payloads.js';
+import { eventV1, eventV2, looksLikeText, responseV1, responseV2 } from './payloads.js';
 import { matchRoute, routesOf } from './routes.js';
 
 export const API_TYPES = ['AWS::ApiGatewayV2::Api', 'AWS::ApiGateway::RestApi'];

@@ -3,10 +3,11 @@ import { apiId } from '../cloudformation/identities.js';
 import { type Handler, signerOf } from '../http.js';
 import { Unsupported } from '../inert.js';
 import type { LambdaFunction } from '../lambda/function.js';
+import { jsonResponse } from '../protocols.js';
 import type { Caller, Context, HttpResponse } from '../service.js';
 import { ServiceError } from '../wire.js';
 import { withCors } from './cors.js';
-import { eventV2, jsonResponse, looksLikeText, responseV2 } from './payloads.js';
+import { eventV2, looksLikeText, responseV2 } from './payloads.js';
 
 const refusal = (status: number, Message: string): HttpResponse => jsonResponse(status, { Message });
 

@@ -4,12 +4,6 @@ import { isObject, type Json, tryParse } from '../wire.js';
 
 const JSON_TYPE = { 'content-type': 'application/json' };
 
-export const jsonResponse = (status: number, body: Json): HttpResponse => ({
-  status,
-  headers: JSON_TYPE,
-  body: JSON.stringify(body),
-});
-
 type Place = Pick<Context, 'account' | 'clock'>;
 
 /** A request, and what the router made of it. */

@@ -8,8 +8,8 @@ import type {
   SagaId,
   VerifyOptions,
 } from '../../../operator/index.js';
+import { aggregateName } from '../../../operator/names.js';
 import type { ChangeName } from '../../protocol.js';
-import { aggregateName } from '../address.js';
 import { counted } from '../format.js';
 
 /** A change that the page offers, with all that its dialog says. */

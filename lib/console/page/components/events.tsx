@@ -1,6 +1,7 @@
 import type { JSX } from 'preact';
 import type { Delivery, EventHeading, LastError, Stamp } from '../../../operator/index.js';
-import { address, aggregateName, eventAddress } from '../address.js';
+import { aggregateName, stateOf } from '../../../operator/names.js';
+import { address, eventAddress } from '../address.js';
 import { capitalized } from '../format.js';
 import { Badge, Time, type Tone } from './basics.js';
 
@@ -33,10 +34,6 @@ const STATES: Readonly<Record<string, readonly [tone: Tone, meaning: string]>> =
 
 export const toneOf = (state: string): Tone => STATES[state]?.[0] ?? 'neutral';
 export const meaningOf = (state: string): string => STATES[state]?.[1] ?? '';
-
-/** A failed event that waits in the inbox needs no person, so it is shown as a state of its own. */
-export const stateOf = ({ state, waiting }: { state: string; waiting?: object }): string =>
-  waiting ? 'waiting' : state;
 
 export function StateBadge({ state = 'unreadable' }: { state?: string }): JSX.Element {
   return <Badge tone={toneOf(state)}>{capitalized(state.replace('-', ' '))}</Badge>;

@@ -1,9 +1,10 @@
 import { Inbox, type LucideIcon, Send } from 'lucide-preact';
 import type { ComponentChildren, JSX } from 'preact';
 import type { Delivery, EventReport, OutboxEvent } from '../../../operator/index.js';
+import { stateOf } from '../../../operator/names.js';
 import { address, useParams } from '../address.js';
 import { type Children, CopyButton, Facts, Panel, ScreenHeading, Time } from '../components/basics.js';
-import { AggregateLink, ErrorText, meaningOf, StampText, StateBadge, stateOf, toneOf } from '../components/events.js';
+import { AggregateLink, ErrorText, meaningOf, StampText, StateBadge, toneOf } from '../components/events.js';
 import { OnRequest } from '../components/on-request.js';
 import { Loaded, Omissions } from '../components/states.js';
 import { Table } from '../components/table.js';

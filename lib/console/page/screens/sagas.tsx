@@ -15,7 +15,7 @@ const STATUSES: Record<SagaStatus, readonly [label: string, whenEmpty: string]> 
   ended: ['Ended by hand', 'A saga that an operator ends shows here.'],
 };
 
-export function sagaAddress({ subscription, key }: SagaId): string {
+function sagaAddress({ subscription, key }: SagaId): string {
   return address('/saga', { subscription, id: key });
 }
 

@@ -1,10 +1,11 @@
 import { Search, SearchX } from 'lucide-preact';
 import type { JSX } from 'preact';
 import type { TimelineEntry, TimelineOptions, Topology } from '../../../operator/index.js';
-import { aggregateName, parseAggregateName, useParams } from '../address.js';
+import { aggregateName, parseAggregateName, stateOf } from '../../../operator/names.js';
+import { useParams } from '../address.js';
 import type { ApiError } from '../client.js';
 import { Panel, ScreenHeading, Time } from '../components/basics.js';
-import { AggregateLink, DeliveryBadges, EventLink, StateBadge, stateOf, toneOf } from '../components/events.js';
+import { AggregateLink, DeliveryBadges, EventLink, StateBadge, toneOf } from '../components/events.js';
 import { Empty, FaultNotice, isIncomplete, Loaded, Omissions } from '../components/states.js';
 import { MoreRows, Table } from '../components/table.js';
 import { read, usePages, useQuery } from '../queries.js';

@@ -1,13 +1,14 @@
 import { ListChecks, Play } from 'lucide-preact';
 import type { JSX } from 'preact';
 import type { Finding, Verification, VerifyOptions, VerifyReport } from '../../../operator/index.js';
+import { stateOf } from '../../../operator/names.js';
 import { repair } from '../actions/catalog.js';
 import { ActionButton } from '../actions/confirm.js';
 import { StopButton } from '../actions/run.js';
 import { setParams, useParams } from '../address.js';
 import { now } from '../client.js';
 import { Button, Panel, ProgressBar, Select } from '../components/basics.js';
-import { AggregateLink, EventLink, StateBadge, stateOf } from '../components/events.js';
+import { AggregateLink, EventLink, StateBadge } from '../components/events.js';
 import { Empty, FaultNotice, Notice, Omissions } from '../components/states.js';
 import { type Column, Table } from '../components/table.js';
 import { capitalized, counted, HOUR, number, sum } from '../format.js';

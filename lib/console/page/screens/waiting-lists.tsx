@@ -1,8 +1,9 @@
 import type { JSX } from 'preact';
 import type { EffectRecord, EventHeading, HeldEvent, OutboxEvent, WaitingEvent } from '../../../operator/index.js';
+import { aggregateName } from '../../../operator/names.js';
 import { discard, resolve, retry, skip } from '../actions/catalog.js';
 import { ActionButton } from '../actions/confirm.js';
-import { address, aggregateName, eventAddress } from '../address.js';
+import { address, eventAddress } from '../address.js';
 import { CopyButton, Panel, Time } from '../components/basics.js';
 import { AggregateLink, ErrorText, EventLink, StateBadge } from '../components/events.js';
 import { Empty } from '../components/states.js';
