@@ -1,11 +1,12 @@
 // A new user, in an empty folder outside the checkout, who installs from the registry.
-import { exec, spawn } from 'node:child_process';
+import { exec, execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
-import { expect, inject, onTestFinished, vi } from 'vitest';
+import { afterAll, expect, inject, onTestFinished, vi } from 'vitest';
 
 export const tarball = inject('tarball');
 export const source = process.env.OUTBOX_INSTALL_FROM === 'git' ? `git+${pathToFileURL(resolve('.'))}` : tarball;
@@ -13,7 +14,11 @@ export const source = process.env.OUTBOX_INSTALL_FROM === 'git' ? `git+${pathToF
 /** Puts the package under test where a page's command names a tarball. */
 export const withSource = (script) => script.replace(/\/path\/to\/\S+/, source);
 
-export const emptyFolder = () => mkdtempSync(join(inject('scratch'), 'folder-'));
+const scratch = mkdtempSync(join(tmpdir(), 'outbox-install-'));
+// An install is many thousands of files, so each test file deletes its own while the others run.
+afterAll(() => promisify(execFile)('rm', ['-rf', scratch]));
+
+export const emptyFolder = () => mkdtempSync(join(scratch, 'folder-'));
 
 // Without what `npm run` adds, which would lead a child back to the checkout's own tools.
 const env = {
