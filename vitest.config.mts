@@ -7,7 +7,8 @@ export default defineConfig({
     include: ['test/**/*.test.ts'],
     exclude: ['test/conformance/**', 'test/console/browser/**', 'test/install/**'],
     maxWorkers: 2,
-    testTimeout: 120_000,
+    // Only there to end a hang: the longest tests take half a minute, and five times that on a busy machine.
+    testTimeout: 300_000,
     hookTimeout: 120_000,
   },
 });

@@ -78,7 +78,7 @@ it('sends what matches, once, from the archive and the table, and names what it 
   });
   await aws.settle();
   expect((await seen('plain', 'a')).sort()).toEqual([1, 2, 3]);
-}, 120_000);
+});
 
 it('sends an event from just before the birth, though its mark is late or another record of it is later', async () => {
   const { aws, emit, deploy, operator, event, put, putObject, seen } = await startStack();
@@ -108,7 +108,7 @@ it('sends an event from just before the birth, though its mark is late or anothe
   await aws.settle();
   expect(await Promise.all(names.map((name) => seen('plain', name)))).toEqual([[1], [1], [1]]);
   expect([...states]).toEqual(['starting', 'running', 'done']);
-}, 120_000);
+});
 
 it('waits for a deep queue, leaves live events alone, stops when asked, and keeps the released command from redriving it', async () => {
   const { aws, emit, deploy, operator, depth, items } = await startStack({ archive: false });
@@ -143,7 +143,7 @@ it('waits for a deep queue, leaves live events alone, stops when asked, and keep
   await operator().backfill({ ...options, allowEffects: true });
   await aws.advanceTime(MINUTE);
   expect((await charged()).map(({ times }) => times)).toEqual(Array(13).fill(1));
-}, 120_000);
+});
 
 it('needs force once the inbox may have forgotten, or where the name is older than its queue', async () => {
   const { aws, emit, deploy, outbox, seen } = await startStack({ consumers: ['charging'] });
@@ -166,4 +166,4 @@ it('needs force once the inbox may have forgotten, or where the name is older th
   expect((await outbox('backfill --to plain --force --yes')).code).toBe(0);
   await aws.settle();
   expect(await seen('plain', 'a')).toHaveLength(2);
-}, 120_000);
+});

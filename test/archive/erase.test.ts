@@ -41,7 +41,7 @@ it('needs its own grant, and waits for whoever may still write an event back', a
   expect(await everything()).not.toContain(SECRET);
   expect((await archived()).map(({ erased }) => erased)).toEqual([true, true, true]);
   expect(await operator().erase(ada)).toMatchObject({ changed: 0, refused: 0 });
-}, 120_000);
+});
 
 it('finishes an erasure by metadata that was cut short at any step, and keeps the value out of the audit log', async () => {
   const fixture = await startStack({ consumers: ['charging'] });
@@ -83,7 +83,7 @@ it('finishes an erasure by metadata that was cut short at any step, and keeps th
   });
   await expect(operator().erase({ metadata: { a: 'x', b: 'y' }, reason })).rejects.toThrow('exactly one key');
   await expect(operator().erase({ reason })).rejects.toThrow('Say what to erase');
-}, 120_000);
+});
 
 it('keeps a payload that another event shares, and loses no erasure to another that runs at once', async () => {
   const { aws, emit, outbox, operator, objects, everything, archived } = await startStack();
@@ -117,7 +117,7 @@ it('keeps a payload that another event shares, and loses no erasure to another t
   expect((await erase(Buffer.from('\uFEFFaggregate thing/bob', 'utf16le'))).stderr).toContain('UTF-8');
   expect((await erase('\uFEFFAggregate thing/bob \r\n\r\n# 4711\r\naggregate\tthing/di\r\n')).code).toBe(0);
   expect(await everything()).not.toContain('@example.com');
-}, 120_000);
+});
 
 it('takes back what a repair of the archive wrote from an item that was erased meanwhile', async () => {
   const { aws, emit, operator, everything, archived } = await startStack();
@@ -132,7 +132,7 @@ it('takes back what a repair of the archive wrote from an item that was erased m
   expect(await repair).toMatchObject({ ok: true });
   expect(await archived()).toHaveLength(2);
   expect(await everything()).not.toContain(SECRET);
-}, 120_000);
+});
 
 it('erases what only an inbox still has, with the result of its effect, which then never runs again', async () => {
   const fixture = await startStack({ archive: false, consumers: ['charging'] });
@@ -161,7 +161,7 @@ it('erases what only an inbox still has, with the result of its effect, which th
   await aws.settle();
   expect(await get('inbox', failure.pk)).toMatchObject({ kind: 'marker', outcome: 'passed' });
   expect(await everything()).not.toContain(SECRET);
-}, 120_000);
+});
 
 it('says that it cannot find the effects of external events, which no archive has', async () => {
   const { deploy, operator } = await startStack({ consumers: ['charging'] });
@@ -169,4 +169,4 @@ it('says that it cannot find the effects of external events, which no archive ha
   expect(await unreached()).not.toContain('effects');
   await deploy({ consumers: ['charging', 'parcels'] });
   expect(await unreached()).toContain('effects');
-}, 120_000);
+});

@@ -55,7 +55,7 @@ it('gives a read model that is added after 100 days the same state as one that w
   const [progress] = await operator().backfills();
   expect(progress).toMatchObject({ state: 'done', objectsRead: progress.objects });
   expect((await outbox('status')).code).toBe(0);
-}, 120_000);
+});
 
 it('charges nothing when a consumer that charges cards is backfilled by mistake, however it is then retried', async () => {
   const { aws, emit, deploy, outbox, items, depth } = await startStack();
@@ -89,7 +89,7 @@ it('charges nothing when a consumer that charges cards is backfilled by mistake,
     [{ pk: 'charged#live', times: 1 }],
     0,
   ]);
-}, 120_000);
+});
 
 it('raises an alarm while the archiver is down for two days, and leaves no gap once it is repaired', async () => {
   const { aws, emit, outbox, archived } = await startStack();
@@ -131,7 +131,7 @@ it('raises an alarm while the archiver is down for two days, and leaves no gap o
   });
   expect((await archived()).map(({ eventId }) => eventId).sort()).toEqual(ids.sort());
   expect(await outbox('doctor')).toMatchObject({ code: 0, stdout: expect.stringContaining('was last written at') });
-}, 120_000);
+});
 
 it("erases one person from every table and object, keeps others' events whole, and goes on in order", async () => {
   const stack = await startStack({ consumers: ['first', 'charging'] });
@@ -180,4 +180,4 @@ it("erases one person from every table and object, keeps others' events whole, a
     [5, 6],
     [1, 2],
   ]);
-}, 120_000);
+});
