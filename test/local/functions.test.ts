@@ -96,6 +96,22 @@ test('output is captured by line and function', async () => {
   expect([aws.logs().length, aws.logs('S/Two')]).toEqual([4, []]);
 });
 
+test("an invocation through the Lambda API keeps its caller's trace", async () => {
+  const body = "console.log('trace ' + process.env._X_AMZN_TRACE_ID)";
+  const { aws, functions } = await start((stack) => addFunction(stack, 'Fn', body));
+  const addTrace = (next) => (args) => {
+    args.request.headers['x-amzn-trace-id'] = `Root=${args.input.InvocationType}`;
+    return next(args);
+  };
+  functions.middlewareStack.add(addTrace, { step: 'build' });
+  for (const InvocationType of ['RequestResponse', 'Event']) {
+    await functions.invoke({ FunctionName: aws.resource('S/Fn').name, InvocationType });
+  }
+  await aws.settle();
+  const traces = aws.logs('S/Fn').filter((line) => line.startsWith('trace '));
+  expect(traces).toEqual(['trace Root=RequestResponse', 'trace Root=Event']);
+});
+
 test('the Lambda API invokes and describes a function', async () => {
   const { aws, functions, seen } = await start((stack) =>
     addFunction(stack, 'Fn', "if (event.n > 1) throw new Error('big'); return event"),

@@ -103,7 +103,7 @@ export class LambdaService implements Service {
       this.functions.invokeAsync(target.resource.arn, payload, { traceHeader: TraceHeader, inTurn });
       return { StatusCode: 202 };
     }
-    const outcome = await this.context.activity.track(target.invoke(payload, TraceHeader));
+    const outcome = await this.context.activity.track(target.invoke(payload, { traceHeader: TraceHeader }));
     const answer = { StatusCode: 200, ExecutedVersion: target.version };
     if (!outcome.error) return { ...answer, Payload: outcome.payload };
     return { ...answer, FunctionError: 'Unhandled', Payload: JSON.stringify(outcome.error) };
