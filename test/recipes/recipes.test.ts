@@ -117,9 +117,10 @@ it('charges once when the retry comes after Stripe has forgotten the key', async
   expect(await itemsOf('late', 'attempt#')).toMatchObject([{ status: 'succeeded' }]);
 });
 
-it('makes one event of a webhook and its copies, and none of a forged or stale one', async () => {
-  const ignored = [{ secret: 'guessed' }, { age: 400 }, { type: 'customer.updated' }];
-  expect(await Promise.all(ignored.map((options) => pay('in', 'other', options)))).toEqual([400, 400, 200]);
+it('makes one event of a webhook and its copies, and none of a forged, stale or foreign one', async () => {
+  const foreign = { object: { id: 'pi_foreign', amount_received: 200, metadata: { invoiceId: 'of-another-app' } } };
+  const ignored = [{ secret: 'guessed' }, { age: 400 }, { type: 'customer.updated' }, { data: foreign }];
+  expect(await Promise.all(ignored.map((options) => pay('in', 'other', options)))).toEqual([400, 400, 200, 200]);
   aws.faults.kill({ caller: 'Billing/stripe-webhook', action: 'TransactWriteItems' }, 'after');
   expect([await pay('in', 'i1'), await pay('in', 'i1')]).toEqual([500, 200]);
   await aws.advanceTime(30 * DAY);
