@@ -54,8 +54,16 @@ function parse(args: readonly string[], { stdout, stderr }: Host) {
     .opts();
 }
 
-async function requireAccount(account: string, clientConfig: object): Promise<void> {
-  const { Account, Arn } = await new STS(clientConfig).getCallerIdentity({}).catch((error) => {
+/** Returns whether it was AWS that answered. A profile can name an emulator, with no sign of it in the environment. */
+async function requireAccount(account: string, clientConfig: object): Promise<boolean> {
+  const sts = new STS(clientConfig);
+  let hostname = '';
+  const noteHost = (next) => (args) => {
+    hostname = args.request.hostname;
+    return next(args);
+  };
+  sts.middlewareStack.add(noteHost, { step: 'finalizeRequest' });
+  const { Account, Arn } = await sts.getCallerIdentity({}).catch((error) => {
     throw new Error(`Could not tell whose credentials these are. Sign in, or set AWS_PROFILE. ${messageOf(error)}`);
   });
   if (Account !== account) {
@@ -64,6 +72,7 @@ async function requireAccount(account: string, clientConfig: object): Promise<vo
     );
   }
   if (!Arn.startsWith('arn:aws:')) throw new Error('The cases expect a commercial Region, not GovCloud or China.');
+  return /\.(amazonaws\.com|api\.aws)$/.test(hostname);
 }
 
 async function requireConsent(terminal: Terminal, yes: boolean, plan: string[]): Promise<void> {
@@ -134,12 +143,14 @@ async function testAws(args: readonly string[], terminal: Terminal): Promise<boo
     const leftovers = await removeAll(stackName, clientConfig, clock);
     for (const { what, why } of leftovers) terminal.tell(`NOT REMOVED: ${what}. ${why}`);
     terminal.tell(
-      leftovers.length > 0 ? `That may cost money. Fix the cause, and run: ${removal}` : 'Nothing is left.',
+      leftovers.length > 0
+        ? `That may cost money. Fix the cause, and run: ${removal}`
+        : `Nothing of ${stackName} is left in ${region}.`,
     );
     return leftovers;
   }
 
-  await requireAccount(account, clientConfig);
+  const onAws = await requireAccount(account, clientConfig);
   if (remove) {
     await requireConsent(terminal, yes, [
       `This deletes the stack ${stackName} in account ${account}, ${region}.`,
@@ -150,6 +161,7 @@ async function testAws(args: readonly string[], terminal: Terminal): Promise<boo
   await requireConsent(terminal, yes, [
     `This deploys the stack ${stackName} to account ${account}, ${region}, checks it, and removes it.`,
     `It should take about 45 minutes and cost under $${COST_DOLLARS}. Both are estimates, at us-east-1's prices.`,
+    'AWS Config, if it records this Region, charges for each resource on top of that.',
     'The stack has IAM roles, and would cost about $25 a month if it were left.',
     `It is also removed after a failure or Ctrl-C. If this process is killed, run: ${removal}`,
   ]);
@@ -170,7 +182,7 @@ async function testAws(args: readonly string[], terminal: Terminal): Promise<boo
     rmSync(folder, { recursive: true, force: true });
   }
   const minutes = Math.round((clock.now() - startedAt) / MINUTE);
-  const run = { ...target, version: version + commitOf(), startedAt, minutes, results, leftovers };
+  const run = { ...target, onAws, version: version + commitOf(), startedAt, minutes, results, leftovers };
   host.stdout.write(reportOf(run, host.env));
   return hasPassed(run);
 }

@@ -6,6 +6,7 @@ import type { Leftover } from './remove.js';
 export interface Run {
   readonly stackName: string;
   readonly region: string;
+  readonly onAws: boolean;
   readonly customerKey?: boolean;
   readonly version: string;
   readonly startedAt: number;
@@ -59,8 +60,8 @@ export function reportOf(run: Run, env: NodeJS.ProcessEnv): string {
   const otherKey = run.customerKey
     ? ['The keys that AWS owns, and so SSE-SQS behind a rule', 'Run it without `--customer-key`']
     : ['A customer managed key', 'Run it with `--customer-key`'];
-  const emulated = Object.keys(env).some((name) => name.startsWith('AWS_ENDPOINT_URL') && env[name]);
-  const where = emulated ? '**an endpoint set by `AWS_ENDPOINT_URL`, so this says nothing of AWS**' : 'AWS';
+  const emulated = !run.onAws || Object.keys(env).some((name) => name.startsWith('AWS_ENDPOINT_URL') && env[name]);
+  const where = emulated ? '**a custom endpoint, so this says nothing of AWS**' : 'AWS';
   const date = new Date(run.startedAt).toISOString().slice(0, 10);
 
   return `${[

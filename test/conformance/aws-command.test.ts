@@ -9,7 +9,7 @@ import { CloudWatchLogs } from '@aws-sdk/client-cloudwatch-logs';
 import { DynamoDB } from '@aws-sdk/client-dynamodb';
 import { S3 } from '@aws-sdk/client-s3';
 import { SQS } from '@aws-sdk/client-sqs';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { runCommand } from '../aws/command.js';
 import { removeAll } from '../aws/remove.js';
 import { hasPassed, reportOf } from '../aws/report.js';
@@ -124,6 +124,15 @@ it('reports a deploy that fails, and leaves nothing', async () => {
   expect({ code, left: await everything() }).toEqual({ code: 1, left: OTHERS });
 });
 
+it('claims nothing of AWS if the SDK finds another endpoint by itself, as it may in a profile', async () => {
+  vi.stubEnv('AWS_ENDPOINT_URL', moto.endpoint);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const env = { AWS_ENDPOINT_URL: '', AWS_ENDPOINT_URL_S3_FOR_CLOUDFORMATION: '' };
+  const { stdout } = await command([...TARGET, '--yes'], { env, stopAt: /^Deploying/ });
+  expect(stdout).toMatch(/says nothing of AWS.*creates every resource \| The run was interrupted/s);
+  expect(await everything()).toEqual(OTHERS);
+});
+
 it('names what it cannot remove, and removes it when it can', async () => {
   const [TableName, Bucket] = [`${OLD}-Kept`, `${OLD}-assets`];
   await addTable(TableName, { DeletionProtectionEnabled: true });
@@ -188,6 +197,7 @@ describe('the report', () => {
   const run = {
     stackName: OLD,
     region: 'eu-west-1',
+    onAws: true,
     version: '1',
     startedAt: 0,
     minutes: 1,
@@ -203,7 +213,9 @@ describe('the report', () => {
       { ...run, leftovers: [{ what: 'table T', why: 'Denied' }] },
     ];
     expect(runs.map(hasPassed)).toEqual([true, false, false, false]);
-    expect(reportOf(run, {})).toMatch(/^## `npm run test:aws` passed.*### Not checked.*A customer managed key/s);
+    expect(reportOf(run, {})).toMatch(
+      /^## `npm run test:aws` passed.*against AWS.*### Not checked.*A customer managed key/s,
+    );
     expect(reportOf(runs[3], {})).toMatch(/### Not removed.*`table T` \| `Denied`/s);
   });
 
