@@ -28,7 +28,8 @@ export const FOCUS: Record<string, Focus> = {
   "the SDK's hidden retries ignored": {
     ...PLAIN,
     subscriptions: ['snapshot'],
-    faults: ['responseLost', 'throttledAfterLoss', 'throttle', 'conflict', 'pause'],
+    events: 300,
+    faults: ['responseLost', 'throttledAfterLoss'],
   },
   'an event older than its marker applied': {
     ...PLAIN,
