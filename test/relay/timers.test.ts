@@ -63,7 +63,7 @@ it('delays a message that comes early, and drops one that is no timer', async ()
   expect([copiesOf(id), await t.depth('Outbox', 'TimerQueue')]).toEqual([1, 0]);
 });
 
-it("has doctor check the timers' mapping", async () => {
+it("raises timersLate while the timers' mapping is off, which doctor shows", async () => {
   const { outputs, clientConfig } = t.aws;
   const operator = createOperator({ outputs, clientConfig });
   const mappings = async () =>
@@ -74,9 +74,16 @@ it("has doctor check the timers' mapping", async () => {
   const lambda = new LambdaClient(clientConfig);
   const { FunctionArn } = await lambda.send(new UpdateEventSourceMappingCommand({ UUID, Enabled: false }));
   expect(FunctionArn).toBe(t.aws.resource(TIMER).arn);
-  await t.aws.advanceTime(MINUTE);
+  const [id] = await schedule(20 * SECOND);
+  const alarm = () => t.aws.alarms().find(({ path }) => /timersLate/i.test(path)).state;
+  await t.aws.advanceTime(2 * MINUTE, { step: MINUTE });
+  expect([copiesOf(id), alarm()]).toEqual([1, 'OK']);
+  await t.aws.advanceTime(12 * MINUTE, { step: MINUTE });
+  expect(alarm()).toBe('ALARM');
   expect((await mappings()).map(({ advice }) => advice.code)).toEqual(['mapping-ok', 'mapping-disabled']);
   await lambda.send(new UpdateEventSourceMappingCommand({ UUID, Enabled: true }));
+  await t.aws.advanceTime(5 * MINUTE, { step: MINUTE });
+  expect([copiesOf(id), alarm()]).toEqual([1, 'OK']);
 });
 
 it('makes no queue unless it is asked to', () => {
