@@ -20,7 +20,7 @@ interface Test {
 export interface Verdict {
   readonly mutant: Mutant;
   readonly reached: boolean;
-  /** The test that fails with this mutant alone, and passes with none. */
+  /** The test that fails twice with this mutant alone, and passes with none. */
   caughtBy?: string;
 }
 
@@ -95,6 +95,8 @@ function controlOf({ trial, results }: Outcome): Trial {
   return { ...trial, mutants: [], tests: trial.tests.filter((index) => !failed || index <= failed.index) };
 }
 
+const repeatOf = (kill: Outcome): Trial => ({ ...controlOf(kill), mutants: kill.trial.mutants, repeat: true });
+
 export async function hunt(
   drawn: readonly Mutant[],
   pool: readonly Mutant[],
@@ -108,7 +110,7 @@ export async function hunt(
     cases.set(mutant.number, { mutant, reached: untried.length > 0, untried, suspects: new Set(), trials: 0 });
   }
 
-  function learn({ trial, results, failure }: Outcome, control?: Outcome): void {
+  function learn({ trial, results, failure }: Outcome, confirmed: boolean): void {
     const failed = results.find((result) => result.failure);
     const passed = results.filter((result) => !result.failure).map(({ index }) => index);
     // A failure outside any test is laid at the door of them all.
@@ -118,7 +120,7 @@ export async function hunt(
       each.trials++;
       const shared = failure && trial.mutants.length > 1;
       if (shared) for (const test of each.untried.filter(among(blamed))) each.suspects.add(test);
-      if (control && !control.failure) each.caughtBy ??= `${trial.file}: ${failed?.name ?? 'its set-up'}: ${failure}`;
+      if (confirmed) each.caughtBy ??= `${trial.file}: ${failed?.name ?? 'its set-up'}: ${failure}`;
       const settled = shared
         ? passed.filter((index) => !blamed.includes(index))
         : failure
@@ -140,6 +142,9 @@ export async function hunt(
     const outcomes = await run(alone.length > 0 ? alone.map(aloneTrial) : sharedTrials(open));
     const kills = outcomes.filter(({ trial, failure }) => failure && trial.mutants.length === 1);
     const controls = await run(kills.map(controlOf));
-    for (const outcome of outcomes) learn(outcome, controls[kills.indexOf(outcome)]);
+    // Trials share a process. In the opposite order, each inherits from others than before.
+    const repeats = (await run(kills.map(repeatOf).reverse())).reverse();
+    const confirmed = kills.filter((_, at) => !controls[at].failure && repeats[at].failure);
+    for (const outcome of outcomes) learn(outcome, confirmed.includes(outcome));
   }
 }

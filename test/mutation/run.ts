@@ -3,31 +3,36 @@ import { join, relative } from 'node:path';
 import { Command } from 'commander';
 import { wholeNumber } from '../../lib/cli/values.js';
 import { EQUIVALENT } from './equivalent.js';
-import { hunt, passingTests, reaches } from './hunt.js';
+import { hunt, passingTests, reaches, type Verdict } from './hunt.js';
 import { draw, FOLDERS, type Mutant } from './pool.js';
 import { buildSandbox, lastSandbox, SANDBOX } from './sandbox.js';
-import { Trials } from './trials.js';
+import { CRASHED, HUNG, Trials } from './trials.js';
 
 const SIMULATION = 'test/mutation/seeds.ts';
 /** The other folders test the constructs, the embedded runtime and the package, and add time rather than catches. */
 const TESTS = [
   ...FOLDERS.map((folder) => folder.replace('lib', 'test')),
-  ...[
-    'transcripts/',
-    'scenarios/',
-    'worker/',
-    'otel/',
-    'events/',
-    'cli/commands',
-    'console/operations',
-    'release/format',
-  ].map((path) => `test/${path}`),
+  ...['transcripts/', 'scenarios/', 'worker/', 'otel/', 'cli/commands', 'console/operations', 'release/format'].map(
+    (path) => `test/${path}`,
+  ),
   SIMULATION,
 ];
 
 const cut = (code: string) => (code.length > 100 ? `${code.slice(0, 99)}…` : code);
 const describe = ({ id, file, line, original, replacement }: Mutant) =>
   `${id} ${file}:${line}  ${cut(original)}  →  ${cut(replacement)}`;
+
+const isTranscript = (file: string) => file.startsWith('test/transcripts/');
+
+async function measure(trials: Trials, files: readonly string[]) {
+  console.error(`Running ${files.length} test files unmutated, to see what each test reaches.`);
+  const baseline = await trials.run(files.map((file) => ({ file, mutants: [] })));
+  for (const { trial, results, failure } of baseline.filter(({ failure }) => failure)) {
+    const failed = results.filter((result) => result.failure).map((result) => `${result.name}: ${result.failure}`);
+    console.log(`Fails unmutated, and so catches nothing: ${trial.file}: ${failed.join('; ') || failure}`);
+  }
+  return passingTests(baseline);
+}
 
 async function main(): Promise<void> {
   const options = new Command('npm run test:mutation --')
@@ -51,24 +56,30 @@ async function main(): Promise<void> {
   );
   if (testFiles.length === 0) throw new Error(`There are no tests in ${options.tests}. Give a path such as test/saga.`);
 
-  console.error(`Running ${testFiles.length} test files unmutated, to see what each test reaches.`);
   const trials = new Trials(SANDBOX, sandbox.pool.length);
-  const baseline = await trials.run(testFiles.map((file) => ({ file, mutants: [] })));
-  for (const { trial, results, failure } of baseline.filter(({ failure }) => failure)) {
-    const failed = results.filter((result) => result.failure).map((result) => `${result.name}: ${result.failure}`);
-    console.log(`Fails unmutated, and so catches nothing: ${trial.file}: ${failed.join('; ') || failure}`);
+  let verdicts: Verdict[] = draw(pool, options.seed, options.count).map((mutant) => ({ mutant, reached: false }));
+  let unreached = pool;
+  // The transcripts are so much the cheapest that the other tests get only what they leave.
+  for (const stage of [testFiles.filter(isTranscript), testFiles.filter((file) => !isTranscript(file))]) {
+    if (stage.length === 0) continue;
+    const tests = await measure(trials, stage);
+    const isReached = (mutant: Mutant) => tests.some((test) => reaches(test, mutant));
+    unreached = unreached.filter((mutant) => !isReached(mutant));
+    const found = await hunt(
+      verdicts.filter(({ caughtBy }) => !caughtBy).map(({ mutant }) => mutant),
+      pool,
+      tests,
+      (round) => trials.run(round),
+      (caught, open) => console.error(`${caught} caught, ${open} undecided`),
+    );
+    verdicts = verdicts.map(({ mutant, reached, caughtBy }) => ({
+      mutant,
+      reached: reached || isReached(mutant),
+      caughtBy: caughtBy ?? found.find((each) => each.mutant === mutant).caughtBy,
+    }));
   }
-  const tests = passingTests(baseline);
-  const unreached = pool.filter((mutant) => !tests.some((test) => reaches(test, mutant)));
-  writeFileSync(join(SANDBOX, 'unreached.txt'), unreached.map((mutant) => `${describe(mutant)}\n`).join(''));
 
-  const verdicts = await hunt(
-    draw(pool, options.seed, options.count),
-    pool,
-    tests,
-    (round) => trials.run(round),
-    (caught, open) => console.error(`${caught} caught, ${open} undecided`),
-  );
+  writeFileSync(join(SANDBOX, 'unreached.txt'), unreached.map((mutant) => `${describe(mutant)}\n`).join(''));
   const caught = verdicts.filter(({ caughtBy }) => caughtBy);
   const lines = caught.map(({ mutant, caughtBy }) => `${describe(mutant)}\n  ${caughtBy.replaceAll('\n', ' ')}\n`);
   writeFileSync(join(SANDBOX, 'caught.txt'), lines.join(''));
@@ -78,10 +89,13 @@ async function main(): Promise<void> {
     console.log(`${label.padEnd(10)} ${describe(mutant)}${reason ? `\n${' '.repeat(11)}${reason}` : ''}`);
   }
 
+  const stopped = caught.filter(({ caughtBy }) => [CRASHED, HUNG].some((end) => caughtBy.endsWith(`: ${end}`)));
+  const byTranscripts = caught.filter(({ caughtBy }) => isTranscript(caughtBy));
   const percent = (100 * caught.length) / verdicts.length;
   console.log(
     `Seed ${options.seed}: ${caught.length} of ${verdicts.length} mutants caught (${percent.toFixed(1)}%), ` +
       `drawn from ${pool.length}, of which no test reaches ${unreached.length}.\n` +
+      `Of those caught, ${byTranscripts.length} fell to a transcript, and ${stopped.length} hung or ended the process.\n` +
       `See caught.txt and unreached.txt in ${relative('.', SANDBOX)}.`,
   );
   process.exitCode = percent >= options.minimum ? 0 : 1;

@@ -9,6 +9,8 @@ export interface Trial {
   readonly mutants: number[];
   /** Positions in the file. Without them every test runs, and what each reaches is recorded. */
   readonly tests?: number[];
+  /** Runs though the same trial has run before. */
+  readonly repeat?: true;
 }
 
 export interface TestResult {
@@ -34,6 +36,9 @@ export type Progress =
   | ({ step: 'test'; index: number; name: string } & Lap)
   | ({ step: 'result'; failure?: string } & Lap)
   | { step: 'end'; failure?: string };
+
+export const CRASHED = 'the process ended';
+export const HUNG = 'timed out';
 
 const VITEST = join(dirname(require.resolve('vitest/package.json')), 'vitest.mjs');
 const SET_UP_LIMIT_MS = 90_000;
@@ -130,10 +135,10 @@ export class Trials {
 
     if (started === 0) throw new Error(`vitest did not start:\n${readFileSync(output, 'utf8')}`);
     if (!current) return;
-    const failure = ended ? 'the process ended' : 'timed out';
+    const failure = ended ? CRASHED : HUNG;
     if (running) running.failure = failure;
     this.#keep({ ...current, failure });
   }
 }
 
-const keyOf = ({ file, mutants, tests }: Trial) => JSON.stringify([file, mutants, tests]);
+const keyOf = ({ file, mutants, tests, repeat }: Trial) => JSON.stringify([file, mutants, tests, repeat]);

@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { sha256 } from '../../lib/base/hash.js';
 import { DAY, HOUR, SECOND } from '../../lib/base/time.js';
 import type { HandlerTransaction } from '../../lib/consumer/handlers.js';
+import { TxCalls } from '../../lib/consumer/tx-calls.js';
 import { erasedFrom } from '../../lib/events/erased.js';
 import {
   createConsumer,
@@ -253,6 +254,14 @@ transcript('a failed call on tx must be seen by its handler', async (w) => {
       .catch(() => w.note('caught late'));
   await c.deliver('work that fails after the commit, and is caught', event('e1'));
   await w.step('when it does', () => {
+    refuse(bug());
+    return w.clock.sleep(1);
+  });
+  // A consumer would throw this one on, as an unhandled rejection.
+  const calls = new TxCalls((error) => w.note(error.message));
+  calls.watch('tx.effect', Promise.resolve()).then(() => new Promise((_, reject) => (refuse = reject)));
+  await w.step('work that nothing catches', () => calls.finish());
+  await w.step('when that fails', () => {
     refuse(bug());
     return w.clock.sleep(1);
   });

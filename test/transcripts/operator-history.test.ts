@@ -272,6 +272,9 @@ transcript("verifyArchive finds an archive's gaps and damage, and repairs the ga
   await o.call('verifyArchive', { since: T - HOUR, repair: true, dryRun });
   w.before('PutObject', () => o.stored(erasedFrom(old('lost', 5))));
   await o.when('one is erased meanwhile', 'verifyArchive', { since, repair: true });
+  o.stored(old('expiring', 5));
+  w.before('PutObject', () => w.remove('outbox', 'event#expiring'));
+  await o.when('one expires meanwhile', 'verifyArchive', { since, repair: true });
   o.stored(event('ahead', { at: T + HOUR }));
   await o.call('verifyArchive', { since: T, graceSeconds: 0 });
   o.stored(old('bad'), DAMAGED);

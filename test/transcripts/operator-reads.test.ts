@@ -661,3 +661,12 @@ transcript('an operator finds the stacks, and what a name means', async (w) => {
   }
   await w.step('with outputs that have nothing', paths(createOperator({ ...rest, outputs: {} })));
 });
+
+transcript('a time that no Date can hold is shown as none', async (w) => {
+  const o = deploy(w, 'outbox', 'plain');
+  for (const [id, at] of Object.entries({ last: 8.64e15, beyond: 8.64e15 + 1 })) {
+    o.failure('plain', event(id), { since: at, error: { category: id }, audit: { ...STAMP, at } });
+    await o.call('show', id);
+  }
+  await o.call('failureGroups');
+});

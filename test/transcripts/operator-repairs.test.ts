@@ -580,6 +580,7 @@ transcript('verify judges each event, and repairs what is safe', async (w) => {
   o.held('first', put(version('a', 3)));
   put(version('b', 1));
   o.cursor('first', 'b', { version: 2 });
+  put(version('never-seen', 1));
   Object.assign(w.queues.queue('first').attributes, {
     ApproximateNumberOfMessages: '1',
     ApproximateNumberOfMessagesNotVisible: '2',

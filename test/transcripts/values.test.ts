@@ -147,6 +147,7 @@ transcript('a value is stored as it is, or refused', async (w) => {
     error: Object.assign(new Error(), { a: 1 }),
     instance: new Point(),
     'an empty instance': new (class Empty {})(),
+    'a subclass of a built-in': new (class Cache extends WeakMap {})(),
     'hidden content': new Hidden(),
     regexp: /a/,
     'no number': { __proto__: { toAttributeValue: () => ({ S: 'a' }), constructor: undefined } },
