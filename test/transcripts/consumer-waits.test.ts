@@ -2,7 +2,7 @@ import { DAY, HOUR, MINUTE, SECOND } from '../../lib/base/time.js';
 import { effectKey } from '../../lib/consumer/effect-key.js';
 import { createInboxMonitor } from '../../lib/consumer/monitor.js';
 import { PermanentError, RetryLaterError } from '../../lib/index.js';
-import { consume, put, UNUSED } from './support/consumer.js';
+import { consume, Placed, put, UNUSED } from './support/consumer.js';
 import { DAMAGED, event, HISTORY, itemsOf, message, NEWER, times, version } from './support/items.js';
 import { T } from './support/print.js';
 import { awsError, placed, transcript } from './support/world.js';
@@ -74,6 +74,9 @@ transcript('an event with no fault of its own waits once its receives run out', 
   await c.deliver('after lost races', event('e3'), { attempt: 3 });
   c.handle = (tx) => tx.write(put('taken', UNUSED));
   await c.deliver('but not after a condition that never holds', event('e4'), { attempt: 3 });
+  const numbered = (version) => Placed.create({}, { aggregate: { type: 'order', id: 'a', version } });
+  c.handle = (tx) => tx.emit(numbered('next'), numbered(9));
+  await c.deliver('nor after a gap in its own versions', event('e5'), { attempt: 3 });
   const generous = consume(w, 'plain', { settings: { waits: true, maxReceiveCount: undefined, ...QUIET } });
   generous.throws(awsError('ThrottlingException'));
   for (const attempt of [6, 7])

@@ -492,6 +492,10 @@ transcript('events that add to one item commit together, and part when one is at
     add(tx);
     tx.write(put('shared'));
   });
+  await sizes('that emit under one id', 4, (tx, n) => {
+    add(tx);
+    return n > 1 && tx.emit(Placed.create({}, { eventId: 'one-id' }));
+  });
   await sizes('where one writes what another adds to', 4, (tx, n) => {
     add(tx);
     return n === 2 ? add(tx, 'other') : n === 3 && tx.write(put('other'));

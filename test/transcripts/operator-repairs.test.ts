@@ -148,6 +148,8 @@ transcript('what may be applied twice or out of order is sent only with force', 
   await o.call('redrive', { all: true, dryRun });
   await o.call('redrive', { all: true, force: true });
   await o.call('retry', { ids: ['old'], force: true });
+  o.letter('first-dlq', event('kept', LONG_AGO));
+  await o.when('a refused letter must stay', 'redrive', { ids: ['kept'] });
   for (const operation of ['retry', 'redrive']) await o.call(operation, { all: true, force: 'no' });
 });
 
@@ -713,4 +715,15 @@ transcript('verify names the sources that no outbox in view accounts for', async
   await w.step('with an outbox on that bus', gaps({ source: 'shop', since: T - DAY }, wide));
   await w.step('and no event seen', gaps({ source: 'shop' }, wide));
   await w.step('in scope of one outbox', gaps({ outbox: 'outbox' }, deploy(w, 'outbox', 'outbox2', 'plain')));
+});
+
+transcript('a discard leaves a failure that is applied just after it was listed', async (w) => {
+  const o = deploy(w, 'plain');
+  o.failure('plain', event('e1'));
+  w.intercept('GetItem', async (answer) => {
+    const listed = await answer();
+    o.marker('plain', event('e1'));
+    return listed;
+  });
+  await o.call('discard', { all: true, reason });
 });

@@ -7,6 +7,7 @@ import { erasedFrom } from '../../lib/events/erased.js';
 import {
   createConsumer,
   createSaga,
+  defineExternalEvent,
   defineSaga,
   defineSagaState,
   defineSubscription,
@@ -393,12 +394,19 @@ transcript('runHandler gives what a handler would commit', async (w) => {
     'detail-type': 'placed',
     detail: event('e1'),
   });
+  const Created = defineExternalEvent({ source: 'aws.s3', type: 'Created', schema: z.any() });
+  const uploads = createConsumer(defineSubscription({ name: 'uploads', events: [Created] }), {
+    Created: ({ external }) => w.note('from', external),
+  });
+  const upload = { id: 'u1', source: 'aws.s3', 'detail-type': 'Created', detail: {} };
+  await w.step('an external one', () => brief(runHandler(uploads, upload)));
   await run('skipped', () => {}, undefined, undefined, { middleware: [(_, tx) => tx.skip()] });
   await run('left out by where', () => {}, undefined, undefined, { where: { a: ['b'] } });
   await run('too many writes', (tx) => tx.write(...times(100, (n) => put(`${n}`))));
   await run('too many hops', (tx) => tx.emit(Paid.create({})), undefined, event('e1', { hops: 25 }));
   for (const handle of [(tx) => tx.emit(Paid.create({})), (tx) => tx.effect('charge', { run() {} })])
     await run('as history', handle, { backfill: true });
+  await run('history is marked', (tx) => w.note(`backfill ${tx.backfill}`), { backfill: true });
   for (const given of [erasedFrom(event('e1')), event('e1', itemsOf(w).payload('1')), null])
     await run('no payload', () => {}, undefined, given);
   await run('work left behind', (tx) => void setImmediate(() => tx.write(put('a'))));

@@ -110,6 +110,7 @@ transcript('a commit that is wrong is refused before any request', async (w) => 
     'no signal': { signal: null },
     'a result that JSON changes': { idempotencyKey: 'k', result: { at: new Date(T) } },
     'a result too large': { idempotencyKey: 'k', result: 'x'.repeat(65_536) },
+    'a request of no class': { idempotencyKey: 'k', request: Object.create(Object.create(Object.create(null))) },
     'a request that is opaque': { idempotencyKey: 'k', request: { body: Promise.resolve() } },
     '101 things, before any is checked': {
       writes: times(34, () => null),
