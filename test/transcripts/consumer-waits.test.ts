@@ -74,9 +74,12 @@ transcript('an event with no fault of its own waits once its receives run out', 
   await c.deliver('after lost races', event('e3'), { attempt: 3 });
   c.handle = (tx) => tx.write(put('taken', UNUSED));
   await c.deliver('but not after a condition that never holds', event('e4'), { attempt: 3 });
-  const numbered = (version) => Placed.create({}, { aggregate: { type: 'order', id: 'a', version } });
-  c.handle = (tx) => tx.emit(numbered('next'), numbered(9));
-  await c.deliver('nor after a gap in its own versions', event('e5'), { attempt: 3 });
+  const numbered = (version) =>
+    Placed.create({}, { eventId: `v${version}`, aggregate: { type: 'order', id: 'a', version } });
+  c.handle = (tx) => tx.emit(numbered(Number.MAX_SAFE_INTEGER));
+  await c.deliver('one takes the last version', event('last'));
+  c.handle = (tx) => tx.emit(numbered('next'));
+  await c.deliver('and the conflict of the next is no lost race', event('e5'), { attempt: 3 });
   const generous = consume(w, 'plain', { settings: { waits: true, maxReceiveCount: undefined, ...QUIET } });
   generous.throws(awsError('ThrottlingException'));
   for (const attempt of [6, 7])

@@ -394,7 +394,7 @@ transcript('runHandler gives what a handler would commit', async (w) => {
     'detail-type': 'placed',
     detail: event('e1'),
   });
-  const Created = defineExternalEvent({ source: 'aws.s3', type: 'Created', schema: z.any() });
+  const Created = defineExternalEvent({ source: 'aws.s3', type: 'Created', schema: z.any(), id: ({ id }) => id });
   const uploads = createConsumer(defineSubscription({ name: 'uploads', events: [Created] }), {
     Created: ({ external }) => w.note('from', external),
   });
