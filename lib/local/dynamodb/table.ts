@@ -14,26 +14,39 @@ export interface Range {
   reverse?: boolean;
 }
 
+/** Beyond this many new keys, one sort is quicker. */
+const MAX_INSERTS = 64;
+
 /** Entries in the order of dynalite's keys. */
 export class SortedEntries {
   readonly byKey = new Map<string, Entry>();
-  readonly #keys: string[] = [];
+  #keys: string[] = [];
+  /** Keys that wait to be put in order, since to insert each into a large table would move half of it. */
+  readonly #added: string[] = [];
 
   set(key: string, entry: Entry | undefined): void {
     if (entry) {
-      if (!this.byKey.has(key)) this.#keys.splice(this.#position(key, false), 0, key);
+      if (!this.byKey.has(key)) this.#added.push(key);
       this.byKey.set(key, entry);
     } else if (this.byKey.delete(key)) {
+      this.#order();
       this.#keys.splice(this.#position(key, false), 1);
     }
   }
 
   *range({ gt, gte, lt, lte, reverse }: Range): Generator<Entry> {
+    this.#order();
     const start = this.#position(gte ?? gt ?? '', gte === undefined);
     const end = this.#position(lte ?? lt ?? '\xff', lte !== undefined);
     for (let step = 0; step < end - start; step++) {
       yield this.byKey.get(this.#keys[reverse ? end - 1 - step : start + step] as string) as Entry;
     }
+  }
+
+  #order(): void {
+    const added = this.#added.splice(0);
+    if (added.length > MAX_INSERTS) this.#keys = this.#keys.concat(added).sort();
+    else for (const key of added) this.#keys.splice(this.#position(key, false), 0, key);
   }
 
   /** The position of the first key at, or only after, the given one. */
