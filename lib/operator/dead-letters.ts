@@ -12,6 +12,8 @@ import type { Consumer } from './session.js';
 
 /** Beyond this many, the messages that were only looked at come back by their timeout and not at once. */
 const MAX_HIDDEN = 20_000;
+/** SQS can give a message again shortly after its delete, so this many of the last that were removed are known. */
+const MAX_REMOVED = 5000;
 const MIN_HIDE_SECONDS = 30;
 const MAX_HIDE_SECONDS = 43_200;
 /** Messages a second that even a slow connection reads. */
@@ -66,6 +68,7 @@ export async function* walkLetters(consumer: Consumer, queue: Queue, walk: Walk)
   const walkSeconds = Math.floor(start.visible / Math.min(ratePerSecond, READING_RATE));
   const hideSeconds = Math.min(MAX_HIDE_SECONDS, MIN_HIDE_SECONDS + walkSeconds);
   const hidden = new Map<string, string>();
+  const removed = new Set<string>();
   const counts = { seen: 0, removed: 0 };
   const open = (letter: Letter): OpenLetter => ({
     ...letter,
@@ -74,6 +77,8 @@ export async function* walkLetters(consumer: Consumer, queue: Queue, walk: Walk)
       await deleteLetter(queue, letter);
       hidden.delete(letter.messageId);
       counts.removed++;
+      removed.add(letter.messageId);
+      if (removed.size > MAX_REMOVED) removed.delete(removed.values().next().value as string);
     },
   });
 
@@ -106,6 +111,10 @@ export async function* walkLetters(consumer: Consumer, queue: Queue, walk: Walk)
       left -= letters.length;
       const fresh: OpenLetter[] = [];
       for (const letter of letters) {
+        if (removed.has(letter.messageId)) {
+          await deleteLetter(queue, letter);
+          continue;
+        }
         const known = hidden.has(letter.messageId);
         if (known || hidden.size < MAX_HIDDEN) hidden.set(letter.messageId, letter.receiptHandle);
         if (!known) fresh.push(open(letter));

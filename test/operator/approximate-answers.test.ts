@@ -34,6 +34,23 @@ describe('a dead-letter queue', () => {
     }
   });
 
+  test('has a message sent on once, though SQS gives it again after its delete', async () => {
+    const { aws, settings, QueueUrl } = await withLetters(1);
+    let given: unknown;
+    let deletes = 0;
+    const client = new SQSClient({ ...aws.clientConfig, useQueueUrlAsEndpoint: false });
+    const sqs = intercepted(client, async (action, input, send) => {
+      if (action === 'DeleteMessage' && ++deletes === 1) return {};
+      if (action !== 'ReceiveMessage') return send();
+      if (input.QueueUrl === QueueUrl && deletes === 1) return given;
+      const output = await send({ ...input, WaitTimeSeconds: 0 });
+      if (output.Messages?.length) given = output;
+      return output;
+    });
+    const report = await createOperator({ ...settings, clients: { sqs } }).redrive({ ...plain, all: true });
+    expect([report.changed, deletes]).toEqual([1, 2]);
+  });
+
   test('does not pass for empty while another reader hides its messages', async () => {
     const stack = await withLetters(3);
     const { operator, sqs, QueueUrl } = stack;
