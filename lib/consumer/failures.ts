@@ -6,7 +6,7 @@ import { DEAD_LETTER, type Delivery, logFields, type Outcome, TRY_SOON } from '.
 import { framesOf, originOf } from './error-origin.js';
 import type { Invocation } from './invocation.js';
 import type { Consumer } from './process.js';
-import { isRunningOut, nextStep, type WaitingPolicy } from './waiting.js';
+import { isRunningOut, mayHaveLostMessage, nextStep, type WaitingPolicy } from './waiting.js';
 
 const LOGGED_FRAMES = 3;
 /** The local runtime listens here, to show errors whole. Nothing does on AWS. */
@@ -40,7 +40,7 @@ export function isGivenUp(stored: FailureItem | undefined, { messageId, attempt 
  */
 export async function settleFailure(
   consumer: WaitingPolicy & Pick<Consumer, 'reporting'>,
-  { bookkeeping }: Pick<Invocation, 'bookkeeping'>,
+  { bookkeeping, time }: Pick<Invocation, 'bookkeeping' | 'time'>,
   delivery: Delivery,
   error: unknown,
 ): Promise<Outcome> {
@@ -59,7 +59,10 @@ export async function settleFailure(
   const at = consumer.system.now();
   const reason = { category, message, ...originOf(error), permanent, attempt, messageId, at, retryingSince, expired };
   const current = isWaiting(stored) ? stored : undefined;
-  const result = await recordFailure(bookkeeping, delivery, reason, { current, waits }).catch(() => undefined);
+  const result =
+    current && !waits && mayHaveLostMessage(delivery, time.startedAt, current)
+      ? 'overtaken'
+      : await recordFailure(bookkeeping, delivery, reason, { current, waits }).catch(() => undefined);
   if (result === 'marked') return { status: 'duplicate' };
   const recorded = result === 'recorded';
 

@@ -25,7 +25,7 @@ import { sendMessage } from '../transport/queue.js';
 import { type Applied, applyEvent, markOnly } from './apply.js';
 import { retryFor, withHints } from './backoff.js';
 import { COMMIT_ATTEMPTS } from './batch-commits.js';
-import { comesAgain, type Delivery, logFields, type Outcome, TRY_SOON } from './delivery.js';
+import { comesAgain, type Delivery, logFields, type Outcome, receivesOf, TRY_SOON } from './delivery.js';
 import { settleFailure } from './failures.js';
 import type { Invocation } from './invocation.js';
 import { type Placement, placeEvent } from './placement.js';
@@ -90,8 +90,8 @@ class AggregateRun {
     if (!responsible) return outcomes;
     try {
       const freedByOthers = await this.freedSinceHold();
-      if (mover || freedByOthers)
-        await this.drain(new Set(thatAre('failed', 'waiting').map(({ envelope }) => versionOf(envelope))));
+      const queuedVersions = new Set(thatAre('failed', 'waiting').map(({ envelope }) => versionOf(envelope)));
+      if (mover || freedByOthers) await this.drain(queuedVersions, receivesOf(responsible) > 1);
     } catch (error) {
       // Leaving one message unacknowledged keeps somebody responsible for what is held.
       const { category, message } = safeError(error);
@@ -115,8 +115,13 @@ class AggregateRun {
     return (this.cursor.version ?? -1) >= this.awaited;
   }
 
-  /** Applies what is held at the cursor. What it cannot goes to the queue, to get retries and a place in the DLQ. */
-  private async drain(queuedVersions: ReadonlySet<number>): Promise<void> {
+  /**
+   * Applies what is held at the cursor. What it cannot goes to the queue, to get retries and a place in the DLQ.
+   *
+   * SQS can give a message to two workers at once, and either's answer deletes it. If both drained and one died, nothing
+   * would go on. So a `redelivered` message applies nothing that is held, and gives the next event a message of its own.
+   */
+  private async drain(queuedVersions: ReadonlySet<number>, redelivered: boolean): Promise<void> {
     const { bookkeeping } = this.invocation;
     for (let last: number | undefined; ; ) {
       this.cursor ??= await readCursor(bookkeeping, this.stream, this.read);
@@ -124,12 +129,24 @@ class AggregateRun {
       if (version === undefined || version === last) return;
       last = version;
       const held = await readHeld(bookkeeping, this.stream, version, this.read);
-      if (!held) return;
+      if (!held) {
+        // The other worker may have applied it since the cursor was read.
+        if (!redelivered || (await this.isCursorAt(version))) return;
+        [this.cursor, last] = [undefined, undefined];
+        continue;
+      }
       const delivery = { ...parseKept(held.envelope), attempt: 1 };
       if (queuedVersions.has(versionOf(delivery.envelope))) return;
-      if (this.invocation.time.isUp() || (await this.settle(delivery)).status === 'failed')
+      if (redelivered || this.invocation.time.isUp() || (await this.settle(delivery)).status === 'failed')
         return this.requeue(delivery);
     }
+  }
+
+  /** By a transaction, since a read could see the held event gone, and not yet the cursor that moved with it. */
+  private isCursorAt(version: number): Promise<boolean> {
+    const { bookkeeping } = this.invocation;
+    const check = checkCursorBelow(bookkeeping, this.stream, version + 1);
+    return commitActions(bookkeeping, [check], { maxAttempts: COMMIT_ATTEMPTS });
   }
 
   private async settle(delivery: Delivery): Promise<Outcome> {

@@ -4,7 +4,7 @@ import { DAY, MINUTE, SECOND, type System } from '../base/time.js';
 import type { ConsumerSettings } from '../deployment/settings.js';
 import type { Subscription } from '../events/subscription.js';
 import { storableJson } from '../store/envelopes.js';
-import { type FailureItem, isWaiting, retryingSince, type Wait } from '../store/markers.js';
+import { type FailureItem, isWaiting, retryingSince, type Wait, type WaitingItem } from '../store/markers.js';
 import { type Backoff, delayMs, hintsOf, retryFor, retryIn } from './backoff.js';
 import { DEAD_LETTER, type Delivery, type Failed, receivesOf } from './delivery.js';
 
@@ -41,6 +41,18 @@ export interface NextStep {
 export function isRunningOut({ settings, backoff }: WaitingPolicy, delivery: Delivery): boolean {
   const last = Math.min(MOST_RECEIVES, (backoff.maxReceiveCount ?? Infinity) - SPARE_RECEIVES);
   return settings.waits === true && receivesOf(delivery) >= last;
+}
+
+/**
+ * Whether the worker that stored this wait may have acknowledged the delivery's own message, which SQS can give to two
+ * at once. To end the wait would then leave nothing to bring the event back.
+ */
+export function mayHaveLostMessage(
+  { messageId }: Delivery,
+  startedAt: number,
+  { wait, lastError }: WaitingItem,
+): boolean {
+  return messageId !== undefined && (lastError.messageId === messageId ? !wait.queued : lastError.at > startedAt);
 }
 
 /** The event was not tried, or met only contention or throttling. */
@@ -87,7 +99,10 @@ export function nextStep(
   const staysQueued = owesDrain || (tooSoonForMonitor && !runningOut);
   return {
     retry: staysQueued ? retryIn(delay) : undefined,
-    waits: { wait, dueAt: Math.ceil(now + delay + (staysQueued ? RESEND_MS : 0)) },
+    waits: {
+      wait: staysQueued ? { ...wait, queued: true } : wait,
+      dueAt: Math.ceil(now + delay + (staysQueued ? RESEND_MS : 0)),
+    },
     retryingSince: began,
   };
 }

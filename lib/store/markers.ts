@@ -44,6 +44,8 @@ export interface Wait {
   /** How often the event has been delivered. */
   readonly attempts: number;
   readonly admitted: boolean;
+  /** The delivery that stored it left its message in the queue too. */
+  readonly queued?: true;
   /** How often the monitor has sent it since a consumer last wrote. */
   readonly sends?: number;
 }

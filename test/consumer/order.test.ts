@@ -139,6 +139,31 @@ describe('sequential', () => {
     expect([await workerA.deliver(versionOf(t, id, 3)), await t.seen('first', id)]).toEqual([[], [1, 2, 3]]);
   });
 
+  it.each([
+    ['first', 1, 2],
+    ['second', 2, 1],
+  ])('4 is applied although two workers have the message of 2, and the %s dies', async (_which, dying, surviving) => {
+    const id = unique();
+    const real = new DynamoDBClient(t.aws.clientConfig);
+    const [queueUrl, messageId] = [t.queueUrl('first'), unique()];
+    /** A worker whose reads of what is held behind `version` go through `intercept`. */
+    const deliverThrough = (attempt, version, intercept) => {
+      const send = async (command) => {
+        if (command.input.Key?.pk.S.endsWith(`${id}#${version}`)) await intercept();
+        return real.send(command);
+      };
+      const options = { queueUrl, client: { send } };
+      const { deliver } = localConsumer(t, subscriptions.first, { 'thing.changed': record('first') }, options);
+      return deliver(versionOf(t, id, 2), { messageId, attempt });
+    };
+    await sendInTurn('first', id, [1, 3, 4]);
+    const die = () => Promise.reject(Object.assign(new Error('dead'), { name: 'AccessDenied' }));
+    // The survivor's answer deletes the message.
+    expect(await deliverThrough(surviving, 2, () => deliverThrough(dying, 3, die))).toEqual([]);
+    await t.aws.settle();
+    expect([await t.seen('first', id), await heldOf(id)]).toEqual([[1, 2, 3, 4], []]);
+  });
+
   it('3 is applied although the worker of 2 dies just after its commit', async () => {
     const id = unique();
     await sendInTurn('first', id, [1, 3]);

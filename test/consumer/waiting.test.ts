@@ -21,6 +21,36 @@ function through(intercept) {
   return { send: (command) => intercept(command.input, () => real.send(command)) };
 }
 
+describe('a message that two workers have at once', () => {
+  it('is not relied on after the other has stored a wait and acknowledged it', async () => {
+    const c = waitingConsumer(t, (tx) => (tx.attempt === 2 ? later(600)() : down()));
+    const event = fresh();
+    const messageId = unique();
+    expect(await c.deliver(event, { messageId, attempt: 2 })).toEqual([]);
+    await c.deliver(event, { messageId, attempt: 1 });
+    expect([await c.state(event), (await c.monitor(10 * MINUTE)).length]).toEqual(['waiting', 1]);
+  });
+
+  it('leaves alone a wait that was stored while its handler ran', async () => {
+    const event = fresh();
+    const c = waitingConsumer(t, async (tx) => {
+      if (tx.attempt === 2) return later(600)();
+      await c.pass(SECOND);
+      await c.deliver(event, { attempt: 2 });
+      return down();
+    });
+    expect([await c.deliver(event), await c.state(event)]).toEqual([[0], 'waiting']);
+  });
+
+  it('still ends a short wait of its own, for which it stayed in the queue', async () => {
+    const c = waitingConsumer(t, (tx) => (tx.attempt === 1 ? later(3)() : down()));
+    const event = fresh();
+    const messageId = unique();
+    await c.deliver(event, { messageId });
+    expect([await c.deliver(event, { messageId, attempt: 2 }), await c.state(event)]).toEqual([[0], 'failure']);
+  });
+});
+
 describe('RetryLaterError', () => {
   it('takes the event out of the queue, until the monitor sends it when it is due', async () => {
     const attempts = [];

@@ -19,6 +19,9 @@ const DOWNSTREAM_OUTAGE: Focus = {
   stormMs: 5 * MINUTE,
 };
 const MANY_REPAIRS: Focus = { ...PLAIN, badShare: 0.1, operatorActions: 60, waiting: 'default', maxReceiveCount: 4 };
+/** Sagas run only where no days pass. */
+const SAGAS: Focus = { ...PLAIN, subscriptions: ['snapshot'], events: 20, stormMs: 2 * MINUTE, maxLatencyMs: 80 };
+const EXTERNAL: Focus = { ...PLAIN, subscriptions: ['billing'], external: true };
 
 /**
  * Where to look for the mutants that need a rare coincidence. Ordinary seeds would take minutes to meet it, and each
@@ -52,4 +55,46 @@ export const FOCUS: Record<string, Focus> = {
     faults: ['throttle', 'serverError', 'conflict', 'requestLost', 'littleTime'],
   },
   'operator: a skip ignores its version': { ...MANY_REPAIRS, subscriptions: ['timeline'], faults: [] },
+  'a new request token after a lost response': { ...PLAIN, subscriptions: ['snapshot'], faults: ['responseLost'] },
+  "an effect's lease not fenced": {
+    ...PLAIN,
+    subscriptions: ['billing'],
+    effectShare: 0.9,
+    faults: ['deliveryDuplicated', 'receivedTwice', 'requestLate', 'pause'],
+  },
+  'one bad entry fails its whole call': { ...PLAIN, badShare: 0.1, streamBatch: 100 },
+  "load: events acknowledged when their merged commit was cancelled for another's sake": {
+    ...PLAIN,
+    subscriptions: ['tally'],
+    queueBatch: 10,
+    concurrency: 100,
+    batchingMs: 2000,
+    stormMs: 20 * SECOND,
+    faults: ['deliveryDuplicated', 'deliveryDelayed'],
+  },
+  'saga: two starts each make a saga': SAGAS,
+  'saga: timeouts outlive their saga': SAGAS,
+  'saga: an event before the start is dropped': SAGAS,
+  'saga: a late start opens the saga again': SAGAS,
+  'operator: a saga that is over is reported as ended': SAGAS,
+  'faults: a timeout dropped on a read alone': { ...SAGAS, preciseTimers: true, faults: ['halfCommit'] },
+  "an external event known by EventBridge's id": EXTERNAL,
+  'where left to the rule alone': EXTERNAL,
+  'waiting: a wait that ends before its time': { ...DOWNSTREAM_OUTAGE, faults: [] },
+  'operator: verify has no grace': { ...MANY_REPAIRS, faults: ['deliveryDelayed'] },
+  'operator: a repair is always forced': { ...MANY_REPAIRS, faults: ['deliveryDelayed'] },
+  'operator: a replay reports what the bus refused as published': { ...MANY_REPAIRS, faults: ['entryFailed'] },
+  'faults: an event whose turn did not come never waits': {
+    ...PLAIN,
+    subscriptions: ['billing', 'tally'],
+    waiting: 'default',
+    maxReceiveCount: 4,
+    queueBatch: 10,
+    concurrency: 1,
+    batchingMs: 2000,
+    handlerTimeoutMs: 6 * SECOND,
+    stormMs: 20 * SECOND,
+    badShare: 0.1,
+    faults: ['slowHandler', 'littleTime'],
+  },
 };

@@ -1,7 +1,7 @@
 import type { Mutant } from './mutants.js';
 
 function mutant(name: string, guarantees: number[], file: string, find: string, replace: string): Mutant {
-  const breaks = guarantees.map((number) => `guarantee ${number}`);
+  const breaks = [...guarantees.map((number) => `guarantee ${number}`), 'too soon'];
   return { name: `waiting: ${name}`, breaks, patches: [{ file, find, replace }] };
 }
 

@@ -23,6 +23,8 @@ export class SimulatedConsumer {
   readonly record: Applications;
   readonly monitor: SimulatedMonitor;
   readonly receives: Receives;
+  /** By message: the last invocation that took it. */
+  readonly #takers = new Map<string, { process: Process; old: boolean; answered: boolean }>();
 
   constructor(
     private readonly deployment: Deployment,
@@ -86,6 +88,14 @@ export class SimulatedConsumer {
     );
   }
 
+  #taken(messageId: string, process: Process, old: boolean): void {
+    const earlier = this.#takers.get(messageId);
+    const eventId = this.queue.messages.get(messageId)?.eventId;
+    const overlaps = earlier && !earlier.process.dead && !earlier.answered;
+    if (eventId && overlaps && (old || earlier?.old)) this.record.sharedWithRelease.add(eventId);
+    this.#takers.set(messageId, { process, old, answered: false });
+  }
+
   #load(process: Process): ConsumerHandler {
     const { deployment, name, queue } = this;
     const { world, network, rollout } = deployment;
@@ -115,7 +125,11 @@ export class SimulatedConsumer {
       : createConsumer(subscription, handlers, { ...options, maxReceiveCount: world.scenario.maxReceiveCount });
 
     return async (event, context) => {
+      for (const { messageId } of event.Records) this.#taken(messageId, process, old);
       const answer = await withSettings(world, { ...place, subscription: name }, () => consumer(event, context));
+      for (const taker of event.Records.map(({ messageId }) => this.#takers.get(messageId))) {
+        if (taker?.process === process) taker.answered = true;
+      }
       const failed = answer.batchItemFailures.map(({ itemIdentifier }) => itemIdentifier);
       // An answer that comes too late acknowledges nothing.
       const inTime = context.getRemainingTimeInMillis() > 0;

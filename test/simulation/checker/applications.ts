@@ -27,6 +27,8 @@ export class Applications {
   readonly committedLate = new Set<string>();
   /** Whose latest wait was ended by release 1.0.0, which has no fence against a write that lands late. */
   readonly waitsEnded = new Set<string>();
+  /** Whose message that release took while another worker had it. It does not allow for that when it drains. */
+  readonly sharedWithRelease = new Set<string>();
   /** By order: how far an operator asked to skip, and how far one did. */
   readonly maySkipTo = new Map<string, number>();
   readonly skippedTo = new Map<string, number>();

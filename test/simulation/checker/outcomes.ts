@@ -61,6 +61,9 @@ export class Outcomes {
       ) {
         return 'a commit landed after its event had begun to wait';
       }
+      if (history.some((other) => record.sharedWithRelease.has(other.id) && versionOf(other) <= this.#cursor(order))) {
+        return 'the release shared a message with another worker';
+      }
       if (record.skipsCutShort.has(order) && record.skippedTo.get(order) === this.#cursor(order))
         return 'a skip was cut short';
       if (next && versionOf(next) < versionOf(fact)) return 'an earlier version has not been applied';
