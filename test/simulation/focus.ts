@@ -62,6 +62,7 @@ export const FOCUS: Record<string, Focus> = {
     effectShare: 0.9,
     faults: ['deliveryDuplicated', 'receivedTwice', 'requestLate', 'pause'],
   },
+  'a batch handled one event at a time': { ...PLAIN, subscriptions: ['billing'], events: 5, queueBatch: 10 },
   'one bad entry fails its whole call': { ...PLAIN, badShare: 0.1, streamBatch: 100 },
   "load: events acknowledged when their merged commit was cancelled for another's sake": {
     ...PLAIN,
