@@ -1,3 +1,4 @@
+import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { vi } from 'vitest';
 import { HOUR, MINUTE, SECOND } from '../../lib/base/time.js';
 import { createOutbox } from '../../lib/index.js';
@@ -474,4 +475,25 @@ transcript('work that a function leaves behind stops its commit, or is reported 
   vi.stubEnv('OUTBOX_WRITERS', JSON.stringify([{ tableName: 'outbox', monitoring: 'none' }]));
   await writer(w).transact('an unmonitored commit', {}, decide());
   await w.step('a write after it', late);
+});
+
+transcript("a client's own retries leave the outcome unknown only if one of them may have landed", async (w) => {
+  const statuses = { ThrottlingException: 400, AccessDeniedException: 400, InternalFailure: 500 };
+  for (const first of Object.keys(statuses)) {
+    const answers = [first];
+    const handle = async () => {
+      const __type = answers.shift() ?? 'AccessDeniedException';
+      return { response: { statusCode: statuses[__type], headers: {}, body: Buffer.from(JSON.stringify({ __type })) } };
+    };
+    const client = new DynamoDBClient({
+      region: 'eu-west-1',
+      credentials: { accessKeyId: 'test', secretAccessKey: 'test' },
+      requestHandler: { handle },
+      maxAttempts: 2,
+    });
+    const { outbox } = writer(w, { client });
+    await w.step(`${first}, and then a denial`, () =>
+      outbox.commit({ events: [placed('e1')] }).catch(({ code }) => code),
+    );
+  }
 });
