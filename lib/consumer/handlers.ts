@@ -42,6 +42,11 @@ export interface Effect<Result> {
  * `HandlerTransaction`.
  */
 export interface ConsumerTransaction extends Transaction {
+  /**
+   * Does something outside DynamoDB once, and returns its result to every delivery. Await it. The result comes back
+   * through JSON, so a `Date` in it is a string, and a `Map` or a `Set` is empty.
+   */
+  effect<Result>(name: NoInfer<string & ChangedByJson<Result>>, effect: Effect<Result>): Promise<AsJson<Result>>;
   /** Does something outside DynamoDB once, and returns its result, through JSON, to every delivery. Await it. */
   effect<Result>(name: string, effect: Effect<Result>): Promise<Result>;
   /** Reads an object from S3, and fails permanently unless it has the reference's hash. */
@@ -60,15 +65,7 @@ export interface ConsumerTransaction extends Transaction {
 }
 
 /** A handler's `tx`. What it stages commits with the event's marker, once the handler has returned. */
-export interface HandlerTransaction extends ConsumerTransaction, WriterTransaction {
-  /**
-   * Does something outside DynamoDB once, and returns its result to every delivery. Await it. The result comes back
-   * through JSON, so a `Date` in it is a string, and a `Map` or a `Set` is empty.
-   */
-  effect<Result>(name: NoInfer<string & ChangedByJson<Result>>, effect: Effect<Result>): Promise<AsJson<Result>>;
-  /** Does something outside DynamoDB once, and returns its result, through JSON, to every delivery. Await it. */
-  effect<Result>(name: string, effect: Effect<Result>): Promise<Result>;
-}
+export interface HandlerTransaction extends ConsumerTransaction, WriterTransaction {}
 
 /**
  * Handles one event. It may run more than once, and what it stages on `tx` commits once. A throw fails the event,
