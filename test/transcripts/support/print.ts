@@ -5,7 +5,6 @@ import { textOf } from '../../../lib/operator/wording.js';
 /** When every transcript begins. Times are printed from here: `T+1m` is a number, and `@T+1m` ISO 8601. */
 export const T = Date.parse('2027-03-01T12:00:00Z');
 const UNITS = { d: DAY, h: HOUR, m: MINUTE, s: SECOND, ms: 1 };
-const RUN = /x{21,}|y{21,}/g;
 const NEAR = 1000 * DAY;
 
 export function duration(milliseconds) {
@@ -33,6 +32,22 @@ function printJson(value) {
   return [detail && printJson(detail), Object.keys(marks).length > 0 && print(marks)].filter(Boolean).join(' ');
 }
 
+/** No regular expression matches a whole run: in a process that has compiled many, megabytes overflow its stack. */
+function countRuns(text) {
+  const parts = [];
+  const run = /x{21}|y{21}/g;
+  let end = 0;
+  for (let found = run.exec(text); found; found = run.exec(text)) {
+    const letter = text[found.index];
+    parts.push(text.slice(end, found.index));
+    end = run.lastIndex;
+    while (text[end] === letter) end++;
+    parts.push(`${letter}×${end - found.index}`);
+    run.lastIndex = end;
+  }
+  return parts.join('') + text.slice(end);
+}
+
 function printText(text) {
   // It would change with every edit.
   if (/\.ts:\d+:\d+\)?$/.test(text)) return 'FRAME';
@@ -45,9 +60,7 @@ function printText(text) {
       // Then it is only text.
     }
   }
-  const short = text
-    .replace(/\b([0-9a-f]{8})[0-9a-f]{24,56}\b/g, '$1…')
-    .replace(RUN, (run) => `${run[0]}×${run.length}`);
+  const short = countRuns(text.replace(/\b([0-9a-f]{8})[0-9a-f]{24,56}\b/g, '$1…'));
   return /^[\w#./:@*…-]+$/.test(short) && !/^(\d+|true|false|null)$/.test(short) ? short : `'${short}'`;
 }
 
