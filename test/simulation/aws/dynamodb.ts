@@ -2,13 +2,8 @@ import { createDynamoEngine, type DynamoEngine, type ItemChange } from '../../..
 import type { Item } from '../../../lib/local/dynamodb/item.js';
 import { cancellation } from '../../../lib/local/dynamodb/transactions.js';
 import { type Json, ServiceError } from '../../../lib/local/wire.js';
-import {
-  AGGREGATE_INDEX,
-  ATTENTION_INDEX,
-  type IndexSchema,
-  OPEN_INDEX,
-  TTL_ATTRIBUTE,
-} from '../../../lib/store/schema.js';
+import { AGGREGATE_INDEX, ATTENTION_INDEX, OPEN_INDEX, TTL_ATTRIBUTE } from '../../../lib/store/schema.js';
+import { tableDefinition } from '../../support/tables.js';
 import type { Process } from '../core/process.js';
 import type { World } from '../core/world.js';
 import { LaggingIndex } from './indexes.js';
@@ -18,26 +13,6 @@ const TABLES = { outbox: [OPEN_INDEX, AGGREGATE_INDEX], inbox: [ATTENTION_INDEX]
 const NEVER_HOLDS = {
   ConditionCheck: { TableName: 'domain', Key: { pk: { S: 'never' } }, ConditionExpression: 'attribute_exists(pk)' },
 };
-
-function tableDefinition(TableName: string, indexes: readonly IndexSchema[]) {
-  const keyed = (AttributeName: string, KeyType: string) => ({ AttributeName, KeyType });
-  const typed = (AttributeName: string, AttributeType: string) => ({ AttributeName, AttributeType });
-  const globalIndexes = indexes.map(({ name, partitionKey, sortKey, projects }) => ({
-    IndexName: name,
-    KeySchema: [keyed(partitionKey, 'HASH'), keyed(sortKey, 'RANGE')],
-    Projection: { ProjectionType: projects ? 'INCLUDE' : 'KEYS_ONLY', NonKeyAttributes: projects },
-  }));
-  return {
-    TableName,
-    BillingMode: 'PAY_PER_REQUEST',
-    KeySchema: [keyed('pk', 'HASH')],
-    AttributeDefinitions: [
-      typed('pk', 'S'),
-      ...indexes.flatMap((index) => [typed(index.partitionKey, 'S'), typed(index.sortKey, 'N')]),
-    ],
-    GlobalSecondaryIndexes: indexes.length > 0 ? globalIndexes : undefined,
-  };
-}
 
 /** The embedded runtime's engine, with the faults that are DynamoDB's own. */
 export class Dynamo implements Service {

@@ -6,6 +6,7 @@ import { ServiceError } from '../../../lib/local/wire.js';
 import { AGGREGATE_INDEX, ATTENTION_INDEX, OPEN_INDEX, WORKFLOW_INDEX } from '../../../lib/store/schema.js';
 import '../../../lib/transport/bucket-client.js';
 import '../../../lib/transport/s3-client.js';
+import { tableDefinition } from '../../support/tables.js';
 import { abridge, duration, print, printResult, T } from './print.js';
 import { createObjects, createQueues, createWiring } from './services.js';
 
@@ -17,27 +18,6 @@ const TABLES = {
   inbox2: [ATTENTION_INDEX],
   domain: [],
 };
-
-function createTable(engine, TableName, indexes) {
-  const key = (AttributeName, KeyType) => ({ AttributeName, KeyType });
-  const typed = (AttributeName, AttributeType) => ({ AttributeName, AttributeType });
-  const definitions = indexes.map(({ name, partitionKey, sortKey, projects }) => ({
-    IndexName: name,
-    KeySchema: [key(partitionKey, 'HASH'), key(sortKey, 'RANGE')],
-    Projection: { ProjectionType: projects ? 'INCLUDE' : 'KEYS_ONLY', NonKeyAttributes: projects },
-  }));
-  const table = {
-    TableName,
-    BillingMode: 'PAY_PER_REQUEST',
-    KeySchema: [key('pk', 'HASH')],
-    AttributeDefinitions: [
-      typed('pk', 'S'),
-      ...indexes.flatMap((index) => [typed(index.partitionKey, 'S'), typed(index.sortKey, 'N')]),
-    ],
-    GlobalSecondaryIndexes: indexes.length > 0 ? definitions : undefined,
-  };
-  engine.defineTable(table, 'expiresAt')();
-}
 
 /** Gives an error a stack that no edit changes. */
 export function placed(error) {
@@ -101,7 +81,8 @@ function createWorld() {
   };
 
   const engine = createDynamoEngine({ now: clock.now });
-  for (const [name, indexes] of Object.entries(TABLES)) createTable(engine, name, indexes);
+  for (const [name, indexes] of Object.entries(TABLES))
+    engine.defineTable(tableDefinition(name, indexes), 'expiresAt')();
   engine.onChange((change) => note(describeChange(change)));
   const [queues, objects, wiring] = [createQueues(clock.now, note), createObjects(clock.now, note), createWiring(note)];
   const actions = { ...queues.actions, ...objects.actions, ...wiring.actions };
