@@ -103,7 +103,7 @@ export type ProblemAdvice =
   | ArchiveProblemAdvice
   | SagaProblemAdvice
   | { readonly code: 'bus-missing' | 'events-parked' | 'events-unpublished' }
-  | { readonly code: 'relay-not-polling' | 'consumer-not-polling'; readonly state: string }
+  | { readonly code: 'relay-not-polling' | 'timers-not-polling' | 'consumer-not-polling'; readonly state: string }
   | { readonly code: 'dead-letters'; readonly subscription: string; readonly hasFailures: boolean }
   | {
       readonly code:

@@ -29,6 +29,8 @@ export interface OutboxStatus {
   readonly mapping: string;
   /** The same for the archiver, if the outbox has an archive. */
   readonly archiveMapping?: string;
+  /** The same for the timers' queue, if the outbox has `preciseTimers`. */
+  readonly timerMapping?: string;
   /** EventBridge says that the bus does not exist. */
   readonly busMissing: boolean;
   /** Set if a count stopped at `countLimit`, so that there may be more. */

@@ -29,10 +29,10 @@ async function mappingState(
   session: Session,
   place: Place,
   omissions: Omissions,
-  archive?: Outbox['archive'],
+  mapping: Pick<Place, 'mappingId'> = place,
+  part: Part = 'mapping',
 ): Promise<string> {
-  const read = () => readMapping(session, archive ?? place);
-  return (await omissions.read(place, archive ? 'archive' : 'mapping', read))?.State ?? UNREAD_MAPPING;
+  return (await omissions.read(place, part, () => readMapping(session, mapping)))?.State ?? UNREAD_MAPPING;
 }
 
 /** A mapping that could not be read is a problem already. */
@@ -46,19 +46,21 @@ async function outboxStatus(
 ): Promise<OutboxStatus> {
   const shardLimit = limit / OPEN_SHARDS;
   const partitions = openPartitions('pending', 'scheduled', 'parked');
-  const [counts = [], mapping, busFound, archiveMapping] = await Promise.all([
+  const [counts = [], mapping, busFound, archiveMapping, timerMapping] = await Promise.all([
     omissions.read(outbox, 'table', () =>
       mapAll(partitions, (partition) => countOpen(outbox.table, partition, shardLimit), 48),
     ),
     mappingState(session, outbox, omissions),
     omissions.read(outbox, 'bus', () => busExists(session.eventBridge(), outbox.busArn)),
-    outbox.archive && mappingState(session, outbox, omissions, outbox.archive),
+    outbox.archive && mappingState(session, outbox, omissions, outbox.archive, 'archive'),
+    outbox.timers && mappingState(session, outbox, omissions, outbox.timers),
   ]);
   return {
     outbox: outbox.label,
     ...totalOpen(counts, session.system.now()),
     mapping,
     archiveMapping,
+    timerMapping,
     busMissing: busFound === false,
     partial: counts.some(({ count }) => count >= shardLimit) || undefined,
   };
@@ -83,7 +85,7 @@ async function subscriptionStatus(
     omissions.read(consumer, 'inbox', () => measureWaits(inbox, limit / ATTENTION_SHARDS)),
     items('held'),
     items('effect'),
-    consumer.saga && items('saga' as never),
+    consumer.saga && items('saga'),
     mappingState(session, consumer, omissions),
   ]);
   return {
@@ -111,6 +113,7 @@ function outboxRules({
   oldestUnpublishedSeconds,
   mapping,
   archiveMapping = UNREAD_MAPPING,
+  timerMapping = UNREAD_MAPPING,
   busMissing,
 }: OutboxStatus): Rule[] {
   return [
@@ -119,6 +122,7 @@ function outboxRules({
     [oldestUnpublishedSeconds >= PATIENCE_SECONDS.unpublished, { code: 'events-unpublished' }],
     [isStopped(mapping), { code: 'relay-not-polling', state: mapping }],
     [isStopped(archiveMapping), { code: 'archiver-not-polling', state: archiveMapping }],
+    [isStopped(timerMapping), { code: 'timers-not-polling', state: timerMapping }],
   ];
 }
 

@@ -164,6 +164,10 @@ const PROBLEMS: Wording<Exclude<ProblemAdvice, OmissionAdvice | SagaAdvice | His
   'events-parked': ['Events are parked.', 'outbox list parked'],
   'events-unpublished': ['Events are not being published.', 'outbox list pending'],
   'relay-not-polling': ({ state }) => [`The relay's mapping is ${state}.`, DOCTOR_COMMAND],
+  'timers-not-polling': ({ state }) => [
+    `The timers' mapping is ${state}, so scheduled events can be a minute late.`,
+    DOCTOR_COMMAND,
+  ],
   'consumer-not-polling': ({ state }) => [`The consumer's mapping is ${state}.`, DOCTOR_COMMAND],
   'dead-letters': ({ subscription, hasFailures }) => [
     'The handler gave up on messages.',

@@ -63,7 +63,7 @@ it('delays a message that comes early, and drops one that is no timer', async ()
   expect([copiesOf(id), await t.depth('Outbox', 'TimerQueue')]).toEqual([1, 0]);
 });
 
-it("raises timersLate while the timers' mapping is off, which doctor shows", async () => {
+it("raises timersLate while the timers' mapping is off, which doctor and status show", async () => {
   const { outputs, clientConfig } = t.aws;
   const operator = createOperator({ outputs, clientConfig });
   const mappings = async () =>
@@ -81,6 +81,9 @@ it("raises timersLate while the timers' mapping is off, which doctor shows", asy
   await t.aws.advanceTime(12 * MINUTE, { step: MINUTE });
   expect(alarm()).toBe('ALARM');
   expect((await mappings()).map(({ advice }) => advice.code)).toEqual(['mapping-ok', 'mapping-disabled']);
+  const { outboxes, problems } = await operator.status();
+  expect(outboxes[0]).toMatchObject({ mapping: 'Enabled', timerMapping: 'Disabled' });
+  expect(problems.map(({ advice }) => advice)).toContainEqual({ code: 'timers-not-polling', state: 'Disabled' });
   await lambda.send(new UpdateEventSourceMappingCommand({ UUID, Enabled: true }));
   await t.aws.advanceTime(5 * MINUTE, { step: MINUTE });
   expect([copiesOf(id), alarm()]).toEqual([1, 'OK']);
