@@ -1,5 +1,6 @@
 import type { DynamoDBStreamEvent } from 'aws-lambda';
 import pLimit from 'p-limit';
+import { settleAll } from '../base/batches.js';
 import { createSystem } from '../base/time.js';
 import { ARCHIVER_VARIABLE, type ArchiveLocation } from '../deployment/archive.js';
 import { requireSettings } from '../deployment/settings.js';
@@ -14,7 +15,7 @@ export function createArchiver(archive: Archive): (event: DynamoDBStreamEvent) =
   return async (event) => {
     const limit = pLimit(CONCURRENT_WRITES);
     const objects = planObjects(archive, readPublished(event));
-    await Promise.all(objects.map((object) => limit(createObject, archive, object)));
+    await settleAll(objects.map((object) => limit(createObject, archive, object)));
   };
 }
 

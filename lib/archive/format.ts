@@ -1,4 +1,5 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
+import { cutBatches } from '../base/batches.js';
 import { isRecord } from '../base/checks.js';
 import { safeError } from '../base/errors.js';
 import { sha256 } from '../base/hash.js';
@@ -8,8 +9,10 @@ import { availableSince, type Envelope, parseJson, readEnvelope } from '../event
 import type { PublishedRecord } from '../store/stream.js';
 import type { Bucket } from '../transport/bucket.js';
 
-/** Far above the 6 MB of a stream's batch, and a bound on what a foreign object can make a reader hold. */
+/** A bound on what an imported or foreign object can make a reader hold. */
 export const MAX_OBJECT_BYTES = 67_108_864;
+/** Of the envelopes in a new object. A reader holds an object whole, and an erasure rewrites it whole. */
+const NEW_OBJECT = { count: Infinity, bytes: 1_048_576 };
 
 const KEY = /^dt=(\d{4}-\d\d-\d\d)\/[^/]+\.jsonl\.gz$/;
 
@@ -74,18 +77,25 @@ export function encodeLines(lines: readonly string[]): Uint8Array {
   return gzipSync(`${lines.join('\n')}\n`);
 }
 
-/** Nothing if it is not whole gzip, within the limit. */
-export function decodeLines(body: Uint8Array): Line[] | undefined {
-  let text: string;
+function* parseLines(content: Buffer): Generator<Line> {
+  const decoder = new TextDecoder();
+  for (let start = 0; start < content.length; ) {
+    const found = content.indexOf('\n', start);
+    const end = found < 0 ? content.length : found;
+    const text = decoder.decode(content.subarray(start, end));
+    if (text.trim() !== '') yield parseLine(text);
+    start = end + 1;
+  }
+}
+
+/** Nothing if it is not whole gzip, within the limit. Each pass parses anew, since parsed lines take far more room. */
+export function decodeLines(body: Uint8Array): Iterable<Line> | undefined {
   try {
-    text = new TextDecoder().decode(gunzipSync(body, { maxOutputLength: MAX_OBJECT_BYTES }));
+    const content = gunzipSync(body, { maxOutputLength: MAX_OBJECT_BYTES });
+    return { [Symbol.iterator]: () => parseLines(content) };
   } catch {
     return undefined;
   }
-  return text
-    .split('\n')
-    .filter((line) => line.trim() !== '')
-    .map(parseLine);
 }
 
 export interface NewObject {
@@ -94,7 +104,7 @@ export interface NewObject {
 }
 
 /**
- * Sorts records into an object for each day. A retried batch gets the same keys, unless it is a repair, which gives
+ * Sorts records into objects of one day each. A retried batch gets the same keys, unless it is a repair, which gives
  * its `repairId`. A key is made from identities and not from content, of which it would outlive an erasure as a hash.
  */
 export function planObjects(archive: Archive, records: readonly PublishedRecord[], repairId?: string): NewObject[] {
@@ -104,13 +114,15 @@ export function planObjects(archive: Archive, records: readonly PublishedRecord[
     if (!days.has(day)) days.set(day, []);
     days.get(day)?.push(record);
   }
-  return [...days].map(([day, ofDay]) => {
-    const time = isoTime(ofDay[0]?.availableAt as number)
-      .slice(11, 19)
-      .replaceAll(':', '');
-    const hash = sha256(JSON.stringify([repairId, ofDay.map(({ pk, publishedAt }) => [pk, publishedAt])]));
+  const parts = [...days.values()].flatMap((ofDay) =>
+    cutBatches(ofDay, NEW_OBJECT, ({ envelope }) => Buffer.byteLength(envelope)),
+  );
+  return parts.map((part) => {
+    const first = part[0]?.availableAt as number;
+    const time = isoTime(first).slice(11, 19).replaceAll(':', '');
+    const hash = sha256(JSON.stringify([repairId, part.map(({ pk, publishedAt }) => [pk, publishedAt])]));
     const name = `${time}-${hash.slice(0, 32)}${repairId === undefined ? OBJECT_SUFFIX : REPAIR_SUFFIX}`;
-    return { key: folderOf(archive, day) + name, records: ofDay };
+    return { key: folderOf(archive, dayOf(first)) + name, records: part };
   });
 }
 

@@ -1,7 +1,7 @@
-import { createHash } from 'node:crypto';
 import type { Identity } from '../store/inspection.js';
 import { joinKey } from '../store/keys.js';
 import type { ListedObject } from '../transport/bucket.js';
+import { Fingerprints } from './fingerprints.js';
 import { type Archive, type ArchivedEvent, dayInKey, dayOf, folderOf } from './format.js';
 import { type ArchiveObject, readObjects } from './reader.js';
 
@@ -27,24 +27,9 @@ export class RecentIdentities {
   }
 }
 
-/** Of 64 bits: among a day's hundred million events, one that is absent passes for present once in 10^11 times. */
-function fingerprintOf(identity: Identity): bigint {
-  return createHash('sha256').update(identityKey(identity)).digest().readBigUInt64LE();
-}
-
-function includes(sorted: BigUint64Array, value: bigint): boolean {
-  let [low, high] = [0, sorted.length];
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if ((sorted[middle] as bigint) < value) low = middle + 1;
-    else high = middle;
-  }
-  return sorted[low] === value;
-}
-
 /** Tells which of the table's events the archive has. It reads a day when first asked of it, and keeps 8 bytes an event. */
 export class ArchivedIdentities {
-  readonly #days = new Map<string, Promise<BigUint64Array>>();
+  readonly #days = new Map<string, Promise<Fingerprints>>();
 
   constructor(
     private readonly archive: Archive,
@@ -56,7 +41,7 @@ export class ArchivedIdentities {
     const day = dayOf(availableAt);
     const fingerprints = this.#days.get(day) ?? this.#read(day);
     this.#days.set(day, fingerprints);
-    return includes(await fingerprints, fingerprintOf(identity));
+    return (await fingerprints).has(identityKey(identity));
   }
 
   /** Whether the object of that key is of a day that has been read. */
@@ -71,18 +56,12 @@ export class ArchivedIdentities {
     }
   }
 
-  async #read(day: string): Promise<BigUint64Array> {
-    const parts: BigUint64Array[] = [];
+  async #read(day: string): Promise<Fingerprints> {
+    const fingerprints = new Fingerprints();
     for await (const object of readObjects(this.archive, this.#listDay(day))) {
+      for (const event of object.events()) if (this.counts(event)) fingerprints.add(identityKey(event.envelope));
       await this.onObject(object);
-      parts.push(BigUint64Array.from(object.events.filter(this.counts), ({ envelope }) => fingerprintOf(envelope)));
     }
-    const all = new BigUint64Array(parts.reduce((sum, { length }) => sum + length, 0));
-    let offset = 0;
-    for (const part of parts) {
-      all.set(part, offset);
-      offset += part.length;
-    }
-    return all.sort();
+    return fingerprints;
   }
 }

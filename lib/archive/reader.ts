@@ -29,14 +29,53 @@ export type Damage =
   | { readonly code: 'foreign-object' | 'corrupt-object' }
   | { readonly code: 'unreadable-lines'; readonly count: number; readonly firstLine: number; readonly why: string };
 
-export interface ArchiveObject {
-  readonly key: string;
+/** An object that has been fetched, or was skipped. Its lines are parsed one at a time, and none is kept. */
+export class ArchiveObject {
   readonly uri: string;
   readonly etag?: string;
-  readonly lines: readonly Line[];
+  readonly #lines: Iterable<Line>;
+  #damage?: Damage;
+  #checked = false;
+
+  constructor(
+    archive: Archive,
+    readonly key: string,
+    fetched: FetchedObject | 'foreign' | undefined,
+  ) {
+    this.uri = uriOf(archive, key);
+    // One that was not found has been removed by a lifecycle rule since it was listed.
+    const lines = typeof fetched === 'object' ? decodeLines(fetched.body) : [];
+    this.#lines = lines ?? [];
+    if (fetched === 'foreign') this.#damage = { code: 'foreign-object' };
+    else if (!lines) this.#damage = { code: 'corrupt-object' };
+    else this.etag = fetched?.etag;
+  }
+
+  /** Ask after a pass over the lines, or it makes one of its own. */
+  get damage(): Damage | undefined {
+    if (!this.#checked) for (const _ of this.lines());
+    return this.#damage;
+  }
+
+  *lines(): Generator<Line> {
+    let first: { readonly firstLine: number; readonly why: string } | undefined;
+    let [number, count] = [0, 0];
+    for (const line of this.#lines) {
+      number++;
+      if (line.unreadable !== undefined) {
+        count++;
+        first ??= { firstLine: number, why: line.unreadable };
+      }
+      yield line;
+    }
+    if (first) this.#damage = { code: 'unreadable-lines', count, ...first };
+    this.#checked = true;
+  }
+
   /** Those of its lines that can be read. */
-  readonly events: readonly ArchivedEvent[];
-  readonly damage?: Damage;
+  *events(): Generator<ArchivedEvent> {
+    for (const { event } of this.lines()) if (event) yield event;
+  }
 }
 
 /** The objects of a span in key order, which is the order of time, with any foreign ones that lie among them. */
@@ -57,36 +96,19 @@ export async function* listObjects(archive: Archive, span: Span, after?: string)
   }
 }
 
-function unread(archive: Archive, key: string, damage?: Damage): ArchiveObject {
-  return { key, uri: uriOf(archive, key), lines: [], events: [], damage };
-}
-
-function decode(archive: Archive, key: string, fetched: FetchedObject | undefined): ArchiveObject {
-  // A lifecycle rule has removed it since it was listed.
-  if (!fetched) return unread(archive, key);
-  const lines = decodeLines(fetched.body);
-  if (!lines) return unread(archive, key, { code: 'corrupt-object' });
-  const events = lines.flatMap(({ event }) => event ?? []);
-  const first = lines.findIndex(({ event }) => !event);
-  const why = lines[first]?.unreadable;
-  const count = lines.length - events.length;
-  const damage: Damage | undefined = why ? { code: 'unreadable-lines', count, firstLine: first + 1, why } : undefined;
-  return { key, uri: uriOf(archive, key), etag: fetched.etag, lines, events, damage };
-}
-
 export async function readObject(archive: Archive, key: string): Promise<ArchiveObject> {
-  return decode(archive, key, await archive.bucket.get(key));
+  return new ArchiveObject(archive, key, await archive.bucket.get(key));
 }
 
 /** Starts the download. Decoding waits for the object's turn, so that those ahead are held only compressed. */
 function fetchAhead(archive: Archive, { key, bytes }: ListedObject): () => Promise<ArchiveObject> {
   if (!dayInKey(archive, key) || bytes > MAX_OBJECT_BYTES) {
-    return async () => unread(archive, key, { code: 'foreign-object' });
+    return async () => new ArchiveObject(archive, key, 'foreign');
   }
   const fetching = archive.bucket.get(key);
   // Its turn reports the failure, and a reader that has stopped by then does not care.
   fetching.catch(() => {});
-  return async () => decode(archive, key, await fetching);
+  return async () => new ArchiveObject(archive, key, await fetching);
 }
 
 /** Reads the objects of a listing, one by one. */
@@ -97,9 +119,10 @@ export async function* readObjects(
   const ahead: { readonly bytes: number; take(): Promise<ArchiveObject> }[] = [];
   const isFull = (): boolean =>
     ahead.length >= READ_AHEAD.count || ahead.reduce((sum, { bytes }) => sum + bytes, 0) >= READ_AHEAD.bytes;
+  const next = (): Promise<ArchiveObject> => (ahead.shift() as (typeof ahead)[number]).take();
   for await (const listed of listing) {
     ahead.push({ bytes: listed.bytes, take: fetchAhead(archive, listed) });
-    while (isFull()) yield await (ahead.shift() as (typeof ahead)[number]).take();
+    while (isFull()) yield await next();
   }
-  for (const { take } of ahead) yield await take();
+  while (ahead.length > 0) yield await next();
 }

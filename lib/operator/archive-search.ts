@@ -33,14 +33,15 @@ export async function searchArchives(
   for (const archive of requireArchives(session)) {
     const { outbox } = archive;
     for await (const object of omissions.pages(outbox, 'archive', readObjects(archive, listObjects(archive, span)))) {
-      reportDamage(omissions, archive, object);
-      for (const event of object.events.filter(({ envelope }) => wanted(envelope))) {
+      for (const event of object.events()) {
+        if (!wanted(event.envelope)) continue;
         const at = availableSince(event.envelope);
         const key = `${outbox.path} ${identityKey(event.envelope)}`;
         // An erasure that was cut short may have reached only one of the copies.
         const replaces = !found.has(key) || isErased(event.envelope);
         if (replaces && at >= span.since && at <= span.until) found.set(key, asStored(outbox, event));
       }
+      reportDamage(omissions, archive, object);
     }
   }
   return [...found.values()];

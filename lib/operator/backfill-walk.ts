@@ -68,9 +68,11 @@ async function* walkArchive(walk: Walk, archive: OutboxArchive, from: BackfillPo
     const { key } = object;
     // By its key, since a repair may have added objects before it. Erasure keeps an object's lines in place.
     const sent = from.partial?.key === key ? from.partial.lines : 0;
-    for (const [index, { event }] of object.lines.entries()) {
-      if (!event || !isHistory(walk, asStored(outbox, event)) || !recent.add(event.envelope) || index < sent) continue;
-      yield { position: { ...done, partial: { key, lines: index + 1 } }, envelope: event.envelope };
+    let lines = 0;
+    for (const { event } of object.lines()) {
+      lines++;
+      if (!event || !isHistory(walk, asStored(outbox, event)) || !recent.add(event.envelope) || lines <= sent) continue;
+      yield { position: { ...done, partial: { key, lines } }, envelope: event.envelope };
     }
     reportDamage(walk.omissions, archive, object);
     done = { ...from, after: key, objectsRead: done.objectsRead + 1 };

@@ -24,16 +24,15 @@ async function* sample(
   async function firstOf<Page>(
     count: number,
     pages: AsyncIterable<Page>,
-    eventsIn: (page: Page) => readonly { envelope?: Envelope }[],
+    eventsIn: (page: Page) => Iterable<{ envelope?: Envelope }>,
   ) {
     const found: Envelope[] = [];
     for await (const page of pages) {
-      found.push(
-        ...eventsIn(page).flatMap(({ envelope }) => (envelope && isRouted(consumer, envelope) ? envelope : [])),
-      );
-      if (found.length >= count) break;
+      for (const { envelope } of eventsIn(page)) {
+        if (envelope && isRouted(consumer, envelope) && found.push(envelope) === count) return found;
+      }
     }
-    return found.slice(0, count);
+    return found;
   }
   yield await firstOf(TABLE_SAMPLE, scanPublished(outbox.table, 0, before), (page) => page);
   const archive = archiveOf(session, outbox);
@@ -41,7 +40,7 @@ async function* sample(
   const oldest = Date.parse(dayOf(Math.max(0, session.system.now() - consumer.markerRetentionSeconds * SECOND)));
   for (let day = oldest; day < before; day += DAY) {
     const objects = readObjects(archive, listObjects(archive, { since: day, until: day }));
-    yield await firstOf(DAILY_SAMPLE, objects, ({ events }) => events);
+    yield await firstOf(DAILY_SAMPLE, objects, (object) => object.events());
   }
 }
 

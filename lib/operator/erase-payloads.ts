@@ -1,3 +1,4 @@
+import { Fingerprints } from '../archive/fingerprints.js';
 import { isoTime } from '../base/time.js';
 import { PAYLOAD_PREFIX } from '../deployment/settings.js';
 import type { Envelope } from '../events/envelope.js';
@@ -10,10 +11,10 @@ const OWN_PAYLOAD = new RegExp(`^s3://([^/]+)/(${PAYLOAD_PREFIX}[0-9a-f]{64}\\.j
 
 /**
  * The large payloads that an erasure meets. One is stored under its hash, so events with equal payloads share it, and
- * it can be deleted only once every event has been seen. This remembers an address for each.
+ * it can be deleted only once every event has been seen.
  */
 export class Payloads {
-  readonly #needed = new Set<string>();
+  readonly #needed = new Fingerprints();
   /** Whether an event that this run names had it, and not only one that an earlier run erased. */
   readonly #released = new Map<string, boolean>();
   readonly #owners = new Map<string, Outbox>();

@@ -5,6 +5,7 @@ import { DAY, isoTime, SECOND } from '../base/time.js';
 import { DEFAULTS } from '../deployment/settings.js';
 import { erasedFrom } from '../events/erased.js';
 import { checkMayErase, eraseEvent, scanEvents } from '../store/erasure.js';
+import type { Identity } from '../store/inspection.js';
 import { archiveOf, type OutboxArchive, reportDamage } from './archives.js';
 import { ChangeRun, requireReason } from './change-run.js';
 import { eraseInboxes, inboxesOf } from './erase-inbox.js';
@@ -42,17 +43,18 @@ async function eraseArchive(erasure: Erasure, archive: OutboxArchive): Promise<v
   const { outbox } = archive;
   for await (const object of readObjects(archive, listObjects(archive, ALL_TIME))) {
     if (run.interrupted) return;
+    const taken: Identity[] = [];
+    for (const { envelope, publishedAt } of object.events()) {
+      if (!erasure.takes(envelope, { outbox, event: { status: 'published', publishedAt } })) continue;
+      taken.push({ source: envelope.source, eventId: envelope.eventId });
+    }
     reportDamage(run.omissions, archive, object);
-    const taken = object.events.filter(({ envelope, publishedAt }) =>
-      erasure.takes(envelope, { outbox, event: { status: 'published', publishedAt } }),
-    );
     if (taken.length === 0) continue;
-    const keys = new Set(taken.map(({ envelope }) => identityKey(envelope)));
+    const keys = new Set(taken.map(identityKey));
     await run.write(outbox, () =>
       eraseFromObject(archive, object, run.session.system, ({ envelope }) => keys.has(identityKey(envelope))),
     );
-    for (const { envelope } of taken)
-      run.note('changed', outbox, envelope.eventId, { code: 'erased', copy: 'archive' });
+    for (const { eventId } of taken) run.note('changed', outbox, eventId, { code: 'erased', copy: 'archive' });
   }
 }
 

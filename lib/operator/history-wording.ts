@@ -26,7 +26,8 @@ const REPAIR = 'outbox verify --archive --repair';
 
 export const HISTORY: Wording<HistoryAdvice> = {
   'foreign-object': ({ uri }) => `Skipped ${uri}, which is not one of the archive's objects. Move it out.`,
-  'corrupt-object': ({ uri }) => `Skipped ${uri}, which is not whole gzip. Restore it, or move it out.`,
+  'corrupt-object': ({ uri }) =>
+    `Skipped ${uri}, which is not whole gzip, or unpacks to over 64 MB. Restore it, split it or move it out.`,
   'unreadable-lines': ({ uri, count, firstLine, why }) =>
     `Skipped ${count} of the lines of ${uri}. The first is line ${firstLine}: ${why}`,
   'unreadable-item': ({ key, why }) => `Skipped the item ${key}: ${why}`,

@@ -1,6 +1,7 @@
 import { gzipSync } from 'node:zlib';
 import { expect, it } from 'vitest';
-import { decodeLines, encodeLines, formatLine, planObjects } from '../../lib/archive/format.js';
+import { Fingerprints } from '../../lib/archive/fingerprints.js';
+import { decodeLines, encodeLines, formatLine, MAX_OBJECT_BYTES, planObjects } from '../../lib/archive/format.js';
 import { RecentIdentities } from '../../lib/archive/identities.js';
 import { lastWriterOf } from '../../lib/operator/erase-timing.js';
 import { readPublished } from '../../lib/store/stream.js';
@@ -27,12 +28,29 @@ it("keeps an envelope's own text on one line, with numbers that JavaScript would
 
 it('reads imported lines with a BOM, CRLF and no publishedAt, and names those that are no event without quoting them', () => {
   const lines = decodeLines(gzipSync(`\uFEFF${text()}\r\n\r\nsecret\r\n${text().replace(':1,', ':2,')}\r\n`));
-  expect(lines.map(({ event, unreadable }) => event?.publishedAt ?? unreadable)).toEqual([
+  expect(Array.from(lines, ({ event, unreadable }) => event?.publishedAt ?? unreadable)).toEqual([
     T,
     expect.not.stringContaining('secret'),
     expect.stringContaining('Upgrade'),
   ]);
   expect(decodeLines(encodeLines([text()]).subarray(0, -3))).toBeUndefined();
+});
+
+it('reads joined gzip files and a last line with no break, and refuses what is empty or unpacks past the limit', () => {
+  const body = text(`"data":"${'é'.repeat(20_000)}"`);
+  const lines = decodeLines(Buffer.concat([encodeLines([body]), gzipSync(text())]));
+  for (const _pass of [1, 2]) expect(Array.from(lines, (line) => line.text)).toEqual([body, text()]);
+  expect(decodeLines(new Uint8Array())).toBeUndefined();
+  expect(decodeLines(gzipSync(Buffer.alloc(MAX_OBJECT_BYTES + 1), { level: 1 }))).toBeUndefined();
+});
+
+it('has the fingerprint of each key that was added, before or after it was first asked, and no other', () => {
+  const keys = Array.from({ length: 40 }, (_, index) => `${index}`);
+  const fingerprints = new Fingerprints();
+  for (const end of [0, 1, 7, 8, 30]) {
+    for (const key of keys.slice(0, end)) fingerprints.add(key);
+    expect(keys.filter((key) => fingerprints.has(key))).toEqual(keys.slice(0, end));
+  }
 });
 
 it('gives each day an object, whose key is the same on a retry and says nothing of the payloads', () => {
@@ -45,6 +63,19 @@ it('gives each day an object, whose key is the same on a retry and says nothing 
   ]);
   expect(keys(records(text('"data":1')))).toEqual(keys(records(text())));
   expect(keys(records(text()), 'a')).not.toEqual(keys(records(text()), 'b'));
+});
+
+it('cuts a large batch into objects of 1 MB, each with a key of its own', () => {
+  const envelope = 'é'.repeat(2 ** 17);
+  const records = Array.from({ length: 9 }, (_, index) => ({
+    pk: `${index}`,
+    envelope,
+    availableAt: T,
+    publishedAt: T,
+  }));
+  const objects = planObjects({ prefix: '' }, records);
+  expect(objects.map((object) => object.records.map(({ pk }) => pk).join(''))).toEqual(['0123', '4567', '8']);
+  expect(new Set(objects.map(({ key }) => key)).size).toBe(3);
 });
 
 it('archives only published events, each once', () => {

@@ -80,7 +80,7 @@ it("reads a subscription's birth, and its backfill's progress", async () => {
 
 it("reads an archive's object", () => {
   expect(dayInKey({ prefix: '' }, archive.key)).toBe('2026-12-25');
-  const events = decodeLines(Buffer.from(archive.base64, 'base64')).map(({ event }) => event);
+  const events = Array.from(decodeLines(Buffer.from(archive.base64, 'base64')), ({ event }) => event);
   expect(events.map(({ envelope, publishedAt }) => [envelope.eventId, isErased(envelope), publishedAt])).toEqual([
     ['archived', false, first.writtenAt + 50],
     ['gone', true, first.writtenAt + 50],
