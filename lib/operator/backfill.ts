@@ -184,7 +184,10 @@ export async function backfill(session: Session, options: BackfillOptions): Prom
   const last = await readBackfill(consumer.inbox);
   const resumed = !restart && last?.plan === plan && last.state !== 'done';
   const { actor, at } = run.stamp;
-  const { startedAt = at, position = BEGINNING, sent = 0, skipped = [] }: Partial<BackfillItem> = resumed ? last : {};
+  // A restart must be the later run whatever this machine's clock says, or it could not save its place.
+  const start = last?.plan === plan ? Math.max(at, last.startedAt + 1) : at;
+  const from: Partial<BackfillItem> = resumed ? last : {};
+  const { startedAt = start, position = BEGINNING, sent = 0, skipped = [] } = from;
   if (skipped.length > 0) run.omissions.add(consumer, { code: 'skipped-earlier', names: skipped });
   const objects = await countObjects(session, history);
   const item: BackfillItem = {

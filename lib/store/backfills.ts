@@ -61,7 +61,16 @@ export async function readBackfill(inbox: Inbox): Promise<BackfillItem | undefin
   return fromItem(await getItem(inbox, backfillKey(inbox)));
 }
 
-/** Needs no lease. Each of two runs at once writes only what is true of its own plan, and the inbox drops duplicates. */
+/**
+ * Needs no lease: each of two runs at once writes only what it has sent, and the inbox drops duplicates. But a restart
+ * says that what was sent no longer counts, so an earlier run of the same plan leaves its item alone.
+ */
 export async function saveBackfill(inbox: Inbox, backfill: BackfillItem): Promise<void> {
-  await putItem(inbox, { TableName: inbox.name, Item: toItem('backfill', { ...backfill, pk: backfillKey(inbox) }) });
+  const { plan, startedAt } = backfill;
+  const Item = toItem('backfill', { ...backfill, pk: backfillKey(inbox) });
+  const condition = onlyIf('attribute_not_exists(pk) OR #plan <> :plan OR startedAt <= :startedAt', {
+    plan,
+    startedAt,
+  });
+  await putItem(inbox, { TableName: inbox.name, Item, ...condition });
 }
