@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { OutboxError } from '../base/errors.js';
-import type { ChangeOptions, ChangeReport } from '../operator/index.js';
+import type { ChangeOptions, ChangeReport, Omission } from '../operator/index.js';
 import { withBulk, withChange, withForce } from './change-flags.js';
 import { connect, withOutbox } from './connect.js';
 import { filterOf, type HistoryFlags, withHistory } from './history-flags.js';
@@ -25,13 +25,18 @@ export function addReplayCommand(program: Command, terminal: Terminal): void {
       }
       const operator = connect(flags, terminal.host);
       const aim = { ...filterOf(flags), ids: ids.length > 0 ? ids : undefined, subscription, toAll, force };
-      let last: ChangeReport | undefined;
+      let unprinted: readonly Omission[] = [];
       const run = async (options: ChangeOptions): Promise<ChangeReport> => {
-        last = await operator.replay({ ...aim, ...options });
-        return last;
+        const report = await operator.replay({ ...aim, ...options });
+        const { dryRun, changed, interrupted, omissions = [] } = report;
+        // They bear on the answer, so they come before the question.
+        const asksNext = dryRun && !flags.dryRun && changed > 0 && !interrupted;
+        if (asksNext) printOmissions(terminal, omissions, true);
+        unprinted = asksNext ? [] : omissions;
+        return report;
       };
       await change(terminal, flags, !aim.ids, run, NO_MATCH);
-      printOmissions(terminal, last?.omissions ?? [], flags.json);
+      printOmissions(terminal, unprinted, flags.json);
     },
   );
 }

@@ -98,6 +98,8 @@ async function compare<Found, Report extends VerifyReport | VerifyArchiveReport>
   });
   const report = await comparison.finally(() => bar.stop());
   if (!array) print(terminal, report);
+  // The JSON has them only after the question.
+  else if (asking) printOmissions(terminal, report.omissions, true);
 
   const { findings, repair: planned, ...summary } = report;
   let repaired = planned;

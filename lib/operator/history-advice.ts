@@ -15,6 +15,7 @@ export type HistoryOmissionAdvice =
   | { readonly code: 'skipped-earlier'; readonly names: readonly string[] }
   | { readonly code: 'no-archive' | 'table-begins'; readonly at: string }
   | { readonly code: 'live-since'; readonly at: string; readonly subscription: string }
+  | { readonly code: 'history-as-live'; readonly at: string; readonly subscription: string; readonly count: number }
   | { readonly code: 'backfill-expired'; readonly at: string }
   | { readonly code: 'backfill-failing'; readonly count: number; readonly subscription: string }
   | { readonly code: 'beyond-erasure'; readonly place: Unreached; readonly until?: string };

@@ -38,6 +38,10 @@ export const HISTORY: Wording<HistoryAdvice> = {
     `What was published since ${at} is live for ${subscription}, and was not sent.`,
     `For events that missed its rule while it was being deployed, run: outbox verify --repair --subscription ${subscription}`,
   ],
+  'history-as-live': ({ at, subscription, count }) => [
+    `${subscription} began at ${at}, and has not applied ${count} of these events from before then. A replay or a repair sends them as live, so their effects run and what they emit is published.`,
+    `To send them as history, run instead: outbox backfill --to ${subscription}`,
+  ],
   'backfill-expired': ({ at }) => [
     `Stopped, since from ${at} the inbox may have forgotten what it applied.`,
     'To go on at that risk, add --force.',

@@ -7,6 +7,7 @@ import { publicationOf, publishAll } from '../relay/publish.js';
 import { createEventBridgePublisher } from '../transport/eventbridge.js';
 import type { Publication, Publisher } from '../transport/publisher.js';
 import { badArgument, checkFlags } from './arguments.js';
+import { BeforeBirth } from './before-birth.js';
 import { ChangeRun } from './change-run.js';
 import { Coverage } from './coverage.js';
 import { deliveriesOf, isSettled, isTooOld } from './deliveries.js';
@@ -89,9 +90,10 @@ async function publishBatch(run: ChangeRun, outbox: Outbox, publisher: Publisher
   throw new OutboxError('REQUEST_FAILED', message);
 }
 
-async function finish(run: ChangeRun, history: History): Promise<ChangeReport> {
+async function finish(run: ChangeRun, history: History, beforeBirth: BeforeBirth): Promise<ChangeReport> {
   const omissions = new Omissions();
   if (!history.ids) noteExternal(run.session.consumers, history, omissions);
+  beforeBirth.report(omissions);
   return { ...(await run.finish()), ...(omissions.list.length > 0 && { omissions: omissions.list }) };
 }
 
@@ -112,9 +114,13 @@ async function replayToAll(session: Session, options: ReplayOptions, history: Hi
   if (!options.force) await refuseTooOld(run, history);
 
   const senders = new Map(run.session.consumers.map((consumer) => [consumer, new Sender(run, consumer)]));
+  const beforeBirth = new BeforeBirth();
   for await (const page of replayable(run, history, () => true)) {
     // Nothing on the bus can admit an event, so one that needs that goes to each queue directly.
     const old = new Set(page.filter(({ envelope }) => options.force && forgottenBy(run.session, envelope)));
+    for (const consumer of run.session.consumers) {
+      await run.each([page], (event) => beforeBirth.see(consumer, event, !old.has(event)));
+    }
     await run.each([[...old]], async ({ envelope }) => {
       for (const consumer of run.session.consumers.filter((each) => isRouted(each, envelope))) {
         await senders.get(consumer)?.send(envelope, { admitted: isTooOld(consumer, envelope) });
@@ -128,7 +134,7 @@ async function replayToAll(session: Session, options: ReplayOptions, history: Hi
     await run.each([batches], (batch) => publishBatch(run, outbox, publisher, batch));
     if (run.interrupted) break;
   }
-  return finish(run, history);
+  return finish(run, history, beforeBirth);
 }
 
 export async function replay(session: Session, options: ReplayOptions): Promise<ChangeReport> {
@@ -147,6 +153,10 @@ export async function replay(session: Session, options: ReplayOptions): Promise<
   if (!force) await refuseTooOld(run, history);
   const pages = replayable(run, history, (envelope) => isRouted(consumer, envelope));
   const sender = new Sender(run, consumer);
-  await run.each(pages, async ({ envelope }) => void (await sender.send(envelope, { admitted: force })));
-  return finish(run, history);
+  const beforeBirth = new BeforeBirth();
+  await run.each(pages, async (event) => {
+    await beforeBirth.see(consumer, event);
+    await sender.send(event.envelope, { admitted: force });
+  });
+  return finish(run, history, beforeBirth);
 }

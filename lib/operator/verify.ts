@@ -5,6 +5,7 @@ import { testWhere } from '../events/metadata.js';
 import { isRouted, isSequential, takesType, whereFor } from '../events/routing.js';
 import { readQueue } from '../transport/dead-letters.js';
 import { checkFlags, checkGrace, graceStart } from './arguments.js';
+import { BeforeBirth } from './before-birth.js';
 import { ChangeRun, MAX_REPORTED } from './change-run.js';
 import { Coverage } from './coverage.js';
 import { deliver, deliveryOf, isTooOld } from './deliveries.js';
@@ -117,6 +118,7 @@ export async function verify(session: Session, options: VerifyOptions): Promise<
   omissions.throwIfNothingRead();
   const graceFrom = graceStart(run.stamp.at, graceSeconds);
   const findings: Finding[] = [];
+  const beforeBirth = new BeforeBirth();
   let checked = 0;
 
   async function compare(tally: Tally, event: StoredEvent): Promise<void> {
@@ -139,6 +141,7 @@ export async function verify(session: Session, options: VerifyOptions): Promise<
     };
     if (findings.length < MAX_REPORTED) findings.push(finding);
     options.onFinding?.(finding);
+    if (state === 'missing' && since !== undefined) await beforeBirth.see(consumer, event);
     if (!options.repair) return;
     if (envelope && state !== 'unreadable') await repair(run, consumer, envelope, state, force);
     else
@@ -160,6 +163,7 @@ export async function verify(session: Session, options: VerifyOptions): Promise<
   if (!run.interrupted) await coverage.report(history, true);
   noteTimeLimits(omissions, outboxes, tallies, run.stamp.at);
   noteExternal(session.consumers, history, omissions);
+  beforeBirth.report(omissions);
   for (const { consumer, withoutMetadata: count } of tallies) {
     if (count)
       omissions.add(consumer, { code: 'metadata-lacking', count, keys: Object.keys(consumer.where ?? {}) }, false);

@@ -167,3 +167,48 @@ it('needs force once the inbox may have forgotten, or where the name is older th
   await aws.settle();
   expect(await seen('plain', 'a')).toHaveLength(2);
 });
+
+it('keeps the place of a restart, though the run before it goes on to its end', async () => {
+  const { aws, emit, deploy, operator } = await startStack({ archive: false });
+  await emit(...Array.from({ length: 6 }, (_, index) => Changed.create({ id: `old${index}` })));
+  await deploy({ archive: false, consumers: ['charging'] });
+  await aws.advanceTime(10 * MINUTE);
+  const options = { subscription: 'charging', maxQueueDepth: 4 };
+  const held = aws.faults.hold({ action: 'SendMessageBatch', skip: 1 });
+  const earlier = operator().backfill(options);
+  await held.reached;
+
+  // As after a purge of the queue, from a machine whose clock is behind.
+  const clock = { now: () => aws.now() - MINUTE, sleep: () => Promise.resolve() };
+  await operator({ clock }).backfill({ ...options, restart: true, signal: AbortSignal.abort() });
+  held.release();
+  expect(await earlier).toMatchObject({ progress: { state: 'done', sent: 6 } });
+  expect(await operator().backfills()).toMatchObject([{ state: 'stopped', sent: 0 }]);
+  expect(await operator().backfill(options)).toMatchObject({ resumed: true, changed: 6 });
+});
+
+it('says before it asks that a replay or a repair would send history as live events', async () => {
+  const { aws, emit, deploy, outbox } = await startStack({ archive: false });
+  await emit(Changed.create({ id: 'a' }), Changed.create({ id: 'b' }));
+  await deploy({ archive: false, consumers: ['charging'] });
+  aws.faults.stopMapping('Test/chargingHandler');
+  await emit(Changed.create({ id: 'live' }));
+  const commands = ['replay --to charging', 'replay --to-all', 'verify --repair --since 1d'];
+  for (const command of commands) {
+    for (const flag of ['', ' --json', ' --dry-run']) {
+      const { stdout, stderr } = await outbox(command + flag, { typed: 'n\n' });
+      const warnings = (stdout + stderr).match(/^.*outbox backfill.*$/gm).filter((line) => !line.includes('"detail"'));
+      expect(warnings, command + flag).toEqual([
+        expect.stringMatching(/charging began .* 2 of .* effects .*--to charging$/),
+      ]);
+      if (flag !== ' --dry-run') expect(stdout + stderr).toMatch(/outbox backfill.*Go on\?/s);
+    }
+  }
+
+  aws.faults.clear();
+  await outbox('backfill --to charging --yes');
+  await aws.advanceTime(MINUTE);
+  // They have failed as history, and only the bus cannot carry that mark.
+  const warns = async (command) => (await outbox(`${command} --dry-run`)).stdout.includes('outbox backfill');
+  expect(await Promise.all(commands.map(warns))).toEqual([false, true, false]);
+});
