@@ -49,10 +49,17 @@ export class Courier {
       return undefined;
     } catch (error) {
       if (!(error instanceof ServiceError)) throw error;
-      // AWS tells only a metric, which nobody looks at while they work on a stack.
-      if (isDenial(error)) journal.errors.add({ path: from.path, text: error.message, timestamp: clock.now() });
-      return error;
+      return this.report(from, to, error);
     }
+  }
+
+  /** AWS tells only a metric of a delivery that failed, and nobody looks at that while they work on a stack. */
+  report({ path }: Resource, to: string, error: ServiceError): ServiceError {
+    const { deployment, journal, clock } = this.context;
+    const target = deployment.byArn(to)?.path ?? to;
+    const text = isDenial(error) ? error.message : `It could not deliver to ${target}. ${error.name}: ${error.message}`;
+    journal.errors.add({ path, text, timestamp: clock.now() });
+    return error;
   }
 
   caller(from: Resource, roleArn: string | undefined): Caller {

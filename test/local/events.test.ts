@@ -97,7 +97,7 @@ test("a queue with no policy for the rule leaves the event in the target's DLQ",
   });
 });
 
-test('a delivery that fails, to a DLQ with no policy, shows only in the metrics', async () => {
+test('a delivery that fails, to a DLQ with no policy, shows only in the metrics and the errors', async () => {
   const { aws, bus, receive } = await start((stack) => {
     addQueueTarget(stack);
     stack.node.findChild('Dlq').node.tryRemoveChild('Policy');
@@ -111,6 +111,10 @@ test('a delivery that fails, to a DLQ with no policy, shows only in the metrics'
     'FailedInvocations',
     'InvocationsFailedToBeSentToDlq',
     'Invocations',
+  ]);
+  expect(aws.errors()).toMatchObject([
+    { path: 'S/Rule', text: expect.stringMatching(/^It could not deliver to S\/Queue\. /) },
+    { path: 'S/Rule', text: expect.stringContaining('is not authorized to perform: sqs:SendMessage') },
   ]);
 });
 
@@ -127,6 +131,42 @@ test('an event crosses to an imported bus and invokes only the function that per
   await bus.putEvents({ Entries: [entry({ n: 1 })] });
   await aws.settle();
   expect([seen('S/Fn'), seen('S/Closed')]).toEqual([[{ n: 1 }], []]);
+});
+
+test('a bus outside the app is listed and keeps its events, also if it has the name of one inside', async () => {
+  const [central, sameName, otherDefault] = ['central', 'bus', 'default'].map(
+    (name) => `arn:aws:events:eu-west-1:222222222222:event-bus/${name}`,
+  );
+  const { aws, bus, receive } = await start((stack) => {
+    const queue = new targets.SqsQueue(addQueueTarget(stack));
+    const rule = stack.node.findChild('Rule');
+    for (const [index, arn] of [central, sameName, otherDefault].entries())
+      rule.addTarget(new targets.EventBus(events.EventBus.fromEventBusArn(stack, `Outside${index}`, arn)));
+    new events.Rule(stack, 'OnDefault', { eventPattern: { source: ['shop'] }, targets: [queue] });
+  });
+  await bus.putEvents({ Entries: [entry()] });
+  await aws.settle();
+  expect(await receive('S/Queue')).toHaveLength(1);
+  expect(aws.deliveries('S/Rule').map(({ target }) => target)).toEqual([central, sameName, otherDefault]);
+  expect([aws.inert.map(({ path }) => path), aws.errors()]).toEqual([Array(3).fill('S/Rule'), []]);
+});
+
+test('a rule reports an input that is not JSON, and a bus that its role may not reach', async () => {
+  const { aws, bus } = await start((stack) => {
+    const roleArn = new iam.Role(stack, 'Role', { assumedBy: new iam.ServicePrincipal('events.amazonaws.com') })
+      .roleArn;
+    const inputTransformer = { inputPathsMap: { text: '$.detail.text' }, inputTemplate: '{"text":"<text>"}' };
+    addRule(stack).node.defaultChild.targets = [
+      { id: 'Queue', arn: new sqs.Queue(stack, 'Queue').queueArn, inputTransformer },
+      { id: 'Bus', arn: new events.EventBus(stack, 'Other').eventBusArn, roleArn },
+    ];
+  });
+  await bus.putEvents({ Entries: [entry({ text: '"' })] });
+  await aws.settle();
+  expect(aws.errors().map(({ text }) => text)).toEqual([
+    'It could not deliver to S/Queue. INVALID_JSON: Invalid input for target.',
+    expect.stringContaining('is not authorized to perform: events:PutEvents'),
+  ]);
 });
 
 function addSchedule(stack, body, rate) {

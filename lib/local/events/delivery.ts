@@ -10,8 +10,8 @@ export interface Delivery {
   readonly target: Target;
   readonly event: LocalEvent;
   readonly traceHeader: string | undefined;
-  /** Puts the event on another bus. */
-  forward(busArn: string): void;
+  /** Puts the event on another bus, and says whether that one runs here. */
+  forward(busArn: string): boolean;
 }
 
 function errorCode(error: ServiceError): string {
@@ -27,7 +27,7 @@ async function send({ clock }: Context, courier: Courier, delivery: Delivery): P
   try {
     if (to.includes(':event-bus/')) {
       courier.caller(rule.resource, roleArn).authorize({ action: 'events:PutEvents', resource: to }, 'events');
-      return void forward(to);
+      if (forward(to)) return undefined;
     }
     const options = { MessageGroupId: target.group(event) };
     return await courier.send({
@@ -39,7 +39,7 @@ async function send({ clock }: Context, courier: Courier, delivery: Delivery): P
       body: target.input(event, clock.now()),
     });
   } catch (error) {
-    if (error instanceof ServiceError) return error;
+    if (error instanceof ServiceError) return courier.report(rule.resource, to, error);
     throw error;
   }
 }

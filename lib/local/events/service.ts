@@ -30,6 +30,15 @@ function entryProblem(entry: Json, detail: Json): [code: string, message: string
   return isObject(detail) ? undefined : ['MalformedDetail', 'Detail is malformed.'];
 }
 
+/** Whether a rule's target is a bus of the app, or one that it listens to. Every account and Region has a `default`. */
+function isBusHere(arn: string, from: Rule, rules: Rule[], deployment: Deployment): boolean {
+  const [, region, account, name] = /:([^:]*):([^:]*):event-bus\/(.*)$/.exec(arn) ?? [];
+  if (!name) return false;
+  if (name === 'default')
+    return deployment.stacks.some((stack) => stack.region === region && stack.account === account);
+  return deployment.byArn(arn) !== undefined || (name !== from.bus && rules.some(({ bus }) => bus === name));
+}
+
 export class EventsService implements Service, Deployed {
   rules: Rule[] = [];
   /** ARNs by name. A deleted bus keeps its ARN and its rules, so that creating it again restores it. */
@@ -49,11 +58,12 @@ export class EventsService implements Service, Deployed {
       // One that is unchanged goes on as it was, or a rate would start again at every save.
       const same = ({ resource: { arn, properties } }: Rule): boolean =>
         arn === resource.arn && isDeepStrictEqual(properties, resource.properties);
-      const rule = this.rules.find(same) ?? new Rule(resource, this.context.clock.now());
-      for (const { settings } of rule.targets)
-        if (!settings.Arn.includes(':event-bus/')) deployment.noteTarget(resource, settings.Arn);
-      return rule;
+      return this.rules.find(same) ?? new Rule(resource, this.context.clock.now());
     });
+    for (const rule of rules) {
+      for (const { settings } of rule.targets)
+        if (!isBusHere(settings.Arn, rule, rules, deployment)) deployment.noteTarget(rule.resource, settings.Arn);
+    }
     // A bus that the templates name and do not create is one that the stacks import.
     const mentioned = JSON.stringify(deployment.resources.map(({ properties }) => properties));
     const buses = [
@@ -189,9 +199,13 @@ export class EventsService implements Service, Deployed {
   }
 
   #fire(rule: Rule, event: LocalEvent, traceHeader: string | undefined, forwarded: boolean): void {
-    const forward = (busArn: string): void => {
+    const forward = (busArn: string): boolean => {
       if (forwarded) throw invalid('An event that came from another bus is not forwarded again.');
-      this.#route(this.#existingBus(busArn), event, traceHeader, 1, true);
+      if (!isBusHere(busArn, rule, this.rules, this.context.deployment)) return false;
+      const bus = this.#existingBus(busArn);
+      // Buses of one name are one here, so the other's rules have had the event.
+      if (bus !== rule.bus) this.#route(bus, event, traceHeader, 1, true);
+      return true;
     };
     for (const target of rule.targets) {
       this.context.activity.background(
