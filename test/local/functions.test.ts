@@ -1,18 +1,18 @@
 import { Duration, aws_lambda as lambda, aws_lambda_event_sources as sources, aws_sqs as sqs } from 'aws-cdk-lib';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { addFunction, HOUR, rejection, start } from './support.js';
 
 test('a function gets its environment, its context and the shifted clock, and stays warm', async () => {
   const body = `globalThis.runs = (globalThis.runs ?? 0) + 1;
-    return { runs, env: process.env, context, left: context.getRemainingTimeInMillis(), times: [Date.now(), +new Date()] }`;
+    return { runs, cwd: process.cwd(), env: process.env, context, left: context.getRemainingTimeInMillis(), times: [Date.now(), +new Date()] }`;
   const { aws } = await start((stack) =>
     addFunction(stack, 'Fn', body, { environment: { COLOR: 'red' }, timeout: Duration.seconds(20) }),
   );
   const first = await aws.invoke('S/Fn');
   await aws.advanceTime(HOUR);
   const before = aws.now();
-  const { runs, env, context, left, times } = await aws.invoke('S/Fn');
-  expect(runs).toBe(2);
+  const { runs, cwd, env, context, left, times } = await aws.invoke('S/Fn');
+  expect([runs, cwd]).toEqual([2, env.LAMBDA_TASK_ROOT]);
   expect(env).toMatchObject({
     COLOR: 'red',
     AWS_ENDPOINT_URL: aws.clientConfig.endpoint,
@@ -30,6 +30,7 @@ test.each([
   ['TypeError', "throw new TypeError('bad')"],
   ['Sandbox.Timedout', 'while (true);'],
   ['Runtime.ExitError', 'process.exit(3)'],
+  ['Function.ResponseSizeTooLarge', "return 'x'.repeat(6.1 * 1024 * 1024)"],
   ['Runtime.UncaughtException', "await new Promise(() => setImmediate(() => { throw new Error('late'); }))"],
 ])('%s fails one invocation and not the next', async (name, body) => {
   const { aws } = await start((stack) =>
@@ -42,6 +43,16 @@ test.each([
   expect(await aws.invoke('S/Fn')).toBe('fine');
   expect(aws.logs('S/Fn')[0]).toBe('event {"fail":true}');
   expect(aws.metrics({ name: 'Errors' }).map(({ value }) => value)).toEqual([1, 0]);
+});
+
+test('an error after the handler has returned is reported', async () => {
+  const body = "setImmediate(() => Promise.reject(new Error('not awaited')))";
+  const { aws } = await start((stack) => addFunction(stack, 'Fn', body));
+  await aws.invoke('S/Fn');
+  await vi.waitFor(
+    () => expect(aws.errors()).toMatchObject([{ text: expect.stringContaining('not awaited') }]),
+    10_000,
+  );
 });
 
 test('code loads as it would on Lambda', async () => {

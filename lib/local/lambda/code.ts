@@ -65,7 +65,7 @@ export class FunctionCode {
     }
     this.#layers = asList<string>(Layers).flatMap((arn) => {
       const layer = deployment.byArn(arn);
-      const found = layer ? localCopy(layer, layer.properties.Content) : deployment.value(arn);
+      const found = deployment.value(arn) ?? (layer && localCopy(layer, layer.properties.Content));
       if (found) return [found];
       const wayOut = `If it imports from it, it needs the layer's folder or zip file. ${deployment.options.advice.value(arn)}`;
       deployment.note(resource, `it runs without its layer ${layer?.path ?? arn}. ${wayOut}`);

@@ -18,6 +18,12 @@ const MAX_INSTANCES = 4;
 const IDLE_MS = 30_000;
 export const MAX_PAYLOAD_BYTES = 6 * 1024 * 1024;
 
+function withinLimit(outcome: Outcome): Outcome {
+  if (Buffer.byteLength(outcome.payload ?? '') <= MAX_PAYLOAD_BYTES) return outcome;
+  const errorMessage = `The result is over ${MAX_PAYLOAD_BYTES} bytes.`;
+  return { error: { errorType: 'Function.ResponseSizeTooLarge', errorMessage } };
+}
+
 export interface FunctionHost {
   readonly context: Context;
   readonly deployment: Deployment;
@@ -91,7 +97,7 @@ export class LambdaFunction {
     if (!instance) return { error: STOPPED };
 
     const started = performance.now();
-    const outcome = await instance.invoke(payload, traceHeader);
+    const outcome = withinLimit(await instance.invoke(payload, traceHeader));
     this.metric('Invocations', 1);
     this.metric('Errors', outcome.error ? 1 : 0);
     this.metric('Duration', performance.now() - started, 'Milliseconds');

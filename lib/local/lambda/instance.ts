@@ -3,7 +3,7 @@ import { Worker } from 'node:worker_threads';
 import { workerEntry } from '../packages.js';
 import type { Context } from '../service.js';
 import type { Json } from '../wire.js';
-import type { FunctionError, Outcome } from './outcome.js';
+import { type FunctionError, type Outcome, wholeError } from './outcome.js';
 import { Sandbox } from './sandbox.js';
 
 /** Longer than Lambda's ten seconds, since the machine may be busy with other tests. */
@@ -14,8 +14,8 @@ export interface InstanceOptions {
   readonly workerData: Json;
   readonly timeoutMs: number;
   onLine(stream: 'stdout' | 'stderr', line: string): void;
-  /** Hears of an error that failed one event, and not the invocation. */
-  onFailure(failure: { whole: string; eventId: string | undefined }): void;
+  /** Hears of an error that failed no invocation: only one event, or work that a handler left running. */
+  onFailure(failure: { whole: string; eventId?: string }): void;
 }
 
 /** Runs a function's own code, in a worker thread. */
@@ -36,6 +36,7 @@ export class Instance extends Sandbox {
       else if (!this.death) this.finish(outcome);
     });
     this.#worker.on('error', (error: Json) => {
+      if (this.idle) options.onFailure({ whole: `After the handler had returned: ${wholeError(error)}` });
       this.death ??= {
         errorType: 'Runtime.UncaughtException',
         errorMessage: String(error),

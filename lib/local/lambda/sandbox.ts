@@ -22,13 +22,17 @@ export abstract class Sandbox {
     return !this.death;
   }
 
+  protected get idle(): boolean {
+    return !this.#finish;
+  }
+
   get held(): boolean {
     return this.#holds.size > 0;
   }
 
   /** Excuses the current invocation from `settle` until every returned function has been called, or it ends. */
   park(): () => void {
-    if (!this.#finish) return () => {};
+    if (this.idle) return () => {};
     const hold = Symbol();
     if (!this.held) this.#unpark = this.context.activity.park();
     this.#holds.add(hold);

@@ -29,6 +29,8 @@ subscribe('dynamodb-outbox:failure', ({ error, eventId }: Json) =>
 );
 
 process.env = failingOnRead(process.env, unknown);
+// A thread cannot change its folder. This at least reaches the paths that code builds.
+process.cwd = () => task;
 
 // Code names a layer's files by their place under /opt, with `require` or with `import`.
 if (opt) {
