@@ -30,6 +30,18 @@ test('intrinsic functions and conditions resolve', async () => {
   expect(aws.outputs).toEqual({ S: { Sub: `us-east-1 jobs x \${kept}`, Select: 'sqs', If: 'no', Map: '1' } });
 });
 
+test('a mapping with no entry for this account is an unknown value, also in a condition', async () => {
+  const build = (stack) => {
+    const mapping = new cdk.CfnMapping(stack, 'Accounts', { mapping: { 111111111111: { stage: 'prod' } } });
+    const stage = mapping.findInMap(stack.account, 'stage');
+    const isProd = new cdk.CfnCondition(stack, 'IsProd', { expression: Fn.conditionEquals(stage, 'prod') });
+    new cdk.aws_sqs.CfnQueue(stack, 'Queue').cfnOptions.condition = isProd;
+  };
+  const name = 'Accounts.000000000000.stage';
+  expect((await start(build)).aws.inert).toMatchObject([{ path: 'S/Queue', reason: expect.stringContaining(name) }]);
+  expect((await start(build, { values: { [name]: 'prod' } })).aws.inert).toEqual([]);
+});
+
 test('stacks in a stage, with an account of their own, refer to each other', async () => {
   const { aws } = await start((stack) => {
     const stage = new cdk.Stage(stack.node.root, 'Prod', { env: { account: '111111111111', region: 'eu-west-1' } });

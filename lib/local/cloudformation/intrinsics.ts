@@ -8,6 +8,8 @@ export interface Scope {
   /** The answer to Ref, or with `attribute` to GetAtt. */
   resource(logicalId: string, attribute?: string): Json;
   parameter(name: string): Json;
+  /** For what a mapping lacks, as one by account does for the account of a stack with no `env`. */
+  missingEntry(name: string): string;
   importValue(name: string): string;
   stackOutput(stackName: string, outputName: string): string;
   /** Replaces what a finished text still refers to: dynamic references, and the hosts of APIs. */
@@ -98,8 +100,7 @@ const FUNCTIONS: Record<string, (args: Json, scope: Scope) => Json> = {
   'Fn::FindInMap': ([map, first, second, fallback], scope) => {
     const found = scope.stack.template.Mappings?.[map]?.[first]?.[second];
     const value = found ?? placeholderIn([map, first, second]) ?? fallback?.DefaultValue;
-    if (value === undefined) throw new Unsupported(`the mapping ${map} has no ${first}.${second}`);
-    return value;
+    return value ?? scope.missingEntry(`${map}.${first}.${second}`);
   },
   'Fn::ImportValue': (name, scope) => placeholderIn(name) ?? scope.importValue(name),
   'Fn::GetStackOutput': ({ StackName, OutputName }, scope) => scope.stackOutput(StackName, OutputName),

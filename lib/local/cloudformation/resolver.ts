@@ -43,6 +43,7 @@ export class Resolver {
       stack,
       resource: (logicalId, attribute) => this.#reference(stack, logicalId, attribute),
       parameter: (name) => this.#parameter(stack, name),
+      missingEntry: (name) => this.#given(name, 'mapping entry', 'the template does not have it'),
       importValue: (name) => this.#import(stack, name),
       stackOutput: (stackName, name) => {
         const other = this.stacks.find((candidate) => candidate.name === stackName);
