@@ -4,7 +4,10 @@ import { addFunction, start } from './support.js';
 
 const { aws_apigateway: rest, aws_apigatewayv2: http, aws_apigatewayv2_integrations: integrations } = cdk;
 const ECHO = `if (event.body === 'throw') throw new Error('no');
-  return event.body === 'bare' ? { ok: true } : { statusCode: 201, body: JSON.stringify(event) }`;
+  if (event.body === 'binary') return { statusCode: 200, body: 'aGk=', isBase64Encoded: true };
+  const headers = { 'Access-Control-Allow-Origin': '*' };
+  return event.body === 'bare' ? { ok: true } : { statusCode: 201, headers, body: JSON.stringify(event) }`;
+const TIME = expect.stringMatching(/^\d\d\/[A-Z][a-z]{2}\/\d{4}(:\d\d){3} \+0000$/);
 const post = (url, body, headers = {}) => fetch(url, { method: 'POST', body, headers });
 
 test('an HTTP API picks the most specific route, in its payload format', async () => {
@@ -22,6 +25,7 @@ test('an HTTP API picks the most specific route, in its payload format', async (
       integration: to('Old', { payloadFormatVersion: http.PayloadFormatVersion.VERSION_1_0 }),
     });
     api.addRoutes({ path: '/away', integration: new integrations.HttpUrlIntegration('Away', 'http://127.0.0.1:9') });
+    new http.CfnRoute(stack, 'Theirs', { apiId: 'abc123', routeKey: 'GET /' });
     new http.HttpApi(stack, 'Second', { defaultIntegration: to('All') }).addStage('Beta', { stageName: 'beta' });
     new cdk.CfnOutput(stack, 'Url', { value: api.url });
   });
@@ -34,6 +38,8 @@ test('an HTTP API picks the most specific route, in its payload format', async (
     pathParameters: { id: 'a b' },
     queryStringParameters: { x: '1,2' },
     cookies: ['a=1', 'b=2'],
+    headers: { 'x-forwarded-for': '127.0.0.1' },
+    requestContext: { time: TIME, domainPrefix: expect.any(String) },
     body: 'hi',
   });
   expect((await get('orders/1')).routeKey).toBe('ANY /orders/{id}');
@@ -56,6 +62,11 @@ test('an HTTP API picks the most specific route, in its payload format', async (
     return headers.get('access-control-allow-methods');
   };
   expect([await preflight('http://localhost:3000'), await preflight('http://localhost:3001')]).toEqual(['POST', null]);
+  const { headers } = await post(`${url}orders/1`, '', { origin: 'http://localhost:3001' });
+  expect(headers.get('access-control-allow-origin')).toBeNull();
+  expect(aws.inert).toContainEqual(
+    expect.objectContaining({ path: 'S/Theirs', reason: 'its API abc123 is outside the app' }),
+  );
 });
 
 test('a REST API serves its stage in format 1.0, and needs a permission and a whole response', async () => {
@@ -68,7 +79,7 @@ test('a REST API serves its stage in format 1.0, and needs a permission and a wh
     order.addMethod('POST', new rest.LambdaIntegration(addFunction(stack, 'Fn', ECHO)), {
       authorizationType: 'AWS_IAM',
     });
-    order.addCorsPreflight({ allowOrigins: ['*'] });
+    order.addCorsPreflight({ allowOrigins: ['https://shop.example', 'http://localhost:3000'] });
     const closed = order.addMethod('PUT', new rest.LambdaIntegration(addFunction(stack, 'Closed')));
     for (const { node } of closed.node.children)
       if (node.id.startsWith('ApiPermission')) closed.node.tryRemoveChild(node.id);
@@ -80,18 +91,25 @@ test('a REST API serves its stage in format 1.0, and needs a permission and a wh
     resource: '/orders/{id}',
     path: '/orders/7',
     pathParameters: { id: '7' },
-    headers: { 'X-Tenant': 't' },
+    headers: { 'X-Tenant': 't', 'X-Forwarded-For': '127.0.0.1' },
     queryStringParameters: { x: '2' },
     multiValueQueryStringParameters: { x: ['1', '2'] },
     stageVariables: { tier: 'gold' },
-    requestContext: { stage: 'prod', path: '/prod/orders/7' },
+    requestContext: { stage: 'prod', path: '/prod/orders/7', requestTime: TIME },
     body: 'hi',
   });
   expect(await (await post(url, 'hi', { 'content-type': 'image/png' })).json()).toMatchObject({
     body: 'aGk=',
     isBase64Encoded: true,
   });
-  expect((await fetch(url, { method: 'OPTIONS' })).headers.get('access-control-allow-origin')).toBe('*');
+  const binary = async (accept) => (await post(url, 'binary', { accept })).text();
+  expect([await binary('image/png'), await binary('text/html, image/png')]).toEqual(['hi', 'aGk=']);
+  const allowed = async (origin) =>
+    (await fetch(url, { method: 'OPTIONS', headers: { origin } })).headers.get('access-control-allow-origin');
+  expect([await allowed('http://localhost:3000'), await allowed('http://localhost:300')]).toEqual([
+    'http://localhost:3000',
+    'https://shop.example',
+  ]);
   const refusals = [
     await fetch(url),
     await post(url.replace('/prod', ''), ''),

@@ -5,7 +5,7 @@ import type { Functions } from '../lambda/functions.js';
 import { jsonResponse } from '../protocols.js';
 import type { Context, HttpResponse } from '../service.js';
 import { asList, ServiceError } from '../wire.js';
-import { withCors } from './cors.js';
+import { withCors, withoutCorsHeaders } from './cors.js';
 import { eventV1, eventV2, looksLikeText, responseV1, responseV2 } from './payloads.js';
 import { matchRoute, routesOf } from './routes.js';
 
@@ -50,7 +50,7 @@ export function serveApi(context: Context, deployment: Deployment, functions: Fu
 
     const { route, pathParameters } = found;
     if (!route.backend) return refusal(501, deployment.whyInert(route.resource) as string);
-    if ('fixed' in route.backend) return route.backend.fixed;
+    if ('fixed' in route.backend) return route.backend.fixed(request);
     const { target, version, roleArn } = route.backend;
     const permission = { action: 'lambda:InvokeFunction', resource: target.resource.arn };
     // A permission may name the path of the request, or the route as it is written.
@@ -85,8 +85,11 @@ export function serveApi(context: Context, deployment: Deployment, functions: Fu
         target.invoke(JSON.stringify(event), { traceHeader: request.headers['x-amzn-trace-id'] }),
       );
       if (outcome.error) return failure(502);
-      const response = (version === '2.0' ? responseV2 : responseV1)(outcome.payload);
-      return response ?? failure(502, `${target.resource.path} must return a statusCode, and any body as a string.`);
+      // A REST API sends binary only to a client whose first choice is one of its binary media types.
+      const mayBeBinary = !isRest || !isText(request.headers.accept ?? '');
+      const response = version === '2.0' ? responseV2(outcome.payload) : responseV1(outcome.payload, mayBeBinary);
+      if (!response) return failure(502, `${target.resource.path} must return a statusCode, and any body as a string.`);
+      return CorsConfiguration ? withoutCorsHeaders(response) : response;
     } catch (error) {
       if (error instanceof ServiceError) return refusal(error.status, error.message);
       throw error;

@@ -1,5 +1,12 @@
 import type { Handler } from '../http.js';
+import type { HttpResponse } from '../service.js';
 import { asList, isTrue, type Json } from '../wire.js';
+
+/** An HTTP API that has CORS settings drops the CORS headers of its integrations. */
+export function withoutCorsHeaders(response: HttpResponse): HttpResponse {
+  const kept = Object.entries(response.headers).filter(([name]) => !name.startsWith('access-control-'));
+  return { ...response, headers: Object.fromEntries(kept) };
+}
 
 /** Applies the CORS settings of an HTTP API or a function URL, which answer a preflight themselves. */
 export function withCors(settings: Json, handler: Handler): Handler {

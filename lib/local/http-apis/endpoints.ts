@@ -55,6 +55,12 @@ export class Endpoints implements Deployed {
       const inert: Handler = async () => refusal(501, deployment.whyInert(resource) as string);
       handlers.set(apiId(resource), deployment.attempt(resource, serve) ?? inert);
     }
+    for (const type of ['AWS::ApiGatewayV2::Route', 'AWS::ApiGateway::Method']) {
+      deployment.build(type, ({ properties }) => {
+        const id = properties.RestApiId ?? properties.ApiId;
+        if (!handlers.has(id)) throw deployment.lacks('API', id);
+      });
+    }
     for (const type of ['AWS::ApiGatewayV2::Authorizer', 'AWS::ApiGateway::Authorizer']) {
       deployment.build(type, () => {
         throw new Unsupported('authorizers are skipped, so every request passes, with no claims or context');

@@ -24,6 +24,12 @@ export interface Routed {
 
 export const looksLikeText = (contentType: string): boolean => /^text\/|json|xml|javascript/.test(contentType);
 
+/** Such as `12/Mar/2026:19:03:58 +0000`. */
+function logTime(now: number): string {
+  const [, day, month, year, time] = new Date(now).toUTCString().split(' ');
+  return `${day}/${month}/${year}:${time} +0000`;
+}
+
 function common(routed: Routed, { account, clock }: Place) {
   const { request, apiId, stage, isText } = routed;
   const url = new URL(`http://${request.headers.host}${request.url}`);
@@ -42,10 +48,16 @@ function common(routed: Routed, { account, clock }: Place) {
       apiId,
       stage,
       domainName: url.host,
+      domainPrefix: apiId,
       requestId: randomUUID(),
       authorizer: routed.authorizer,
     },
-    client: { sourceIp: '127.0.0.1', userAgent: request.headers['user-agent'] },
+    client: { sourceIp: '127.0.0.1', userAgent: request.headers['user-agent'] ?? '' },
+    forwarded: Object.entries({
+      'X-Forwarded-For': '127.0.0.1',
+      'X-Forwarded-Port': url.port,
+      'X-Forwarded-Proto': 'http',
+    }).filter(([name]) => !request.headers[name.toLowerCase()]),
     now: clock.now(),
   };
 }
@@ -53,7 +65,7 @@ function common(routed: Routed, { account, clock }: Place) {
 /** The request in payload format 2.0. */
 export function eventV2(routed: Routed, shared: Place): Json {
   const { request, routeKey, pathParameters, stageVariables } = routed;
-  const { url, query, body, isBase64Encoded, context, client, now } = common(routed, shared);
+  const { url, query, body, isBase64Encoded, context, client, forwarded, now } = common(routed, shared);
   const { cookie, ...headers } = request.headers;
   const http = { method: request.method, path: url.pathname, protocol: 'HTTP/1.1', ...client };
   return {
@@ -62,9 +74,9 @@ export function eventV2(routed: Routed, shared: Place): Json {
     rawPath: url.pathname,
     rawQueryString: url.search.slice(1),
     cookies: cookie?.split(/; */),
-    headers,
+    headers: { ...headers, ...Object.fromEntries(forwarded.map(([name, value]) => [name.toLowerCase(), value])) },
     queryStringParameters: query((values) => values.join(',')),
-    requestContext: { ...context, http, routeKey, timeEpoch: now },
+    requestContext: { ...context, http, routeKey, time: logTime(now), timeEpoch: now },
     pathParameters,
     stageVariables,
     body,
@@ -75,9 +87,9 @@ export function eventV2(routed: Routed, shared: Place): Json {
 /** The request in payload format 1.0, which has null for what is absent, and headers as the client spelt them. */
 export function eventV1(routed: Routed, shared: Place): Json {
   const { request, resourcePath, path, pathParameters = null, stageVariables = null } = routed;
-  const { url, query, body = null, isBase64Encoded, context, client, now } = common(routed, shared);
+  const { url, query, body = null, isBase64Encoded, context, client, forwarded, now } = common(routed, shared);
   const { method: httpMethod, rawHeaders = [] } = request;
-  const headers = new Map<string, string[]>();
+  const headers = new Map(forwarded.map(([name, value]) => [name, [value]]));
   for (let index = 0; index < rawHeaders.length; index += 2) {
     const [name, value] = rawHeaders.slice(index, index + 2) as [string, string];
     headers.set(name, [...(headers.get(name) ?? []), value]);
@@ -99,6 +111,7 @@ export function eventV1(routed: Routed, shared: Place): Json {
       path: url.pathname,
       protocol: 'HTTP/1.1',
       identity: client,
+      requestTime: logTime(now),
       requestTimeEpoch: now,
     },
     body,
@@ -128,7 +141,8 @@ export function responseV2(payload: string): HttpResponse {
 }
 
 /** Gives nothing for a result that format 1.0 refuses. */
-export function responseV1(payload: string): HttpResponse | undefined {
+export function responseV1(payload: string, mayBeBinary: boolean): HttpResponse | undefined {
   const result = tryParse(payload);
-  return Number(result?.statusCode) >= 100 && typeof (result.body ?? '') === 'string' ? toResponse(result) : undefined;
+  if (!(Number(result?.statusCode) >= 100) || typeof (result.body ?? '') !== 'string') return undefined;
+  return toResponse({ ...result, isBase64Encoded: mayBeBinary && result.isBase64Encoded });
 }

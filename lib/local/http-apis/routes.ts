@@ -3,12 +3,12 @@ import type { Deployment, Resource } from '../cloudformation/deployment.js';
 import { Unsupported } from '../inert.js';
 import type { LambdaFunction } from '../lambda/function.js';
 import type { Functions } from '../lambda/functions.js';
-import type { HttpResponse } from '../service.js';
+import type { HttpRequest, HttpResponse } from '../service.js';
 import type { Json } from '../wire.js';
 
 export type Backend =
   | { readonly target: LambdaFunction; readonly version: string; readonly roleArn: string | undefined }
-  | { readonly fixed: HttpResponse };
+  | { fixed(request: HttpRequest): HttpResponse };
 
 export interface Route {
   readonly resource: Resource;
@@ -49,7 +49,7 @@ export function matchRoute(routes: Route[], method: string, path: string) {
 }
 
 /** A MOCK integration's first response, which is how a REST API answers a CORS preflight. */
-function mockResponse({ IntegrationResponses: [first = {}] = [] }: Json): HttpResponse {
+function mockResponse({ IntegrationResponses: [first = {}] = [] }: Json): (request: HttpRequest) => HttpResponse {
   const { StatusCode = 200, ResponseParameters = {}, ResponseTemplates = {} } = first;
   const headers = Object.entries<string>(ResponseParameters).map(([name, value]) => [
     name.replace('method.response.header.', ''),
@@ -59,7 +59,11 @@ function mockResponse({ IntegrationResponses: [first = {}] = [] }: Json): HttpRe
   // With several origins, the CDK's preflight has a template that only picks the one to allow.
   const picksOrigin = body.includes('responseOverride.header');
   if (!picksOrigin && /[#$]\w/.test(body)) throw new Unsupported('mapping templates are not supported');
-  return { status: Number(StatusCode), headers: Object.fromEntries(headers), body: picksOrigin ? '' : body };
+  return ({ headers: { origin } }) => {
+    const picked = picksOrigin && origin && body.includes(`"${origin}"`) && { 'Access-Control-Allow-Origin': origin };
+    const all = { ...Object.fromEntries(headers), ...picked };
+    return { status: Number(StatusCode), headers: all, body: picksOrigin ? '' : body };
+  };
 }
 
 /** The routes of an HTTP API or a REST API, in the order in which they are tried. */
