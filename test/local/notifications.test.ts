@@ -1,7 +1,7 @@
 import { SNS } from '@aws-sdk/client-sns';
 import * as cdk from 'aws-cdk-lib';
 import { expect, test } from 'vitest';
-import { addFunction, rejection, start } from './support.js';
+import { addFunction, CALL_SDK, rejection, start } from './support.js';
 
 const { aws_sns: sns, aws_sns_subscriptions: subscriptions, aws_sqs: sqs, aws_s3: s3, aws_events: events } = cdk;
 const text = (StringValue) => ({ DataType: 'String', StringValue });
@@ -19,6 +19,8 @@ test('a topic delivers to queues and functions by their filters, and to a DLQ wh
     topic.addSubscription(
       new subscriptions.LambdaSubscription(addFunction(stack, 'Fn'), { filterPolicyWithMessageBody }),
     );
+    const withoutTrial = { filterPolicy: { trial: new sns.SubscriptionFilter([{ exists: false }]) } };
+    topic.addSubscription(new subscriptions.SqsSubscription(new sqs.Queue(stack, 'Wrapped'), withoutTrial));
     topic.addSubscription(new subscriptions.EmailSubscription('ops@example.com'));
     const closed = new sqs.Queue(stack, 'Closed');
     topic.addSubscription(new subscriptions.SqsSubscription(closed, { deadLetterQueue: new sqs.Queue(stack, 'Dlq') }));
@@ -39,6 +41,11 @@ test('a topic delivers to queues and functions by their filters, and to a DLQ wh
   expect(await receive('S/Raw')).toMatchObject([{ Body: '{"n":1}', MessageAttributes: { kind: text('paid') } }]);
   expect(seen('S/Fn')).toMatchObject([
     { Records: [{ Sns: { TopicArn, Subject: 'Two', MessageId: Successful[1].MessageId } }] },
+  ]);
+  expect(seen('S/Fn')[0].Records[0].Sns.UnsubscribeUrl).toMatch(/^http:/);
+  // A message with no attributes matches no policy.
+  expect((await receive('S/Wrapped')).map(({ Body }) => JSON.parse(Body))).toMatchObject([
+    { Message: '{"n":1}', UnsubscribeURL: expect.stringMatching(/^http:/) },
   ]);
   expect(aws.deliveries('S/Topic').map(({ target }) => target)).toEqual(['ops@example.com', 'ops@example.com']);
   expect((await receive('S/Dlq')).map(({ Body }) => JSON.parse(Body).Message)).toEqual(['{"n":1}', '{"n":2}']);
@@ -71,7 +78,7 @@ test("a bucket's objects reach the default bus, and its own targets by their fil
       const bucket = new s3.Bucket(stack, 'Bucket', { bucketName: 'uploads', eventBridgeEnabled: true });
       bucket.addObjectCreatedNotification(new LambdaDestination(addFunction(stack, 'Fn')), {
         prefix: 'in/',
-        suffix: '.csv',
+        suffix: '%26.csv',
       });
       const topic = new sns.Topic(stack, 'Topic');
       topic.addSubscription(
@@ -103,6 +110,18 @@ test("a bucket's objects reach the default bus, and its own targets by their fil
   expect((await receive('S/Queue')).map(({ Body }) => JSON.parse(Body).Records[0].eventName)).toEqual([
     'ObjectRemoved:Delete',
   ]);
+});
+
+test('DeleteObjects needs the permission for each key, and no more', async () => {
+  const { aws } = await start((stack) =>
+    new s3.Bucket(stack, 'Bucket', { bucketName: 'uploads' }).grantDelete(addFunction(stack, 'Fn', CALL_SDK), 'a&b/*'),
+  );
+  const remove = (...keys) => {
+    const input = { Bucket: 'uploads', Delete: { Objects: keys.map((Key) => ({ Key })) } };
+    return aws.invoke('S/Fn', { client: 'S3', method: 'deleteObjects', input });
+  };
+  expect((await remove('a&b/1')).Deleted).toHaveLength(1);
+  await expect(remove('a&b/1', 'c')).rejects.toThrow('arn:aws:s3:::uploads/c ');
 });
 
 test("emit puts a partner's event on its own bus", async () => {

@@ -25,6 +25,16 @@ interface Settings {
   readonly targets: Target[];
 }
 
+/** As a form's value, but with its slashes. */
+const encodeKey = (key: string): string =>
+  new URLSearchParams({ key }).toString().slice('key='.length).replaceAll('%2F', '/');
+
+/** A filter is written as keys are in notifications, so `a=1/` matches nothing. It need not encode `!'()`. */
+function passes(key: string, { Name, Value }: Json): boolean {
+  const wanted = String(Value).replace(/[!'()]/g, encodeKey);
+  return Name.toLowerCase() === 'prefix' ? encodeKey(key).startsWith(wanted) : encodeKey(key).endsWith(wanted);
+}
+
 /** Reads either form: that of `AWS::S3::Bucket`, or that of S3's API, which the CDK's custom resource has. */
 function readTarget(entry: Json, index: number): Target {
   const events = asList<string>(entry.Event ?? entry.Events).map((name) => name.replace(/^s3:|\*$/g, ''));
@@ -40,14 +50,9 @@ function readTarget(entry: Json, index: number): Target {
       entry,
     id: entry.Id ?? `notification-${index}`,
     wants: (eventName, key) =>
-      events.some((wanted) => eventName.startsWith(wanted)) &&
-      rules.every(({ Name, Value }) => (Name.toLowerCase() === 'prefix' ? key.startsWith(Value) : key.endsWith(Value))),
+      events.some((wanted) => eventName.startsWith(wanted)) && rules.every((rule) => passes(key, rule)),
   };
 }
-
-/** As a form's value, but with its slashes. */
-const encodeKey = (key: string): string =>
-  new URLSearchParams({ key }).toString().slice('key='.length).replaceAll('%2F', '/');
 
 /** Tells the default bus, and a bucket's queues, topics and functions, of the objects that come and go. */
 export class BucketNotifications implements Deployed {

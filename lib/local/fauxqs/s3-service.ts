@@ -25,6 +25,16 @@ const PERMISSIONS: Record<string, string> = {
   AbortMultipartUpload: 'AbortMultipartUpload',
 };
 
+const ENTITIES: Record<string, string> = { amp: '&', lt: '<', gt: '>', quot: '"', apos: "'" };
+
+function keysIn({ body }: HttpRequest): string[] {
+  const escaped =
+    Buffer.from(body)
+      .toString()
+      .match(/(?<=<Key>)[^<]*/g) ?? [];
+  return escaped.map((key) => key.replace(/&(\w+);/g, (whole, name) => ENTITIES[name] ?? whole));
+}
+
 export class S3Service implements Service, Deployed {
   constructor(
     private readonly context: Context,
@@ -44,11 +54,14 @@ export class S3Service implements Service, Deployed {
     this.notifications.announce('PutObject', await this.buckets.put(bucket, key, text));
   }
 
-  permissions({ action, input }: Request): Permission[] {
-    const key = action === 'DeleteObjects' ? '*' : input.Key;
-    const resource = `arn:aws:s3:::${input.Bucket ?? '*'}${key ? `/${key}` : ''}`;
+  permissions({ action, input, http }: Request): Permission[] {
+    const keys = action === 'DeleteObjects' ? keysIn(http as HttpRequest) : [input.Key];
+    const own = keys.map((key) => ({
+      action: `s3:${PERMISSIONS[action]}`,
+      resource: `arn:aws:s3:::${input.Bucket ?? '*'}${key ? `/${key}` : ''}`,
+    }));
     const source = input.CopySource ? [{ action: 's3:GetObject', resource: `arn:aws:s3:::${input.CopySource}` }] : [];
-    return PERMISSIONS[action] ? [{ action: `s3:${PERMISSIONS[action]}`, resource }, ...source] : [];
+    return PERMISSIONS[action] ? [...own, ...source] : [];
   }
 
   async call({ action, input, http, caller }: Request): Promise<HttpResponse> {

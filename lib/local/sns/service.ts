@@ -21,6 +21,8 @@ const invalidParameter = (problem: string): ServiceError =>
 const mapValues = (object: Json, change: (value: Json) => Json): Json =>
   Object.fromEntries(Object.entries(object).map(([name, value]) => [name, change(value)]));
 
+const hasMembers = (value: Json): boolean => isObject(value) && Object.keys(value).length > 0;
+
 /** What a filter policy sees of an attribute. */
 function filterValue({ DataType, StringValue }: Json): Json {
   return DataType === 'Number' || DataType === 'String.Array' ? tryParse(StringValue) : StringValue;
@@ -28,7 +30,10 @@ function filterValue({ DataType, StringValue }: Json): Json {
 
 function subscription(resource: Resource, settings: Json): Subscription {
   const policy = parsed(settings.FilterPolicy) ?? {};
-  const matches = Object.keys(policy).length > 0 ? compilePattern(policy) : () => true;
+  if (!hasMembers(policy)) return { resource, settings, accepts: () => true };
+  const pattern = compilePattern(policy);
+  // Not even `exists: false` matches a message with no attributes, or a body that is not JSON.
+  const matches = (value: Json): boolean => hasMembers(value) && pattern(value);
   const subject = ({ Message, MessageAttributes = {} }: Json): Json =>
     settings.FilterPolicyScope === 'MessageBody' ? tryParse(Message) : mapValues(MessageAttributes, filterValue);
   return { resource, settings, accepts: (message) => matches(subject(message)) };
@@ -131,14 +136,28 @@ export class SnsService implements Service, Deployed {
       Type: value.DataType,
       Value: value.StringValue ?? value.BinaryValue,
     }));
-    const notice = { Type: 'Notification', MessageId, TopicArn: topic.arn, Subject, Message, Timestamp };
-    const Sns = { ...notice, Subject: Subject ?? null, MessageAttributes: attributes };
+    // The signature and the URLs lead nowhere, but parsers of notifications require them.
+    const signed = { SignatureVersion: '1', Signature: '' };
+    const url = `${this.context.endpoint}/`;
+    const notice = { Type: 'Notification', MessageId, TopicArn: topic.arn, Subject, Message, Timestamp, ...signed };
+    const Sns = {
+      ...notice,
+      Subject: Subject ?? null,
+      SigningCertUrl: url,
+      UnsubscribeUrl: url,
+      MessageAttributes: attributes,
+    };
+    const toOthers = {
+      ...notice,
+      SigningCertURL: url,
+      UnsubscribeURL: url,
+      MessageAttributes: MessageAttributes && attributes,
+    };
     const toFunction = {
       Records: [{ EventSource: 'aws:sns', EventVersion: '1.0', EventSubscriptionArn: resource.arn, Sns }],
     };
     const raw = isTrue(settings.RawMessageDelivery);
-    const wrapped =
-      settings.Protocol === 'lambda' ? toFunction : { ...notice, MessageAttributes: MessageAttributes && attributes };
+    const wrapped = settings.Protocol === 'lambda' ? toFunction : toOthers;
     const send = async (to: string): Promise<ServiceError | undefined> =>
       this.courier.send({
         from: topic,
