@@ -34,7 +34,7 @@ async function serve(terminal: Terminal, flags: DevFlags, closers: (() => unknow
   }
   const session = await Session.start(assembly, terminal, flags, printer);
   closers.push(() => session.aws.stop());
-  const { url, stop } = await serveDevConsole(terminal, session.aws, flags.consolePort);
+  const { url, stop } = await serveDevConsole(terminal, session, flags.consolePort);
   closers.push(stop);
   session.announce(url);
 

@@ -14,7 +14,7 @@ import type { LambdaFunction } from './lambda/function.js';
 import { findEngine } from './packages.js';
 import type { Context } from './service.js';
 import { createServices, type Services } from './services.js';
-import type { Advice, LocalOptions } from './types.js';
+import type { Advice, LocalOptions, SourceHooks } from './types.js';
 import type { Json } from './wire.js';
 
 /** How often the passing of real time is noticed: a schedule, a visibility timeout, the end of a backoff. */
@@ -31,6 +31,7 @@ export class Runtime implements Context {
   readonly region: string;
   readonly conflicts: boolean;
   readonly advice: Advice;
+  readonly sources: SourceHooks | undefined;
   readonly journal: Journal;
   readonly faults: Faults;
   readonly services: Services;
@@ -49,6 +50,7 @@ export class Runtime implements Context {
     this.region = region;
     this.conflicts = options.conflicts ?? false;
     this.advice = options.advice ?? OPTION_ADVICE;
+    this.sources = options.sources;
     this.journal = new Journal(this.activity, options);
     this.faults = new Faults(
       faultTargets(

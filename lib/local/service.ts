@@ -4,7 +4,7 @@ import type { Deployment } from './cloudformation/deployment.js';
 import type { Metrics } from './cloudwatch/metrics.js';
 import type { Usage } from './dynamodb/engine.js';
 import type { Journal } from './journal.js';
-import type { Advice } from './types.js';
+import type { Advice, SourceHooks } from './types.js';
 import type { Json } from './wire.js';
 
 export interface Permission {
@@ -78,6 +78,7 @@ export interface Context {
   readonly metrics: Metrics;
   readonly journal: Journal;
   readonly advice: Advice;
+  readonly sources: SourceHooks | undefined;
   /** The one in effect. */
   readonly deployment: Deployment;
   /** Whether transactions take time, and so can meet. */

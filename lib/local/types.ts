@@ -50,6 +50,8 @@ export type LocalOptions = (
   readonly onDelivery?: (delivery: LocalDelivery) => void;
   /** @internal */
   readonly advice?: Advice;
+  /** @internal */
+  readonly sources?: SourceHooks;
 };
 
 /** What a stand-in gets beside its event: the usual members of Lambda's context, and what it needs to call AWS. */
@@ -342,4 +344,12 @@ export interface Advice {
   value(name: string): string;
   standIn(path: string): string;
   readonly otherPort: string;
+}
+
+/** What `outbox dev` knows of the sources behind an assembly, and learns from the stacks of errors. */
+export interface SourceHooks {
+  /** The file that one in the assembly was copied from, or else that one itself. */
+  originalOf(file: string): string;
+  /** Each place is a file, a line and a column. */
+  onLocated(functionPath: string, inBundle: string, inSource: string): void;
 }

@@ -42,7 +42,7 @@ const { createOutbox, defineEvent } = require(${JSON.stringify(resolve('dist/lib
 const schema = { '~standard': { version: 1, vendor: 'test', validate: (value) => ({ value }) } };
 const Greeted = defineEvent({ source: 'shop', type: 'shop.greeted', schemaVersion: 1, schema });
 exports.handler = async ({ rawPath }) => {
-  if (rawPath === '/fail') throw new Error('It broke');
+  if (rawPath === '/fail') throw new Error('It broke', { cause: 'hour ' + new Date(0).getHours() });
   return createOutbox().commit({ events: [Greeted.create({ card: 'secret' })] });
 };
 `;
@@ -53,7 +53,7 @@ test('dev runs the app of cdk.json, prints its events and errors, serves other c
   writeFileSync(join(cwd, 'app.js'), APP);
   writeFileSync(join(cwd, 'code/index.js'), HANDLER);
   writeFileSync(join(cwd, 'cdk.json'), `\ufeff${JSON.stringify({ app: 'node app.js', context: { name: 'Shop' } })}`);
-  const env = bareEnvironment();
+  const env = { ...bareEnvironment(), TZ: 'Asia/Tokyo' };
   const dev = spawn(process.execPath, [BIN, 'dev', '-c', 'stage=Dev'], { cwd, env });
   onTestFinished(() => void dev.kill());
   let printed = '';
@@ -69,7 +69,8 @@ test('dev runs the app of cdk.json, prints its events and errors, serves other c
   const [eventId] = (await (await fetch(url)).json()).eventIds;
   await prints(`shop.greeted  ${eventId}`);
   await fetch(`${url}fail`);
-  await prints('It broke');
+  await prints('hour 0');
+  expect(printed).toMatch(/It broke\n.*\(code.index\.js:6:/);
   expect(printed).not.toMatch(/secret|Relay|Sweeper/);
   const [plain] = printed.match(/(?<=ShopDev\/Plain +)http:\S+/);
   const post = (headers) => fetch(plain, { method: 'POST', body: '{"rawPath":"/fail"}', headers });

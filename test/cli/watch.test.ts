@@ -5,6 +5,7 @@ import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { Printer } from '../../lib/cli/dev/printer.js';
 import { scratchFolder } from '../support/fixture.js';
 
 const built = (path) => JSON.stringify(resolve('dist', path));
@@ -39,6 +40,13 @@ export const handler = createConsumer(counts, { placed: ({ data }: { data: { car
   ${statement};
 } });`;
 
+/** How many lines a log entry takes without --json. */
+function printedForPerson(entry, flags = {}) {
+  const print = vi.fn();
+  new Printer({ print } as never, { outputs: '', ...flags }).log(entry);
+  return print.mock.calls.length;
+}
+
 test('dev --watch reloads code and stacks, keeps data, shows whole errors, retries and moves time', async () => {
   const cwd = scratchFolder();
   const save = (name, text) => writeFileSync(join(cwd, name), text);
@@ -65,7 +73,7 @@ test('dev --watch reloads code and stacks, keeps data, shows whole errors, retri
     await vi.waitFor(() => assert(entries.some(isWanted), `No ${kind} in ${JSON.stringify(entries)}`), 60_000);
     return entries.splice(entries.findIndex(isWanted), 1)[0];
   };
-  const { functionUrls, outputs } = await next('ready');
+  const { functionUrls, outputs, consoleUrl } = await next('ready');
   const call = async (path) => (await fetch(functionUrls[path], { method: 'POST' })).json();
   expect(await call('Shop/Python')).toBe('k=1');
 
@@ -73,7 +81,13 @@ test('dev --watch reloads code and stacks, keeps data, shows whole errors, retri
   const error = await next('error');
   expect(error).toMatchObject({ path: 'Shop/Count', eventId: eventIds[0] });
   expect(error.text).toMatch(/^Error: No rate for c-42\n.*count\.ts:4:9/);
-  expect((await next('log')).line).not.toContain('c-42');
+  const logged = await next('log');
+  expect(logged.line).not.toContain('c-42');
+  expect([printedForPerson(logged), printedForPerson(logged, { verbose: true })]).toEqual([0, 1]);
+  const { origin, hash } = new URL(consoleUrl);
+  const headers = { authorization: `Bearer ${hash.replace('#token=', '')}` };
+  const shown = await (await fetch(`${origin}/api/read/show?args=${JSON.stringify(eventIds)}`, { headers })).text();
+  expect(shown).toMatch(/"frame":"\S*placed \(count\.ts:4:9\)"/);
 
   save('place/index.js', place('('));
   expect((await next('problem')).detail).toContain('SyntaxError');

@@ -16,6 +16,11 @@ export interface Asset {
   rebuild(): Promise<void>;
 }
 
+interface Copy {
+  readonly source: string;
+  readonly copy: string;
+}
+
 function esbuildOf(cwd: string): string {
   try {
     return require.resolve('esbuild/bin/esbuild', { paths: [cwd] });
@@ -45,7 +50,7 @@ function bundle(folder: string): Asset[] {
   return [asset];
 }
 
-function copiedFile(source: string, copy: string): Asset {
+function copiedFile({ source, copy }: Copy): Asset {
   return {
     unchecked: true,
     sources: [source],
@@ -56,14 +61,21 @@ function copiedFile(source: string, copy: string): Asset {
   };
 }
 
-function copiedFiles(folder: string): Asset[] {
+function copiesIn(folder: string): Copy[] {
   const lines = readFileSync(join(folder, COPIES_FILE), 'utf8').trim().split('\n');
-  return lines.map((line) => JSON.parse(line)).map(([source, copy]) => copiedFile(source, join(folder, copy)));
+  return lines.map((line) => JSON.parse(line)).map(([source, copy]) => ({ source, copy: join(folder, copy) }));
+}
+
+/** The file that the CDK copied to this place in an assembly. For any other file, that file itself. */
+export function originalOf(file: string): string {
+  const [folder] = /^.*[\\/]asset\.[\da-f]{64}/.exec(file) ?? [];
+  if (!folder || !existsSync(join(folder, COPIES_FILE))) return file;
+  return copiesIn(folder).find(({ copy }) => copy === file)?.source ?? file;
 }
 
 /** What the recorder noted while the CDK wrote this assembly. */
 export function assetsOf(assembly: string): Asset[] {
   const folders = readdirSync(assembly).map((name) => join(assembly, name));
   const having = (file: string): string[] => folders.filter((folder) => existsSync(join(folder, file)));
-  return [...having(RECIPE_FILE).flatMap(bundle), ...having(COPIES_FILE).flatMap(copiedFiles)];
+  return [...having(RECIPE_FILE).flatMap(bundle), ...having(COPIES_FILE).flatMap(copiesIn).map(copiedFile)];
 }

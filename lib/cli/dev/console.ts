@@ -1,13 +1,16 @@
 import type { RunningConsole } from '../../console/server.js';
-import type { LocalAws } from '../../local/index.js';
 import { serveConsole } from '../console.js';
 import type { Terminal } from '../terminal.js';
-import { currentOperator } from './operator.js';
+import type { Session } from './session.js';
 
 /** Nothing here is kept, so it may make changes. */
-export function serveDevConsole(terminal: Terminal, aws: LocalAws, port?: number): Promise<RunningConsole> {
+export function serveDevConsole(
+  terminal: Terminal,
+  { aws, operator }: Session,
+  port?: number,
+): Promise<RunningConsole> {
   return serveConsole(terminal, {
-    operator: currentOperator(aws),
+    operator,
     port,
     allowChanges: true,
     local: true,

@@ -14,6 +14,12 @@ function readable(line: string): string {
   return level && message ? `${level} ${message} ${JSON.stringify(fields)}` : line;
 }
 
+/** Whether the whole error comes next, and says as much. A consumer's line says more if it gave up or stored nothing. */
+function precedesError(line: string, { verbose }: DevFlags): boolean {
+  const { message, recorded, expired } = tryParse(line) ?? {};
+  return line.startsWith('Invoke Error {') || (message === 'An event failed' && recorded && !expired && !verbose);
+}
+
 /** All that `dev` prints while it runs: a line for a person, or under `--json` an object. */
 export class Printer {
   /** The runtime's time, once there is one. */
@@ -37,8 +43,7 @@ export class Printer {
 
   readonly log = ({ path, stream, line }: LocalLogLine): void => {
     if (stream === 'stdout' && (!this.flags.verbose || tryParse(line)?._aws)) return;
-    // A person gets the whole error next.
-    if (!this.flags.json && line.startsWith('Invoke Error {')) return;
+    if (!this.flags.json && precedesError(line, this.flags)) return;
     this.#print('log', { function: path, stream, line }, [path, readable(line)]);
   };
 

@@ -3,13 +3,16 @@ import { isOutboxError } from '../../base/errors.js';
 import type { LocalAws } from '../../local/index.js';
 import type { Runtime } from '../../local/runtime.js';
 import { startRuntime } from '../../local/start.js';
+import type { Operator } from '../../operator/index.js';
 import { writeOutputsFile } from '../outputs-file.js';
 import type { Terminal } from '../terminal.js';
+import { originalOf } from './assets.js';
 import { type DevFlags, FLAG_ADVICE } from './flags.js';
 import { functionUrls } from './function-urls.js';
 import { currentOperator } from './operator.js';
 import type { Printer } from './printer.js';
 import { type Controls, PROMPT_HELP } from './prompt.js';
+import { SourcePlaces } from './source-places.js';
 import { loadStandIns } from './stand-ins.js';
 
 const ASSET_HASH = /[\da-f]{64}/g;
@@ -23,6 +26,8 @@ const withOthers = ({ host }: Terminal, flags: DevFlags, assembly: string): stri
 export class Session implements Controls {
   /** The assembly in effect, then the one before it, whose functions may still be finishing. */
   assemblies: string[];
+  /** The one for the stacks in effect. */
+  readonly operator: () => Operator;
 
   private constructor(
     readonly aws: LocalAws,
@@ -31,7 +36,9 @@ export class Session implements Controls {
     private readonly terminal: Terminal,
     private readonly flags: DevFlags,
     private readonly printer: Printer,
+    places: SourcePlaces,
   ) {
+    this.operator = currentOperator(aws, (operator) => places.applyTo(operator, runtime));
     this.assemblies = [assembly];
     printer.now = aws.now;
     runtime.activity.onFailure = (error) =>
@@ -39,6 +46,9 @@ export class Session implements Controls {
   }
 
   static async start(assembly: string, terminal: Terminal, flags: DevFlags, printer: Printer): Promise<Session> {
+    // Lambda's time zone. A thread cannot have one of its own.
+    process.env.TZ = 'UTC';
+    const places = new SourcePlaces(terminal.host.cwd);
     const { aws, runtime } = await startRuntime({
       assembly: withOthers(terminal, flags, assembly),
       port: flags.port,
@@ -47,12 +57,13 @@ export class Session implements Controls {
       values: flags.value,
       functions: await loadStandIns(terminal.host.cwd, flags.function),
       advice: FLAG_ADVICE,
+      sources: { originalOf, onLocated: places.note },
       onEvent: printer.event,
       onLog: printer.log,
       onError: printer.error,
       onDelivery: printer.delivery,
     });
-    return new Session(aws, runtime, assembly, terminal, flags, printer);
+    return new Session(aws, runtime, assembly, terminal, flags, printer, places);
   }
 
   announce(consoleUrl: string): void {
@@ -79,8 +90,7 @@ export class Session implements Controls {
     const queued = await this.runtime.retryNow();
     try {
       // An event that waits in an inbox has no message in any queue.
-      const operator = currentOperator(this.aws)();
-      return queued + (await operator.retry({ all: true, only: 'waiting', actor: 'outbox dev' })).changed;
+      return queued + (await this.operator().retry({ all: true, only: 'waiting', actor: 'outbox dev' })).changed;
     } catch (error) {
       // The app has no consumer.
       if (isOutboxError(error, 'NOT_FOUND')) return queued;

@@ -16,6 +16,7 @@ import type { Deployment, Resource } from '../cloudformation/deployment.js';
 import { placeholderIn } from '../cloudformation/unknowns.js';
 import { Unsupported } from '../inert.js';
 import { findInstalled } from '../packages.js';
+import type { SourceHooks } from '../types.js';
 import { asList, type Json } from '../wire.js';
 import { SourceMaps } from './source-maps.js';
 
@@ -83,9 +84,9 @@ export class FunctionCode {
   }
 
   /** Points the frames of a stack at the sources, as far as the code has source maps. */
-  locate(stack: string): string {
+  locate(stack: string, hooks: SourceHooks | undefined): string {
     if (!this.#root || !this.#asset) return stack;
-    this.#maps ??= new SourceMaps(this.folders.task, this.#asset);
+    this.#maps ??= new SourceMaps(this.resource.path, this.folders.task, this.#asset, hooks);
     return this.#maps.apply(stack);
   }
 

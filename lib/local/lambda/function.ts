@@ -226,8 +226,8 @@ export class LambdaFunction {
   }
 
   #report(whole: string, eventId?: string): void {
-    const { journal, clock } = this.host.context;
-    const text = this.#code instanceof FunctionCode ? this.#code.locate(whole) : whole;
+    const { journal, clock, sources } = this.host.context;
+    const text = this.#code instanceof FunctionCode ? this.#code.locate(whole, sources) : whole;
     journal.errors.add({ path: this.resource.path, text, ...(eventId && { eventId }), timestamp: clock.now() });
   }
 }

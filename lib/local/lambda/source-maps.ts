@@ -2,6 +2,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { SourceMap, type SourceMapping } from 'node:module';
 import { dirname, join, relative, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import type { SourceHooks } from '../types.js';
 import { type Json, tryParse } from '../wire.js';
 
 const FRAME = /^( +at (?:async )?(?:.*? \()?)(.+):(\d+):(\d+)/gm;
@@ -25,22 +26,31 @@ export class SourceMaps {
 
   /** The code runs in `copy`, and its maps name their sources from `original`. */
   constructor(
+    private readonly functionPath: string,
     private readonly copy: string,
     private readonly original: string,
+    private readonly hooks: SourceHooks | undefined,
   ) {}
 
   apply(stack: string): string {
     return stack.replace(FRAME, (frame, start, place, line, column) => {
       const file = place.startsWith('file:///') ? fileURLToPath(place) : place;
       if (!file.startsWith(this.copy) || !existsSync(file)) return frame;
-      if (!this.#byFile.has(file)) this.#byFile.set(file, readMap(file));
-      const map = this.#byFile.get(file);
-      const built = join(this.original, relative(this.copy, file));
-      const entry: Partial<SourceMapping> = map?.findEntry(line - 1, column - 1) ?? {};
-      const { originalSource, originalLine = 0, originalColumn = 0 } = entry;
-      if (!originalSource) return `${start}${built}:${line}:${column}`;
-      const source = resolve(dirname(built), map?.payload.sourceRoot ?? '', originalSource);
-      return `${start}${source}:${originalLine + 1}:${originalColumn + 1}`;
+      const inSource = this.#locate(file, Number(line), Number(column));
+      this.hooks?.onLocated(this.functionPath, `${file}:${line}:${column}`, inSource);
+      return start + inSource;
     });
+  }
+
+  #locate(file: string, line: number, column: number): string {
+    if (!this.#byFile.has(file)) this.#byFile.set(file, readMap(file));
+    const map = this.#byFile.get(file);
+    const staged = join(this.original, relative(this.copy, file));
+    const built = this.hooks?.originalOf(staged) ?? staged;
+    const entry: Partial<SourceMapping> = map?.findEntry(line - 1, column - 1) ?? {};
+    const { originalSource, originalLine = 0, originalColumn = 0 } = entry;
+    if (!originalSource) return `${built}:${line}:${column}`;
+    const source = resolve(dirname(built), map?.payload.sourceRoot ?? '', originalSource);
+    return `${source}:${originalLine + 1}:${originalColumn + 1}`;
   }
 }
