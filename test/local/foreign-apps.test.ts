@@ -156,15 +156,21 @@ test('custom resources with a stand-in run in order, and their data reaches the 
     const { serviceToken } = new cdk.custom_resources.Provider(stack, 'Provider', { onEventHandler });
     const text = cdk.Lazy.string({ produce: () => first.getAttString('Text') });
     const second = new cdk.CustomResource(stack, 'Second', { serviceToken, properties: { text } });
-    const first = new cdk.CustomResource(stack, 'First', { serviceToken, properties: { text: 'a' } });
+    const first = new cdk.CustomResource(stack, 'First', {
+      serviceToken,
+      properties: { text: 'a', more: [1, { on: false }] },
+    });
     addFunction(stack, 'Fn', 'return process.env.TEXT', { environment: { TEXT: second.getAttString('Text') } });
   };
   await expect((await start(build)).aws.invoke('S/Fn')).rejects.toThrow('S/Second.Text (attribute) is inert');
-  const maker = ({ RequestType, ResourceProperties }) => ({
-    Data: { Text: `${ResourceProperties.text} ${RequestType}` },
-  });
+  const given = [];
+  const maker = ({ RequestType, ResourceProperties }) => {
+    given.push(ResourceProperties);
+    return { Data: { Text: `${ResourceProperties.text} ${RequestType}` } };
+  };
   const { aws } = await start(build, { functions: { 'S/Maker': maker }, strict: true });
   expect(await aws.invoke('S/Fn')).toBe('a Create Create');
+  expect(given[0].more).toEqual(['1', { on: 'false' }]);
 });
 
 test('nested stacks pass values both ways, and keep their paths apart', async () => {

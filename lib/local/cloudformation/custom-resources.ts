@@ -16,6 +16,11 @@ function providerOf(deployment: Deployment, { properties }: Resource): Resource 
   return deployment.byArn(direct?.properties.Environment?.Variables?.USER_ON_EVENT_FUNCTION_ARN) ?? direct;
 }
 
+/** CloudFormation gives a provider each number and boolean as text. */
+const asSent = (properties: Json): Json =>
+  properties &&
+  JSON.parse(JSON.stringify(properties), (_, value) => (typeof value === 'object' ? value : String(value)));
+
 /** Creates and updates the custom resources that have a stand-in. No real provider runs, since it would call AWS. */
 export class CustomResources {
   readonly results = new Map<string, CustomResult>();
@@ -54,8 +59,8 @@ export class CustomResources {
       LogicalResourceId: logicalId,
       PhysicalResourceId: earlier?.PhysicalResourceId,
       ResourceType: type,
-      ResourceProperties: properties,
-      OldResourceProperties: this.#properties.get(path),
+      ResourceProperties: asSent(properties),
+      OldResourceProperties: asSent(this.#properties.get(path)),
     };
     try {
       const result = await run(
