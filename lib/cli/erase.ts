@@ -2,13 +2,14 @@ import { readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { errorName, OutboxError } from '../base/errors.js';
-import type { EraseOptions, EraseReport, SagaId } from '../operator/index.js';
+import type { AggregateId, EraseOptions, EraseReport, SagaId } from '../operator/index.js';
+import { parseAggregateName } from '../operator/names.js';
 import { type ChangeFlags, withBulk, withChange } from './change-flags.js';
 import { connect } from './connect.js';
 import { printOmissions } from './omissions.js';
 import { change } from './run-change.js';
 import type { Terminal } from './terminal.js';
-import { parseAggregate, repeated } from './values.js';
+import { repeated } from './values.js';
 
 const KINDS = ['aggregate', 'workflow', 'event', 'metadata', 'saga'] as const;
 
@@ -53,6 +54,13 @@ function metadataOf(pairs: readonly string[]): Record<string, string[]> {
     values.get(key)?.push(value);
   }
   return Object.fromEntries(values);
+}
+
+/** Not the flags' parser, whose error only Commander prints. */
+function parseAggregate(text: string): AggregateId {
+  const aggregate = parseAggregateName(text);
+  if (!aggregate) throw refusal('Give an aggregate as its type and id, such as customer/42.');
+  return aggregate;
 }
 
 function parseSaga(text: string): SagaId {

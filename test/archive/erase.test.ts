@@ -114,6 +114,7 @@ it('keeps a payload that another event shares, and loses no erasure to another t
     code: 2,
     stderr: expect.stringMatching(/^error: Line 2 of [^@]*$/),
   });
+  expect((await outbox('erase --aggregate bob --reason r --yes')).stderr).toContain('its type and id');
   expect((await erase(Buffer.from('\uFEFFaggregate thing/bob', 'utf16le'))).stderr).toContain('UTF-8');
   expect((await erase('\uFEFFAggregate thing/bob \r\n\r\n# 4711\r\naggregate\tthing/di\r\n')).code).toBe(0);
   expect(await everything()).not.toContain('@example.com');
