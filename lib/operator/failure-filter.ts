@@ -1,6 +1,7 @@
 import { OutboxError } from '../base/errors.js';
 import { sha256 } from '../base/hash.js';
 import type { InspectedEvent, InspectedFailure } from '../store/inspection.js';
+import { type ListedKey, listKeys, type Partition } from '../store/listing.js';
 import { failingSince, isWaiting, markerKey } from '../store/markers.js';
 import { badArgument, checkText, checkTexts, timeRangeOf } from './arguments.js';
 import type { OpenLetter } from './dead-letters.js';
@@ -78,6 +79,17 @@ export class Filter {
   /** Decides from an index entry alone, which spares a read of its item. */
   covers(time: number | undefined): boolean {
     return !this.narrows || (time !== undefined && time >= this.#since && time <= this.#until);
+  }
+
+  /** The keys that it covers, of partitions that are sorted by the time that it bounds. It reads no others. */
+  async *keysIn(partitions: readonly Partition[]): AsyncGenerator<ListedKey[]> {
+    // A position before every partition, so that each starts at that time.
+    const start = this.#since > 0 ? { order: this.#since, part: -1, pk: '' } : undefined;
+    for await (const page of listKeys(partitions, start)) {
+      const covered = page.filter(({ order }) => this.covers(order));
+      yield covered;
+      if (covered.length < page.length) return;
+    }
   }
 
   /** The caller has tested its time, with `covers`. */

@@ -1,7 +1,7 @@
 import { checkCounts } from '../base/checks.js';
 import { isoTime } from '../base/time.js';
 import { type InspectedFailure, inspectFailure } from '../store/inspection.js';
-import { attentionListing, type ListedKey, listKeys } from '../store/listing.js';
+import { attentionListing, type ListedKey } from '../store/listing.js';
 import { timeOf } from './describe.js';
 import { causeOf, Filter, formatGroup, groupIdOf } from './failure-filter.js';
 import { Omissions } from './omissions.js';
@@ -109,8 +109,7 @@ export async function failureGroups(session: Session, options: FailureGroupsOpti
       lastSince = order;
       return true;
     };
-    for await (const page of listKeys(attentionListing(consumer.inbox, 'failure'))) {
-      const wanted = page.filter(({ order }) => filter.covers(order));
+    for await (const wanted of filter.keysIn(attentionListing(consumer.inbox, 'failure'))) {
       const keys = wanted.filter(signal?.aborted ? ({ order }) => order === lastSince : isWithinLimit);
       const failures = await mapAll(keys, ({ pk }) => inspectFailure(consumer.inbox, pk));
       for (const [index, { order }] of keys.entries()) {

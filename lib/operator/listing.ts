@@ -10,6 +10,8 @@ import type { Place } from './session.js';
 
 const DEFAULT_LIMIT = 100;
 export const MAX_LIMIT = 1000;
+/** Under a filter the entries may be far apart, and each key that is passed over can cost a read. */
+const MAX_PASSED_OVER = 1000;
 const MAX_TOKEN_CHARACTERS = 8192;
 
 /** Part of a list: index partitions whose keys are merged in order, and how a key becomes an entry. */
@@ -69,26 +71,34 @@ export async function* entriesOf<Entry>(listing: Listing<Entry>): AsyncGenerator
   omissions.throwIfIncomplete();
 }
 
-/** Gives `limit` entries and at least one more, if there is another page. It reads ahead only once keys are passed over. */
-async function* positioned<Entry>(listing: Listing<Entry>, limit: number, omissions: Omissions, after?: Position) {
-  let left = limit + 1;
-  let least = 1;
+/** Up to `limit` entries, and where to go on unless the list has ended. It reads ahead only once keys are passed over. */
+async function fill<Entry>(
+  listing: Listing<Entry>,
+  limit: number,
+  omissions: Omissions,
+  after?: Position,
+): Promise<{ entries: Entry[]; last?: Position }> {
+  const entries: Entry[] = [];
+  let last: Position | undefined;
+  let passedOver = 0;
   for (const [section, each] of listing.entries()) {
     if (after && section < after.section) continue;
     const { pages, read } = open(each, omissions, section === after?.section ? after : undefined);
     for await (const keys of pages) {
       while (keys.length > 0) {
-        const batch = keys.splice(0, Math.max(left, least));
-        const rows = await mapAll(batch, async (key) => ({ ...key, section, entry: await read(key) }));
-        const found = rows.filter(({ entry }) => entry !== undefined);
-        yield* found;
-        left -= found.length;
-        if (left <= 0) return;
-        // Under a filter, the last few entries may be far apart.
-        if (found.length < rows.length) least = CONCURRENCY;
+        // A full page reads on, since its token promises another entry.
+        if (passedOver >= MAX_PASSED_OVER && entries.length < limit) return { entries, last };
+        const batch = keys.splice(0, Math.max(limit + 1 - entries.length, passedOver > 0 ? CONCURRENCY : 1));
+        for (const { key, entry } of await mapAll(batch, async (key) => ({ key, entry: await read(key) }))) {
+          if (entry === undefined) passedOver++;
+          else if (entries.length < limit) entries.push(entry);
+          else return { entries, last };
+          last = { ...key, section };
+        }
       }
     }
   }
+  return { entries };
 }
 
 export async function pageOf<Entry>(
@@ -100,12 +110,6 @@ export async function pageOf<Entry>(
   checkCounts({ limit }, 'INVALID_ARGUMENT');
   if (limit > MAX_LIMIT) throw overLimit('The page', limit, MAX_LIMIT, 'entries', 'Ask for several pages.');
   const after = pageToken === undefined ? undefined : parseToken(listing, pageToken);
-  const rows = [];
-  for await (const row of positioned(listing, limit, omissions, after)) rows.push(row);
-  const last = rows.length > limit ? rows[limit - 1] : undefined;
-  return {
-    entries: rows.slice(0, limit).map(({ entry }) => entry as Entry),
-    nextPageToken: last && formatToken(listing, last),
-    omissions: omissions.list,
-  };
+  const { entries, last } = await fill(listing, limit, omissions, after);
+  return { entries, nextPageToken: last && formatToken(listing, last), omissions: omissions.list };
 }

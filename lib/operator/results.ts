@@ -242,7 +242,7 @@ export type PagedList = Exclude<keyof Lists, 'dead-letters'>;
 /** Part of a list or a timeline. */
 export interface Page<Entry> {
   readonly entries: readonly Entry[];
-  /** Give it as `pageToken` for what follows. Absent on the last page. */
+  /** Give it as `pageToken` for what follows. Absent on the last page. Under a filter, an earlier one may be short or empty. */
   readonly nextPageToken?: string;
   readonly omissions: readonly Omission[];
 }

@@ -126,6 +126,25 @@ describe('on one stack', () => {
     expect([await partialOf(80), await partialOf(16_000)]).toEqual([true, undefined]);
   });
 
+  it('ends a page after it has passed over a thousand entries, and loses none by that', async () => {
+    const { operator } = shop;
+    const first = shop.aws.now() - HOUR;
+    await shop.storeFailures('far', 1200, undefined, first);
+    // Passed over by their index entries alone, which keeps this test quick.
+    const filter = { subscription: 'stock', since: first + 1198, until: first + 1199 };
+    const empty = await operator.listPage('failed', filter);
+    const rest = await operator.listPage('failed', { ...filter, pageToken: empty.nextPageToken });
+    expect([empty.entries, rest.entries.map(({ eventId }) => eventId), rest.nextPageToken]).toEqual([
+      [],
+      ['far-1198', 'far-1199'],
+      undefined,
+    ]);
+
+    const before = shop.aws.calls.length;
+    expect((await operator.failureGroups(filter)).counted).toBe(2);
+    expect(shop.callsSince(before).filter(({ action }) => action === 'Query')).toHaveLength(8);
+  });
+
   it('refuses a filter that cannot mean what it says', async () => {
     const { operator } = shop;
     await expect(operator.retry({ group: 'timeouts' })).rejects.toThrow(/not a group/);

@@ -76,6 +76,15 @@ export async function startShop() {
     return ids;
   }
 
+  const loseAtLedger = (event) =>
+    emitUnder(
+      aws.faults.fail(
+        { caller: 'events', where: ({ QueueUrl }) => QueueUrl === fixture.queueUrl('ledger') },
+        { error: 'AccessDenied', status: 403 },
+      ),
+      [event],
+    );
+
   return {
     ...fixture,
     clock,
@@ -93,17 +102,10 @@ export async function startShop() {
         events,
       ),
     /** The first of an order's events never reaches `ledger`, which then holds the rest. */
-    loseFirstVersion: (id) =>
-      emitUnder(
-        aws.faults.fail(
-          { caller: 'events', where: ({ QueueUrl }) => QueueUrl === fixture.queueUrl('ledger') },
-          { error: 'AccessDenied', status: 403 },
-        ),
-        [order(id)],
-      ),
-    /** Failures at `stock`, a millisecond apart and ending now. `errorOf` gives the nth one's error. */
-    async storeFailures(prefix, count, errorOf = (_n) => ({})) {
-      const first = aws.now() - count;
+    loseFirstVersion: (id) => loseAtLedger(order(id)),
+    loseAtLedger,
+    /** Failures at `stock`, a millisecond apart, and by default ending now. `errorOf` gives the nth one's error. */
+    async storeFailures(prefix, count, errorOf = (_n) => ({}), first = aws.now() - count) {
       const items = Array.from({ length: count }, (_, n) => failureItem(`${prefix}-${n}`, first + n, errorOf(n)));
       for (const batch of chunk(items, 25)) {
         await db.send(
