@@ -32,9 +32,16 @@ async function firstLetters(operator: Operator, scope: object, signal: AbortSign
   return { entries, more: false };
 }
 
-function perform(operator: Operator, job: OpenJob, signal: AbortSignal): Promise<Job['result']> {
-  const { operation, options, progress } = job;
-  const onChange = ({ outcome }: Change): void => void progress[outcome]++;
+/** The ids that each discard's dry run would change. They are too many to send to the page. */
+const countedIds = new WeakMap<Job, string[]>();
+
+function perform(operator: Operator, job: OpenJob, options: object, signal: AbortSignal): Promise<Job['result']> {
+  const { operation, progress } = job;
+  if (operation === 'discard' && job.options.dryRun) countedIds.set(job, []);
+  const onChange = ({ outcome, id }: Change): void => {
+    progress[outcome]++;
+    if (outcome === 'changed') countedIds.get(job)?.push(id);
+  };
   // The audit log names whoever started the server, whatever a request says.
   const changing = { ...options, actor: undefined, signal, onChange };
   switch (operation) {
@@ -71,12 +78,13 @@ export class Jobs {
     if (this.#running.size >= MAX_RUNNING) {
       throw new Refusal(429, 'BUSY', `${MAX_RUNNING} operations are running. Wait for one to end, or stop one.`);
     }
+    const options = this.#optionsOf(request);
     const progress = { changed: 0, unchanged: 0, refused: 0, checked: 0 };
     const job: OpenJob = { ...request, id: randomUUID(), startedAt: isoTime(this.now()), state: 'running', progress };
     const stop = new AbortController();
     this.#jobs.set(job.id, job);
     this.onUpdate(job);
-    const ended = perform(this.operator(), job, stop.signal)
+    const ended = perform(this.operator(), job, options, stop.signal)
       .then(
         (result) => Object.assign(job, { state: 'done', result }),
         (error) => Object.assign(job, { state: 'failed', fault: faultOf(error) }),
@@ -107,6 +115,14 @@ export class Jobs {
   async stopAll(): Promise<void> {
     for (const { id } of this.#running.keys()) this.stop(id);
     await Promise.all([...this.#running.values()].map(({ ended }) => ended));
+  }
+
+  #optionsOf({ options, countedBy }: JobRequest): object {
+    if (countedBy === undefined) return options;
+    const dryRun = this.#jobs.get(countedBy);
+    const ids = dryRun?.state === 'done' && countedIds.get(dryRun);
+    if (!ids) throw new Refusal(404, 'NO_SUCH_JOB', 'The console no longer has that count. Cancel, and start again.');
+    return { ...options, all: undefined, group: undefined, ids };
   }
 
   #end(job: OpenJob): void {

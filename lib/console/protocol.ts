@@ -36,6 +36,8 @@ export interface JobRequest<Name extends JobName = JobName> {
   readonly title?: string;
   /** How many things the page expects it to deal with. */
   readonly total?: number;
+  /** The id of a discard's dry run. The discard then takes the events that this counted, and none that came later. */
+  readonly countedBy?: string;
 }
 
 export interface Fault {

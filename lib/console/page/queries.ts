@@ -1,4 +1,5 @@
 import {
+  type InfiniteData,
   InfiniteQueryObserver,
   QueryClient,
   QueryObserver,
@@ -14,6 +15,8 @@ import { type ApiError, request } from './client.js';
 export const STATUS_POLL_MS = 10_000;
 const JOB_POLL_MS = 400;
 const PAGE_ROWS = 50;
+/** A page that passes over many entries comes back short. This many are read before the reader must ask for more. */
+const PAGES_UNASKED = 10;
 
 const queries = new QueryClient({
   defaultOptions: {
@@ -85,18 +88,34 @@ export async function refresh(): Promise<void> {
   await Promise.allSettled([refreshStatus(), rest]);
 }
 
+/** A list that was empty is an all-clear, so it is read again once the status counts something for it. */
+export function useRereadEmptyList(count: number): void {
+  useEffect(() => {
+    if (count === 0) return;
+    queries.invalidateQueries({
+      queryKey: ['aws', 'pages'],
+      predicate: ({ state }) =>
+        (state.data as InfiniteData<Page<unknown>> | undefined)?.pages.every(({ entries }) => !entries.length) ?? false,
+    });
+  }, [count]);
+}
+
 export interface Pages<Entry> {
   /** Its data is every entry so far. */
   readonly query: Pick<Query<Entry[]>, 'data' | 'error'>;
   readonly omissions: readonly Omission[];
-  readonly hasMore: boolean;
+  /** `maybe` if the last page was cut short, among entries that do not belong. */
+  readonly hasMore: boolean | 'maybe';
   readonly isFetching: boolean;
+  readonly total?: number;
   more(): void;
 }
 
+/** With a `total`, it looks until it has found that many, and no further. */
 export function usePages<Entry>(
   key: unknown,
   readPage: (page: { limit: number; pageToken?: string }) => Promise<Page<Entry>>,
+  total?: number,
 ): Pages<Entry> {
   const result = useObserver(
     key,
@@ -110,19 +129,39 @@ export function usePages<Entry>(
         gcTime: 0,
       }),
   );
+  const { data: pages = [], error } = result;
+  const entries = pages.flatMap((page) => page.entries);
+  // Where the reader last asked for more.
+  const asked = useMemo(() => ({ entries: 0, pages: 0 }), [JSON.stringify(key)]);
+  const isShort = (pages.at(-1)?.entries.length ?? 0) < PAGE_ROWS;
+  const hasMore = result.hasNextPage && (isShort ? entries.length < (total ?? Infinity) && 'maybe' : true);
+  const mayGoOn = total !== undefined || pages.length < asked.pages + PAGES_UNASKED;
+  const goesOn = hasMore === 'maybe' && !error && mayGoOn && entries.length < asked.entries + PAGE_ROWS;
+  useEffect(() => {
+    if (goesOn && !result.isFetching) result.fetchNextPage();
+  }, [goesOn, result]);
   return {
-    query: { data: result.data?.flatMap((page) => page.entries), error: result.error },
-    omissions: result.data?.flatMap((page) => page.omissions) ?? [],
-    hasMore: result.hasNextPage,
-    isFetching: result.isFetching,
-    more: () => void result.fetchNextPage(),
+    query: { data: result.data && entries, error },
+    omissions: pages.flatMap((page) => page.omissions),
+    hasMore,
+    isFetching: result.isFetching || goesOn,
+    total,
+    more() {
+      Object.assign(asked, { entries: entries.length, pages: pages.length });
+      result.fetchNextPage();
+    },
   };
 }
 
-export function useList<Kind extends PagedList>(kind: Kind, filter: ListOptions = {}): Pages<Lists[Kind]> {
+export function useList<Kind extends PagedList>(
+  kind: Kind,
+  filter: ListOptions = {},
+  total?: number,
+): Pages<Lists[Kind]> {
   return usePages(
     [kind, filter],
     (page) => read('listPage', kind, { ...filter, ...page }) as Promise<Page<Lists[Kind]>>,
+    total,
   );
 }
 

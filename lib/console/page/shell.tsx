@@ -18,9 +18,9 @@ import type { Action } from './actions/catalog.js';
 import { ConfirmDialog, Propose, READ_ONLY } from './actions/confirm.js';
 import { RunDialog } from './actions/run.js';
 import { address, here, navigate, useParams, usePathname } from './address.js';
+import { type Amount, amountOf, amountText, together } from './amount.js';
 import { Badge, Button, Facts, ScreenHeading } from './components/basics.js';
 import { Empty, FaultNotice, Loading, Notice } from './components/states.js';
-import { number, sum } from './format.js';
 import { refresh, useAbout, useOverview } from './queries.js';
 import { ChecksScreen } from './screens/checks.js';
 import { EventScreen } from './screens/event.js';
@@ -38,8 +38,10 @@ interface Route {
   readonly Screen: FunctionComponent<ScreenProps>;
   /** Absent for a screen that only links lead to. */
   readonly menu?: readonly [label: string, icon: LucideIcon];
+  /** The entry of the menu that such a screen belongs to. */
+  readonly under?: string;
   /** How much there needs a person. */
-  count?(status: Status): number;
+  count?(status: Status): Amount;
 }
 
 const ROUTES: Readonly<Record<string, Route>> = {
@@ -47,20 +49,23 @@ const ROUTES: Readonly<Record<string, Route>> = {
   '/failures': {
     Screen: FailuresScreen,
     menu: ['Failures', CircleAlert],
-    count: ({ subscriptions }) => sum(subscriptions, (each) => each.failed),
+    count: ({ subscriptions }) => amountOf(subscriptions, (each) => each.failed),
   },
   '/waiting': {
     Screen: WaitingScreen,
     menu: ['Waiting', Hourglass],
     count: ({ outboxes, subscriptions }) =>
-      sum(outboxes, (each) => each.parked) + sum(subscriptions, (each) => each.held + each.unknownEffects),
+      together(
+        amountOf(outboxes, (each) => each.parked),
+        amountOf(subscriptions, (each) => each.held + each.unknownEffects),
+      ),
   },
   '/sagas': { Screen: SagasScreen, menu: ['Sagas', Workflow] },
   '/search': { Screen: SearchScreen, menu: ['Search', Search] },
   '/history': { Screen: HistoryScreen, menu: ['History', Archive] },
   '/checks': { Screen: ChecksScreen, menu: ['Checks', ShieldCheck] },
   '/event': { Screen: EventScreen },
-  '/saga': { Screen: SagaScreen },
+  '/saga': { Screen: SagaScreen, under: '/sagas' },
 };
 
 function NoSuchScreen(): JSX.Element {
@@ -82,10 +87,10 @@ function Menu({ path, status }: { path: string; status?: Status }): JSX.Element 
         const [label, Icon] = menu;
         const waiting = status && count?.(status);
         return (
-          <a key={to} href={to} aria-current={to === path ? 'page' : undefined}>
+          <a key={to} href={to} aria-current={to === path ? 'page' : to === ROUTES[path]?.under || undefined}>
             <Icon />
             {label}
-            {waiting ? <span class="count">{number(waiting)}</span> : null}
+            {waiting?.count ? <span class="count">{amountText(waiting)}</span> : null}
           </a>
         );
       })}
@@ -149,6 +154,15 @@ function Deployment({ about: { topology, allowChanges, local } }: ScreenProps): 
   );
 }
 
+function RefreshButton(): JSX.Element {
+  const [busy, setBusy] = useState(false);
+  const run = (): void => {
+    setBusy(true);
+    refresh().then(() => setBusy(false));
+  };
+  return <Button look="quiet" icon={RefreshCw} aria-label="Refresh" title="Refresh" aria-busy={busy} onClick={run} />;
+}
+
 function RunningNotice({ job }: { job: Job }): JSX.Element {
   const show = (
     <a class="button plain" href={here({ run: job.id })}>
@@ -205,7 +219,7 @@ export function Shell(): JSX.Element {
         <SearchBox text={q} />
         {about.data && <Deployment about={about.data} />}
         <div class="tools">
-          <Button look="quiet" icon={RefreshCw} aria-label="Refresh" title="Refresh" onClick={refresh} />
+          <RefreshButton />
           <ThemeButton />
         </div>
       </header>

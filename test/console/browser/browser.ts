@@ -67,3 +67,14 @@ export const tally = (scope, label) =>
     .locator('.tally div', { has: scope.page().getByText(label, { exact: true }) })
     .locator('dd')
     .innerText();
+
+/** Confirms the open dialog, and gives the one that follows once the change has finished. */
+export async function confirm(page, verb, reason = '') {
+  const dialog = page.getByRole('dialog');
+  await dialog.getByLabel('Reason').fill(reason);
+  await button(dialog, verb).click();
+  await seen(dialog, /^Finished$/);
+  return dialog;
+}
+
+export const close = (page) => button(page.getByRole('dialog'), 'Close').click();

@@ -70,6 +70,7 @@ it('says when its server has stopped, and takes the address of the next run', as
   await button(page, 'Refresh').click();
   await seen(page, 'Run outbox console again');
   await seen(page, 'Not current');
+  expect(await page.getByText('Nothing needs you').count()).toBe(0);
 
   const second = await serve({ port: Number(new URL(first.url).port) });
   await page.reload();
@@ -96,6 +97,48 @@ it('reads nothing while its tab is hidden', async () => {
   expect(asked).toEqual([]);
   await become('visible');
   await expect.poll(() => asked).toContain('/api/overview');
+});
+
+it('takes back an all-clear when the status shows otherwise', async () => {
+  const { url } = await serve();
+  const [overview, failures, parked] = [
+    await open(url),
+    await open(url, '/failures'),
+    await open(url, '/waiting?list=parked'),
+  ];
+  await seen(overview, 'Nothing needs you');
+  await seen(failures, 'No event has failed');
+  await seen(parked, 'No event is parked');
+  await shop.storeFailures('fresh', 2);
+  await seen(overview, '2 events have failed');
+  await seen(failures, '2 events in 1 group');
+  await shop.park(order('fresh'));
+  await row(parked, 'order/fresh').waitFor();
+  await shop.operator.discard({ all: true, reason: 'For the next test' });
+});
+
+it('marks a count that stopped at its limit', async () => {
+  const status = async (options) => {
+    const { subscriptions, ...rest } = await shop.operator.status(options);
+    const capped = (each) => (each.subscription === 'stock' ? { ...each, failed: 16_000, partial: true } : each);
+    return { ...rest, subscriptions: subscriptions.map(capped) };
+  };
+  const page = await open((await serve({ operator: () => ({ ...shop.operator, status }) })).url);
+  await link(page, 'Failures 16,000+').waitFor();
+  await link(page, '16,000+ failed').waitFor();
+});
+
+it('stops looking through a long list until asked, and does not call it empty', async () => {
+  let pages = 0;
+  const listPage = async () => ({ entries: [], nextPageToken: ++pages < 15 ? `${pages}` : undefined, omissions: [] });
+  const page = await open(
+    (await serve({ operator: () => ({ ...shop.operator, listPage }) })).url,
+    '/sagas?status=ended',
+  );
+  await seen(page, 'There are others to look through.');
+  expect([pages, await page.locator('.empty').count(), await violations(page)]).toEqual([10, 0, []]);
+  await button(page, 'Look further').click();
+  await seen(page, 'There is none');
 });
 
 it("keeps users' text as text, in the page and in its addresses", async () => {
@@ -152,12 +195,24 @@ it('gives a page on another port no data, no change and no frame, even with the 
 });
 
 it('shows groups while it still counts over 10,000 failures, says that the counts are partial, and pages a group', async () => {
-  await shop.storeFailures('many', 10_100, (n) => ({ message: n % 10 === 0 ? 'RangeError' : 'TimeoutError' }));
+  const causeOf = (n) => (n % 4900 === 1 ? 'SyntaxError' : n % 10 === 0 ? 'RangeError' : 'TimeoutError');
+  await shop.storeFailures('many', 10_100, (n) => ({ message: causeOf(n) }));
   const page = await open((await serve()).url, '/failures');
+  const lists = [];
+  page.on('request', (request) => request.url().includes('listPage') && lists.push(request.url()));
   await seen(page, 'Still counting');
-  await row(page, 'TimeoutError').waitFor();
+  await link(page, 'TimeoutError').click();
   await page.getByText('These counts are partial').waitFor({ timeout: 100_000 });
+  // Once as it was opened and once as counted, and not at each step of the count.
+  expect(lists.length).toBeLessThanOrEqual(2);
+  await link(page, '← Failures').click();
   await seen(page, '10,000 events in');
+
+  await link(page, 'SyntaxError').click();
+  await row(page, 'many-1').waitFor();
+  await seen(page, /Found \d of 3/);
+  await page.getByText('3 events', { exact: true }).waitFor({ timeout: 100_000 });
+  await link(page, '← Failures').click();
 
   await link(page, 'RangeError').click();
   await seen(page, 'The first 50 events. There are more.');

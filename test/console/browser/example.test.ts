@@ -41,7 +41,7 @@ it('npm start -- --console leaves things broken that can be repaired as its guid
   await dialog.getByLabel('It did not happen').check();
   await confirm('Resolve');
   await link(page, 'Dead letters').click();
-  await button(row(page, 'timeline'), 'Redrive all').click();
+  await button(row(page, 'timeline'), /^Redrive all.*Not delivered/).click();
   await confirm('Redrive');
 
   await link(page, /^Failures/)

@@ -1,7 +1,7 @@
 import { beforeAll, expect, it } from 'vitest';
 import { MINUTE } from '../../support/fixture.js';
 import { order, type Shop, startShop } from '../stack.js';
-import { button, link, row, seen, tally, useBrowser, violations } from './browser.js';
+import { button, close, confirm, link, row, seen, tally, useBrowser, violations } from './browser.js';
 
 const open = useBrowser();
 let shop: Shop;
@@ -16,17 +16,6 @@ beforeAll(async () => {
     await shop.aws.stop();
   };
 });
-
-/** Confirms the open dialog, and gives the one that follows once the change has finished. */
-async function confirm(page, verb, reason = '') {
-  const dialog = page.getByRole('dialog');
-  await dialog.getByLabel('Reason').fill(reason);
-  await button(dialog, verb).click();
-  await seen(dialog, /^Finished$/);
-  return dialog;
-}
-
-const close = (page) => button(page.getByRole('dialog'), 'Close').click();
 
 it('leads from the overview to a cause, and retries or discards one event, some, or the group as it was shown', async () => {
   const ids = await shop.emit(...['a1', 'a2', 'a3', 'a4', 'a5'].map((id) => order(id, { fault: 'unpriced' })));
@@ -92,7 +81,7 @@ it('counts parked events before it retries them', async () => {
   await shop.park(order('b1'), order('b2'));
   const page = await open(url, '/waiting?list=parked');
   await button(page, 'Retry all').click();
-  await seen(page, 'This will make 2 changes');
+  await seen(page, 'This will retry 2 events');
   expect((await shop.operator.listPage('parked')).entries).toHaveLength(2);
   await confirm(page, 'Retry 2');
   await close(page);
@@ -109,7 +98,7 @@ it('sends waiting events at once', async () => {
   // The saga has waiting events too, for the orders above that were only stored as failures.
   await page.goto('/waiting?list=waiting&subscription=stock');
   await button(page, 'Retry all now').click();
-  await expect.poll(() => page.getByRole('dialog').innerText()).toContain('This will make 1 change');
+  await expect.poll(() => page.getByRole('dialog').innerText()).toContain('This will retry 1 event');
   const dialog = await confirm(page, 'Retry');
   await expect.poll(() => tally(dialog, 'Applied')).toBe('1');
 });

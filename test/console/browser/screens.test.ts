@@ -42,7 +42,7 @@ const views = () => ({
   overview: ['/', 'Events are parked.'],
   failures: ['/failures', '5 events in 3 groups'],
   group: ['/failures', 'order/1003', (page) => link(page, 'has no price').click()],
-  confirm: ['/failures', 'This cannot be undone.', click('Discard')],
+  confirm: ['/failures', 'This will discard 3 events', click('Discard')],
   event: [`/event?id=${ids.healthy}`, 'card-4242', click('Show payload')],
   'failed-event': [`/event?id=${ids.unpriced}`, 'The product has no price'],
   search: ['/search?q=order/1008', 'ledger: held'],

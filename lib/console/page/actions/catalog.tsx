@@ -1,11 +1,12 @@
 import { CircleStop, type LucideIcon, Pause, Play, RotateCw, SkipForward, Stamp, Trash2, Undo2 } from 'lucide-preact';
 import type { ComponentChildren } from 'preact';
 import type {
-  AggregateId,
+  DeadLetter,
   EffectRecord,
   RedriveOptions,
   RetryOptions,
   SagaId,
+  SkipOptions,
   VerifyOptions,
 } from '../../../operator/index.js';
 import { aggregateName } from '../../../operator/names.js';
@@ -19,7 +20,11 @@ export interface Action {
   readonly verb: string;
   readonly icon: LucideIcon;
   readonly title: string;
+  /** Which group or event it is, since the dialog hides the row. */
+  readonly subject?: string;
   readonly explanation: string;
+  /** What its dry run counts. By default, changes. */
+  readonly noun?: string;
   /** How many things it covers. Without it, a dry run counts them first. */
   readonly count?: number;
   readonly needsReason?: boolean;
@@ -32,57 +37,68 @@ export interface Action {
   readFields?(form: FormData): object;
 }
 
-function eventsOf({ only, subscription }: RetryOptions, count?: number): string {
+function eventsOf({ only, subscription, group }: RetryOptions, count?: number): string {
   const noun = `${only ?? 'failed'} event`;
-  return `${count === undefined ? `all ${noun}s` : counted(count, noun)}${subscription ? ` at ${subscription}` : ''}`;
+  const uncounted = group ? `this group of ${noun}s` : `all ${noun}s`;
+  return `${count === undefined ? uncounted : counted(count, noun)}${subscription ? ` at ${subscription}` : ''}`;
 }
 
-const AS_SHOWN = ' Events that first failed after this group was counted are left alone.';
+const onlyOf = (ids?: readonly string[]): string | undefined => (ids?.length === 1 ? ids[0] : undefined);
 
 export function retry(options: RetryOptions, count = options.ids?.length): Action {
   const explanation =
     options.only === 'parked'
       ? 'Each gets a new budget of attempts, and the next sweep publishes it.'
       : 'Each goes to the consumer’s queue again, and is applied at most once. Fix the cause first, or it fails again.';
+  const asShown = options.group ? ' Events that first failed after this group was counted are left alone.' : '';
   return {
     operation: 'retry',
     options,
     verb: 'Retry',
     icon: RotateCw,
     title: `Retry ${eventsOf(options, count)}`,
-    explanation: explanation + (options.group ? AS_SHOWN : ''),
+    subject: onlyOf(options.ids),
+    explanation: explanation + asShown,
+    noun: 'event',
     count,
     sends: options.only !== 'parked',
   };
 }
 
-export function discard(options: RetryOptions, count = options.ids?.length): Action {
-  const explanation =
-    options.only === 'parked'
-      ? 'No consumer will ever get what you discard. This cannot be undone.'
-      : 'This consumer will never apply what you discard, even from a replay. This cannot be undone.';
+/** It is for good, so it trusts no earlier count: what is not named is counted by a dry run, and only that goes. */
+export function discard(options: RetryOptions): Action {
+  const count = options.ids?.length;
   return {
     operation: 'discard',
     options,
     verb: 'Discard',
     icon: Trash2,
     title: `Discard ${eventsOf(options, count)}`,
-    explanation: explanation + (options.group ? AS_SHOWN : ''),
+    subject: onlyOf(options.ids),
+    explanation:
+      options.only === 'parked'
+        ? 'No consumer will ever get what you discard. This cannot be undone.'
+        : 'This consumer will never apply what you discard, even from a replay. This cannot be undone.',
+    noun: 'event',
     count,
     needsReason: true,
     final: true,
   };
 }
 
-export function redrive(options: RedriveOptions & { subscription: string }): Action {
+/** It names the queue, since otherwise the operator also sends the failures that are no dead letters. */
+export function redrive(options: RedriveOptions & Pick<DeadLetter, 'subscription'>, from: DeadLetter['queue']): Action {
   const count = options.ids?.length;
+  const all = from === 'handler' ? 'what the handler gave up' : 'what EventBridge could not deliver';
   return {
     operation: 'redrive',
-    options,
+    options: { ...options, from },
     verb: 'Redrive',
     icon: Undo2,
-    title: `Redrive ${count ? counted(count, 'dead letter') : 'the dead letters'} of ${options.subscription}`,
+    title: `Redrive ${count ? counted(count, 'dead letter') : all} at ${options.subscription}`,
+    subject: onlyOf(options.ids),
     explanation: 'Each returns to the consumer’s queue. An event that has been applied is not applied again.',
+    noun: 'event',
     count,
     sends: true,
   };
@@ -100,7 +116,7 @@ export function repair(options: VerifyOptions): Action {
   };
 }
 
-export function skip(options: { subscription: string; aggregate: AggregateId; source?: string }): Action {
+export function skip(options: Omit<SkipOptions, 'reason'>): Action {
   return {
     operation: 'skip',
     options,
@@ -177,7 +193,7 @@ export function resolve({ key, subscription, name }: EffectRecord): Action {
     readFields: readOutcome,
     fields: (
       <>
-        <code class="key">{key}</code>
+        <code class="subject">{key}</code>
         <fieldset class="outcome">
           <legend>What became of it?</legend>
           <label class="choice">

@@ -54,7 +54,13 @@ function useDryRun({ operation, options, count }: Action): { job?: Job; fault?: 
   return { job, fault: started.fault ?? error?.fault ?? job?.fault };
 }
 
-function DryRun({ job, report }: { job?: Job; report?: ChangeReport }): JSX.Element {
+/** A discard is held to its dry run. What the others take may change, which does no harm. */
+function reachOf({ operation }: Action): string {
+  if (operation === 'discard') return 'Only those that were counted just now will go.';
+  return operation === 'skip' ? 'Nothing has been changed yet.' : 'Any that join them before it ends are taken too.';
+}
+
+function DryRun({ action, job, report }: { action: Action; job?: Job; report?: ChangeReport }): JSX.Element {
   if (!report) {
     return (
       <div class="stack" role="status">
@@ -64,15 +70,17 @@ function DryRun({ job, report }: { job?: Job; report?: ChangeReport }): JSX.Elem
     );
   }
   const { changed, refused } = report;
+  const { verb, noun } = action;
+  const what = noun ? `${verb.toLowerCase()} ${counted(changed, noun)}` : `make ${counted(changed, 'change')}`;
   return (
     <>
       <Notice
         tone={changed > 0 ? 'info' : 'warn'}
-        title={changed > 0 ? `This will make ${counted(changed, 'change')}` : 'There is nothing to change'}
+        title={changed > 0 ? `This will ${what}` : 'There is nothing to change'}
       >
-        {refused > 0 ? `${number(refused)} will be refused.` : 'Nothing has been changed yet.'}
+        {changed > 0 && reachOf(action)} {refused > 0 && `${number(refused)} cannot be changed, as it says below.`}
       </Notice>
-      <Changes report={report} open={changed + refused <= 3} />
+      <Changes report={report} open={refused > 0 || changed <= 3} />
     </>
   );
 }
@@ -117,7 +125,9 @@ export function ConfirmDialog({ action, onClose }: { action: Action; onClose(): 
     setSubmission({ sending: true });
     try {
       const options = optionsOf(action, new FormData(event.currentTarget));
-      const { id } = await startJob({ operation: action.operation, options, title: action.title, total });
+      const { operation, title } = action;
+      const countedBy = operation === 'discard' ? dryRun.job?.id : undefined;
+      const { id } = await startJob({ operation, options, title, total, countedBy });
       onClose();
       setParams({ run: id });
     } catch (error) {
@@ -128,8 +138,9 @@ export function ConfirmDialog({ action, onClose }: { action: Action; onClose(): 
   return (
     <Dialog title={`${action.title}?`} onClose={onClose}>
       <form onSubmit={submit}>
+        {action.subject && <p class="subject">{action.subject}</p>}
         <p>{action.explanation}</p>
-        {action.count === undefined && !dryRun.fault && <DryRun job={dryRun.job} report={preview} />}
+        {action.count === undefined && !dryRun.fault && <DryRun action={action} job={dryRun.job} report={preview} />}
         {action.fields}
         <label class="field">
           Reason, for the audit log{action.needsReason ? '' : ' (optional)'}

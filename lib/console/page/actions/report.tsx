@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import type { Change, ChangeReport } from '../../../operator/index.js';
-import { wordsFor } from '../../../operator/wording.js';
 import type { Job } from '../../protocol.js';
+import { adviceText } from '../advice.js';
 import { Badge, type Tone } from '../components/basics.js';
 import { capitalized, number } from '../format.js';
 
@@ -41,11 +41,13 @@ export function Changes({ report, open }: { report: ChangeReport; open: boolean 
       <ul class="changes" tabIndex={0} aria-label="Changes">
         {OUTCOMES.flatMap((wanted) => changes.filter(({ outcome }) => outcome === wanted)).map((change, index) => (
           <li key={index}>
-            <Badge tone={TONES[change.outcome]}>
-              {dryRun && change.outcome === 'changed' ? 'Change' : capitalized(change.outcome)}
-            </Badge>
+            {dryRun && change.outcome === 'changed' ? (
+              <Badge tone="info">Planned</Badge>
+            ) : (
+              <Badge tone={TONES[change.outcome]}>{capitalized(change.outcome)}</Badge>
+            )}
             <span>
-              <code>{change.id}</code> {wordsFor(change.advice).fact}
+              <code>{change.id}</code> {adviceText(change.advice)}
             </span>
           </li>
         ))}

@@ -5,6 +5,7 @@ import type { Job } from '../../protocol.js';
 import { setParams } from '../address.js';
 import { Button, ProgressBar } from '../components/basics.js';
 import { FaultNotice, Loading, Notice } from '../components/states.js';
+import { number } from '../format.js';
 import { isRunning, refresh, refreshStatus, stopJob, useJob } from '../queries.js';
 import { Dialog } from './dialog.js';
 import { FollowUp } from './follow-up.js';
@@ -18,13 +19,28 @@ export function StopButton({ job }: { job: Job }): JSX.Element {
   );
 }
 
+const SAFE_AGAIN = 'What was changed stays changed. It is safe to run it again for the rest.';
+const CHANGED: Partial<Record<Job['operation'], string>> = {
+  retry: 'Sent again',
+  redrive: 'Sent again',
+  verify: 'Sent again',
+  discard: 'Discarded',
+};
+
 function Ending({ job }: { job: Job }): JSX.Element {
   const report = reportOf(job);
-  if (job.fault) return <FaultNotice fault={job.fault} retry={false} />;
+  if (job.fault) {
+    return (
+      <>
+        <FaultNotice fault={job.fault} retry={false} />
+        {job.progress.changed > 0 && <p>{SAFE_AGAIN}</p>}
+      </>
+    );
+  }
   if (report?.interrupted) {
     return (
       <Notice tone="warn" title="Stopped">
-        What was changed stays changed. It is safe to run it again for the rest.
+        {SAFE_AGAIN}
       </Notice>
     );
   }
@@ -42,20 +58,25 @@ function Ending({ job }: { job: Job }): JSX.Element {
   );
 }
 
+/** Finding the events can take a while, before the first of them changes. */
+function Progress({ done, total }: { done: number; total?: number }): JSX.Element {
+  return (
+    <div class="stack">
+      <span class="muted">{done > 0 && total ? `${number(done)} of ${number(total)}` : 'Starting…'}</span>
+      <ProgressBar label="Progress" value={done} total={done > 0 ? total : undefined} />
+    </div>
+  );
+}
+
 function Run({ job }: { job: Job }): JSX.Element {
   const { changed, unchanged, refused } = job.progress;
   const report = reportOf(job);
-  const sends = ['retry', 'redrive', 'verify'].includes(job.operation);
   return (
     <>
-      {isRunning(job) ? (
-        <ProgressBar label="Progress" value={changed + unchanged + refused} total={job.total} />
-      ) : (
-        <Ending job={job} />
-      )}
+      {isRunning(job) ? <Progress done={changed + unchanged + refused} total={job.total} /> : <Ending job={job} />}
       <Tally
         counts={[
-          [sends ? 'Sent again' : 'Changed', changed, 'info'],
+          [CHANGED[job.operation] ?? 'Changed', changed, 'info'],
           ['Needed nothing', unchanged, 'neutral'],
           ['Refused', refused, 'bad'],
         ]}
@@ -69,16 +90,18 @@ function Run({ job }: { job: Job }): JSX.Element {
 /** A change's progress, and then its result. It goes on in the server if this is closed. */
 export function RunDialog({ id }: { id: string }): JSX.Element {
   const query = useJob(id);
-  const job = query.data;
-  const close = (): void => {
-    setParams({ run: undefined });
-    refresh();
-  };
+  // Its last progress says nothing of a run that can no longer be followed.
+  const lost = query.error !== null && isRunning(query.data);
+  const job = lost ? undefined : query.data;
+  const close = (): void => setParams({ run: undefined });
+  // However it closes, which a link or the browser's Back can also do.
+  useEffect(() => () => void refresh(), []);
   const ended = job !== undefined && !isRunning(job);
   useEffect(() => void (ended && refreshStatus()), [ended]);
   return (
-    <Dialog title={job?.title ?? 'A change'} onClose={close}>
+    <Dialog title={query.data?.title ?? 'A change'} onClose={close}>
       {query.error && <FaultNotice fault={query.error.fault} retry={false} />}
+      {lost && <p>It may not have finished. {SAFE_AGAIN}</p>}
       {job ? <Run job={job} /> : !query.error && <Loading what="its progress" />}
       <div class="dialog-footer">
         <span class="muted">{isRunning(job) && 'It goes on if you close this.'}</span>

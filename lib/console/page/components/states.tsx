@@ -1,8 +1,8 @@
 import { CircleAlert, CircleCheck, Info, type LucideIcon, TriangleAlert } from 'lucide-preact';
 import type { ComponentChildren, JSX } from 'preact';
 import type { Omission } from '../../../operator/index.js';
-import { wordsFor } from '../../../operator/wording.js';
 import type { Fault } from '../../protocol.js';
+import { adviceText } from '../advice.js';
 import { type Query, refresh, useOverview } from '../queries.js';
 import { Button, type Children, type Tone } from './basics.js';
 
@@ -39,7 +39,10 @@ const SIGN_IN =
 
 /** A title and the next step, by the code of a fault or of its advice. */
 const REMEDIES: Readonly<Record<string, readonly [title: string, next: string]>> = {
-  SERVER_STOPPED: ['The console has stopped', 'Run outbox console again, and open the new address that it prints.'],
+  SERVER_STOPPED: [
+    'The console has stopped',
+    'Run outbox console again, or the command that served it, and open the new address that it prints.',
+  ],
   BAD_TOKEN: ['This tab is not signed in to the console', ''],
   READ_ONLY: ['Nothing was changed', ''],
   NOT_FOUND: ['Not found', ''],
@@ -47,7 +50,7 @@ const REMEDIES: Readonly<Record<string, readonly [title: string, next: string]>>
   'credentials-refused': ['Your AWS credentials have expired, or are not valid', SIGN_IN],
   'no-credentials': ['You are not signed in to AWS', SIGN_IN],
   'access-denied': ['AWS denied a call', 'To only look, grantInspect is enough.'],
-  unreachable: ['AWS cannot be reached', 'Check the network, or that outbox dev is still running.'],
+  unreachable: ['AWS cannot be reached', ''],
   'resource-missing': ['A resource is gone', 'After a deploy, start outbox console again.'],
 };
 
@@ -65,7 +68,7 @@ export function FaultNotice({ fault, retry = true, whole }: FaultProps): JSX.Ele
     return <p class="unread muted">This could not be read either.</p>;
   const { code, advice, message } = fault;
   const [title, next] = REMEDIES[advice?.code ?? ''] ?? REMEDIES[code] ?? ['That did not work', ''];
-  const fact = next === SIGN_IN ? '' : (advice && wordsFor(advice).fact) || message;
+  const fact = next === SIGN_IN ? '' : (advice && adviceText(advice)) || message;
   return (
     <Notice tone="bad" title={title} action={retry && <Button onClick={refresh}>Try again</Button>}>
       {fact} {next}
@@ -78,7 +81,7 @@ export const isIncomplete = (omissions: readonly Omission[] = []): boolean =>
 
 /** What a result leaves out, so that it does not pass for the whole. */
 export function Omissions({ list = [] }: { list?: readonly Omission[] }): JSX.Element | null {
-  const lines = new Set(list.map(({ where, advice }) => `${where ? `${where}: ` : ''}${wordsFor(advice).fact}`));
+  const lines = new Set(list.map(({ where, advice }) => `${where ? `${where}: ` : ''}${adviceText(advice)}`));
   if (lines.size === 0) return null;
   const incomplete = isIncomplete(list);
   return (

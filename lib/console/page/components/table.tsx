@@ -1,7 +1,7 @@
 import type { ComponentChildren, JSX } from 'preact';
-import { counted } from '../format.js';
+import { counted, number } from '../format.js';
 import type { Pages } from '../queries.js';
-import { Button } from './basics.js';
+import { Button, ProgressBar } from './basics.js';
 import { isIncomplete, Loaded, Omissions } from './states.js';
 
 export interface Column<Row> {
@@ -46,18 +46,29 @@ export function Table<Row>({ label, columns, rows, keyOf }: TableProps<Row> & { 
   );
 }
 
+function extentOf({ query, hasMore, isFetching, total }: Pages<unknown>, noun: string): string {
+  const count = query.data?.length ?? 0;
+  const shown = counted(count, noun);
+  if (hasMore === true) return `The first ${shown}. There are more.`;
+  if (!hasMore) return isFetching ? `${shown}, being read again…` : shown;
+  const found = `Found ${total ? `${number(count)} of ${number(total)}` : `${shown} so far`}.`;
+  return `${found} ${isFetching ? 'Looking for more among the others…' : 'There are others to look through.'}`;
+}
+
 export function MoreRows({ pages, noun }: { pages: Pages<unknown>; noun: string }): JSX.Element {
-  const shown = counted(pages.query.data?.length ?? 0, noun);
+  const { hasMore, isFetching } = pages;
+  const label = hasMore === 'maybe' ? 'Look further' : 'Show more';
   return (
     <div class="panel-footer">
       <span class="muted" role="status">
-        {pages.hasMore ? `The first ${shown}. There are more.` : shown}
+        {extentOf(pages, noun)}
       </span>
-      {pages.hasMore && (
-        <Button aria-disabled={pages.isFetching} onClick={() => pages.isFetching || pages.more()}>
-          {pages.isFetching ? 'Reading…' : 'Show more'}
+      {hasMore && (
+        <Button aria-disabled={isFetching} onClick={() => isFetching || pages.more()}>
+          {isFetching ? 'Reading…' : label}
         </Button>
       )}
+      {hasMore === 'maybe' && isFetching && <ProgressBar label="Looking" />}
     </div>
   );
 }
@@ -69,14 +80,15 @@ interface PagedTableProps<Row> extends TableProps<Row> {
 }
 
 export function PagedTable<Row>({ pages, noun, empty, ...table }: PagedTableProps<Row>): JSX.Element {
+  const isWhole = !pages.hasMore && !pages.query.error && !isIncomplete(pages.omissions);
   return (
     <Loaded query={pages.query} what={table.label.toLowerCase()}>
       {(rows) => (
         <>
           <Omissions list={pages.omissions} />
-          {rows.length === 0 && !isIncomplete(pages.omissions) && empty}
+          {rows.length === 0 && isWhole && empty}
           {rows.length > 0 && <Table {...table} rows={rows} />}
-          {rows.length > 0 && <MoreRows pages={pages} noun={noun} />}
+          {(rows.length > 0 || pages.hasMore) && <MoreRows pages={pages} noun={noun} />}
         </>
       )}
     </Loaded>

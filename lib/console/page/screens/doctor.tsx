@@ -1,8 +1,9 @@
 import { Play, Stethoscope } from 'lucide-preact';
 import type { JSX } from 'preact';
 import type { Check, DoctorReport } from '../../../operator/index.js';
-import { wordsFor } from '../../../operator/wording.js';
-import { Badge, Button, Panel, ProgressBar } from '../components/basics.js';
+import type { Job } from '../../protocol.js';
+import { adviceText } from '../advice.js';
+import { Badge, Button, Panel, ProgressBar, Time } from '../components/basics.js';
 import { Empty, FaultNotice, Notice } from '../components/states.js';
 import { type Column, Table } from '../components/table.js';
 import { counted, number } from '../format.js';
@@ -13,10 +14,10 @@ const COLUMNS: readonly Column<Check>[] = [
   { name: 'Result', cell: ({ ok }) => <Badge tone={ok ? 'good' : 'bad'}>{ok ? 'Passed' : 'Failed'}</Badge> },
   { name: 'Where', cell: ({ where }) => <span class="name">{where}</span> },
   { name: 'Check', cell: ({ check }) => check },
-  { name: 'Found', kind: 'wide', cell: ({ advice }) => wordsFor(advice).fact },
+  { name: 'Found', kind: 'wide', cell: ({ advice }) => adviceText(advice) },
 ];
 
-function Verdict({ checks, heartbeat }: Pick<DoctorReport, 'checks'> & { heartbeat: boolean }): JSX.Element {
+function Verdict({ checks, job }: Pick<DoctorReport, 'checks'> & { job: Job }): JSX.Element {
   const failed = checks.filter(({ ok }) => !ok).length;
   const title =
     failed > 0
@@ -24,7 +25,8 @@ function Verdict({ checks, heartbeat }: Pick<DoctorReport, 'checks'> & { heartbe
       : `All ${checks.length} checks passed`;
   return (
     <Notice tone={failed > 0 ? 'bad' : 'good'} title={title}>
-      {!heartbeat && 'No heartbeat was sent, since that is a write and this console is read-only.'}
+      Checked <Time at={job.startedAt} />.{' '}
+      {job.options.heartbeat === false && 'No heartbeat was sent, since that is a write and this console is read-only.'}
     </Notice>
   );
 }
@@ -50,7 +52,7 @@ export function Doctor({ about }: ScreenProps): JSX.Element {
           <ProgressBar label="Checking" />
         </Notice>
       )}
-      {job?.state === 'done' && <Verdict checks={checks} heartbeat={job.options.heartbeat !== false} />}
+      {job?.state === 'done' && <Verdict checks={checks} job={job} />}
       {checks.length > 0 && (
         <Table label="Results" columns={COLUMNS} rows={checks.toSorted((a, b) => Number(a.ok) - Number(b.ok))} />
       )}

@@ -1,6 +1,7 @@
 import type { JSX } from 'preact';
+import { useRef } from 'preact/hooks';
 import type { FailedEvent, FailureGroup, RetryOptions } from '../../../operator/index.js';
-import { discard, retry } from '../actions/catalog.js';
+import { type Action, discard, retry } from '../actions/catalog.js';
 import { ActionButton } from '../actions/confirm.js';
 import { address, here } from '../address.js';
 import { type Children, Facts, Panel, ScreenHeading, Time } from '../components/basics.js';
@@ -10,7 +11,7 @@ import { type Column, PagedTable } from '../components/table.js';
 import { number } from '../format.js';
 import { useList } from '../queries.js';
 import type { Counting } from './failure-groups.js';
-import { identityOf, RetryAndDiscard, useSelection } from './selection.js';
+import { identityOf, useSelection } from './selection.js';
 
 const COLUMNS: readonly Column<FailedEvent>[] = [
   { name: 'Event', cell: (event) => <EventLink event={event} /> },
@@ -29,13 +30,29 @@ function wholeOf({ subscription, group }: FailureGroup): RetryOptions {
   return { subscription, group };
 }
 
-export function GroupActions({ group }: { group: FailureGroup }): JSX.Element {
-  return <RetryAndDiscard options={wholeOf(group)} count={group.count} />;
+function actionsOn(group: FailureGroup): { retryAll: Action; discardAll: Action } {
+  const subject = [group.eventType, causeOf(group)].filter(Boolean).join(': ');
+  return {
+    retryAll: { ...retry(wholeOf(group), group.count), subject },
+    discardAll: { ...discard({ ...wholeOf(group), only: 'failed' }), subject },
+  };
 }
 
-function Events({ group }: { group: FailureGroup }): JSX.Element {
-  const filter = wholeOf(group);
-  const pages = useList('failed', filter);
+export function GroupActions({ group }: { group: FailureGroup }): JSX.Element {
+  const { retryAll, discardAll } = actionsOn(group);
+  return (
+    <span class="actions">
+      <ActionButton action={retryAll} />
+      <ActionButton action={discardAll} />
+    </span>
+  );
+}
+
+function Events({ group, counting }: { group: FailureGroup; counting: boolean }): JSX.Element {
+  // A group grows at each step of a count, and its list must not start again each time.
+  const listed = useRef(group);
+  if (!counting) listed.current = group;
+  const pages = useList('failed', wholeOf(listed.current), listed.current.count);
   const { column, toolbar } = useSelection(pages.query.data, { subscription: group.subscription });
   return (
     <Panel title="Events" note="Oldest first." actions={toolbar}>
@@ -45,7 +62,11 @@ function Events({ group }: { group: FailureGroup }): JSX.Element {
         pages={pages}
         columns={[column, ...COLUMNS]}
         keyOf={identityOf}
-        empty={<Empty title="None is left">They have been applied or discarded since they were counted.</Empty>}
+        empty={
+          <Empty title="None is left">
+            Since they were counted, they have been applied or discarded, or now fail in another way.
+          </Empty>
+        }
       />
     </Panel>
   );
@@ -74,11 +95,12 @@ export function GroupScreen({ group, counting, children }: Children & { group?: 
     );
   }
   const { subscription, count, frame, category } = group;
+  const { retryAll, discardAll } = actionsOn(group);
   return (
     <>
       <ScreenHeading title={causeOf(group)} back={back}>
-        <ActionButton action={discard(wholeOf(group), count)}>Discard group</ActionButton>
-        <ActionButton action={retry(wholeOf(group), count)} look="primary">
+        <ActionButton action={discardAll}>Discard group</ActionButton>
+        <ActionButton action={retryAll} look="primary">
           Retry group
         </ActionButton>
       </ScreenHeading>
@@ -101,10 +123,11 @@ export function GroupScreen({ group, counting, children }: Children & { group?: 
             'Thrown at': frame && <code>{frame}</code>,
             'First failure': <Time at={group.firstAt} />,
             'Last failure': <Time at={group.lastAt} />,
+            Counted: <Time at={counting.report?.at} />,
           }}
         />
       </div>
-      <Events group={group} />
+      <Events group={group} counting={counting.counting} />
     </>
   );
 }

@@ -7,6 +7,8 @@ import { isRunning, startJob, stopJob, useJob, useQuery } from '../queries.js';
 
 /** A count reads every failure, so one is kept while its groups are looked at. */
 const COUNT_KEPT_MS = 60_000;
+/** At each subscription. */
+export const MAX_COUNTED = 10_000;
 
 export interface Counting {
   /** The latest finished count, or before there is one, as much as has been counted. */
@@ -22,7 +24,7 @@ const latestCounts = new Map<number, Promise<Job>>();
 /** Ends the count that it replaces, so that refreshing again and again does not multiply the reads. */
 function startCount(withinHours: number): Promise<Job> {
   const replaced = latestCounts.get(withinHours);
-  const options = withinHours ? { since: now() - withinHours * HOUR } : {};
+  const options = { limit: MAX_COUNTED, since: withinHours ? now() - withinHours * HOUR : undefined };
   const started = startJob({ operation: 'failureGroups', options });
   latestCounts.set(withinHours, started);
   Promise.all([replaced, started]).then(

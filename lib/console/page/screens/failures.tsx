@@ -1,5 +1,6 @@
 import { RefreshCw, SearchX } from 'lucide-preact';
 import type { JSX } from 'preact';
+import { useEffect } from 'preact/hooks';
 import type { FailureGroup } from '../../../operator/index.js';
 import { StopButton } from '../actions/run.js';
 import { here, setParams, useParams } from '../address.js';
@@ -9,7 +10,7 @@ import { type Column, Table } from '../components/table.js';
 import { counted, number, sum } from '../format.js';
 import { refresh, useOverview } from '../queries.js';
 import { causeOf, GroupActions, GroupScreen } from './failure-group.js';
-import { type Counting, useFailureGroups } from './failure-groups.js';
+import { type Counting, MAX_COUNTED, useFailureGroups } from './failure-groups.js';
 import { type ScreenProps, SubscriptionFilter } from './screen.js';
 
 /** More would not be read by anyone, and would make the page slow. */
@@ -60,7 +61,10 @@ function columnsFor(largest: number): Column<FailureGroup>[] {
 
 function CountingState({ job, counting, report, fault }: Counting): JSX.Element | null {
   const status = useOverview().data?.status;
-  const total = status && sum(status.subscriptions, ({ failed }) => failed);
+  // The status cannot say how many failed within a period.
+  const total = job?.options.since
+    ? 0
+    : sum(status?.subscriptions ?? [], ({ failed }) => Math.min(failed, MAX_COUNTED));
   if (fault) return <FaultNotice fault={fault} />;
   if (counting && job?.result) {
     const { counted: done } = job.result;
@@ -107,7 +111,8 @@ function Groups({ groups, filtered }: { groups: readonly FailureGroup[]; filtere
   if (groups.length === 0) {
     return (
       <Empty title="No event has failed">
-        Messages that never reached a handler are under <a href="/waiting?list=dead-letters">dead letters</a>.
+        Events that will be tried again later are under <a href="/waiting?list=waiting">waiting to retry</a>, and
+        messages that never reached a handler under <a href="/waiting?list=dead-letters">dead letters</a>.
       </Empty>
     );
   }
@@ -122,10 +127,20 @@ function Groups({ groups, filtered }: { groups: readonly FailureGroup[]; filtere
   );
 }
 
+/** A count of none is an all-clear, so it is taken again once the status has failures. */
+function useRecountIfContradicted({ report, counting }: Counting): void {
+  const { subscription, hours } = useParams();
+  const inView = (each: { subscription: string }): boolean => !subscription || each.subscription === subscription;
+  const failed = sum(useOverview().data?.status.subscriptions.filter(inView) ?? [], (each) => each.failed);
+  const none = !hours && report?.partial.length === 0 && !report.groups.some(inView);
+  useEffect(() => void (none && failed > 0 && !counting && refresh()), [none, failed]);
+}
+
 export function FailuresScreen({ about }: ScreenProps): JSX.Element {
   const { subscription, type, category, hours, group } = useParams();
   const counting = useFailureGroups(Number(hours) || 0);
-  const { groups: all, omissions } = counting.report ?? {};
+  useRecountIfContradicted(counting);
+  const { groups: all, omissions, partial = [] } = counting.report ?? {};
   if (group) {
     return (
       <GroupScreen group={all?.find(({ id }) => id === group)} counting={counting}>
@@ -140,6 +155,8 @@ export function FailuresScreen({ about }: ScreenProps): JSX.Element {
   );
   const choicesOf = (name: 'eventType' | 'category'): string[] =>
     [...new Set(all?.flatMap((each) => each[name] ?? []))].sort();
+  const isWhole =
+    !counting.fault && !isIncomplete(omissions) && partial.every((name) => subscription && name !== subscription);
   const title = groups?.length
     ? `${counted(
         sum(groups, ({ count }) => count),
@@ -178,7 +195,7 @@ export function FailuresScreen({ about }: ScreenProps): JSX.Element {
       </div>
       <CountingState {...counting} />
       <Omissions list={omissions} />
-      {(counting.counting || (groups && (groups.length > 0 || !isIncomplete(omissions)))) && (
+      {(counting.counting || (groups && (groups.length > 0 || isWhole))) && (
         <Panel title={title} actions={<Freshness {...counting} />}>
           {groups?.length || (groups && !counting.counting) ? (
             <Groups groups={groups} filtered={Boolean(subscription || type || category || hours)} />

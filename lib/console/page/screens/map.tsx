@@ -3,8 +3,9 @@ import type { ComponentChildren, JSX } from 'preact';
 import type { OutboxStatus, SubscriptionStatus, Topology } from '../../../operator/index.js';
 import type { Overview } from '../../protocol.js';
 import { address } from '../address.js';
+import { amountOf, amountText } from '../amount.js';
 import { Badge, Panel, type Tone } from '../components/basics.js';
-import { counted, number } from '../format.js';
+import { counted } from '../format.js';
 import { type Point, Trend } from './trend.js';
 
 type Gauge = readonly [label: string, count: number | undefined, tone: Tone, address: string];
@@ -43,11 +44,11 @@ function MapNode({ icon: Icon, name, kind, alarm, mapping, backlog, gauges = [],
         </span>
         {backlog && <Trend label={backlog[0]} points={backlog[1]} />}
       </div>
-      {shown.length > 0 && (
+      {(shown.length > 0 || partial) && (
         <div class="badges">
           {shown.map(([label, count = 0, tone, to]) => (
             <a key={label} class={`badge ${tone}`} href={to}>
-              {number(count)} {label}
+              {amountText(amountOf([{ partial }], () => count))} {label}
             </a>
           ))}
           {partial && <span class="muted">Counting stopped early: there may be more.</span>}

@@ -5,12 +5,16 @@ import { wordsFor } from '../../../operator/wording.js';
 import { resume } from '../actions/catalog.js';
 import { ActionButton } from '../actions/confirm.js';
 import { address } from '../address.js';
+import { amountOf, amountText } from '../amount.js';
 import { Panel, ScreenHeading, Time } from '../components/basics.js';
 import { Loading, Notice, Omissions } from '../components/states.js';
 import { counted, duration } from '../format.js';
-import { useOverview } from '../queries.js';
+import { STATUS_POLL_MS, useOverview } from '../queries.js';
 import { SystemMap } from './map.js';
 import type { ScreenProps } from './screen.js';
+
+/** A reading that hangs gives no error for a long while. */
+const CURRENT_MS = 4 * STATUS_POLL_MS;
 
 type Problem = Status['problems'][number];
 type Step = readonly [label: string, address: string, measure?: string];
@@ -22,9 +26,11 @@ function stepFor({ advice, where }: Problem, status: Status): Step | undefined {
   const failures = address('/failures', { subscription: where });
   const waiting = (list: string): string => address('/waiting', { list, subscription: consumer?.subscription });
   const oldest = (seconds = 0): string => `the oldest for ${duration(seconds)}`;
+  const partial = (outbox ?? consumer)?.partial;
+  const amount = (count?: number): string => amountText(amountOf([{ partial }], () => count));
   switch (advice.code) {
     case 'events-parked':
-      return ['See parked events', waiting('parked'), counted(outbox?.parked ?? 0, 'event')];
+      return ['See parked events', waiting('parked'), `${amount(outbox?.parked)} parked`];
     case 'events-unpublished':
       return ['See pending events', waiting('pending'), oldest(outbox?.oldestUnpublishedSeconds)];
     case 'dead-letters': {
@@ -36,17 +42,25 @@ function stepFor({ advice, where }: Problem, status: Status): Step | undefined {
     case 'undelivered':
       return ['See dead letters', waiting('dead-letters'), counted(consumer?.deliveryDeadLetters ?? 0, 'event')];
     case 'failing-too-long':
-      return ['Find the cause', failures, oldest(consumer?.oldestFailureSeconds)];
+      return [
+        'Find the cause',
+        failures,
+        `${amount(consumer?.failed)} failed, ${oldest(consumer?.oldestFailureSeconds)}`,
+      ];
     case 'waiting-too-long':
       return [
         'See waiting events',
         waiting('waiting'),
-        `${consumer?.waiting} waiting, ${oldest(consumer?.oldestWaitingSeconds)}`,
+        `${amount(consumer?.waiting)} waiting, ${oldest(consumer?.oldestWaitingSeconds)}`,
       ];
     case 'held-too-long':
-      return ['See held events', waiting('held'), `${consumer?.held} held, ${oldest(consumer?.oldestHeldSeconds)}`];
+      return [
+        'See held events',
+        waiting('held'),
+        `${amount(consumer?.held)} held, ${oldest(consumer?.oldestHeldSeconds)}`,
+      ];
     case 'effects-unknown':
-      return ['See effects', waiting('effects'), counted(consumer?.unknownEffects ?? 0, 'effect')];
+      return ['See effects', waiting('effects'), `${amount(consumer?.unknownEffects)} unknown`];
     case 'sagas-overdue':
       return ['See sagas', address('/sagas', { subscription: where }), oldest(consumer?.oldestSagaSeconds)];
     case 'archiver-not-polling':
@@ -54,6 +68,7 @@ function stepFor({ advice, where }: Problem, status: Status): Step | undefined {
     case 'part-unreadable':
     case 'bus-missing':
     case 'relay-not-polling':
+    case 'timers-not-polling':
     case 'consumer-not-polling':
       return ['Check the wiring', '/checks'];
     default:
@@ -71,15 +86,25 @@ function NextStep({ problem, step }: { problem: Problem; step?: Step }): JSX.Ele
   );
 }
 
-function Problems({ status }: { status: Status }): JSX.Element {
-  if (status.problems.length === 0) {
+/** A failure becomes a problem only when it is given up or grows old, but it is no all-clear before that. */
+function NoProblems({ status }: { status: Status }): JSX.Element {
+  const failed = amountOf(status.subscriptions, (each) => each.failed);
+  if (failed.count > 0) {
     return (
-      <Notice tone="good" title="Nothing needs you">
-        What waits is expected to move by itself. To prove that no event is missing, run the{' '}
-        <a href="/checks">checks</a>.
+      <Notice tone="warn" title="Nothing needs you yet">
+        {amountText(failed)} {failed.count === 1 ? 'event has' : 'events have'} failed in the last hour, and may still
+        succeed. <a href="/failures">Find the cause</a>.
       </Notice>
     );
   }
+  return (
+    <Notice tone="good" title="Nothing needs you">
+      What waits is expected to move by itself. To prove that no event is missing, run the <a href="/checks">checks</a>.
+    </Notice>
+  );
+}
+
+function Problems({ status }: { status: Status }): JSX.Element {
   return (
     <Panel title="Needs you">
       <ul class="problems">
@@ -101,17 +126,19 @@ function Problems({ status }: { status: Status }): JSX.Element {
 }
 
 export function OverviewScreen({ about }: ScreenProps): JSX.Element {
-  const { data, error } = useOverview();
+  const { data, error, dataUpdatedAt } = useOverview();
+  const current = !error && Date.now() - dataUpdatedAt < CURRENT_MS;
   const freshness = data && (
-    <span class={error ? 'live off' : 'live'}>
-      {error ? 'Not current' : 'Live'}, read <Time at={data.status.at} />
+    <span class={current ? 'live' : 'live off'}>
+      {current ? 'Live' : 'Not current'}, read <Time at={data.status.at} />
     </span>
   );
   return (
     <>
       <ScreenHeading title="Overview">{freshness}</ScreenHeading>
       {!data && !error && <Loading what="the status" />}
-      {data && <Problems status={data.status} />}
+      {data && data.status.problems.length > 0 && <Problems status={data.status} />}
+      {current && data?.status.problems.length === 0 && <NoProblems status={data.status} />}
       <Omissions list={data?.status.omissions.filter((each) => !each.needsAttention)} />
       {data && <SystemMap topology={about.topology} overview={data} />}
     </>

@@ -22,9 +22,8 @@ function Subscriptions({
   label,
   columns,
 }: ListProps & { label: string; columns: Column<SubscriptionStatus>[] }) {
-  const { data } = useOverview();
   return (
-    <Loaded query={{ data, error: null }} what="the queues">
+    <Loaded query={useOverview()} what="the queues">
       {({ status }) => {
         const rows = status.subscriptions.filter((each) => !subscription || each.subscription === subscription);
         if (rows.length === 0)
@@ -90,7 +89,7 @@ const LETTER_COLUMNS: readonly Column<DeadLetter>[] = [
     kind: 'actions',
     cell: ({ subscription, messageId, queue }) => (
       <span class="actions">
-        <ActionButton action={redrive({ subscription, ids: [messageId], from: queue })} />
+        <ActionButton action={redrive({ subscription, ids: [messageId] }, queue)} />
         <ActionButton action={discard({ subscription, ids: [messageId] })} />
       </span>
     ),
@@ -118,30 +117,41 @@ function Letters({ job, running, fault }: AddressedJob<'deadLetters'>): JSX.Elem
   );
 }
 
+function queueColumn(
+  name: string,
+  queue: DeadLetter['queue'],
+  depthOf: (status: SubscriptionStatus) => number,
+): Column<SubscriptionStatus> {
+  const cell = (status: SubscriptionStatus) => (
+    <span class="line depth">
+      <span>{number(depthOf(status))}</span>
+      {depthOf(status) > 0 && (
+        <ActionButton action={redrive({ subscription: status.subscription, all: true }, queue)}>
+          Redrive all<span class="unseen">: {name}</span>
+        </ActionButton>
+      )}
+    </span>
+  );
+  return { name, cell };
+}
+
 export function DeadLetters({ subscription }: ListProps): JSX.Element {
   const allowed = useAbout().data?.allowChanges;
   const letters = useJobInAddress('deadLetters');
   const actionsFor = ({ subscription: name, deadLetters, deliveryDeadLetters }: SubscriptionStatus) =>
     deadLetters + deliveryDeadLetters > 0 && (
-      <span class="actions">
-        <Button
-          icon={Eye}
-          disabled={!allowed}
-          title={allowed ? undefined : READ_ONLY}
-          onClick={() => letters.start({ subscription: name })}
-        >
-          Look inside
-        </Button>
-        <ActionButton action={redrive({ subscription: name, all: true })}>Redrive all</ActionButton>
-      </span>
+      <Button
+        icon={Eye}
+        disabled={!allowed}
+        title={allowed ? undefined : READ_ONLY}
+        onClick={() => letters.start({ subscription: name })}
+      >
+        Look inside
+      </Button>
     );
   const columns: Column<SubscriptionStatus>[] = [
-    { name: 'Given up by the handler', kind: 'number', cell: ({ deadLetters }) => number(deadLetters) },
-    {
-      name: 'Not delivered by EventBridge',
-      kind: 'number',
-      cell: ({ deliveryDeadLetters }) => number(deliveryDeadLetters),
-    },
+    queueColumn('Given up by the handler', 'handler', (each) => each.deadLetters),
+    queueColumn('Not delivered by EventBridge', 'delivery', (each) => each.deliveryDeadLetters),
     { name: 'Actions', kind: 'actions', cell: actionsFor },
   ];
   const note = (

@@ -2,11 +2,12 @@ import { Workflow } from 'lucide-preact';
 import type { JSX } from 'preact';
 import type { SagaEntry, SagaId, SagaStatus } from '../../../operator/index.js';
 import { address, here, useParams } from '../address.js';
+import { amountOf } from '../amount.js';
 import { Badge, ScreenHeading, Time } from '../components/basics.js';
 import { Empty } from '../components/states.js';
 import { type Column, PagedTable } from '../components/table.js';
-import { capitalized, sum } from '../format.js';
-import { useList, useOverview } from '../queries.js';
+import { capitalized } from '../format.js';
+import { useList, useOverview, useRereadEmptyList } from '../queries.js';
 import { type ScreenProps, SubscriptionFilter, Tabs } from './screen.js';
 
 const STATUSES: Record<SagaStatus, readonly [label: string, whenEmpty: string]> = {
@@ -86,11 +87,13 @@ export function SagasScreen({ about }: ScreenProps): JSX.Element {
   const inView = useOverview().data?.status.subscriptions.filter(
     (each) => !subscription || each.subscription === subscription,
   );
+  const open = amountOf(inView ?? [], (each) => each.openSagas);
+  useRereadEmptyList(status === 'open' ? open.count : 0);
   const tabs = Object.entries(STATUSES).map(([name, [label]]) => ({
     label,
     address: here({ status: name }),
     current: name === status,
-    count: name === 'open' ? sum(inView ?? [], (each) => each.openSagas) : undefined,
+    amount: name === 'open' ? open : undefined,
   }));
   return (
     <>

@@ -1,8 +1,8 @@
 import type { JSX } from 'preact';
 import type { About } from '../../protocol.js';
 import { setParams, useParams } from '../address.js';
+import { type Amount, amountText } from '../amount.js';
 import { Select } from '../components/basics.js';
-import { number } from '../format.js';
 
 export interface ScreenProps {
   readonly about: About;
@@ -24,7 +24,7 @@ export interface Tab {
   readonly label: string;
   readonly address: string;
   readonly current: boolean;
-  readonly count?: number;
+  readonly amount?: Amount;
   /** What it counts needs a person. */
   readonly urgent?: boolean;
 }
@@ -35,7 +35,7 @@ export function Tabs({ label, tabs }: { label: string; tabs: readonly Tab[] }): 
       {tabs.map((tab) => (
         <a key={tab.label} href={tab.address} aria-current={tab.current ? 'page' : undefined}>
           {tab.label}
-          {tab.count ? <span class={tab.urgent ? 'count' : 'count calm'}>{number(tab.count)}</span> : null}
+          {tab.amount?.count ? <span class={tab.urgent ? 'count' : 'count calm'}>{amountText(tab.amount)}</span> : null}
         </a>
       ))}
     </nav>

@@ -8,11 +8,11 @@ import { number } from '../format.js';
 
 export const identityOf = ({ source, eventId }: EventHeading): string => JSON.stringify([source, eventId]);
 
-export function RetryAndDiscard({ options, count }: { options: RetryOptions; count?: number }): JSX.Element {
+export function RetryAndDiscard({ options }: { options: RetryOptions }): JSX.Element {
   return (
     <span class="actions">
-      <ActionButton action={retry(options, count)} />
-      <ActionButton action={discard(options, count)} />
+      <ActionButton action={retry(options)} />
+      <ActionButton action={discard(options)} />
     </span>
   );
 }

@@ -2,16 +2,17 @@ import { ListChecks, Play } from 'lucide-preact';
 import type { JSX } from 'preact';
 import type { Finding, Verification, VerifyOptions, VerifyReport } from '../../../operator/index.js';
 import { stateOf } from '../../../operator/names.js';
+import type { Job } from '../../protocol.js';
 import { repair } from '../actions/catalog.js';
 import { ActionButton } from '../actions/confirm.js';
 import { StopButton } from '../actions/run.js';
 import { setParams, useParams } from '../address.js';
 import { now } from '../client.js';
-import { Button, Panel, ProgressBar, Select } from '../components/basics.js';
+import { Button, Panel, ProgressBar, Select, Time } from '../components/basics.js';
 import { AggregateLink, EventLink, StateBadge } from '../components/events.js';
 import { Empty, FaultNotice, Notice, Omissions } from '../components/states.js';
 import { type Column, Table } from '../components/table.js';
-import { capitalized, counted, HOUR, number, sum } from '../format.js';
+import { capitalized, counted, exactTime, HOUR, number, sum } from '../format.js';
 import { useJobInAddress } from './job-in-address.js';
 import { type ScreenProps, SubscriptionFilter } from './screen.js';
 
@@ -63,20 +64,30 @@ function foundIn({ subscriptions }: VerifyReport): number {
   );
 }
 
-function Verdict({ report }: { report: VerifyReport }): JSX.Element {
+/** It says what it covered, since the filters above it may have been changed since. */
+function Verdict({ job, report }: { job: Job; report: VerifyReport }): JSX.Element {
   const found = foundIn(report);
-  const stopped = report.interrupted && 'It was stopped, so these counts are partial.';
+  const { subscription = 'every subscription', since } = job.options as VerifyOptions;
+  const extent = (
+    <>
+      Compared <Time at={job.startedAt} />, for {subscription}
+      {since !== undefined && `, from ${exactTime(new Date(since).toISOString())}`}.{' '}
+      {report.interrupted && 'It was stopped, so these counts are partial.'}
+    </>
+  );
   if (found > 0) {
     return (
       <Notice tone="bad" title={`${number(found)} ${found === 1 ? 'delivery is' : 'deliveries are'} not done`}>
-        {stopped}
+        {extent}
       </Notice>
     );
   }
-  if (report.ok) return <Notice tone="good" title="No event is missing" />;
   return (
-    <Notice tone="warn" title="Nothing was found, but not everything was compared">
-      {stopped}
+    <Notice
+      tone={report.ok ? 'good' : 'warn'}
+      title={report.ok ? 'No event is missing' : 'Nothing was found, but not everything was compared'}
+    >
+      {extent}
     </Notice>
   );
 }
@@ -115,7 +126,7 @@ export function Verify({ about }: ScreenProps): JSX.Element {
             <ProgressBar label="Comparing" />
           </Notice>
         )}
-        {report && <Verdict report={report} />}
+        {report && <Verdict job={job} report={report} />}
         <Omissions list={report?.omissions} />
         {report && (
           <Table label="Subscriptions" columns={tallyColumns(report.subscriptions)} rows={report.subscriptions} />

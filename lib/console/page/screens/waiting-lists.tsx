@@ -157,6 +157,7 @@ const placeOf = ({ subscription, source, aggregate }: HeldEvent, version = aggre
 
 function Gap({ held, heldToo }: { held: HeldEvent; heldToo: boolean }): JSX.Element {
   const { waitsFor, cursor, aggregate } = held;
+  if (cursor !== undefined && waitsFor <= cursor) return <span class="muted">Nothing: it is next</span>;
   if (heldToo) return <span class="muted">Version {waitsFor}, which is held too</span>;
   return (
     <span class="stack">
@@ -171,19 +172,23 @@ function Gap({ held, heldToo }: { held: HeldEvent; heldToo: boolean }): JSX.Elem
   );
 }
 
-const heldColumns = (places: ReadonlySet<string>): Column<HeldEvent>[] => [
-  EVENT,
-  AGGREGATE,
-  { name: 'Waits for', cell: (held) => <Gap held={held} heldToo={places.has(placeOf(held, held.waitsFor))} /> },
-  SUBSCRIPTION,
-  { name: 'Held since', cell: ({ since }) => <Time at={since} /> },
-  {
-    name: 'Actions',
-    kind: 'actions',
-    cell: ({ subscription, aggregate, source }) =>
-      aggregate && <ActionButton action={skip({ subscription, aggregate, source })} />,
-  },
-];
+/** No further than the version shown: if that arrives meanwhile, a later gap must not be skipped in its place. */
+function SkipButton({ held: { subscription, aggregate, source, waitsFor } }: { held: HeldEvent }) {
+  return aggregate && <ActionButton action={skip({ subscription, aggregate, source, toVersion: waitsFor })} />;
+}
+
+function heldColumns(rows: readonly HeldEvent[] = []): Column<HeldEvent>[] {
+  const places = new Set(rows.map((held) => placeOf(held)));
+  const heldToo = (held: HeldEvent): boolean => places.has(placeOf(held, held.waitsFor));
+  return [
+    EVENT,
+    AGGREGATE,
+    { name: 'Waits for', cell: (held) => <Gap held={held} heldToo={heldToo(held)} /> },
+    SUBSCRIPTION,
+    { name: 'Held since', cell: ({ since }) => <Time at={since} /> },
+    { name: 'Actions', kind: 'actions', cell: (held) => !heldToo(held) && <SkipButton held={held} /> },
+  ];
+}
 
 export function Held({ subscription }: ListProps): JSX.Element {
   const pages = useList('held', { subscription });
@@ -196,7 +201,7 @@ export function Held({ subscription }: ListProps): JSX.Element {
         label="Held events"
         noun="event"
         pages={pages}
-        columns={heldColumns(new Set(pages.query.data?.map((held) => placeOf(held))))}
+        columns={heldColumns(pages.query.data)}
         empty={<Empty title="No event is held">No sequential consumer is missing a version.</Empty>}
       />
     </Panel>
@@ -250,7 +255,12 @@ export function Effects({ subscription }: ListProps): JSX.Element {
   return (
     <Panel
       title="Unknown effects"
-      note="A call to an outside system got no answer. Look up its key at the provider, and record what happened."
+      note={
+        <>
+          A call to an outside system got no answer. Look up its key at the provider, and record what happened. For many
+          at once, run <code>outbox effect resolve --all</code>.
+        </>
+      }
     >
       <PagedTable
         label="Unknown effects"

@@ -2,10 +2,10 @@ import type { FunctionComponent, JSX } from 'preact';
 import { useRef } from 'preact/hooks';
 import type { OutboxStatus, Status, SubscriptionStatus } from '../../../operator/index.js';
 import { address, useParams } from '../address.js';
+import { type Amount, amountOf, together } from '../amount.js';
 import { ScreenHeading } from '../components/basics.js';
 import { Loading } from '../components/states.js';
-import { sum } from '../format.js';
-import { useOverview } from '../queries.js';
+import { useOverview, useRereadEmptyList } from '../queries.js';
 import { Consumers, DeadLetters } from './queues.js';
 import { type ScreenProps, SubscriptionFilter, Tabs } from './screen.js';
 import { Effects, Held, type ListProps, Parked, Pending, Retrying, Scheduled } from './waiting-lists.js';
@@ -35,10 +35,13 @@ const LISTS: readonly [List, ...List[]] = [
   { name: 'consumers', label: 'Consumers', View: Consumers },
 ];
 
-function countOf({ atOutbox, atConsumer }: List, status?: Status, subscription?: string): number {
-  if (!status) return 0;
-  const consumers = status.subscriptions.filter((each) => !subscription || each.subscription === subscription);
-  return sum(status.outboxes, (each) => atOutbox?.(each)) + sum(consumers, (each) => atConsumer?.(each));
+function amountIn({ atOutbox, atConsumer }: List, status?: Status, subscription?: string): Amount {
+  const { outboxes = [], subscriptions = [] } = status ?? {};
+  const consumers = subscriptions.filter((each) => !subscription || each.subscription === subscription);
+  return together(
+    amountOf(outboxes, (each) => atOutbox?.(each)),
+    amountOf(consumers, (each) => atConsumer?.(each)),
+  );
 }
 
 export function WaitingScreen({ about }: ScreenProps): JSX.Element {
@@ -47,13 +50,14 @@ export function WaitingScreen({ about }: ScreenProps): JSX.Element {
   // Chosen once, so that the list does not change under the reader when it empties.
   const fullest = useRef<List>();
   if (data || error)
-    fullest.current ??= LISTS.find((each) => countOf(each, data?.status, subscription) > 0) ?? LISTS[0];
+    fullest.current ??= LISTS.find((each) => amountIn(each, data?.status, subscription).count > 0) ?? LISTS[0];
   const shown = LISTS.find(({ name }) => name === list) ?? fullest.current;
+  useRereadEmptyList(shown ? amountIn(shown, data?.status, subscription).count : 0);
   const tabs = LISTS.map((each) => ({
     label: each.label,
     address: address('/waiting', { list: each.name, subscription }),
     current: each === shown,
-    count: countOf(each, data?.status, subscription),
+    amount: amountIn(each, data?.status, subscription),
     urgent: each.urgent,
   }));
   return (

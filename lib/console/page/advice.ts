@@ -1,0 +1,23 @@
+import type { Advice } from '../../operator/advice.js';
+import { wordsFor } from '../../operator/wording.js';
+
+const FORCE = 'To send it all the same, tick the box under Options.';
+
+/** The next step, where that of the command line does not suit the page. */
+const HINTS: Partial<Record<Advice['code'], string>> = {
+  'too-old-to-send': FORCE,
+  'too-old-to-repair': FORCE,
+  'was-skipped': FORCE,
+  'effect-unknown': 'Resolve it under Waiting.',
+  'letter-is-no-event': 'Redrive or discard it under Waiting.',
+  'letter-is-only-copy': 'To delete it, look inside its queue under Waiting.',
+  'id-in-two-sources': 'Pick the one that you mean in a list or a timeline.',
+  'request-failed': 'It is safe to try again.',
+  unmatched: '',
+};
+
+/** What is so, and what to do about it. */
+export function adviceText(advice: Advice): string {
+  const { fact, hint } = wordsFor(advice);
+  return `${fact} ${HINTS[advice.code] ?? hint}`.trim();
+}
