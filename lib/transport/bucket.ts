@@ -1,7 +1,8 @@
 import { once } from '../base/once.js';
 import { budgetOf, type Connection, createLink, isNamed, type LinkOptions, request } from '../base/requests.js';
 import { againOrThrow, retry } from '../base/retry.js';
-import { NO_DEADLINE, type System, within } from '../base/time.js';
+import { NO_DEADLINE, type System } from '../base/time.js';
+import { download } from './download.js';
 
 const TIMEOUT_MS = 25_000;
 const DOWNLOAD_MS = 120_000;
@@ -77,11 +78,9 @@ export function createBuckets(options: LinkOptions, system: System): (name: stri
     },
     async get(Key) {
       const { s3, connection } = await load();
-      const object = await request(connection, new s3.GetObjectCommand({ Bucket, Key })).catch(ifMissing);
-      if (!object) return undefined;
-      const download = object.Body?.transformToByteArray() ?? Promise.resolve(new Uint8Array());
-      const body = await within(download, { at: system.now() + DOWNLOAD_MS }, system, 'A download');
-      return { body, etag: object.ETag ?? '' };
+      const get = () => request(connection, new s3.GetObjectCommand({ Bucket, Key }));
+      const object = await download(connection, DOWNLOAD_MS, get).catch(ifMissing);
+      return object && { body: object.body, etag: object.answer.ETag ?? '' };
     },
     async writtenAt(Key) {
       const { s3, connection } = await load();

@@ -1,14 +1,16 @@
 import { overLimit } from '../base/checks.js';
-import { errorName, OutboxError } from '../base/errors.js';
+import { errorName, isOutboxError, OutboxError } from '../base/errors.js';
 import { sha256 } from '../base/hash.js';
 import { once } from '../base/once.js';
 import { createLink, type LinkOptions, request } from '../base/requests.js';
-import { type Deadline, type System, within } from '../base/time.js';
+import type { Deadline, System } from '../base/time.js';
 import { PAYLOAD_PREFIX } from '../deployment/settings.js';
 import type { ArtifactRef } from '../events/envelope.js';
 import { checkReference, invalid } from '../events/fields.js';
+import { download } from './download.js';
 
 const TIMEOUT_MS = 10_000;
+const DOWNLOAD_MS = 60_000;
 
 export interface Objects {
   put(uri: string, json: string, deadline: Deadline): Promise<void>;
@@ -56,15 +58,15 @@ export function createObjects(options: LinkOptions, system: System): Objects {
       checkReference(ref, 'artifact');
       const { s3, link } = await load();
       const unreadable = failed('read', ref.uri, 'Check that it exists, and that this function may read it.');
-      const command = new s3.GetObjectCommand(locate(ref.uri));
-      const { Body, ContentLength = 0 } = await request({ link, deadline }, command).catch(unreadable);
-      if (ContentLength > maxBytes) {
+      const location = locate(ref.uri);
+      const connection = { link, deadline };
+      const { body: content } = await download(connection, DOWNLOAD_MS, async () => {
+        const answer = await request(connection, new s3.GetObjectCommand(location));
+        const { Body, ContentLength = 0 } = answer;
+        if (ContentLength <= maxBytes) return answer;
         (Body as { destroy?(): void } | undefined)?.destroy?.();
         throw overLimit(ref.uri, ContentLength, maxBytes, 'bytes', 'Stream it with an S3 client of your own.');
-      }
-      const limit = { ...deadline, at: Math.min(deadline.at, system.now() + 6 * TIMEOUT_MS) };
-      const download = Body?.transformToByteArray() ?? Promise.resolve(new Uint8Array());
-      const content = await within(download, limit, system, 'A download').catch(unreadable);
+      }).catch((error) => (isOutboxError(error, 'LIMIT_EXCEEDED') ? Promise.reject(error) : unreadable(error)));
       checkHash(content, ref);
       return Buffer.from(content.buffer, content.byteOffset, content.byteLength);
     },
