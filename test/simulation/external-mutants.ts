@@ -1,4 +1,4 @@
-import type { Mutant } from './mutants.js';
+import type { Mutant } from './mutant.js';
 
 const mutant = (name: string, file: string, find: string, replace: string): Mutant => ({
   name,

@@ -1,8 +1,6 @@
-import type { Mutant } from './mutants.js';
+import { type Mutant, mutantsOf } from './mutant.js';
 
-function mutant(name: string, breaks: string[], file: string, find: string, replace: string): Mutant {
-  return { name: `faults: ${name}`, breaks, patches: [{ file, find, replace }] };
-}
+const mutant = mutantsOf('faults');
 
 const SOON = ['too soon'];
 const LATE = ['too late'];

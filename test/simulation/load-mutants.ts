@@ -1,4 +1,4 @@
-import type { Mutant } from './mutants.js';
+import type { Mutant } from './mutant.js';
 
 const MERGED = 'lib/consumer/merged-commit.ts';
 const TIMERS = 'lib/relay/timers.ts';

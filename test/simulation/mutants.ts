@@ -1,18 +1,11 @@
-import type { Patch } from './bundle.js';
 import { EXTERNAL_MUTANTS } from './external-mutants.js';
 import { FAULT_MUTANTS } from './fault-mutants.js';
 import { HISTORY_MUTANTS } from './history/mutants.js';
 import { LOAD_MUTANTS } from './load-mutants.js';
+import type { Mutant } from './mutant.js';
 import { OPERATOR_MUTANTS } from './operator-mutants.js';
 import { SAGA_MUTANTS } from './saga-mutants.js';
 import { WAITING_MUTANTS } from './waiting-mutants.js';
-
-export interface Mutant {
-  readonly name: string;
-  /** The rules of which it must break one. A mutant that merely crashes has shown nothing about the checker. */
-  readonly breaks: readonly string[];
-  readonly patches: readonly Patch[];
-}
 
 function mutant(name: string, guarantees: number[], file: string, find: string, replace: string): Mutant {
   return { name, breaks: guarantees.map((number) => `guarantee ${number}`), patches: [{ file, find, replace }] };

@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { loadSimulator, type Simulator } from './bundle.js';
 import { FOCUS } from './focus.js';
-import { MUTANTS, type Mutant } from './mutants.js';
+import type { Mutant } from './mutant.js';
+import { MUTANTS } from './mutants.js';
 
 /** The seed that last caught each mutant. It is tried first, which only saves the search. */
 const KNOWN_SEEDS = join(__dirname, 'mutant-seeds.json');

@@ -1,4 +1,4 @@
-import type { Mutant } from './mutants.js';
+import type { Mutant } from './mutant.js';
 
 function mutant(name: string, file: string, find: string, replace: string): Mutant {
   return { name: `saga: ${name}`, breaks: ['guarantee 9'], patches: [{ file, find, replace }] };

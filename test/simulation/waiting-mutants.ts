@@ -1,8 +1,6 @@
-import type { Mutant } from './mutants.js';
+import { type Mutant, mutantsOf } from './mutant.js';
 
-function mutant(name: string, breaks: string[], file: string, find: string, replace: string): Mutant {
-  return { name: `waiting: ${name}`, breaks, patches: [{ file, find, replace }] };
-}
+const mutant = mutantsOf('waiting');
 
 export const WAITING_MUTANTS: readonly Mutant[] = [
   mutant(

@@ -1,8 +1,6 @@
-import type { Mutant } from '../mutants.js';
+import { type Mutant, mutantsOf } from '../mutant.js';
 
-function mutant(name: string, breaks: string[], file: string, find: string, replace: string): Mutant {
-  return { name: `history: ${name}`, breaks, patches: [{ file, find, replace }] };
-}
+const mutant = mutantsOf('history');
 
 /** Bugs of the archive, backfill and erasure. */
 export const HISTORY_MUTANTS: readonly Mutant[] = [
