@@ -37,7 +37,9 @@ it('gives a read model that is added after 100 days the same state as one that w
   expect((await outbox(backfill)).code).toBe(2);
   expect([death.hits > 0, lastWords.hits > 0]).toEqual([true, true]);
   aws.faults.clear();
-  expect(await operator().backfills()).toMatchObject([{ subscription: 'rebuilt', state: 'running', sent: 40 }]);
+  // Whether it last waited for room depends on how fast the consumer was.
+  const state = expect.stringMatching(/^(running|waiting)$/);
+  expect(await operator().backfills()).toMatchObject([{ subscription: 'rebuilt', state, sent: 40 }]);
 
   await emit(...next());
   expect(await operator().backfills()).toMatchObject([{ state: 'stopped' }]);
