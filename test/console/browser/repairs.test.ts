@@ -35,8 +35,16 @@ it('leads from the overview to a cause, and retries or discards one event, some,
   await button(page, 'Discard 2').click();
   expect(await page.getByLabel('Reason').evaluate((input) => input.validity.valueMissing)).toBe(true);
   await confirm(page, 'Discard 2', 'Test orders');
+  let recount: () => void;
+  const released = new Promise<void>((resolve) => {
+    recount = resolve;
+  });
+  await page.route('**/api/jobs', (route) => released.then(() => route.continue()));
   await close(page);
   await expect.poll(() => page.locator('tbody tr').count()).toBe(3);
+  // The list is new, and the group still has its count of five.
+  expect(await button(page, 'Retry group').isDisabled()).toBe(true);
+  recount();
 
   await button(page, 'Retry group').click();
   await seen(page, 'Retry 3 failed events at stock?');

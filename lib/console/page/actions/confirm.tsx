@@ -17,15 +17,22 @@ export const READ_ONLY = 'This console is read-only. Start it again with --allow
 /** Opens an action's dialog. */
 export const Propose = createContext<(action: Action) => void>(() => undefined);
 
-export function ActionButton({ action, children, ...rest }: ButtonProps & { action: Action }): JSX.Element {
+interface ActionButtonProps extends ButtonProps {
+  readonly action: Action;
+  /** Why it cannot be used for a moment. It keeps the focus meanwhile, which a disabled button would lose. */
+  readonly notYet?: string;
+}
+
+export function ActionButton({ action, notYet, children, ...rest }: ActionButtonProps): JSX.Element {
   const propose = useContext(Propose);
   const allowed = useAbout().data?.allowChanges;
   return (
     <Button
       icon={action.icon}
       disabled={!allowed}
-      title={allowed ? undefined : READ_ONLY}
-      onClick={() => propose(action)}
+      aria-disabled={notYet ? true : undefined}
+      title={allowed ? notYet : READ_ONLY}
+      onClick={() => notYet || propose(action)}
       {...rest}
     >
       {children ?? action.verb}

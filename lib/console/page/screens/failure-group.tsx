@@ -38,11 +38,15 @@ function actionsOn(group: FailureGroup): { retryAll: Action; discardAll: Action 
   };
 }
 
-export function GroupActions({ group }: { group: FailureGroup }): JSX.Element {
+/** A retry's dialog gives the group's own count, which a change may have outdated. A discard counts afresh. */
+const untilCounted = ({ outdated }: Counting): string | undefined =>
+  outdated ? 'The group is being counted again.' : undefined;
+
+export function GroupActions({ group, counting }: { group: FailureGroup; counting: Counting }): JSX.Element {
   const { retryAll, discardAll } = actionsOn(group);
   return (
     <span class="actions">
-      <ActionButton action={retryAll} />
+      <ActionButton action={retryAll} notYet={untilCounted(counting)} />
       <ActionButton action={discardAll} />
     </span>
   );
@@ -100,7 +104,7 @@ export function GroupScreen({ group, counting, children }: Children & { group?: 
     <>
       <ScreenHeading title={causeOf(group)} back={back}>
         <ActionButton action={discardAll}>Discard group</ActionButton>
-        <ActionButton action={retryAll} look="primary">
+        <ActionButton action={retryAll} notYet={untilCounted(counting)} look="primary">
           Retry group
         </ActionButton>
       </ScreenHeading>

@@ -16,6 +16,8 @@ export interface Counting {
   /** Set while it counts. */
   readonly job?: Job<'failureGroups'>;
   readonly counting: boolean;
+  /** The report is an earlier one, which the count under way will replace. */
+  readonly outdated: boolean;
   readonly fault?: Fault;
 }
 
@@ -46,6 +48,7 @@ export function useFailureGroups(withinHours: number): Counting {
   const finished = useRef<{ withinHours: number; report?: FailureGroups }>();
   if (job?.state === 'done') finished.current = { withinHours, report: job.result };
   const report = finished.current?.withinHours === withinHours ? finished.current.report : job?.result;
-  const counting = !fault && (!job || isRunning(job));
-  return { report, job: counting ? job : undefined, counting, fault };
+  const counting = !fault && (started.isFetching || !job || isRunning(job));
+  const outdated = counting && (started.isFetching || report !== job?.result);
+  return { report, job: counting && isRunning(job) ? job : undefined, counting, outdated, fault };
 }

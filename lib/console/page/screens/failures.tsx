@@ -21,7 +21,7 @@ const PERIODS = [
   ['168', 'First failed in the last week'],
 ] as const;
 
-function columnsFor(largest: number): Column<FailureGroup>[] {
+function columnsFor(largest: number, counting: Counting): Column<FailureGroup>[] {
   return [
     {
       name: 'Cause',
@@ -55,7 +55,7 @@ function columnsFor(largest: number): Column<FailureGroup>[] {
     },
     { name: 'First', cell: ({ firstAt }) => <Time at={firstAt} /> },
     { name: 'Last', cell: ({ lastAt }) => <Time at={lastAt} /> },
-    { name: 'Actions', kind: 'actions', cell: (group) => <GroupActions group={group} /> },
+    { name: 'Actions', kind: 'actions', cell: (group) => <GroupActions group={group} counting={counting} /> },
   ];
 }
 
@@ -100,7 +100,13 @@ function Freshness({ report, counting }: Counting): JSX.Element | null {
   );
 }
 
-function Groups({ groups, filtered }: { groups: readonly FailureGroup[]; filtered: boolean }): JSX.Element {
+interface GroupsProps {
+  readonly groups: readonly FailureGroup[];
+  readonly filtered: boolean;
+  readonly counting: Counting;
+}
+
+function Groups({ groups, filtered, counting }: GroupsProps): JSX.Element {
   if (groups.length === 0 && filtered) {
     return (
       <Empty icon={SearchX} title="No failure matches">
@@ -116,7 +122,7 @@ function Groups({ groups, filtered }: { groups: readonly FailureGroup[]; filtere
       </Empty>
     );
   }
-  const columns = columnsFor(groups[0]?.count ?? 1);
+  const columns = columnsFor(groups[0]?.count ?? 1, counting);
   return (
     <>
       <Table label="Failure groups" columns={columns} rows={groups.slice(0, MAX_GROUPS_SHOWN)} keyOf={({ id }) => id} />
@@ -198,7 +204,7 @@ export function FailuresScreen({ about }: ScreenProps): JSX.Element {
       {(counting.counting || (groups && (groups.length > 0 || isWhole))) && (
         <Panel title={title} actions={<Freshness {...counting} />}>
           {groups?.length || (groups && !counting.counting) ? (
-            <Groups groups={groups} filtered={Boolean(subscription || type || category || hours)} />
+            <Groups groups={groups} filtered={Boolean(subscription || type || category || hours)} counting={counting} />
           ) : (
             <Loading what="the failures" />
           )}
