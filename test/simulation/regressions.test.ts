@@ -93,6 +93,23 @@ test('a skip that stops right before a held event sends it on, though the index 
   expect(applied).toEqual([1, 3]);
 });
 
+test('a worker does not drain for an event that stays held, since its message would not go on after a crash', async () => {
+  const { applied, deliver, skip, requests } = setUp();
+  await deliver(1, 3);
+  let held = false;
+  requests.before = async ({ input }) => {
+    held ||= input.TransactItems !== undefined;
+    if (!held || !input.Key?.pk.S.startsWith('cursor#')) return;
+    // The cursor moves just after the hold, and another message is responsible for version 3.
+    requests.before = async () => {};
+    await skip(2);
+  };
+  await deliver(6);
+  expect(applied).toEqual([1]);
+  await deliver();
+  expect(applied).toEqual([1, 3]);
+});
+
 test('a held event that a skip passed can still be ended once it is older than the markers', async () => {
   const { applied, deliver, skip, unlist, listAll, setTime, operator, timeline } = setUp();
   await deliver(1, 3, 6);

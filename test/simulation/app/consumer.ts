@@ -126,6 +126,8 @@ export class SimulatedConsumer {
 
     return async (event, context) => {
       for (const { messageId } of event.Records) this.#taken(messageId, process, old);
+      const factOf = ({ messageId }: Json) => deployment.truth.events.get(queue.messages.get(messageId)?.eventId ?? '');
+      if (old) this.record.releaseBatches.set(process, event.Records.map(factOf));
       const answer = await withSettings(world, { ...place, subscription: name }, () => consumer(event, context));
       for (const taker of event.Records.map(({ messageId }) => this.#takers.get(messageId))) {
         if (taker?.process === process) taker.answered = true;

@@ -64,6 +64,7 @@ export class Outcomes {
       if (history.some((other) => record.sharedWithRelease.has(other.id) && versionOf(other) <= this.#cursor(order))) {
         return 'the release shared a message with another worker';
       }
+      if (record.drainedFromAhead.get(order) === this.#cursor(order)) return 'the release drained for a held message';
       if (record.skipsCutShort.has(order) && record.skippedTo.get(order) === this.#cursor(order))
         return 'a skip was cut short';
       if (next && versionOf(next) < versionOf(fact)) return 'an earlier version has not been applied';

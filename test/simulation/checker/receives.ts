@@ -4,6 +4,7 @@ import type { Json } from '../../../lib/local/wire.js';
 import type { SimulatedConsumer } from '../app/consumer.js';
 import { SOURCE } from '../app/contracts.js';
 import type { Deployment } from '../app/deployment.js';
+import { isWaitingItem } from '../app/monitor.js';
 import type { Message } from '../aws/queues.js';
 import type { Process } from '../core/process.js';
 import { backoffRange } from './timing.js';
@@ -86,18 +87,24 @@ export class Receives {
 
   /** It is on its way to the dead-letter queue by right, or has its marker and only owes a move of its cursor. */
   #isSettled({ id, eventId }: Message): boolean {
-    const { name, record } = this.consumer;
-    const item = this.deployment.dynamo.tables.inbox.get(`marker#${name}#${SOURCE}#${eventId}`);
-    return this.#givenUp.has(id) || (item?.kind.S === 'marker' && record.subscription.ordering !== undefined);
+    const { ordering } = this.consumer.record.subscription;
+    return this.#givenUp.has(id) || (this.#itemOf(eventId)?.kind.S === 'marker' && ordering !== undefined);
   }
 
-  #cannotWait({ category, permanent, expired, recorded }: Json, { troubled }: Answered): boolean {
+  #itemOf(eventId: string): Json {
+    return this.deployment.dynamo.tables.inbox.get(`marker#${this.consumer.name}#${SOURCE}#${eventId}`);
+  }
+
+  #cannotWait({ eventId, category, permanent, expired, recorded }: Json, { troubled }: Answered): boolean {
     const { world } = this.deployment;
     if (permanent || expired) return true;
+    const staysQueued = world.scenario.waiting === 'default' && !BLAMELESS.includes(category);
+    // It stores nothing over the wait that another copy of the event began while it ran.
+    if (staysQueued && recorded === false && isWaitingItem(this.#itemOf(eventId))) return true;
     // The write of its wait failed, or the drain of what is held behind it.
     if (!recorded) return troubled || world.stormy;
     if (category === 'OUTCOME_UNKNOWN' && this.consumer.record.subscription.ordering?.mode === 'sequential')
       return true;
-    return world.scenario.waiting === 'default' && !BLAMELESS.includes(category);
+    return staysQueued;
   }
 }
