@@ -133,12 +133,17 @@ describe('the deadline', () => {
 
   it('handlers that hang are abandoned in time, and what they stage later is not committed', async () => {
     const events = Array.from({ length: 10 }, (_, index) => fresh({ correlationId: `${index}` }));
+    const aborted = [];
     const { deliver, stored } = consumer(async (event, tx) => {
+      // Not at the signal itself, whose timer can fire a millisecond before the deadline.
       if (event.correlationId > '3')
-        await new Promise((resolve) => tx.signal.addEventListener('abort', () => setImmediate(resolve)));
+        await new Promise((go) => tx.signal.addEventListener('abort', () => aborted.push(go)));
       record(event, tx);
     });
     expect(await deliver(events, { context: lambdaContext(3000) })).toEqual([4, 5, 6, 7, 8, 9]);
+    expect(aborted).toHaveLength(6);
+    for (const go of aborted) go();
+    await t.aws.settle();
     expect((await Promise.all(events.map(seen))).flat()).toHaveLength(4);
     expect((await stored(events[9])).kind).toBe('failure');
   });
