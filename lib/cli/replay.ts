@@ -28,14 +28,15 @@ export function addReplayCommand(program: Command, terminal: Terminal): void {
       let unprinted: readonly Omission[] = [];
       const run = async (options: ChangeOptions): Promise<ChangeReport> => {
         const report = await operator.replay({ ...aim, ...options });
-        const { dryRun, changed, interrupted, omissions = [] } = report;
-        // They bear on the answer, so they come before the question.
-        const asksNext = dryRun && !flags.dryRun && changed > 0 && !interrupted;
-        if (asksNext) printOmissions(terminal, omissions, true);
-        unprinted = asksNext ? [] : omissions;
+        unprinted = report.omissions ?? [];
         return report;
       };
-      await change(terminal, flags, !aim.ids, run, NO_MATCH);
+      // They bear on the answer, so they come before the question.
+      const warn = (): void => {
+        printOmissions(terminal, unprinted, true);
+        unprinted = [];
+      };
+      await change(terminal, flags, !aim.ids, run, NO_MATCH, warn);
       printOmissions(terminal, unprinted, flags.json);
     },
   );

@@ -89,11 +89,15 @@ export async function change(
   bulk: boolean,
   operation: Operation,
   ifNothing?: string,
+  beforeAsking?: () => void,
 ): Promise<void> {
   const counting = bulk && needsConsent(terminal, flags);
   const preview = counting ? await tracked(terminal, { ...flags, dryRun: true, verbose: false }, operation) : undefined;
   const previewOnly = preview && (preview.changed === 0 || preview.interrupted);
-  if (preview && !previewOnly && !(await askConsent(terminal, preview))) return;
+  if (preview && !previewOnly) {
+    beforeAsking?.();
+    if (!(await askConsent(terminal, preview))) return;
+  }
   const report = previewOnly ? preview : await tracked(terminal, flags, operation, preview?.changed);
   if (ifNothing && !flags.json && !report.interrupted && report.changes.length === 0) terminal.print(ifNothing);
   if (flags.json) terminal.json(report);
