@@ -24,3 +24,8 @@ export function together(...amounts: readonly Amount[]): Amount {
 export function amountText({ count, partial }: Amount): string {
   return `${number(count)}${partial ? '+' : ''}`;
 }
+
+/** One count of an outbox or a subscription, whose reading may have been `partial`. */
+export function countText(count: number | undefined, partial: boolean | undefined): string {
+  return amountText(amountOf([{ partial }], () => count));
+}

@@ -3,7 +3,7 @@ import type { ComponentChildren, JSX } from 'preact';
 import type { OutboxStatus, SubscriptionStatus, Topology } from '../../../operator/index.js';
 import type { Overview } from '../../protocol.js';
 import { address } from '../address.js';
-import { amountOf, amountText } from '../amount.js';
+import { countText } from '../amount.js';
 import { Badge, Panel, type Tone } from '../components/basics.js';
 import { counted } from '../format.js';
 import { type Point, Trend } from './trend.js';
@@ -48,7 +48,7 @@ function MapNode({ icon: Icon, name, kind, alarm, mapping, backlog, gauges = [],
         <div class="badges">
           {shown.map(([label, count = 0, tone, to]) => (
             <a key={label} class={`badge ${tone}`} href={to}>
-              {amountText(amountOf([{ partial }], () => count))} {label}
+              {countText(count, partial)} {label}
             </a>
           ))}
           {partial && <span class="muted">Counting stopped early: there may be more.</span>}

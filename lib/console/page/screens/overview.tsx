@@ -5,7 +5,7 @@ import { wordsFor } from '../../../operator/wording.js';
 import { resume } from '../actions/catalog.js';
 import { ActionButton } from '../actions/confirm.js';
 import { address } from '../address.js';
-import { amountOf, amountText } from '../amount.js';
+import { amountOf, amountText, countText } from '../amount.js';
 import { Panel, ScreenHeading, Time } from '../components/basics.js';
 import { Loading, Notice, Omissions } from '../components/states.js';
 import { counted, duration } from '../format.js';
@@ -27,7 +27,7 @@ function stepFor({ advice, where }: Problem, status: Status): Step | undefined {
   const waiting = (list: string): string => address('/waiting', { list, subscription: consumer?.subscription });
   const oldest = (seconds = 0): string => `the oldest for ${duration(seconds)}`;
   const partial = (outbox ?? consumer)?.partial;
-  const amount = (count?: number): string => amountText(amountOf([{ partial }], () => count));
+  const amount = (count?: number): string => countText(count, partial);
   switch (advice.code) {
     case 'events-parked':
       return ['See parked events', waiting('parked'), `${amount(outbox?.parked)} parked`];
