@@ -119,3 +119,13 @@ export async function startShop() {
 }
 
 export type Shop = Awaited<ReturnType<typeof startShop>>;
+
+/** Serves a shop's console for a whole test file. `stop` ends both. */
+export async function serveForFile(shop: Shop) {
+  const server = await shop.serve();
+  const stop = async () => {
+    await server.stop();
+    await shop.aws.stop();
+  };
+  return { url: server.url, stop };
+}

@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
-import { button, link, row, seen, settled, useBrowser } from './browser.js';
+import { button, close, confirm, link, row, seen, settled, useBrowser } from './browser.js';
 
 const open = useBrowser();
 
@@ -23,37 +23,35 @@ it('npm start -- --console leaves things broken that can be repaired as its guid
     if (process.env.SCREENSHOTS)
       await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}.png`), fullPage: true });
   }
-  async function confirm(verb) {
-    await dialog.getByLabel('Reason').fill('As the guide says');
-    await button(dialog, new RegExp(`^${verb}`)).click();
-    await seen(dialog, /^Finished$/);
+  async function carryOut(verb) {
+    await confirm(page, new RegExp(`^${verb}`), 'As the guide says');
     await picture(`example-${verb}`);
-    await button(dialog, 'Close').click();
+    await close(page);
   }
 
   await seen(page, 'The outcome of an outside effect is unknown.');
   await picture('example');
   await link(page, 'See parked events').click();
   await button(page, 'Retry all').click();
-  await confirm('Retry');
+  await carryOut('Retry');
   await link(page, 'Unknown effects').click();
   await button(page, 'Resolve').click();
   await dialog.getByLabel('It did not happen').check();
-  await confirm('Resolve');
+  await carryOut('Resolve');
   await link(page, 'Dead letters').click();
   await button(row(page, 'timeline'), /^Redrive all.*Not delivered/).click();
-  await confirm('Redrive');
+  await carryOut('Redrive');
 
   await link(page, /^Failures/)
     .first()
     .click();
   await picture('example-failures');
   await button(row(page, 'INVALID_WRITE'), 'Retry').click();
-  await confirm('Retry');
+  await carryOut('Retry');
   for (let left = await row(page, 'INVALID_EVENT').count(); left > 0; left--) {
     await expect.poll(() => row(page, 'INVALID_EVENT').count()).toBe(left);
     await button(row(page, 'INVALID_EVENT').first(), 'Discard').click();
-    await confirm('Discard');
+    await carryOut('Discard');
   }
   await link(page, 'Overview').click();
   await seen(page, 'Nothing needs you');

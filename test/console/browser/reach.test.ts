@@ -1,5 +1,5 @@
 import { beforeAll, expect, it } from 'vitest';
-import { order, type Shop, startShop } from '../stack.js';
+import { order, type Shop, serveForFile, startShop } from '../stack.js';
 import { button, close, confirm, link, row, seen, tally, useBrowser } from './browser.js';
 
 // A change takes what its dialog showed, however the system has moved on since.
@@ -10,12 +10,9 @@ let url = '';
 
 beforeAll(async () => {
   shop = await startShop();
-  const server = await shop.serve();
-  url = server.url;
-  return async () => {
-    await server.stop();
-    await shop.aws.stop();
-  };
+  const served = await serveForFile(shop);
+  url = served.url;
+  return served.stop;
 });
 
 const idsIn = async (list) => (await shop.operator.listPage(list)).entries.map(({ eventId }) => eventId);

@@ -1,6 +1,6 @@
 import { beforeAll, expect, it } from 'vitest';
 import { MINUTE } from '../../support/fixture.js';
-import { order, type Shop, startShop } from '../stack.js';
+import { order, type Shop, serveForFile, startShop } from '../stack.js';
 import { button, close, confirm, link, row, seen, tally, useBrowser, violations } from './browser.js';
 
 const open = useBrowser();
@@ -9,12 +9,9 @@ let url = '';
 
 beforeAll(async () => {
   shop = await startShop();
-  const server = await shop.serve();
-  url = server.url;
-  return async () => {
-    await server.stop();
-    await shop.aws.stop();
-  };
+  const served = await serveForFile(shop);
+  url = served.url;
+  return served.stop;
 });
 
 it('leads from the overview to a cause, and retries or discards one event, some, or the group as it was shown', async () => {

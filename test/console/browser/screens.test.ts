@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { HOUR, MINUTE } from '../../support/fixture.js';
-import { order, type Shop, startShop } from '../stack.js';
+import { order, type Shop, serveForFile, startShop } from '../stack.js';
 import { button, link, seen, settled, useBrowser, violations } from './browser.js';
 
 const open = useBrowser();
@@ -27,12 +27,9 @@ beforeAll(async () => {
   await shop.operator.retry({ ids: [ids.unpriced], reason: 'The price list was updated' });
   await shop.operator.backfill({ subscription: 'billing' });
   await shop.aws.settle();
-  const server = await shop.serve();
-  url = server.url;
-  return async () => {
-    await server.stop();
-    await shop.aws.stop();
-  };
+  const served = await serveForFile(shop);
+  url = served.url;
+  return served.stop;
 });
 
 const click = (name) => (page) => button(page, name).first().click();
