@@ -1,6 +1,6 @@
 #!/usr/bin/env node
+import { EXIT } from '../lib/cli/output/terminal.js';
 import { runCli } from '../lib/cli/program.js';
-import { EXIT } from '../lib/cli/terminal.js';
 
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
 

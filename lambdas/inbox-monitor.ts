@@ -1,10 +1,10 @@
 import { createLogger } from '../lib/base/logger.js';
 import { once } from '../lib/base/once.js';
 import { createSystem, type TimeBudget } from '../lib/base/time.js';
-import { createInboxMonitor } from '../lib/consumer/monitor.js';
 import { createMetrics } from '../lib/deployment/metrics.js';
 import { checkSettings, type MonitorSettings } from '../lib/deployment/settings.js';
-import { createDynamoLink } from '../lib/store/table.js';
+import { createInboxMonitor } from '../lib/monitor/monitor.js';
+import { createDynamoLink } from '../lib/store/dynamo/table.js';
 import { createLambdaLink } from '../lib/transport/mappings.js';
 import { createSqsLink } from '../lib/transport/queue.js';
 

@@ -10,8 +10,8 @@ export type {
   Handlers,
   HandlerTransaction,
   Reconciliation,
-} from './consumer/handlers.js';
-export type { Middleware, MiddlewareTransaction } from './consumer/middleware.js';
+} from './consumer/handler/handlers.js';
+export type { Middleware, MiddlewareTransaction } from './consumer/handler/middleware.js';
 export type { ConsumerOptions } from './consumer/options.js';
 export type { BusEvent } from './events/arrivals.js';
 export {
@@ -31,8 +31,8 @@ export { defineSaga, type SagaDefinition } from './saga/definition.js';
 export type { CompletedSaga, Saga, SagaHandlers, TimeoutDue } from './saga/handlers.js';
 export { createSaga, type SagaHandler } from './saga/saga.js';
 export { defineSagaState } from './saga/state.js';
-export type { Increment } from './store/increments.js';
-export type { Write } from './store/writes.js';
+export type { Increment } from './store/writes/increments.js';
+export type { Write } from './store/writes/writes.js';
 export type { Cancellation, CancelOptions } from './writer/cancellations.js';
 export type { Receipt } from './writer/idempotency.js';
 export type { OutboxOptions } from './writer/options.js';

@@ -59,7 +59,7 @@ function buildEsModules(): void {
   cpSync('dist/lib', 'dist/esm/lib', { recursive: true, filter: (path) => !path.endsWith('.js') });
   writeFileSync('dist/esm/package.json', JSON.stringify({ type: 'module', sideEffects: false }));
   // These find files beside themselves, so they ship as CommonJS only.
-  for (const part of ['cdk', 'cli', 'console', 'contracts', 'local', 'testing.js', 'testing.d.ts']) {
+  for (const part of ['cdk', 'cli', 'console', 'contracts', 'local', 'testing']) {
     rmSync(join('dist/esm/lib', part), { recursive: true, force: true });
   }
 }

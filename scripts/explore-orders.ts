@@ -9,7 +9,7 @@ import { HOUR, MINUTE, SECOND } from '../lib/base/time.js';
 import { startConsole } from '../lib/console/server.js';
 import { createOutbox, defineEvent } from '../lib/index.js';
 import { createOperator } from '../lib/operator/index.js';
-import { type Fault, type LocalAws, startLocal } from '../lib/testing.js';
+import { type Fault, type LocalAws, startLocal } from '../lib/testing/index.js';
 
 // `npm start -- --console`: the Orders example, left running with a few things broken.
 

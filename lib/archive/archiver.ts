@@ -4,7 +4,7 @@ import { settleAll } from '../base/batches.js';
 import { createSystem } from '../base/time.js';
 import { ARCHIVER_VARIABLE, type ArchiveLocation } from '../deployment/archive.js';
 import { requireSettings } from '../deployment/settings.js';
-import { readPublished } from '../store/stream.js';
+import { readPublished } from '../store/outbox/stream.js';
 import { createBuckets } from '../transport/bucket.js';
 import { type Archive, createObject, planObjects } from './format.js';
 

@@ -6,7 +6,7 @@ import { sha256 } from '../base/hash.js';
 import { isoTime } from '../base/time.js';
 import { OBJECT_SUFFIX, REPAIR_SUFFIX } from '../deployment/archive.js';
 import { availableSince, type Envelope, parseJson, readEnvelope } from '../events/envelope.js';
-import type { PublishedRecord } from '../store/stream.js';
+import type { PublishedRecord } from '../store/outbox/stream.js';
 import type { Bucket } from '../transport/bucket.js';
 
 /** A bound on what an imported or foreign object can make a reader hold. */

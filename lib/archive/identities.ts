@@ -1,5 +1,5 @@
+import { joinKey } from '../store/dynamo/keys.js';
 import type { Identity } from '../store/inspection.js';
-import { joinKey } from '../store/keys.js';
 import type { ListedObject } from '../transport/bucket.js';
 import { Fingerprints } from './fingerprints.js';
 import { type Archive, type ArchivedEvent, dayInKey, dayOf, folderOf } from './format.js';

@@ -1,26 +1,26 @@
 import { Command, CommanderError } from 'commander';
 import { OutboxError } from '../base/errors.js';
-import { addBackfillCommand } from './backfill.js';
-import { addCausesCommand } from './causes.js';
-import { addConsoleCommand } from './console.js';
-import { addContractsCommands } from './contracts.js';
+import { addBackfillCommand } from './commands/backfill.js';
+import { addCausesCommand } from './commands/causes.js';
+import { addConsoleCommand } from './commands/console.js';
+import { addContractsCommands } from './commands/contracts.js';
+import { addDoctorCommand } from './commands/doctor.js';
+import { addEffectCommands } from './commands/effect.js';
+import { addEraseCommand } from './commands/erase.js';
+import { addFailuresCommand } from './commands/failures.js';
+import { addListCommand, addTimelineCommand } from './commands/list.js';
+import { addPauseCommands } from './commands/pause.js';
+import { addReplayCommand } from './commands/replay.js';
+import { addRetryCommands } from './commands/retry.js';
+import { addSagaCommands } from './commands/saga.js';
+import { addShowCommand } from './commands/show.js';
+import { addSkipCommand } from './commands/skip.js';
+import { addStatusCommand } from './commands/status.js';
+import { addTemplateCommand } from './commands/template.js';
+import { addTopologyCommand } from './commands/topology.js';
+import { addVerifyCommand } from './commands/verify.js';
 import { addDevCommand } from './dev/command.js';
-import { addDoctorCommand } from './doctor.js';
-import { addEffectCommands } from './effect.js';
-import { addEraseCommand } from './erase.js';
-import { addFailuresCommand } from './failures.js';
-import { addListCommand, addTimelineCommand } from './list.js';
-import { addPauseCommands } from './pause.js';
-import { addReplayCommand } from './replay.js';
-import { addRetryCommands } from './retry.js';
-import { addSagaCommands } from './saga.js';
-import { addShowCommand } from './show.js';
-import { addSkipCommand } from './skip.js';
-import { addStatusCommand } from './status.js';
-import { addTemplateCommand } from './template.js';
-import { EXIT, type Host, Terminal } from './terminal.js';
-import { addTopologyCommand } from './topology.js';
-import { addVerifyCommand } from './verify.js';
+import { EXIT, type Host, Terminal } from './output/terminal.js';
 
 /** Commander takes the next word as an option's value even if it is a flag, so `--reason --dry-run` would write. */
 function refuseSwallowedFlags(command: Command): void {

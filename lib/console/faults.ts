@@ -1,5 +1,5 @@
 import { errorName, isOutboxError } from '../base/errors.js';
-import { adviceOf } from '../operator/errors.js';
+import { adviceOf } from '../operator/session/errors.js';
 import type { Fault } from './protocol.js';
 
 type RefusalStatus = 400 | 401 | 403 | 404 | 413 | 415 | 429;

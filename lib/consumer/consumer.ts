@@ -3,13 +3,13 @@ import { OutboxError } from '../base/errors.js';
 import { once } from '../base/once.js';
 import type { EventDefinition } from '../events/definition.js';
 import { isSaga, type Subscription } from '../events/subscription.js';
-import { createRouter, type Handlers } from './handlers.js';
-import { withInvocation } from './invocation.js';
-import { withMiddleware } from './middleware.js';
-import { observerOf } from './observer.js';
+import { withInvocation } from './batch/invocation.js';
+import { handleRecords } from './batch/records.js';
+import { observerOf } from './delivery/observer.js';
+import { createRouter, type Handlers } from './handler/handlers.js';
+import { withMiddleware } from './handler/middleware.js';
 import { type ConsumerOptions, checkConsumerOptions, checkOwnQueue } from './options.js';
 import { type ConsumerCode, connectConsumer } from './process.js';
-import { handleRecords } from './records.js';
 
 /** A Lambda handler for an SQS mapping that reports batch item failures. */
 export type ConsumerHandler = (event: SQSEvent, context: Context) => Promise<SQSBatchResponse>;

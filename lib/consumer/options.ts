@@ -6,8 +6,8 @@ import { CONSUMER_VARIABLE, type ConsumerSettings, DEFAULTS, readSettings } from
 import type { Envelope } from '../events/envelope.js';
 import { CLIENT_OPTIONS, type ClientOptions, type OutboxOptions } from '../writer/options.js';
 import { type OutboxWriter, WRITER_OPTIONS } from '../writer/outbox.js';
-import { LONGEST_BACKOFF_SECONDS } from './backoff.js';
-import type { Middleware } from './middleware.js';
+import { LONGEST_BACKOFF_SECONDS } from './failure/backoff.js';
+import type { Middleware } from './handler/middleware.js';
 
 /** The options of `createConsumer`. A function that a `Consumer` construct deploys needs none. */
 export interface ConsumerOptions extends ClientOptions {

@@ -8,17 +8,17 @@ import type { ConsumerSettings, WriterSettings } from '../deployment/settings.js
 import type { Envelope } from '../events/envelope.js';
 import { listsType, routingOf } from '../events/routing.js';
 import { type Subscription, storedNameOf } from '../events/subscription.js';
-import { createDynamoLink } from '../store/table.js';
+import { createDynamoLink } from '../store/dynamo/table.js';
 import { createObjects, type Objects } from '../transport/objects.js';
 import { createSqsLink } from '../transport/queue.js';
 import { writerSettings } from '../writer/options.js';
-import type { ApplyWithState } from './apply.js';
-import type { Backoff } from './backoff.js';
-import { EffectDurations } from './effect-durations.js';
-import { EffectRestraint } from './effect-restraint.js';
-import { errorText } from './error-text.js';
-import type { Router } from './handlers.js';
-import type { Observer } from './observer.js';
+import type { ApplyWithState } from './delivery/apply.js';
+import type { Observer } from './delivery/observer.js';
+import { EffectDurations } from './effects/durations.js';
+import { EffectRestraint } from './effects/restraint.js';
+import type { Backoff } from './failure/backoff.js';
+import { errorText } from './failure/error-text.js';
+import type { Router } from './handler/handlers.js';
 import { type ConsumerOptions, consumerSettings, outboxOptionsOf } from './options.js';
 
 /** What `createConsumer` was given. It needs no settings and no client, so `runHandler` can use it too. */

@@ -1,11 +1,11 @@
 export type * from './advice.js';
-export type { CausalEvent, Causation } from './causation.js';
-export type { FailureGroup, FailureGroups, FailureGroupsOptions } from './failure-groups.js';
 export type * from './history-advice.js';
 export type * from './history-options.js';
 export type * from './history-results.js';
+export type { CausalEvent, Causation } from './look/causation.js';
+export type { FailureGroup, FailureGroups, FailureGroupsOptions } from './look/failure-groups.js';
+export type { Topology } from './look/topology.js';
 export { createOperator, type Operator } from './operator.js';
 export type * from './options.js';
 export type * from './results.js';
 export type * from './saga-types.js';
-export type { Topology } from './topology.js';

@@ -1,17 +1,10 @@
 import { checkKeys, isRecord } from '../base/checks.js';
 import { OutboxError } from '../base/errors.js';
-import { archiveStatus } from './archives.js';
-import { checkActor, checkShared } from './arguments.js';
-import { backfill } from './backfill.js';
-import { backfills } from './backfill-progress.js';
-import { type Causation, causation } from './causation.js';
-import { discard } from './discard.js';
-import { doctor } from './doctor.js';
-import { showEffect } from './effects.js';
-import { erase } from './erase.js';
-import { explain } from './errors.js';
-import { FILTER_KEYS } from './failure-filter.js';
-import { type FailureGroups, type FailureGroupsOptions, failureGroups } from './failure-groups.js';
+import { erase } from './erase/erase.js';
+import { archiveStatus } from './history/archives.js';
+import { backfill } from './history/backfill.js';
+import { backfills } from './history/backfill-progress.js';
+import { verifyArchive } from './history/verify-archive.js';
 import type { ArchiveOption, BackfillOptions, EraseOptions, VerifyArchiveOptions } from './history-options.js';
 import type {
   ArchiveStatus,
@@ -20,24 +13,31 @@ import type {
   EraseReport,
   VerifyArchiveReport,
 } from './history-results.js';
-import { list, listPage } from './lists.js';
-import { setPolling } from './mappings.js';
+import { type Causation, causation } from './look/causation.js';
+import { doctor } from './look/doctor.js';
+import { showEffect } from './look/effects.js';
+import { type FailureGroups, type FailureGroupsOptions, failureGroups } from './look/failure-groups.js';
+import { list, listPage } from './look/lists.js';
+import { endSaga, showSaga } from './look/sagas.js';
+import { show } from './look/show.js';
+import { status } from './look/status.js';
+import { timeline, timelinePage } from './look/timeline.js';
+import { type Topology, topology } from './look/topology.js';
 import type * as Options from './options.js';
-import { redrive, retry } from './redrive.js';
-import { replay } from './replay.js';
-import { resolveEffect, resolveEffects } from './resolve.js';
+import { FILTER_KEYS } from './reading/failure-filter.js';
+import { discard } from './repair/discard.js';
+import { setPolling } from './repair/mappings.js';
+import { redrive, retry } from './repair/redrive.js';
+import { replay } from './repair/replay.js';
+import { resolveEffect, resolveEffects } from './repair/resolve.js';
+import { skip } from './repair/skip.js';
+import { verify } from './repair/verify.js';
 import type * as Results from './results.js';
 import type { EndSagaOptions, SagaReport, ShowSagaOptions } from './saga-types.js';
-import { endSaga, showSaga } from './sagas.js';
-import { narrow } from './scope.js';
-import { openSession, type Session } from './session.js';
-import { show } from './show.js';
-import { skip } from './skip.js';
-import { status } from './status.js';
-import { timeline, timelinePage } from './timeline.js';
-import { type Topology, topology } from './topology.js';
-import { verify } from './verify.js';
-import { verifyArchive } from './verify-archive.js';
+import { checkActor, checkShared } from './session/arguments.js';
+import { explain } from './session/errors.js';
+import { narrow } from './session/scope.js';
+import { openSession, type Session } from './session/session.js';
 
 /** What the `outbox` command does, for scripts and admin functions. */
 export interface Operator {

@@ -1,7 +1,7 @@
 import { context, createContextKey, isSpanContextValid, type Span, SpanKind, trace } from '@opentelemetry/api';
-import type { Effect, HandlerTransaction } from '../consumer/handlers.js';
-import type { Middleware } from '../consumer/middleware.js';
-import { OBSERVER, type Observer } from '../consumer/observer.js';
+import { OBSERVER, type Observer } from '../consumer/delivery/observer.js';
+import type { Effect, HandlerTransaction } from '../consumer/handler/handlers.js';
+import type { Middleware } from '../consumer/handler/middleware.js';
 import type { Envelope } from '../events/envelope.js';
 import { created } from './producer.js';
 import { inSpan, messagingAttributes, type Named } from './spans.js';

@@ -2,7 +2,7 @@ import { createLogger } from '../base/logger.js';
 import { createSystem } from '../base/time.js';
 import { createMetrics } from '../deployment/metrics.js';
 import { RELAY_VARIABLE, type RelaySettings, requireSettings } from '../deployment/settings.js';
-import { createDynamoLink } from '../store/table.js';
+import { createDynamoLink } from '../store/dynamo/table.js';
 import { createEventBridgeLink, createEventBridgePublisher } from '../transport/eventbridge.js';
 import type { RelayDependencies } from './pipeline.js';
 

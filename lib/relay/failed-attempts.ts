@@ -1,6 +1,6 @@
 import { backoffMs, MINUTE, SECOND, type System } from '../base/time.js';
 import type { RelaySettings } from '../deployment/settings.js';
-import type { EventRecord, FailedAttempt } from '../store/leases.js';
+import type { EventRecord, FailedAttempt } from '../store/outbox/leases.js';
 
 /** Why an event was not published. Only `EVENT_FAILED` counts against its attempts. */
 export type FailureCategory = 'CORRUPT_ITEM' | 'REJECTED' | 'EVENT_FAILED' | 'BUS_UNAVAILABLE';

@@ -4,9 +4,9 @@ import { chunk } from '../base/batches.js';
 import { CLOCK_SKEW_MS, SECOND, type TimeBudget } from '../base/time.js';
 import { outboxDimensions } from '../deployment/metric-names.js';
 import { HEARTBEAT_TYPE, type HeartbeatDetail, OWN_SOURCE } from '../events/heartbeat.js';
-import type { HeartbeatItem } from '../store/heartbeats.js';
-import type { EventRecord } from '../store/leases.js';
-import { type InsertedEvent, readInserts } from '../store/stream.js';
+import type { HeartbeatItem } from '../store/outbox/heartbeats.js';
+import type { EventRecord } from '../store/outbox/leases.js';
+import { type InsertedEvent, readInserts } from '../store/outbox/stream.js';
 import { GROUP_SIZE, Pipeline, type RelayDependencies } from './pipeline.js';
 import { publishAll } from './publish.js';
 

@@ -3,8 +3,8 @@ import { safeError } from '../base/errors.js';
 import type { TimeBudget } from '../base/time.js';
 import { outboxDimensions } from '../deployment/metric-names.js';
 import { isMonitored } from '../deployment/settings.js';
-import { putHeartbeat } from '../store/heartbeats.js';
-import { countOpen, type OpenPartition, openEntries, openPartitions, totalOpen } from '../store/open-events.js';
+import { putHeartbeat } from '../store/outbox/heartbeats.js';
+import { countOpen, type OpenPartition, openEntries, openPartitions, totalOpen } from '../store/outbox/open-events.js';
 import { GROUP_SIZE, Pipeline, type RelayDependencies } from './pipeline.js';
 
 /** Bounds memory: each group holds up to 50 items of 400 KB. */

@@ -1,12 +1,12 @@
 import { againOrThrow, retry } from '../base/retry.js';
-import { type Applied, type ApplyWithState, markOnly } from '../consumer/apply.js';
-import { notTried } from '../consumer/failures.js';
-import type { Invocation } from '../consumer/invocation.js';
+import type { Invocation } from '../consumer/batch/invocation.js';
+import { Turn } from '../consumer/commit/turns.js';
+import { type Applied, type ApplyWithState, markOnly } from '../consumer/delivery/apply.js';
+import { notTried } from '../consumer/failure/failures.js';
 import type { Consumer } from '../consumer/process.js';
-import { Turn } from '../consumer/turns.js';
 import { CONSUMER_VARIABLE, type ConsumerSettings, readSettings } from '../deployment/settings.js';
-import { checkSagaUnchanged, putSaga, readSaga, type SagaItem } from '../store/sagas.js';
-import { AFTER_REFUSAL, contention, failedRead } from '../store/transaction.js';
+import { AFTER_REFUSAL, contention, failedRead } from '../store/dynamo/transaction.js';
+import { checkSagaUnchanged, putSaga, readSaga, type SagaItem } from '../store/inbox/sagas.js';
 import { arrivalOf, dropOf, isEarly, type SagaCode, Step, type StepWorld } from './step.js';
 
 /** How many races an event may lose to other invocations before it goes back to the queue. */

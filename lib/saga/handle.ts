@@ -1,9 +1,9 @@
 import { checkKeys, isRecord } from '../base/checks.js';
 import { OutboxError } from '../base/errors.js';
 import { SECOND } from '../base/time.js';
-import { withHints } from '../consumer/backoff.js';
-import type { HandlerTransaction } from '../consumer/handlers.js';
-import type { LateWork } from '../consumer/late-work.js';
+import { withHints } from '../consumer/failure/backoff.js';
+import type { HandlerTransaction } from '../consumer/handler/handlers.js';
+import type { LateWork } from '../consumer/handler/late-work.js';
 import type { NewEvent } from '../events/definition.js';
 import { parseTime } from '../events/fields.js';
 import type { Saga, TimeoutDue } from './handlers.js';

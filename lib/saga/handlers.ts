@@ -1,7 +1,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { checkKeys, isRecord } from '../base/checks.js';
 import { OutboxError } from '../base/errors.js';
-import { type HandlerTransaction, handlerKey, type KeyOf, type WithKey } from '../consumer/handlers.js';
+import { type HandlerTransaction, handlerKey, type KeyOf, type WithKey } from '../consumer/handler/handlers.js';
 import type { EventDefinition, EventOf } from '../events/definition.js';
 import { isSaga } from '../events/subscription.js';
 import type { SagaDefinition } from './definition.js';

@@ -1,8 +1,8 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { OutboxError } from '../base/errors.js';
 import { buildConsumer, type ConsumerHandler } from '../consumer/consumer.js';
-import { handlerKey } from '../consumer/handlers.js';
-import { observerOf } from '../consumer/observer.js';
+import { observerOf } from '../consumer/delivery/observer.js';
+import { handlerKey } from '../consumer/handler/handlers.js';
 import { type ConsumerOptions, checkConsumerOptions } from '../consumer/options.js';
 import type { EventDefinition } from '../events/definition.js';
 import { timeoutEventOf } from '../events/saga-timeouts.js';

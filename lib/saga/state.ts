@@ -4,7 +4,7 @@ import { OutboxError } from '../base/errors.js';
 import { parseJson } from '../events/envelope.js';
 import { decodePayload, encodePayload, type Versioned } from '../events/payload.js';
 import { snapshot } from '../events/snapshot.js';
-import type { SagaItem } from '../store/sagas.js';
+import type { SagaItem } from '../store/inbox/sagas.js';
 
 /** An item's 400 KB, less room for its keys, timeouts and history. */
 const STATE_LIMIT = { bytes: 262_144, fix: 'Keep the bulk in a table of your own, and its key in the state.' };

@@ -1,6 +1,6 @@
-import { joinKey } from './keys.js';
-import { ATTENTION_INDEX, OPEN_INDEX } from './schema.js';
-import { expiry, onlyIf, putItem, type Table, toItem } from './table.js';
+import { joinKey } from './dynamo/keys.js';
+import { ATTENTION_INDEX, OPEN_INDEX } from './dynamo/schema.js';
+import { expiry, onlyIf, putItem, type Table, toItem } from './dynamo/table.js';
 
 const RETENTION_SECONDS = 34_560_000;
 

@@ -2,13 +2,13 @@ import { TransactWriteItemsCommand } from '@aws-sdk/client-dynamodb';
 import { request } from '../base/requests.js';
 import type { Envelope } from '../events/envelope.js';
 import type { AuditStamp } from './audit.js';
-import type { HeldItem } from './cursors.js';
-import { type EffectItem, ERASED_RESULT } from './effects.js';
+import { splitKey } from './dynamo/keys.js';
+import { scanItems } from './dynamo/scans.js';
+import { keyOf, type Table, updateItem, updateOf } from './dynamo/table.js';
+import type { HeldItem } from './inbox/cursors.js';
+import { type EffectItem, ERASED_RESULT } from './inbox/effects.js';
+import type { FailureItem } from './inbox/markers.js';
 import { decode, decodeEvent, type Inspected, type InspectedEvent } from './inspection.js';
-import { splitKey } from './keys.js';
-import type { FailureItem } from './markers.js';
-import { scanItems } from './scans.js';
-import { keyOf, type Table, updateItem, updateOf } from './table.js';
 
 /** Changes nothing, and throws unless the caller has the grant for erasure. */
 export async function checkMayErase(table: Table): Promise<void> {

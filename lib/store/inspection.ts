@@ -2,15 +2,15 @@ import { isRecord } from '../base/checks.js';
 import { isOutboxError, safeError } from '../base/errors.js';
 import type { Envelope } from '../events/envelope.js';
 import { type BackfillMark, parseKept } from '../events/message.js';
-import type { Inbox } from './attention.js';
 import type { AuditItem } from './audit.js';
-import { type Cursor, cursorKey, type HeldItem, type Stream } from './cursors.js';
-import type { EffectItem } from './effects.js';
-import type { EventItem } from './events.js';
-import { splitKey } from './keys.js';
-import type { FailureItem } from './markers.js';
-import type { SagaItem } from './sagas.js';
-import { fromItem, getItem, type Item, type Table } from './table.js';
+import { splitKey } from './dynamo/keys.js';
+import { fromItem, getItem, type Item, type Table } from './dynamo/table.js';
+import type { Inbox } from './inbox/attention.js';
+import { type Cursor, cursorKey, type HeldItem, type Stream } from './inbox/cursors.js';
+import type { EffectItem } from './inbox/effects.js';
+import type { FailureItem } from './inbox/markers.js';
+import type { SagaItem } from './inbox/sagas.js';
+import type { EventItem } from './outbox/events.js';
 
 /** As much of an item as can be read. One bad item must never stop a listing. */
 export interface Inspected<Shape> {

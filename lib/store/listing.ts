@@ -1,7 +1,5 @@
-import { type AttentionKind, attentionPartitions, type Inbox } from './attention.js';
 import { auditLogOf } from './audit.js';
-import { aggregateKey, type OpenStatus, openKey } from './events.js';
-import { everyShard } from './keys.js';
+import { everyShard } from './dynamo/keys.js';
 import {
   AGGREGATE_INDEX,
   ATTENTION_INDEX,
@@ -9,8 +7,10 @@ import {
   OPEN_INDEX,
   OPEN_SHARDS,
   WORKFLOW_INDEX,
-} from './schema.js';
-import { type IndexRange, queryIndex, type Table } from './table.js';
+} from './dynamo/schema.js';
+import { type IndexRange, queryIndex, type Table } from './dynamo/table.js';
+import { type AttentionKind, attentionPartitions, type Inbox } from './inbox/attention.js';
+import { aggregateKey, type OpenStatus, openKey } from './outbox/events.js';
 
 const PAGE_SIZE = 100;
 

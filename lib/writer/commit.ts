@@ -5,10 +5,8 @@ import { againOrThrow, retry } from '../base/retry.js';
 import type { WriterSettings } from '../deployment/settings.js';
 import type { Aggregate, Envelope } from '../events/envelope.js';
 import { LIMITS } from '../events/limits.js';
-import { cancelEvent, envelopeTextOf, eventKey, isScheduled, putEvent, sourceOf, statusOf } from '../store/events.js';
-import { headVersion, moveHead, readHead } from '../store/heads.js';
-import { actionBytes } from '../store/sizes.js';
-import { checkFormat, expiry, type Found } from '../store/table.js';
+import { actionBytes } from '../store/dynamo/sizes.js';
+import { checkFormat, expiry, type Found } from '../store/dynamo/table.js';
 import {
   type Action,
   AFTER_REFUSAL,
@@ -16,8 +14,18 @@ import {
   failedRead,
   runTransaction,
   type TransactionResult,
-} from '../store/transaction.js';
-import { describeWrite, toPlainItem } from '../store/writes.js';
+} from '../store/dynamo/transaction.js';
+import {
+  cancelEvent,
+  envelopeTextOf,
+  eventKey,
+  isScheduled,
+  putEvent,
+  sourceOf,
+  statusOf,
+} from '../store/outbox/events.js';
+import { headVersion, moveHead, readHead } from '../store/outbox/heads.js';
+import { describeWrite, toPlainItem } from '../store/writes/writes.js';
 import type { Objects } from '../transport/objects.js';
 import { seal } from './drafts.js';
 import type { Plan } from './plan.js';

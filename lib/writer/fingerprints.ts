@@ -4,7 +4,7 @@ import { OutboxError, safeName } from '../base/errors.js';
 import type { NewEvent } from '../events/definition.js';
 import { bytesOf, isPlain, tagOf } from '../events/json.js';
 import { LIMITS } from '../events/limits.js';
-import { withSetsUnordered } from '../store/writes.js';
+import { withSetsUnordered } from '../store/writes/writes.js';
 import type { Plan } from './plan.js';
 
 /** Receipts store fingerprints, so any change to the text that is hashed needs a new version. */

@@ -4,7 +4,7 @@ import { isoTime } from '../base/time.js';
 import { UNDELIVERABLE } from '../events/fields.js';
 import { checkArrivesEqual, encodeJson } from '../events/json.js';
 import { LIMITS } from '../events/limits.js';
-import { type ReceiptItem, receiptKey } from '../store/receipts.js';
+import { type ReceiptItem, receiptKey } from '../store/outbox/receipts.js';
 import { FINGERPRINT_VERSION } from './fingerprints.js';
 
 /** What a commit returns, and what a repeat under the same idempotency key gets again. */

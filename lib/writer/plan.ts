@@ -1,9 +1,9 @@
 import { OutboxError } from '../base/errors.js';
 import { invalid } from '../events/fields.js';
 import { LIMITS } from '../events/limits.js';
-import { prepareIncrements } from '../store/increments.js';
-import type { Action } from '../store/transaction.js';
-import { type MarshallOptions, prepareWrite } from '../store/writes.js';
+import type { Action } from '../store/dynamo/transaction.js';
+import { prepareIncrements } from '../store/writes/increments.js';
+import { type MarshallOptions, prepareWrite } from '../store/writes/writes.js';
 import { type PlannedCancellations, planCancellations } from './cancellations.js';
 import { type Draft, type DraftContext, draftEvent } from './drafts.js';
 import type { Changes } from './staging.js';

@@ -1,8 +1,8 @@
 import { OutboxError } from '../base/errors.js';
 import type { NewEvent } from '../events/definition.js';
 import { snapshot } from '../events/snapshot.js';
-import type { Increment } from '../store/increments.js';
-import type { Write } from '../store/writes.js';
+import type { Increment } from '../store/writes/increments.js';
+import type { Write } from '../store/writes/writes.js';
 import type { Cancellation, CancelOptions } from './cancellations.js';
 
 /**

@@ -1,7 +1,7 @@
 import { OutboxError } from '../base/errors.js';
 import type { Aggregate } from '../events/envelope.js';
 import { invalid } from '../events/fields.js';
-import { headKey } from '../store/heads.js';
+import { headKey } from '../store/outbox/heads.js';
 import type { Draft } from './drafts.js';
 
 /** The versioned events of one aggregate in a commit, by their positions, in order. */

@@ -3,8 +3,8 @@ import { expect, it } from 'vitest';
 import { Fingerprints } from '../../lib/archive/fingerprints.js';
 import { decodeLines, encodeLines, formatLine, MAX_OBJECT_BYTES, planObjects } from '../../lib/archive/format.js';
 import { RecentIdentities } from '../../lib/archive/identities.js';
-import { lastWriterOf } from '../../lib/operator/erase-timing.js';
-import { readPublished } from '../../lib/store/stream.js';
+import { lastWriterOf } from '../../lib/operator/erase/timing.js';
+import { readPublished } from '../../lib/store/outbox/stream.js';
 
 const T = Date.UTC(2027, 0, 31, 23, 59, 59);
 const HOUR = 3_600_000;

@@ -7,7 +7,7 @@ import { setTimeout } from 'node:timers/promises';
 import { STS } from '@aws-sdk/client-sts';
 import { Command, CommanderError, InvalidArgumentError } from 'commander';
 import { type Clock, MINUTE, SECOND } from '../../lib/base/time.js';
-import { type Host, Terminal } from '../../lib/cli/terminal.js';
+import { type Host, Terminal } from '../../lib/cli/output/terminal.js';
 import { version } from '../../package.json';
 import { createEngine } from '../conformance/support/engine.js';
 import { ROOT } from '../conformance/support/tools.js';

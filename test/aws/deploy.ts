@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { CloudFormationClient, paginateDescribeStackEvents } from '@aws-sdk/client-cloudformation';
 import { S3 } from '@aws-sdk/client-s3';
-import type { Host } from '../../lib/cli/terminal.js';
+import type { Host } from '../../lib/cli/output/terminal.js';
 import { ROOT } from '../conformance/support/tools.js';
 import { assetBucketOf } from './stack.js';
 

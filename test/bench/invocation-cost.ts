@@ -1,4 +1,4 @@
-import { outboxValues } from '../../lib/cdk/outbox-props.js';
+import { outboxValues } from '../../lib/cdk/outbox/props.js';
 import { format, median, table } from './harness/figures.js';
 import { lambdaPrice, PRICES } from './prices.js';
 

@@ -1,4 +1,4 @@
-import { outboxValues } from '../../lib/cdk/outbox-props.js';
+import { outboxValues } from '../../lib/cdk/outbox/props.js';
 import { built, SOURCES } from './harness/bundles.js';
 import { format, table } from './harness/figures.js';
 import { startInstance } from './harness/instance.js';

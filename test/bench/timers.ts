@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DynamoDBClient, GetItemCommand } from '@aws-sdk/client-dynamodb';
 import { MINUTE, SECOND } from '../../lib/base/time.js';
-import { eventKey } from '../../lib/store/events.js';
+import { eventKey } from '../../lib/store/outbox/events.js';
 import { format, table } from './harness/figures.js';
 import { PRODUCER, SWEEPER, withStack } from './harness/stack.js';
 import { order } from './harness/workload.js';

@@ -5,7 +5,7 @@ import { Alias, Key } from 'aws-cdk-lib/aws-kms';
 import { describe, expect, it, vi } from 'vitest';
 import { Consumer, Inbox, Outbox } from '../../lib/cdk/index.js';
 import { createOutbox, defineEvent, defineSubscription } from '../../lib/index.js';
-import { startLocal } from '../../lib/testing.js';
+import { startLocal } from '../../lib/testing/index.js';
 import { Changed, subscriptions } from '../support/contracts.js';
 import { actionsOf, build, newApp, newFunction, properties } from './support.js';
 

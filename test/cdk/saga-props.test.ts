@@ -2,7 +2,7 @@ import { Stack } from 'aws-cdk-lib';
 import { EventBus } from 'aws-cdk-lib/aws-events';
 import { expect, it } from 'vitest';
 import { z } from 'zod';
-import { withTimeouts } from '../../lib/cdk/sagas.js';
+import { withTimeouts } from '../../lib/cdk/consumer/sagas.js';
 import { PropsInUse } from '../../lib/cdk/template/props.js';
 import { defineSaga } from '../../lib/index.js';
 import { Changed } from '../support/contracts.js';

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
-import { parseAggregate, parseTime } from '../../lib/cli/values.js';
+import { parseAggregate, parseTime } from '../../lib/cli/flags/values.js';
 import { startStack, thing } from '../operator/stack.js';
 import { Changed, Noted } from '../support/contracts.js';
 import { DAY, HOUR, scratchFolder } from '../support/fixture.js';

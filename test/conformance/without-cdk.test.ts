@@ -5,7 +5,7 @@ import { DynamoDBClient, GetItemCommand } from '@aws-sdk/client-dynamodb';
 import { zipSync } from 'fflate';
 import { beforeAll, expect, it, onTestFinished } from 'vitest';
 import { offlineEnvironment } from '../../lib/local/offline.js';
-import { startLocal } from '../../lib/testing.js';
+import { startLocal } from '../../lib/testing/index.js';
 import { scratchFolder } from '../support/fixture.js';
 import { EVERY_OPTION, writeModules } from '../template/modules.js';
 import { isolated, PYTHON, ROOT, run } from './support/tools.js';

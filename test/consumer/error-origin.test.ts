@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { OutboxError, PermanentError } from '../../lib/base/errors.js';
-import { originOf } from '../../lib/consumer/error-origin.js';
-import { withoutPayload } from '../../lib/consumer/redaction.js';
+import { originOf } from '../../lib/consumer/failure/error-origin.js';
+import { withoutPayload } from '../../lib/consumer/handler/redaction.js';
 
 const thrownAt = (error, ...frames) =>
   Object.assign(error, { stack: [`Error: ${error.message}`, ...frames.map((frame) => `    at ${frame}`)].join('\n') });

@@ -2,7 +2,7 @@ import { describe, expect, it, vi } from 'vitest';
 import { erasedFrom } from '../../lib/events/erased.js';
 import { formatMessage } from '../../lib/events/message.js';
 import { createConsumer, defineSubscription } from '../../lib/index.js';
-import { runHandler } from '../../lib/testing.js';
+import { runHandler } from '../../lib/testing/index.js';
 import { appendSeen, Changed, Echoed } from '../support/contracts.js';
 import { envelopeOf, lambdaContext, localConsumer, unique, versionOf } from '../support/deliveries.js';
 import { DAY, useFixture } from '../support/fixture.js';

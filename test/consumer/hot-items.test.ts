@@ -2,7 +2,7 @@ import { randomInt } from 'node:crypto';
 import { DynamoDBClient, TransactionCanceledException } from '@aws-sdk/client-dynamodb';
 import { beforeAll, describe, expect, it, vi } from 'vitest';
 import { createConsumer } from '../../lib/index.js';
-import { runHandler } from '../../lib/testing.js';
+import { runHandler } from '../../lib/testing/index.js';
 import { Changed, Echoed, subscriptions } from '../support/contracts.js';
 import { envelopeOf, localConsumer, unique } from '../support/deliveries.js';
 import { useFixture } from '../support/fixture.js';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it, vi } from 'vitest';
-import { withoutPayload } from '../../lib/consumer/redaction.js';
+import { withoutPayload } from '../../lib/consumer/handler/redaction.js';
 import { createConsumer, PermanentError } from '../../lib/index.js';
 import { subscriptions } from '../support/contracts.js';
 import { envelopeOf, lambdaContext, localConsumer, unique } from '../support/deliveries.js';

@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { describe, expect, it, vi } from 'vitest';
 import { createConsumer, PermanentError } from '../../lib/index.js';
-import { runHandler } from '../../lib/testing.js';
+import { runHandler } from '../../lib/testing/index.js';
 import { appendSeen, Changed, subscriptions } from '../support/contracts.js';
 import { envelopeOf, localConsumer, unique, versionOf } from '../support/deliveries.js';
 import { useFixture } from '../support/fixture.js';

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { placeEvent } from '../../lib/consumer/placement.js';
+import { placeEvent } from '../../lib/consumer/delivery/placement.js';
 
 const NOW = 1_000_000;
 const first = { aggregate: 'thing', mode: 'sequential', start: 'first' };

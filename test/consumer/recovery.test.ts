@@ -2,8 +2,8 @@
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { describe, expect, it, vi } from 'vitest';
 import { createSystem, NO_DEADLINE } from '../../lib/base/time.js';
-import { countWaiting } from '../../lib/store/attention.js';
-import { createDynamoLink } from '../../lib/store/table.js';
+import { createDynamoLink } from '../../lib/store/dynamo/table.js';
+import { countWaiting } from '../../lib/store/inbox/attention.js';
 import { Changed, subscriptions } from '../support/contracts.js';
 import { envelopeOf, lambdaContext, lastBackoffs, localConsumer, unique } from '../support/deliveries.js';
 import { HOUR, MINUTE, SECOND, SWEEPER, useFixture } from '../support/fixture.js';

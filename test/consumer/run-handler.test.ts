@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { createConsumer } from '../../lib/index.js';
-import { runHandler } from '../../lib/testing.js';
+import { runHandler } from '../../lib/testing/index.js';
 import { Changed, Echoed, Noted, subscriptions } from '../support/contracts.js';
 
 const consumer = (handle) => createConsumer(subscriptions.plain, { 'thing.changed': handle });

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { Turn, Turns } from '../../lib/consumer/turns.js';
+import { Turn, Turns } from '../../lib/consumer/commit/turns.js';
 
 function setUp() {
   const timers = new Set();

@@ -4,7 +4,7 @@ import { Parser } from '@asyncapi/parser';
 import Ajv from 'ajv';
 import { beforeAll, expect, test } from 'vitest';
 import { createConsumer, defineSubscription } from '../../lib/index.js';
-import { runHandler } from '../../lib/testing.js';
+import { runHandler } from '../../lib/testing/index.js';
 import { startCli, words } from '../cli/support.js';
 import { Changed } from '../support/contracts.js';
 import { scratchFolder } from '../support/fixture.js';

@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import { eventPattern, isRouted, routingOf } from '../../lib/events/routing.js';
 import { createConsumer, defineSubscription } from '../../lib/index.js';
 import { compilePattern } from '../../lib/local/events/pattern.js';
-import { runHandler } from '../../lib/testing.js';
+import { runHandler } from '../../lib/testing/index.js';
 import { Changed, Echoed, subscriptions } from '../support/contracts.js';
 
 const envelopeWith = (metadata) => ({

@@ -1,7 +1,7 @@
 import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { startLocal } from '../../lib/testing.js';
+import { startLocal } from '../../lib/testing/index.js';
 import { synthFixture } from '../support/fixture.js';
 import { emptyFolder, sh, source, tarball, write } from './user.js';
 

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { Command } from 'commander';
-import { wholeNumber } from '../../lib/cli/values.js';
+import { wholeNumber } from '../../lib/cli/flags/values.js';
 import { EQUIVALENT } from './equivalent.js';
 import { hunt, passingTests, reaches, type Verdict } from './hunt.js';
 import { draw, FOLDERS, type Mutant } from './pool.js';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { adviceOf, explain } from '../../lib/operator/errors.js';
+import { adviceOf, explain } from '../../lib/operator/session/errors.js';
 import { textOf, wordsFor } from '../../lib/operator/wording.js';
 
 test('a fact names no command, and the text joins it to the hint', () => {

@@ -5,7 +5,7 @@ import * as z from 'zod';
 import { createConsumer, createSaga, defineSaga, defineSubscription } from '../../lib/index.js';
 import { middleware, trace } from '../../lib/otel/index.js';
 import { creatorOf, withSpan } from '../../lib/otel/trace-context.js';
-import { runHandler } from '../../lib/testing.js';
+import { runHandler } from '../../lib/testing/index.js';
 import { Changed, Echoed, subscriptions } from '../support/contracts.js';
 import { useFixture } from '../support/fixture.js';
 

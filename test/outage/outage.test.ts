@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import * as constructs from '../../lib/cdk/index.js';
-import { startLocal } from '../../lib/testing.js';
+import { startLocal } from '../../lib/testing/index.js';
 import { runOutage } from './outage.js';
 
 const ours = { constructs, startLocal };

@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import { DynamoDB } from '@aws-sdk/client-dynamodb';
 import { DynamoDBDocument } from '@aws-sdk/lib-dynamodb';
 import { afterEach, beforeAll, expect, it } from 'vitest';
-import { startLocal } from '../../lib/testing.js';
+import { startLocal } from '../../lib/testing/index.js';
 import { cliOf } from '../cli/support.js';
 import { DAY, MINUTE } from '../support/fixture.js';
 import { PAGE, recipeApps } from './billing.js';

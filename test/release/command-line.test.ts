@@ -1,7 +1,7 @@
 // command-line.txt is what scripts may rely on. A release may add to it; a line that changes or goes is a break.
 import { expect, it } from 'vitest';
+import { Terminal } from '../../lib/cli/output/terminal.js';
 import { createProgram } from '../../lib/cli/program.js';
-import { Terminal } from '../../lib/cli/terminal.js';
 
 function linesOf(command, path) {
   const detail = ({ argChoices, defaultValue, mandatory }) =>

@@ -7,7 +7,7 @@ import { parseDescriptors } from '../../lib/deployment/outputs.js';
 import * as current from '../../lib/index.js';
 import { createOperator } from '../../lib/operator/index.js';
 import { relayFromEnvironment } from '../../lib/relay/environment.js';
-import { startLocal } from '../../lib/testing.js';
+import { startLocal } from '../../lib/testing/index.js';
 import { Changed, subscriptions } from '../support/contracts.js';
 import { MINUTE, scratchFolder } from '../support/fixture.js';
 import { released } from '../support/released.js';

@@ -7,7 +7,7 @@ import { beforeAll, expect, it, vi } from 'vitest';
 import { createSystem } from '../../lib/base/time.js';
 import { DEFAULTS } from '../../lib/deployment/settings.js';
 import { createSweeper } from '../../lib/relay/sweeper.js';
-import { createDynamoLink } from '../../lib/store/table.js';
+import { createDynamoLink } from '../../lib/store/dynamo/table.js';
 import { createEventBridgeLink, createEventBridgePublisher } from '../../lib/transport/eventbridge.js';
 import { Changed, subscriptions } from '../support/contracts.js';
 import { lambdaContext, localConsumer, versionOf } from '../support/deliveries.js';

@@ -12,6 +12,7 @@ const MAY_IMPORT = {
   writer: ['base', 'events', 'deployment', 'transport', 'store'],
   relay: ['base', 'events', 'deployment', 'transport', 'store'],
   consumer: ['base', 'events', 'deployment', 'transport', 'store', 'writer'],
+  monitor: ['base', 'events', 'deployment', 'transport', 'store'],
   saga: ['base', 'events', 'deployment', 'store', 'consumer'],
   worker: ['base', 'events', 'deployment', 'transport', 'consumer'],
   otel: ['base', 'events', 'writer', 'consumer'],
@@ -23,7 +24,7 @@ const MAY_IMPORT = {
   console: ['base', 'operator'],
   cli: ['base', 'events', 'operator', 'console', 'contracts', 'cdk', 'local'],
   'index.ts': ['base', 'events', 'store', 'writer', 'consumer', 'saga'],
-  'testing.ts': ['consumer', 'saga', 'local'],
+  testing: ['base', 'events', 'transport', 'store', 'writer', 'consumer', 'saga', 'local'],
 };
 
 /** A folder's source files, without their doc comments, whose examples import as a user does. */

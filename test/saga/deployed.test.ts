@@ -4,7 +4,7 @@ import { EventBus } from 'aws-cdk-lib/aws-events';
 import { Code } from 'aws-cdk-lib/aws-lambda';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { createOutbox } from '../../lib/index.js';
-import { type LocalAws, startLocal } from '../../lib/testing.js';
+import { type LocalAws, startLocal } from '../../lib/testing/index.js';
 import { actionsOf, build, newApp, newFunction, properties } from '../cdk/support.js';
 import { cliOf } from '../cli/support.js';
 import { bundleInto } from '../support/bundles.js';

@@ -1,7 +1,7 @@
 import { expectTypeOf } from 'vitest';
 import * as z from 'zod';
 import { createSaga, defineEvent, defineSaga, defineSagaState, type Subscription } from '../../lib/index.js';
-import { runSaga } from '../../lib/testing.js';
+import { runSaga } from '../../lib/testing/index.js';
 
 const contract = { source: 'shop', schemaVersion: 1 } as const;
 const Placed = defineEvent({ ...contract, type: 'placed', schema: z.object({ id: z.string(), total: z.number() }) });

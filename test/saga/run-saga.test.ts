@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import * as z from 'zod';
 import { createConsumer, createSaga, defineSagaState, PermanentError } from '../../lib/index.js';
-import { runHandler, runSaga } from '../../lib/testing.js';
+import { runHandler, runSaga } from '../../lib/testing/index.js';
 import { checkoutHandlers, defineCheckout, Imported, Paid, Placed, Reserved, Shipped } from './checkout.js';
 
 const now = '2030-01-01T00:00:00.000Z';

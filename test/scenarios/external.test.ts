@@ -10,7 +10,7 @@ import { afterEach, beforeAll, describe, expect, it, vi } from 'vitest';
 import { Consumer, Inbox, Outbox } from '../../lib/cdk/index.js';
 import { createConsumer, defineSubscription } from '../../lib/index.js';
 import { createOperator } from '../../lib/operator/index.js';
-import { runHandler } from '../../lib/testing.js';
+import { runHandler } from '../../lib/testing/index.js';
 import { cliOf } from '../cli/support.js';
 import { collect, hurriedSqs } from '../operator/stack.js';
 import sample from '../release/format-1-external.json' with { type: 'json' };

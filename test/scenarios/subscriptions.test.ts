@@ -4,7 +4,7 @@ import { beforeAll, describe, expect, it, vi } from 'vitest';
 import { Consumer, Inbox, Outbox } from '../../lib/cdk/index.js';
 import * as current from '../../lib/index.js';
 import { createOperator } from '../../lib/operator/index.js';
-import { runHandler } from '../../lib/testing.js';
+import { runHandler } from '../../lib/testing/index.js';
 import { newApp, newFunction } from '../cdk/support.js';
 import { collect, hurriedSqs } from '../operator/stack.js';
 import { Changed } from '../support/contracts.js';

@@ -15,7 +15,7 @@ export const EXTERNAL_MUTANTS: readonly Mutant[] = [
   ),
   mutant(
     'where left to the rule alone',
-    'lib/consumer/records.ts',
+    'lib/consumer/batch/records.ts',
     '!isWanted(consumer.subscription, envelope)',
     'false',
   ),

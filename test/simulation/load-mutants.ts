@@ -1,6 +1,6 @@
 import type { Mutant } from './mutant.js';
 
-const MERGED = 'lib/consumer/merged-commit.ts';
+const MERGED = 'lib/consumer/commit/merged-commit.ts';
 const TIMERS = 'lib/relay/timers.ts';
 
 export const LOAD_MUTANTS: readonly Mutant[] = [

@@ -1,5 +1,5 @@
 import { Command, Option } from 'commander';
-import { wholeNumber } from '../../lib/cli/values.js';
+import { wholeNumber } from '../../lib/cli/flags/values.js';
 import { loadSimulator } from './bundle.js';
 import { FIRST_LONG_SEED } from './core/scenario.js';
 import { addCounts, explainFailure, formatCounts } from './report.js';

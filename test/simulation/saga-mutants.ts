@@ -7,13 +7,13 @@ function mutant(name: string, file: string, find: string, replace: string): Muta
 export const SAGA_MUTANTS: readonly Mutant[] = [
   mutant(
     'the last writer wins',
-    'lib/store/sagas.ts',
+    'lib/store/inbox/sagas.ts',
     "'#format = :format AND revision = :before'",
     "'#format = :format'",
   ),
   mutant(
     'two starts each make a saga',
-    'lib/store/sagas.ts',
+    'lib/store/inbox/sagas.ts',
     "revision === 1 ? 'attribute_not_exists(pk)'",
     "revision === 1 ? 'attribute_not_exists(pk) OR revision = :before OR #format = :format'",
   ),

@@ -11,7 +11,7 @@ import { afterAll, afterEach, beforeAll, beforeEach } from 'vitest';
 import { once } from '../../lib/base/once.js';
 import { Consumer, Inbox, Outbox } from '../../lib/cdk/index.js';
 import { createOutbox } from '../../lib/index.js';
-import { startLocal } from '../../lib/testing.js';
+import { startLocal } from '../../lib/testing/index.js';
 import { bundleInto } from './bundles.js';
 import { subscriptions } from './contracts.js';
 

@@ -1,4 +1,4 @@
-import type { IndexSchema } from '../../lib/store/schema.js';
+import type { IndexSchema } from '../../lib/store/dynamo/schema.js';
 
 /** The CreateTable request for a table that is keyed as the package's own are. */
 export function tableDefinition(TableName: string, indexes: readonly IndexSchema[]) {

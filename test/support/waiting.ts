@@ -1,7 +1,7 @@
 import { vi } from 'vitest';
 import { createSystem } from '../../lib/base/time.js';
-import { createInboxMonitor } from '../../lib/consumer/monitor.js';
-import { createDynamoLink } from '../../lib/store/table.js';
+import { createInboxMonitor } from '../../lib/monitor/monitor.js';
+import { createDynamoLink } from '../../lib/store/dynamo/table.js';
 import { subscriptions } from './contracts.js';
 import { lambdaContext, localConsumer, unique } from './deliveries.js';
 

@@ -3,7 +3,7 @@ import { join, resolve } from 'node:path';
 import { DynamoDBClient, GetItemCommand } from '@aws-sdk/client-dynamodb';
 import { expect, onTestFinished, test } from 'vitest';
 import { createOutbox } from '../../lib/index.js';
-import { startLocal } from '../../lib/testing.js';
+import { startLocal } from '../../lib/testing/index.js';
 import { cliOf, startCli, words } from '../cli/support.js';
 import { bundleInto } from '../support/bundles.js';
 import { Changed } from '../support/contracts.js';

@@ -1,7 +1,7 @@
 import { DAY, HOUR, MINUTE, SECOND } from '../../lib/base/time.js';
-import { effectKey } from '../../lib/consumer/effect-key.js';
-import { createInboxMonitor } from '../../lib/consumer/monitor.js';
+import { effectKey } from '../../lib/consumer/effects/key.js';
 import { PermanentError, RetryLaterError } from '../../lib/index.js';
+import { createInboxMonitor } from '../../lib/monitor/monitor.js';
 import { consume, Placed, put, UNUSED } from './support/consumer.js';
 import { DAMAGED, event, HISTORY, itemsOf, message, NEWER, times, version } from './support/items.js';
 import { T } from './support/print.js';

@@ -2,8 +2,8 @@ import { vi } from 'vitest';
 import * as z from 'zod';
 import { sha256 } from '../../lib/base/hash.js';
 import { DAY, HOUR, SECOND } from '../../lib/base/time.js';
-import type { HandlerTransaction } from '../../lib/consumer/handlers.js';
-import { TxCalls } from '../../lib/consumer/tx-calls.js';
+import type { HandlerTransaction } from '../../lib/consumer/handler/handlers.js';
+import { TxCalls } from '../../lib/consumer/handler/tx-calls.js';
 import { erasedFrom } from '../../lib/events/erased.js';
 import {
   createConsumer,

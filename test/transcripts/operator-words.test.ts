@@ -1,6 +1,6 @@
 import { OutboxError } from '../../lib/index.js';
-import { adviceOf } from '../../lib/operator/errors.js';
 import { createOperator } from '../../lib/operator/index.js';
+import { adviceOf } from '../../lib/operator/session/errors.js';
 import { textOf, WORDING, wordsFor } from '../../lib/operator/wording.js';
 import { deploy } from './support/operator.js';
 import { transcript } from './support/world.js';

@@ -2,7 +2,6 @@ import { vi } from 'vitest';
 import * as z from 'zod';
 import { sha256 } from '../../lib/base/hash.js';
 import { HOUR, MINUTE } from '../../lib/base/time.js';
-import { runHandler } from '../../lib/consumer/run-handler.js';
 import { erasedFrom } from '../../lib/events/erased.js';
 import {
   createConsumer,
@@ -15,7 +14,8 @@ import {
   RetryLaterError,
 } from '../../lib/index.js';
 import type { Saga } from '../../lib/saga/handlers.js';
-import { runSaga } from '../../lib/saga/run-saga.js';
+import { runHandler } from '../../lib/testing/run-handler.js';
+import { runSaga } from '../../lib/testing/run-saga.js';
 import { feed, optionsOf, Paid, Placed, put, settingsOf } from './support/consumer.js';
 import { event, itemsOf, times } from './support/items.js';
 import { print, T } from './support/print.js';

@@ -2,7 +2,7 @@ import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { vi } from 'vitest';
 import { HOUR, MINUTE, SECOND } from '../../lib/base/time.js';
 import { createOutbox } from '../../lib/index.js';
-import { receiptKey } from '../../lib/store/receipts.js';
+import { receiptKey } from '../../lib/store/outbox/receipts.js';
 import type { WriterTransaction } from '../../lib/writer/staging.js';
 import { Placed, put, UNUSED } from './support/consumer.js';
 import { DAMAGED, event, itemsOf, NEWER, times } from './support/items.js';

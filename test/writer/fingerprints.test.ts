@@ -1,7 +1,7 @@
 // A repeat may reach newer code than its first call did, so fingerprints must stay the release's.
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { prepareWrite } from '../../lib/store/writes.js';
+import { prepareWrite } from '../../lib/store/writes/writes.js';
 import { contentFingerprint, requestFingerprint } from '../../lib/writer/fingerprints.js';
 import { Changed } from '../support/contracts.js';
 import { released } from '../support/released.js';

@@ -6,7 +6,7 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import * as z from 'zod';
 import { defineEvent } from '../../lib/index.js';
-import { prepareWrite } from '../../lib/store/writes.js';
+import { prepareWrite } from '../../lib/store/writes/writes.js';
 import { receiptKeyOf } from '../../lib/writer/idempotency.js';
 import { unique } from '../support/deliveries.js';
 import { useFixture } from '../support/fixture.js';

@@ -5,12 +5,12 @@ import { type CfnEventSourceMapping, Function as LambdaFunction } from 'aws-cdk-
 import type { Construct } from 'constructs';
 import { isExternal } from '../../events/arrivals.js';
 import { isSaga, type Subscription, storedNameOf } from '../../events/subscription.js';
-import { Consumer } from '../consumer.js';
-import type { QualifiedConsumerProps, WorkerConsumerProps } from '../consumer-props.js';
-import type { Inbox } from '../inbox.js';
-import type { Outbox } from '../outbox.js';
-import { settingsOf } from '../settings.js';
-import { Host } from '../worker.js';
+import { Consumer } from '../consumer/consumer.js';
+import type { Inbox } from '../consumer/inbox.js';
+import type { QualifiedConsumerProps, WorkerConsumerProps } from '../consumer/props.js';
+import { Host } from '../consumer/worker.js';
+import type { Outbox } from '../outbox/outbox.js';
+import { settingsOf } from '../shared/settings.js';
 import { misconfigured, type PropsInUse, type TemplateConsumerProps } from './props.js';
 
 export interface Surroundings {

@@ -1,4 +1,4 @@
-import '../peers.js';
+import '../shared/peers.js';
 
 import {
   existsSync,

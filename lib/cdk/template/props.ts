@@ -3,9 +3,9 @@ import type { IEventBus } from 'aws-cdk-lib/aws-events';
 import { checkKeys, isRecord } from '../../base/checks.js';
 import { OutboxError } from '../../base/errors.js';
 import type { Subscription } from '../../events/subscription.js';
-import type { ConsumerProps } from '../consumer-props.js';
-import type { InboxProps } from '../inbox.js';
-import type { OutboxProps } from '../outbox-props.js';
+import type { InboxProps } from '../consumer/inbox.js';
+import type { ConsumerProps } from '../consumer/props.js';
+import type { OutboxProps } from '../outbox/props.js';
 
 /** One subscription's part of `TemplateProps`. The rest is as for the `Consumer` construct. */
 export interface TemplateConsumerProps

@@ -5,11 +5,11 @@ import { AccountRootPrincipal, ManagedPolicy, Role } from 'aws-cdk-lib/aws-iam';
 import { Topic } from 'aws-cdk-lib/aws-sns';
 import { once } from '../../base/once.js';
 import type { Subscription } from '../../events/subscription.js';
-import type { Consumer } from '../consumer.js';
-import { Inbox, type InboxProps } from '../inbox.js';
-import { Outbox } from '../outbox.js';
-import type { OutboxProps } from '../outbox-props.js';
-import { Host } from '../worker.js';
+import type { Consumer } from '../consumer/consumer.js';
+import { Inbox, type InboxProps } from '../consumer/inbox.js';
+import { Host } from '../consumer/worker.js';
+import { Outbox } from '../outbox/outbox.js';
+import type { OutboxProps } from '../outbox/props.js';
 import { addConsumer, outputSettings, pascalCase } from './consumers.js';
 import { misconfigured, type PropsInUse, type TemplateProps } from './props.js';
 

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import type { Terminal } from '../terminal.js';
-import { repeated, wholeNumber } from '../values.js';
+import { repeated, wholeNumber } from '../flags/values.js';
+import type { Terminal } from '../output/terminal.js';
 
 /** Collects `NAME=VALUE` pairs. */
 function pairs(text: string, earlier: Record<string, string> = {}): Record<string, string> {
@@ -31,5 +31,5 @@ export function addDevCommand(program: Command, terminal: Terminal): void {
       repeated,
     )
     // Loaded late, since only this command needs the runtime and its optional peers.
-    .action(async (flags) => (await import('../dev.js')).dev(terminal, flags));
+    .action(async (flags) => (await import('./dev.js')).dev(terminal, flags));
 }

@@ -1,6 +1,6 @@
 import type { RunningConsole } from '../../console/server.js';
-import { serveConsole } from '../console.js';
-import type { Terminal } from '../terminal.js';
+import { serveConsole } from '../commands/console.js';
+import type { Terminal } from '../output/terminal.js';
 import type { Session } from './session.js';
 
 /** Nothing here is kept, so it may make changes. */

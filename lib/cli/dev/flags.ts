@@ -1,5 +1,5 @@
 import type { Advice } from '../../local/types.js';
-import type { AppFlags } from '../synth.js';
+import type { AppFlags } from './synth.js';
 
 export interface DevFlags extends AppFlags {
   readonly outputs: string;

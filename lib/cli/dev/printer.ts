@@ -4,8 +4,8 @@ import { OWN_SOURCE } from '../../events/heartbeat.js';
 import type { LocalDelivery, LocalError, LocalEvent, LocalInert, LocalLogLine } from '../../local/index.js';
 import { UNKNOWN_TYPE } from '../../local/inert.js';
 import { tryParse } from '../../local/wire.js';
-import { aggregateOf } from '../columns.js';
-import type { Terminal } from '../terminal.js';
+import { aggregateOf } from '../output/columns.js';
+import type { Terminal } from '../output/terminal.js';
 import type { DevFlags } from './flags.js';
 
 /** A structured line without the fields that every line has. */

@@ -1,8 +1,8 @@
 import { spawnSync } from 'node:child_process';
 import { createInterface } from 'node:readline';
 import { isoTime, MINUTE } from '../../base/time.js';
-import type { Host } from '../terminal.js';
-import { parseDuration } from '../values.js';
+import { parseDuration } from '../flags/values.js';
+import type { Host } from '../output/terminal.js';
 import type { Printer } from './printer.js';
 
 export const PROMPT_HELP = 'Type "retry" to try failed events again now, or "advance 15m" to move time forward.';

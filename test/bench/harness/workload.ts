@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { chunk } from '../../../lib/base/batches.js';
 import { DEFAULTS } from '../../../lib/deployment/settings.js';
-import { eventKey, putEvent } from '../../../lib/store/events.js';
-import { shardOf } from '../../../lib/store/keys.js';
-import { putMarker } from '../../../lib/store/markers.js';
-import { OPEN_SHARDS } from '../../../lib/store/schema.js';
+import { shardOf } from '../../../lib/store/dynamo/keys.js';
+import { OPEN_SHARDS } from '../../../lib/store/dynamo/schema.js';
+import { putMarker } from '../../../lib/store/inbox/markers.js';
+import { eventKey, putEvent } from '../../../lib/store/outbox/events.js';
 import { times } from '../../support/times.js';
 
 const PAYLOAD_BYTES = 600;

@@ -1,8 +1,8 @@
 import { MINUTE, SECOND } from '../../../lib/base/time.js';
-import { createInboxMonitor } from '../../../lib/consumer/monitor.js';
 import type { Measurements } from '../../../lib/deployment/metrics.js';
 import type { ItemChange } from '../../../lib/local/dynamodb/engine.js';
 import type { Item } from '../../../lib/local/dynamodb/item.js';
+import { createInboxMonitor } from '../../../lib/monitor/monitor.js';
 import { Process } from '../core/process.js';
 import type { SimulatedConsumer } from './consumer.js';
 import type { Deployment } from './deployment.js';

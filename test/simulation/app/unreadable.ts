@@ -1,5 +1,5 @@
 import { SECOND } from '../../../lib/base/time.js';
-import { eventKey, openKeyOf } from '../../../lib/store/events.js';
+import { eventKey, openKeyOf } from '../../../lib/store/outbox/events.js';
 import { DEAD_LETTER_RETENTION_MS, JUNK, type Queue } from '../aws/queues.js';
 import { Process } from '../core/process.js';
 import { Noted, SOURCE } from './contracts.js';

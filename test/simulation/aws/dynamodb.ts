@@ -2,7 +2,7 @@ import { createDynamoEngine, type DynamoEngine, type ItemChange } from '../../..
 import type { Item } from '../../../lib/local/dynamodb/item.js';
 import { cancellation } from '../../../lib/local/dynamodb/transactions.js';
 import { type Json, ServiceError } from '../../../lib/local/wire.js';
-import { AGGREGATE_INDEX, ATTENTION_INDEX, OPEN_INDEX, TTL_ATTRIBUTE } from '../../../lib/store/schema.js';
+import { AGGREGATE_INDEX, ATTENTION_INDEX, OPEN_INDEX, TTL_ATTRIBUTE } from '../../../lib/store/dynamo/schema.js';
 import { tableDefinition } from '../../support/tables.js';
 import type { Process } from '../core/process.js';
 import type { World } from '../core/world.js';

@@ -2,7 +2,7 @@ import { MINUTE } from '../../../lib/base/time.js';
 import type { ItemChange } from '../../../lib/local/dynamodb/engine.js';
 import type { Item } from '../../../lib/local/dynamodb/item.js';
 import type { Json } from '../../../lib/local/wire.js';
-import type { IndexSchema } from '../../../lib/store/schema.js';
+import type { IndexSchema } from '../../../lib/store/dynamo/schema.js';
 import type { World } from '../core/world.js';
 
 interface Partition {

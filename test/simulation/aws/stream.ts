@@ -1,7 +1,7 @@
 import { DAY, MINUTE } from '../../../lib/base/time.js';
 import type { ItemChange } from '../../../lib/local/dynamodb/engine.js';
 import type { Json } from '../../../lib/local/wire.js';
-import { shardOf } from '../../../lib/store/keys.js';
+import { shardOf } from '../../../lib/store/dynamo/keys.js';
 import type { World } from '../core/world.js';
 
 const MAPPING_ATTEMPTS = 4;

@@ -4,7 +4,7 @@ const mutant = mutantsOf('history');
 
 /** Bugs of the archive, backfill and erasure. */
 export const HISTORY_MUTANTS: readonly Mutant[] = [
-  mutant('effects run for history', ['backfill'], 'lib/consumer/backfill.ts', 'mark && !mark.effects', 'false'),
+  mutant('effects run for history', ['backfill'], 'lib/consumer/handler/backfill.ts', 'mark && !mark.effects', 'false'),
   mutant(
     'a held or failed event loses its mark',
     ['backfill'],
@@ -15,14 +15,14 @@ export const HISTORY_MUTANTS: readonly Mutant[] = [
   mutant(
     'a forced redrive drops the mark',
     ['backfill'],
-    'lib/operator/redrive.ts',
+    'lib/operator/repair/redrive.ts',
     'admitted: true, backfill }',
     'admitted: true }',
   ),
   mutant(
     'a failure is sent on as live',
     ['backfill'],
-    'lib/operator/deliveries.ts',
+    'lib/operator/reading/deliveries.ts',
     'formatMessage({ ...marks, envelope,',
     'formatMessage({ ...marks, backfill: undefined, envelope,',
   ),
@@ -31,18 +31,18 @@ export const HISTORY_MUTANTS: readonly Mutant[] = [
     breaks: ['backfill'],
     patches: [
       {
-        file: 'lib/operator/birth.ts',
+        file: 'lib/operator/history/birth.ts',
         find: 'const birth = { at: createdAt,',
         replace: 'const birth = { at: createdAt + DAY,',
       },
       // Or it would only wait for that day to pass.
-      { file: 'lib/operator/backfill.ts', find: 'await awaitLateMarks(run, birth, checkpoint);', replace: '' },
+      { file: 'lib/operator/history/backfill.ts', find: 'await awaitLateMarks(run, birth, checkpoint);', replace: '' },
     ],
   },
   mutant(
     'the position is saved before the send',
     ['backfill'],
-    'lib/operator/backfill.ts',
+    'lib/operator/history/backfill.ts',
     '    const admitted = this.options.force === true;',
     `    const admitted = this.options.force === true;
      await checkpoint.save({ position: round.at(-1)?.position ?? checkpoint.item.position });`,
@@ -50,7 +50,7 @@ export const HISTORY_MUTANTS: readonly Mutant[] = [
   mutant(
     'a backfill trusts the archive to have all',
     ['backfill'],
-    'lib/operator/backfill-walk.ts',
+    'lib/operator/history/backfill-walk.ts',
     'await archived?.has(envelope, fields.availableAt)',
     'archived',
   ),
@@ -64,7 +64,7 @@ export const HISTORY_MUTANTS: readonly Mutant[] = [
   mutant(
     'erasure does not wait for the archiver',
     ['erasure'],
-    'lib/operator/erase-timing.ts',
+    'lib/operator/erase/timing.ts',
     'if (!outbox.archive) return relay(publishedAt);',
     'return relay();',
   ),

@@ -2,11 +2,11 @@ import { dayOf, encodeLines, formatLine } from '../../../lib/archive/format.js';
 import { sha256 } from '../../../lib/base/hash.js';
 import { HOUR, isoTime, MINUTE } from '../../../lib/base/time.js';
 import { formatMessage, keptValueOf } from '../../../lib/events/message.js';
-import { attentionKey } from '../../../lib/store/attention.js';
-import { cursorKey, heldKey, streamOf } from '../../../lib/store/cursors.js';
-import { aggregateKey, openKeyOf } from '../../../lib/store/events.js';
-import { joinKey } from '../../../lib/store/keys.js';
-import { markerKey } from '../../../lib/store/markers.js';
+import { joinKey } from '../../../lib/store/dynamo/keys.js';
+import { attentionKey } from '../../../lib/store/inbox/attention.js';
+import { cursorKey, heldKey, streamOf } from '../../../lib/store/inbox/cursors.js';
+import { markerKey } from '../../../lib/store/inbox/markers.js';
+import { aggregateKey, openKeyOf } from '../../../lib/store/outbox/events.js';
 import { T } from './print.js';
 
 export const STAMP = { id: 'run0', action: 'retry', actor: 'bob', at: T - HOUR, reason: 'why' };

@@ -3,7 +3,7 @@ import { marshall, unmarshall } from '@aws-sdk/util-dynamodb';
 import { expect, test, vi } from 'vitest';
 import { createDynamoEngine } from '../../../lib/local/dynamodb/engine.js';
 import { ServiceError } from '../../../lib/local/wire.js';
-import { AGGREGATE_INDEX, ATTENTION_INDEX, OPEN_INDEX, WORKFLOW_INDEX } from '../../../lib/store/schema.js';
+import { AGGREGATE_INDEX, ATTENTION_INDEX, OPEN_INDEX, WORKFLOW_INDEX } from '../../../lib/store/dynamo/schema.js';
 import '../../../lib/transport/bucket-client.js';
 import '../../../lib/transport/s3-client.js';
 import { tableDefinition } from '../../support/tables.js';

@@ -9,7 +9,7 @@ import type {
   SkipOptions,
   VerifyOptions,
 } from '../../../operator/index.js';
-import { aggregateName } from '../../../operator/names.js';
+import { aggregateName } from '../../../operator/session/names.js';
 import type { ChangeName } from '../../protocol.js';
 import { counted } from '../format.js';
 

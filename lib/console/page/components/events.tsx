@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import type { Delivery, EventHeading, LastError, Stamp } from '../../../operator/index.js';
-import { aggregateName, stateOf } from '../../../operator/names.js';
+import { aggregateName, stateOf } from '../../../operator/session/names.js';
 import { address, eventAddress } from '../address.js';
 import { capitalized } from '../format.js';
 import { Badge, Time, type Tone } from './basics.js';

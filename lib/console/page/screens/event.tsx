@@ -1,7 +1,7 @@
 import { Inbox, type LucideIcon, Send } from 'lucide-preact';
 import type { ComponentChildren, JSX } from 'preact';
 import type { Delivery, EventReport, OutboxEvent } from '../../../operator/index.js';
-import { stateOf } from '../../../operator/names.js';
+import { stateOf } from '../../../operator/session/names.js';
 import { address, useParams } from '../address.js';
 import { type Children, CopyButton, Facts, Panel, ScreenHeading, Time } from '../components/basics.js';
 import { AggregateLink, ErrorText, meaningOf, StampText, StateBadge, toneOf } from '../components/events.js';

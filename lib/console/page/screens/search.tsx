@@ -1,7 +1,7 @@
 import { Search, SearchX } from 'lucide-preact';
 import type { JSX } from 'preact';
 import type { TimelineEntry, TimelineOptions, Topology } from '../../../operator/index.js';
-import { aggregateName, parseAggregateName, stateOf } from '../../../operator/names.js';
+import { aggregateName, parseAggregateName, stateOf } from '../../../operator/session/names.js';
 import { useParams } from '../address.js';
 import type { ApiError } from '../client.js';
 import { Panel, ScreenHeading, Time } from '../components/basics.js';

@@ -1,7 +1,7 @@
 import { ListChecks, Play } from 'lucide-preact';
 import type { JSX } from 'preact';
 import type { Finding, Verification, VerifyOptions, VerifyReport } from '../../../operator/index.js';
-import { stateOf } from '../../../operator/names.js';
+import { stateOf } from '../../../operator/session/names.js';
 import type { Job } from '../../protocol.js';
 import { repair } from '../actions/catalog.js';
 import { ActionButton } from '../actions/confirm.js';

@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import type { EffectRecord, EventHeading, HeldEvent, OutboxEvent, WaitingEvent } from '../../../operator/index.js';
-import { aggregateName } from '../../../operator/names.js';
+import { aggregateName } from '../../../operator/session/names.js';
 import { discard, resolve, retry, skip } from '../actions/catalog.js';
 import { ActionButton } from '../actions/confirm.js';
 import { address, eventAddress } from '../address.js';

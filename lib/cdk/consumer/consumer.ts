@@ -1,0 +1,272 @@
+import { Duration } from 'aws-cdk-lib';
+import type { Alarm } from 'aws-cdk-lib/aws-cloudwatch';
+import type { IEventBus, Rule } from 'aws-cdk-lib/aws-events';
+import type { IGrantable } from 'aws-cdk-lib/aws-iam';
+import { EventSourceMapping, type IEventSourceMapping, type Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
+import type { Queue } from 'aws-cdk-lib/aws-sqs';
+import { Construct } from 'constructs';
+import { OUTPUT_FORMAT, type Route } from '../../deployment/outputs.js';
+import { CONSUMER_VARIABLE, isMonitored, type MonitorSettings, versioned } from '../../deployment/settings.js';
+import type { WorkerSettings } from '../../deployment/worker.js';
+import { eventPattern, routingOf } from '../../events/routing.js';
+import { storedNameOf } from '../../events/subscription.js';
+import { ATTENTION_INDEX } from '../../store/dynamo/schema.js';
+import { createAlarms, mappingMetrics } from '../shared/alarms.js';
+import { joinAsConsumer, outboxesOn } from '../shared/bus-members.js';
+import type { CommonProps } from '../shared/common-props.js';
+import { allow, grantBus, grantWiring } from '../shared/grants.js';
+import { createQueues, reachableByEventBridge } from '../shared/queues.js';
+import { requireAtSynth } from '../shared/requirements.js';
+import { everyMinute } from '../shared/rules.js';
+import { addSettings, describeForOperator, functionBehind } from '../shared/settings.js';
+import { grantEraseTable, grantTable } from '../shared/tables.js';
+import { type ConsumerAlarmName, consumerAlarms } from './alarms.js';
+import type { Inbox } from './inbox.js';
+import { grantResend } from './monitor-grants.js';
+import {
+  type AnyConsumerProps,
+  type ConsumerProps,
+  checkParts,
+  consumerRequirements,
+  consumerValues,
+  type QualifiedConsumerProps,
+  type WorkerConsumerProps,
+} from './props.js';
+import { busesOf, consumerRouting, createRules, mainBusOf, routingRequirements } from './routing.js';
+import { sagaAlarm, sagaOf, sagaRequirements, withTimeouts } from './sagas.js';
+import { absentMapping, hostOf, refuseMapping, workerRequirements } from './worker.js';
+
+/**
+ * Delivers a subscription's events from one or more buses to your function. It makes a rule on each, a queue, two dead-letter queues and
+ * alarms, and gives the function its mapping, grants and settings. Grant the function your own tables yourself.
+ *
+ * Do not rename or move it once it is deployed. CloudFormation would make a new, empty queue.
+ *
+ * @example
+ * ```ts
+ * import type { Stack } from 'aws-cdk-lib';
+ * import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
+ * import type { Subscription } from 'dynamodb-outbox';
+ * import { Consumer, Inbox, Outbox } from 'dynamodb-outbox/cdk';
+ *
+ * declare const stack: Stack;
+ * declare const revenue: Subscription; // from defineSubscription
+ * declare const handler: LambdaFunction; // its code exports createConsumer(revenue, ...)
+ *
+ * const { bus } = new Outbox(stack, 'Outbox');
+ * const inbox = new Inbox(stack, 'Inbox');
+ * new Consumer(stack, 'Revenue', { subscription: revenue, bus, inbox, handler });
+ * ```
+ */
+export class Consumer extends Construct {
+  /** Matches the subscription's events, and sends them to the queue. With several buses, it is the first one's. */
+  readonly rule: Rule;
+  /** The rule for each bus, in their order. */
+  readonly busRules: readonly Rule[];
+  /** Holds events until the handler has dealt with them. */
+  readonly queue: Queue;
+  /** Holds the messages that the handler gave up on. `outbox redrive` or the SQS console sends them back. */
+  readonly deadLetterQueue: Queue;
+  /** Holds the events that EventBridge could not put in the queue. `outbox redrive` sends them on. */
+  readonly deliveryDeadLetterQueue: Queue;
+  /** Feeds the queue to the handler. `outbox pause` disables it. With a `worker` there is none, and reading this throws. */
+  readonly mapping!: EventSourceMapping;
+  /**
+   * The variables for a `worker`'s container. Consumers that have one grantee share them, so read them after making
+   * the last. Empty with a `handler`, which is given its own.
+   */
+  readonly environment: Readonly<Record<string, string>>;
+  /** The alarms, by name. Each one's description gives the command to run. Empty under `monitoring: 'none'`. */
+  readonly alarms: Readonly<Record<ConsumerAlarmName, Alarm>>;
+  /** For a saga, the alarm on its `maxAge`. It is among `alarms` too, as `sagaTooOld`. Otherwise nothing. */
+  readonly sagaAlarm?: Alarm;
+  private readonly isSaga: boolean;
+  private readonly feed: IEventSourceMapping;
+  private readonly inbox: Inbox;
+  private readonly buses: readonly IEventBus[];
+  private readonly rules: Route[];
+  private readonly operators: IGrantable[] = [];
+  private readonly inspectors: IGrantable[] = [];
+
+  constructor(scope: Construct, id: string, props: WorkerConsumerProps);
+  constructor(scope: Construct, id: string, props: QualifiedConsumerProps);
+  constructor(scope: Construct, id: string, props: ConsumerProps);
+  constructor(scope: Construct, id: string, given: AnyConsumerProps) {
+    super(scope, id);
+    const props = withTimeouts(this, given);
+    const { subscription, inbox } = props;
+    const host = props.worker && hostOf(this, props);
+    const handler = host ?? (props.handler as QualifiedConsumerProps['handler']);
+    checkParts(this, props, handler);
+    const common: CommonProps = {
+      encryptionKey: props.encryptionKey ?? inbox.common.encryptionKey,
+      alarmActions: props.alarmActions ?? inbox.common.alarmActions,
+      removalPolicy: props.removalPolicy ?? inbox.common.removalPolicy,
+      monitoring: props.monitoring ?? inbox.common.monitoring,
+    };
+    const values = consumerValues(props);
+    const { maxReceiveCount, maxRetrySeconds, timeoutSeconds, batchSize } = values;
+    const buses = busesOf(props);
+    const routing = consumerRouting(props);
+    const pattern = eventPattern(routing);
+    const names = { subscription: storedNameOf(subscription), inboxTableName: inbox.table.tableName };
+    const shared: MonitorSettings = { ...names, monitoring: common.monitoring };
+    const saga = sagaOf(props);
+    this.isSaga = saga !== undefined;
+    this.inbox = inbox;
+    this.buses = buses;
+    inbox.subscriptions.push(names.subscription);
+
+    const queues = createQueues(this, common, values);
+    this.queue = queues.queue;
+    this.deadLetterQueue = queues.deadLetterQueue;
+    this.deliveryDeadLetterQueue = queues.deliveryDeadLetterQueue;
+    const { busRules, routes } = createRules(this, props, pattern, queues, common.encryptionKey);
+    this.busRules = busRules.map(({ rule }) => rule);
+    this.rule = this.busRules[0] as Rule;
+    grantResend(inbox, this.queue, common.encryptionKey);
+
+    const worker = host && { timeoutSeconds, batchSize };
+    const timeouts = saga && props.outbox !== undefined;
+    this.equipHandler(props, handler, { ...shared, timeouts, maxReceiveCount, waits: true, maxRetrySeconds, worker });
+    this.environment = host?.environment ?? {};
+    const mapping =
+      props.handler &&
+      new EventSourceMapping(this, 'Mapping', {
+        target: props.handler,
+        eventSourceArn: this.queue.queueArn,
+        batchSize,
+        maxBatchingWindow: values.windowSeconds > 0 ? Duration.seconds(values.windowSeconds) : undefined,
+        maxConcurrency: values.maxConcurrency,
+        // Without this, Lambda would delete the messages that the handler reports as failed.
+        reportBatchItemFailures: true,
+        metricsConfig: mappingMetrics(common),
+      });
+    if (mapping) this.mapping = mapping;
+    else refuseMapping(this);
+    this.feed = mapping ?? absentMapping(this);
+    const input = versioned({
+      ...shared,
+      queueUrl: this.queue.queueUrl,
+      mappingId: mapping?.eventSourceMappingId,
+      saga: saga && true,
+    });
+    this.rules = [...routes, everyMinute(this, 'MonitorSchedule', inbox.monitor, { input, role: inbox.scheduleRole })];
+
+    const watched = { ...queues, ...names, mapping, ruleDimensions: busRules.map(({ dimensions }) => dimensions) };
+    const sagaTooOld = sagaAlarm(props, names);
+    const specs = { ...consumerAlarms(watched, props.alarmThresholds), ...(sagaTooOld && { sagaTooOld }) };
+    const alarms: Record<string, Alarm> = createAlarms<string>(this, specs, common);
+    this.alarms = alarms as Record<ConsumerAlarmName, Alarm>;
+    if (isMonitored(common)) this.sagaAlarm = alarms.sagaTooOld;
+    requireAtSynth(this, () => [
+      ...consumerRequirements(props, values, pattern),
+      ...workerRequirements(props),
+      ...sagaRequirements(props),
+      reachableByEventBridge(queues),
+      ...routingRequirements(this, props),
+    ]);
+    describeForOperator(this, {
+      dynamodbOutbox: OUTPUT_FORMAT,
+      kind: 'consumer',
+      path: this.node.path,
+      ...names,
+      name: subscription.name === names.subscription ? undefined : subscription.name,
+      ...routing,
+      busArn: mainBusOf(buses).eventBusArn,
+      busArns: buses.length > 1 ? buses.map(({ eventBusArn }) => eventBusArn) : undefined,
+      mappingId: this.feed.eventSourceMappingId,
+      worker: host && true,
+      saga,
+      rules: this.rules,
+      markerRetentionSeconds: inbox.markerRetentionSeconds,
+      queueUrl: this.queue.queueUrl,
+      deadLetterQueueUrl: this.deadLetterQueue.queueUrl,
+      deliveryDeadLetterQueueUrl: this.deliveryDeadLetterQueue.queueUrl,
+    });
+    const member = { construct: this, handler, operators: this.operators, inspectors: this.inspectors, ...shared };
+    for (const bus of buses) joinAsConsumer(bus, member);
+  }
+
+  /**
+   * Lets `grantee` look at this consumer, and at the outboxes of its bus that are in this stack or the bus's. It can
+   * change nothing, receive no message and read no bucket's objects. Payloads that are in the tables are readable.
+   */
+  grantInspect(grantee: IGrantable): void {
+    this.grantLook(grantee);
+    const queues = [this.queue, this.deadLetterQueue, this.deliveryDeadLetterQueue];
+    allow(grantee, ['sqs:GetQueueAttributes'], ...queues.map(({ queueArn }) => queueArn));
+    this.inspectors.push(grantee);
+    for (const outbox of outboxesOn(this.buses)) outbox.grantInspectFor(this, grantee);
+  }
+
+  /**
+   * Lets `grantee` run every `outbox` command but `erase` on this consumer, and redrive its dead-letter queue in the console.
+   *
+   * `status`, `show`, `verify` and `replay` read the outbox, so this includes reading every event and payload of the
+   * bus's outboxes that are in this stack or the bus's. It does not allow changing or publishing those events.
+   */
+  grantOperate(grantee: IGrantable): void {
+    const { feed } = this;
+    this.grantLook(grantee, 'PutItem');
+    this.operators.push(grantee);
+    for (const outbox of outboxesOn(this.buses)) outbox.grantReadFor(this, grantee);
+    if (feed instanceof EventSourceMapping)
+      allow(grantee, ['lambda:UpdateEventSourceMapping'], feed.eventSourceMappingArn);
+    this.queue.grantSendMessages(grantee);
+    this.deadLetterQueue.grantConsumeMessages(grantee);
+    this.deliveryDeadLetterQueue.grantConsumeMessages(grantee);
+    const redrive = [
+      'StartMessageMoveTask',
+      'CancelMessageMoveTask',
+      'ListMessageMoveTasks',
+      'ListDeadLetterSourceQueues',
+    ];
+    allow(
+      grantee,
+      redrive.map((action) => `sqs:${action}`),
+      this.deadLetterQueue.queueArn,
+    );
+  }
+
+  /** Lets `grantee` run `outbox erase` on this consumer's inbox. That destroys data, so `grantOperate` leaves it out. */
+  grantErase(grantee: IGrantable): void {
+    grantEraseTable(this.inbox.table, grantee);
+    if (this.isSaga) grantTable(this.inbox.table, grantee, ['GetItem']);
+    // An erased failure is sent again, to move its cursor.
+    this.queue.grantSendMessages(grantee);
+  }
+
+  private grantLook(grantee: IGrantable, ...alsoOnInbox: string[]): void {
+    const { feed: mapping, rules } = this;
+    const [bus, ...otherBuses] = this.buses as [IEventBus];
+    const { table } = this.inbox;
+    grantTable(table, grantee, ['GetItem', ...alsoOnInbox], [ATTENTION_INDEX]);
+    grantWiring(grantee, { tableArn: table.tableArn, mapping, bus, rules });
+    for (const other of otherBuses) grantBus(grantee, other);
+  }
+
+  private equipHandler(
+    { subscription, inbox, outbox }: AnyConsumerProps,
+    handler: IGrantable,
+    known: MonitorSettings & Partial<WorkerSettings>,
+  ): void {
+    const sequential = subscription.ordering?.mode === 'sequential';
+    const actions = ['GetItem', 'PutItem', 'UpdateItem', 'ConditionCheckItem', ...(sequential ? ['DeleteItem'] : [])];
+    const batchReads = subscription.ordering && true;
+    grantTable(inbox.table, handler, batchReads ? [...actions, 'BatchGetItem'] : actions);
+    this.queue.grantConsumeMessages(handler);
+    // It hands held events back to its own queue.
+    if (sequential) this.queue.grantSendMessages(handler);
+    outbox?.grantWrite(handler);
+    const settings: WorkerSettings = {
+      ...known,
+      batchReads,
+      markerRetentionSeconds: inbox.markerRetentionSeconds,
+      queueUrl: this.queue.queueUrl,
+      outboxTableName: outbox?.table.tableName,
+      types: sequential ? routingOf(subscription).types : undefined,
+    };
+    addSettings(functionBehind(handler) as LambdaFunction, CONSUMER_VARIABLE, this, settings);
+  }
+}

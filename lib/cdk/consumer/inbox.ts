@@ -1,0 +1,86 @@
+import type { Duration } from 'aws-cdk-lib';
+import type { Table } from 'aws-cdk-lib/aws-dynamodb';
+import { PolicyDocument, PolicyStatement, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
+import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
+import { Construct } from 'constructs';
+import { DEFAULTS } from '../../deployment/settings.js';
+import { ATTENTION_INDEX } from '../../store/dynamo/schema.js';
+import { type CommonProps, commonRequirements, seconds } from '../shared/common-props.js';
+import { createFunction, type OwnFunctionProps } from '../shared/functions.js';
+import { requireAtSynth } from '../shared/requirements.js';
+import { createTable } from '../shared/tables.js';
+import { grantMonitor } from './monitor-grants.js';
+
+/** Props for `Inbox`. Its consumers inherit those that they also have. */
+export interface InboxProps extends OwnFunctionProps {
+  /**
+   * How long it is remembered that an event was applied, or an effect done. It must outlast every way in which the
+   * event can arrive again.
+   * @default 45 days
+   */
+  readonly markerRetention?: Duration;
+}
+
+/**
+ * The table in which consumers record the events that they have applied, so that a duplicate does nothing. Consumers
+ * can share one if their subscriptions' names differ.
+ *
+ * Do not rename or move it once it is deployed. CloudFormation would make a new, empty table.
+ *
+ * @example
+ * ```ts
+ * import { Duration, type Stack } from 'aws-cdk-lib';
+ * import { Inbox } from 'dynamodb-outbox/cdk';
+ *
+ * declare const stack: Stack;
+ *
+ * new Inbox(stack, 'Inbox', { markerRetention: Duration.days(90) });
+ * ```
+ */
+export class Inbox extends Construct {
+  /** Holds the markers of applied events, and failures, cursors, held events and effects. */
+  readonly table: Table;
+  /** Sends waiting events again when they are due, and measures what is not settled. Each consumer schedules it for its own subscription. */
+  readonly monitor: LambdaFunction;
+  /**
+   * The role with which every consumer's schedule invokes the monitor. A permission for each would fill the
+   * function's resource policy at about 45 consumers.
+   * @internal
+   */
+  readonly scheduleRole: Role;
+  /** @internal */
+  readonly markerRetentionSeconds: number;
+  /**
+   * What its consumers inherit.
+   * @internal
+   */
+  readonly common: CommonProps;
+  /** @internal */
+  readonly subscriptions: string[] = [];
+
+  constructor(scope: Construct, id: string, props: InboxProps = {}) {
+    super(scope, id);
+    this.common = props;
+    this.markerRetentionSeconds = seconds(props.markerRetention, DEFAULTS.markerRetentionSeconds);
+    this.table = createTable(this, props, [ATTENTION_INDEX]);
+    this.monitor = createFunction(this, 'Monitor', props, {
+      name: 'inbox-monitor',
+      description: 'Sends waiting events again, and measures held events, failures and unknown effects',
+      timeoutSeconds: 50,
+      memorySize: 512,
+    });
+    grantMonitor(this);
+    const invoke = new PolicyStatement({ actions: ['lambda:InvokeFunction'], resources: [this.monitor.functionArn] });
+    this.scheduleRole = new Role(this, 'ScheduleRole', {
+      assumedBy: new ServicePrincipal('events.amazonaws.com'),
+      inlinePolicies: { InvokeMonitor: new PolicyDocument({ statements: [invoke] }) },
+    });
+    requireAtSynth(this, () => commonRequirements(props));
+    requireAtSynth(this, () =>
+      this.subscriptions.map((name, index) => [
+        this.subscriptions.indexOf(name) === index,
+        `Two consumers have the subscription name ${name}, as name or storedAs, so each would drop what the other applied. Rename one.`,
+      ]),
+    );
+  }
+}

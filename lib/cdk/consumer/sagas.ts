@@ -1,0 +1,69 @@
+import { type Duration, Stack } from 'aws-cdk-lib';
+import type { IEventBus } from 'aws-cdk-lib/aws-events';
+import type { Construct } from 'constructs';
+import { inboxDimensions } from '../../deployment/metric-names.js';
+import { timeoutEventOf } from '../../events/saga-timeouts.js';
+import { isSaga, type Subscription } from '../../events/subscription.js';
+import { type AlarmSpec, ownMetric } from '../shared/alarms.js';
+import { seconds } from '../shared/common-props.js';
+import type { Requirement } from '../shared/requirements.js';
+
+const DEFAULT_MAX_AGE_SECONDS = 2_592_000;
+
+/** The props of a `Consumer` that matter to a saga. */
+interface SagaProps {
+  readonly subscription: Subscription & { readonly timeouts?: readonly string[] };
+  readonly bus: IEventBus | readonly IEventBus[];
+  readonly outbox?: { readonly bus: IEventBus };
+  readonly maxAge?: Duration;
+}
+
+/** What the outputs say of a saga. Nothing for a plain subscription. */
+export function sagaOf({ subscription, maxAge }: SagaProps): { readonly maxAgeSeconds: number } | undefined {
+  return isSaga(subscription) ? { maxAgeSeconds: seconds(maxAge, DEFAULT_MAX_AGE_SECONDS) } : undefined;
+}
+
+/**
+ * Adds a saga's timeouts to its events, and the bus that they are published to. Even if it lists none, since an
+ * earlier deploy may have set some.
+ */
+export function withTimeouts<Props extends SagaProps>(scope: Construct, props: Props): Props {
+  const { subscription, outbox } = props;
+  if (!isSaga(subscription) || !outbox?.bus) return props;
+  const arnOf = (bus: IEventBus): string => JSON.stringify(Stack.of(scope).resolve(bus?.eventBusArn));
+  const buses = [props.bus].flat();
+  // Not a copy, which would read every prop: `outbox template` finds misspelt ones by their not being read.
+  return Object.create(props, {
+    subscription: { value: { ...subscription, events: [...subscription.events, timeoutEventOf(subscription)] } },
+    bus: { value: buses.some((bus) => arnOf(bus) === arnOf(outbox.bus)) ? props.bus : [...buses, outbox.bus] },
+  });
+}
+
+export function sagaRequirements(props: SagaProps): Requirement[] {
+  const { subscription, outbox, maxAge } = props;
+  const saga = sagaOf(props);
+  if (!saga) return [[maxAge === undefined, `maxAge is for a saga, and ${subscription.name} is a plain subscription.`]];
+  return [
+    [
+      outbox !== undefined || !subscription.timeouts?.length,
+      `The saga ${subscription.name} has timeouts, which are scheduled events. Give its Consumer an outbox.`,
+    ],
+    [saga.maxAgeSeconds >= 60, 'maxAge must be a minute or more, since that is how often sagas are measured.'],
+  ];
+}
+
+export function sagaAlarm(
+  props: SagaProps,
+  stored: { readonly inboxTableName: string; readonly subscription: string },
+): AlarmSpec | undefined {
+  const saga = sagaOf(props);
+  if (!saga) return undefined;
+  const olderThan = `${Math.floor(saga.maxAgeSeconds / 60)}m`;
+  return {
+    metric: ownMetric('OldestSagaAge', inboxDimensions(stored.inboxTableName, stored.subscription), 'Maximum'),
+    threshold: saga.maxAgeSeconds,
+    periods: 1,
+    meaning: 'A saga has been open for longer than its maxAge. Find the event that it waits for, or end it.',
+    command: `list sagas --subscription ${props.subscription.name} --until ${olderThan}`,
+  };
+}

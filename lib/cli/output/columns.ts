@@ -1,0 +1,176 @@
+import type {
+  Delivery,
+  EffectRecord,
+  EventHeading,
+  LastError,
+  Lists,
+  OutboxEvent,
+  OutboxStatus,
+  SagaEntry,
+  Stamp,
+  SubscriptionStatus,
+  TimelineEntry,
+} from '../../operator/index.js';
+import { aggregateName, stateOf } from '../../operator/session/names.js';
+import { formatAge } from '../flags/values.js';
+import type { Columns } from './terminal.js';
+
+export function shortTime(time: string | undefined): string | undefined {
+  return time?.replace(/\.\d+Z$/, 'Z');
+}
+
+export function aggregateOf({ aggregate }: Pick<EventHeading, 'aggregate'>): string | undefined {
+  return aggregate && `${aggregateName(aggregate)}${aggregate.version === undefined ? '' : ` v${aggregate.version}`}`;
+}
+
+export function errorOf({ unreadable, lastError }: { unreadable?: string; lastError?: LastError }): string | undefined {
+  return unreadable ?? (lastError && `${lastError.category}: ${lastError.message}`);
+}
+
+export function stampText(audit: Stamp | undefined): string | undefined {
+  return (
+    audit && `${audit.action} by ${audit.actor} at ${shortTime(audit.at)}${audit.reason ? `: ${audit.reason}` : ''}`
+  );
+}
+
+function withAge(count: number, seconds: number): string {
+  return count > 0 ? `${count} (${formatAge(seconds)})` : '0';
+}
+
+export const OUTBOX_STATUS: Columns<OutboxStatus> = {
+  OUTBOX: (row) => row.outbox,
+  PENDING: (row) => row.pending,
+  OLDEST: (row) => formatAge(row.oldestUnpublishedSeconds),
+  SCHEDULED: (row) => row.scheduled,
+  PARKED: (row) => row.parked,
+  MAPPING: (row) => row.mapping,
+};
+
+export const SUBSCRIPTION_STATUS: Columns<SubscriptionStatus> = {
+  SUBSCRIPTION: (row) => row.subscription,
+  QUEUED: (row) => row.queued,
+  'IN FLIGHT': (row) => row.inFlight,
+  FAILED: (row) => withAge(row.failed, row.oldestFailureSeconds),
+  WAITING: (row) => withAge(row.waiting, row.oldestWaitingSeconds),
+  HELD: (row) => withAge(row.held, row.oldestHeldSeconds),
+  DLQ: (row) => row.deadLetters,
+  'DELIVERY DLQ': (row) => row.deliveryDeadLetters,
+  'UNKNOWN EFFECTS': (row) => row.unknownEffects,
+  'OPEN SAGAS': ({ openSagas, oldestSagaSeconds = 0 }) => openSagas && withAge(openSagas, oldestSagaSeconds),
+  MAPPING: (row) => row.mapping,
+};
+
+const HEADING: Columns<Partial<EventHeading>> = {
+  EVENT: (row) => row.eventId,
+  TYPE: (row) => row.eventType,
+  AGGREGATE: aggregateOf,
+};
+
+const OPEN_EVENT: Columns<OutboxEvent> = {
+  OUTBOX: (row) => row.outbox,
+  ...HEADING,
+  AVAILABLE: (row) => shortTime(row.availableAt),
+  'NEXT TRY': (row) => (row.status === 'pending' ? shortTime(row.dueAt) : undefined),
+  ATTEMPTS: (row) => row.attempts || undefined,
+  'LAST ERROR': errorOf,
+};
+
+const SUBSCRIPTION: Columns<{ subscription: string }> = { SUBSCRIPTION: (row) => row.subscription };
+
+export const EFFECT: Columns<EffectRecord> = {
+  ...SUBSCRIPTION,
+  KEY: (row) => row.key,
+  EFFECT: (row) => row.name,
+  STATUS: (row) => row.status,
+  EVENT: (row) => row.eventId,
+  'FIRST ATTEMPT': (row) => shortTime(row.firstAttemptAt),
+  'RETRYING UNTIL': (row) => shortTime(row.retryingUntil),
+  NOTE: (row) => row.unreadable ?? stampText(row.audit),
+};
+
+export const SAGA: Columns<SagaEntry> = {
+  ...SUBSCRIPTION,
+  KEY: (row) => row.key,
+  STATUS: ({ status, overdue, erased }) =>
+    [status, overdue && 'overdue', erased && 'erased'].filter(Boolean).join(', '),
+  STARTED: (row) => shortTime(row.startedAt),
+  COMPLETED: (row) => shortTime(row.completedAt),
+  STEPS: (row) => row.steps,
+  'LAST STEP': (row) => row.lastStep,
+  'NEXT TIMEOUT': ({ timeouts: [next] }) => next && `${next.name} at ${shortTime(next.dueAt)}`,
+  NOTE: (row) => row.unreadable ?? stampText(row.audit),
+};
+
+export const LIST_COLUMNS: { readonly [Kind in keyof Lists]: Columns<Lists[Kind]> } = {
+  pending: OPEN_EVENT,
+  scheduled: OPEN_EVENT,
+  parked: OPEN_EVENT,
+  failed: {
+    ...SUBSCRIPTION,
+    ...HEADING,
+    SINCE: (row) => shortTime(row.since),
+    FAILURES: (row) => row.failures,
+    'LAST ERROR': errorOf,
+  },
+  waiting: {
+    ...SUBSCRIPTION,
+    ...HEADING,
+    SINCE: (row) => shortTime(row.since),
+    'NEXT TRY': (row) => shortTime(row.dueAt),
+    UNTIL: (row) => shortTime(row.until),
+    FAILURES: (row) => row.failures,
+    'LAST ERROR': errorOf,
+  },
+  held: {
+    ...SUBSCRIPTION,
+    ...HEADING,
+    CURSOR: (row) => row.cursor ?? 'none',
+    'WAITS FOR': (row) => row.waitsFor,
+    SINCE: (row) => shortTime(row.since),
+    NOTE: errorOf,
+  },
+  effects: EFFECT,
+  sagas: SAGA,
+  'dead-letters': {
+    ...SUBSCRIPTION,
+    QUEUE: (row) => row.queue,
+    MESSAGE: (row) => row.messageId,
+    ...HEADING,
+    SENT: (row) => shortTime(row.sentAt),
+    NOTE: (row) => row.unreadable ?? row.errorCode,
+  },
+  audit: {
+    AT: (row) => shortTime(row.at),
+    WHO: (row) => row.actor,
+    ACTION: (row) => row.action,
+    WHERE: (row) => row.where,
+    CHANGED: (row) => row.changed ?? 'unfinished',
+    REASON: (row) => row.unreadable ?? row.reason,
+    TARGET: (row) => row.target,
+  },
+};
+
+export const DELIVERY: Columns<Delivery> = {
+  ...SUBSCRIPTION,
+  STATE: stateOf,
+  AT: (row) => shortTime(row.at),
+  'NEXT TRY': (row) => shortTime(row.waiting?.dueAt),
+  CURSOR: (row) => row.cursor,
+  FAILURES: (row) => row.failures,
+  NOTE: (row) => errorOf(row) ?? stampText(row.audit),
+};
+
+export function statusOf({ status, archived, erased }: OutboxEvent): string {
+  return [status, archived && 'archived', erased && 'erased'].filter(Boolean).join(', ');
+}
+
+export const TIMELINE: Columns<TimelineEntry> = {
+  AVAILABLE: (row) => row.availableAt,
+  ...HEADING,
+  STATUS: (row) => row.unreadable ?? statusOf(row),
+  CONSUMERS: ({ deliveries }) =>
+    deliveries
+      .filter(({ state }) => state !== 'not-routed')
+      .map((delivery) => `${delivery.subscription}: ${stateOf(delivery)}`)
+      .join(', '),
+};

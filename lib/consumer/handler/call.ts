@@ -1,0 +1,125 @@
+import type { Context } from 'aws-lambda';
+import { isRecord, overLimit } from '../../base/checks.js';
+import type { EventDefinition, EventOf } from '../../events/definition.js';
+import type { ArtifactRef, Envelope, EventContext } from '../../events/envelope.js';
+import type { BackfillMark } from '../../events/message.js';
+import { inheritableOf } from '../../events/metadata.js';
+import { decodePayload } from '../../events/payload.js';
+import type { Plan } from '../../writer/plan.js';
+import { type Changes, createStaging } from '../../writer/staging.js';
+import { checkEffect } from '../effects/key.js';
+import { decodeResult } from '../effects/result.js';
+import type { EffectOutcome } from '../effects/turn.js';
+import { isDeferral, withHints } from '../failure/backoff.js';
+import { checkMayEmit, checkMayRunEffect } from './backfill.js';
+import type { Effect, HandlerTransaction, Route } from './handlers.js';
+import type { LateWork } from './late-work.js';
+import { SKIPPED } from './middleware.js';
+import { withoutPayload } from './redaction.js';
+import { never, TxCalls } from './tx-calls.js';
+
+/** What a handler's `tx` reaches beyond its staging: AWS in a Lambda, and the test's own data under `runHandler`. */
+export interface Surroundings {
+  readonly attempt: number;
+  readonly backfill: BackfillMark | undefined;
+  readonly signal: AbortSignal;
+  readonly lambdaContext: Context;
+  runEffect(name: string, effect: Effect<unknown>): Promise<EffectOutcome>;
+  readArtifact(ref: ArtifactRef): Promise<Buffer>;
+}
+
+/** What one run staged. */
+export interface Staged extends Changes {
+  /** A middleware called `tx.skip()`. */
+  readonly skipped: boolean;
+}
+
+/** Made for each run, so that a handler that changes its event cannot change a later run's, or the stored one. */
+export async function eventOf(route: Route, envelope: Envelope, json: string): Promise<EventOf<EventDefinition>> {
+  const { data: _data, dataRef: _dataRef, ...header } = envelope;
+  const payload: unknown = JSON.parse(json);
+  const data = await decodePayload(route.versions, payload);
+  const schemaVersion = route.versions.at(-1)?.schemaVersion as number;
+  const aggregate = header.aggregate && { aggregate: { ...header.aggregate } };
+  const metadata = isRecord(header.metadata) && { metadata: { ...header.metadata } };
+  return Object.assign(header, aggregate, metadata, { schemaVersion, data });
+}
+
+/** Runs a handler once on the payload `json`, and returns what it staged. What it does after that goes to `late`. */
+export async function callHandler(
+  route: Route,
+  envelope: Envelope,
+  json: string,
+  around: Surroundings,
+  late: LateWork,
+): Promise<Staged> {
+  const event = await eventOf(route, envelope, json);
+
+  // Permanent, since a retry could win the race to the commit, and so lose the work.
+  const staging = createStaging((error) => late.add(withHints(error, { permanent: true })));
+  const calls = new TxCalls((error) => late.add(error));
+  const names = new Set<string>();
+  const unsettled: unknown[] = [];
+
+  async function resultOf(name: string, effect: Effect<unknown>): Promise<unknown> {
+    let outcome: EffectOutcome;
+    try {
+      checkMayRunEffect(around.backfill, name);
+      outcome = await around.runEffect(name, effect);
+      if (!('definiteFailure' in outcome)) return decodeResult(name, outcome.json);
+    } catch (error) {
+      unsettled.push(error);
+      throw error;
+    }
+    names.delete(name);
+    throw outcome.definiteFailure;
+  }
+
+  const tx: HandlerTransaction = {
+    attempt: around.attempt,
+    backfill: around.backfill !== undefined,
+    signal: around.signal,
+    lambdaContext: around.lambdaContext,
+    readArtifact: (ref) =>
+      staging.checkOpen('readArtifact') ? calls.watch('tx.readArtifact', around.readArtifact(ref)) : never(),
+    effect<Result>(name: string, effect: Effect<Result>): Promise<Result> {
+      if (!staging.checkOpen('effect')) return never();
+      checkEffect(name, effect, names);
+      return calls.watch(`The effect ${name}`, resultOf(name, effect) as Promise<Result>);
+    },
+    // Last, since V8 is slow to add members to an object that began as a spread.
+    ...staging.tx,
+  };
+
+  let thrown: { error: unknown } | undefined;
+  let skipped = false;
+  try {
+    skipped = (await route.handler(event, tx)) === SKIPPED;
+  } catch (error) {
+    thrown = { error };
+  }
+  const changes = staging.close();
+  const missed = await calls.finish();
+  // An unsettled effect fails the delivery even if the handler caught its error: to commit would be to guess.
+  if (unsettled.length > 0) throw unsettled.find((error) => !isDeferral(error)) ?? unsettled[0];
+  if (thrown) throw withoutPayload(thrown.error, json);
+  if (missed) late.add(missed);
+  late.check();
+  checkMayEmit(around.backfill, changes);
+  return { skipped, ...changes };
+}
+
+/** From the event alone, never from the invocation: one batch holds events of many traces. */
+export function inheritedFrom(envelope: Envelope): EventContext {
+  const { eventId, workflowId, correlationId, trace, metadata, hops = 0 } = envelope;
+  return { workflowId, correlationId, causationId: eventId, hops: hops + 1, trace, metadata: inheritableOf(metadata) };
+}
+
+/** Lambda's own loop detection does not see a loop that runs through DynamoDB. */
+export function checkHops({ drafts }: Plan, maxHops: number): void {
+  for (const [index, { header }] of drafts.entries()) {
+    if ((header.hops ?? 0) <= maxHops) continue;
+    const fix = 'Break the feedback loop, schedule the event, or raise maxHops.';
+    throw overLimit(`events[${index}]`, header.hops ?? 0, maxHops, 'hops', fix);
+  }
+}

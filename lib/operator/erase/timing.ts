@@ -1,0 +1,39 @@
+import { CLOCK_SKEW_MS, MINUTE, SECOND } from '../../base/time.js';
+import { ARCHIVER_RECORD_AGE_SECONDS, ARCHIVER_TIMEOUT_SECONDS } from '../../deployment/archive.js';
+import type { OutboxDescriptor } from '../../deployment/outputs.js';
+import type { EventItem } from '../../store/outbox/events.js';
+
+/** For outputs that do not give the lease. No function outlasts it. */
+const LONGEST_LEASE_SECONDS = 905;
+/** A record's age counts from its write, which comes a little after `publishedAt`, and Lambda checks it only between tries. */
+const ARCHIVER_SLACK_MS = 15 * MINUTE;
+
+type Timed = Pick<OutboxDescriptor, 'leaseSeconds' | 'archive'>;
+
+/** Who may still write an event's payload from a copy of their own, and until when. `Infinity` is until it is published. */
+export interface Writer {
+  readonly writer: 'relay' | 'archiver';
+  readonly until: number;
+}
+
+/** How long a function may hold what it read. The second lease is for a request that is still on its way. */
+export function holdingMs({ leaseSeconds = LONGEST_LEASE_SECONDS }: Timed): number {
+  return 2 * leaseSeconds * SECOND + CLOCK_SKEW_MS;
+}
+
+/**
+ * A publisher marks an event by writing the whole item as it claimed it, with no condition, and the archiver writes
+ * what the stream showed. Either would undo an erasure that came too soon.
+ */
+export function lastWriterOf(outbox: Timed, event: Partial<EventItem>): Writer {
+  const { status, publishedAt, dueAt, cancelledAt, audit } = event;
+  const relay = (from = 0): Writer => ({ writer: 'relay', until: from + holdingMs(outbox) });
+  // Nobody has claimed it, and a claim reads the item afresh.
+  if (status === 'scheduled' || (status === 'discarded' && cancelledAt !== undefined)) return relay();
+  if (status === 'parked') return relay(dueAt);
+  if (status === 'discarded') return relay(audit?.at);
+  if (status !== 'published') return relay(Infinity);
+  if (!outbox.archive) return relay(publishedAt);
+  const archiverMs = (ARCHIVER_RECORD_AGE_SECONDS + ARCHIVER_TIMEOUT_SECONDS) * SECOND + ARCHIVER_SLACK_MS;
+  return { writer: 'archiver', until: relay(publishedAt).until + archiverMs };
+}

@@ -1,0 +1,68 @@
+import { isoTime, MINUTE, SECOND } from '../../base/time.js';
+import { type BackfillItem, readBackfill, saveBackfill } from '../../store/inbox/backfills.js';
+import type { ChangeRun } from '../change/change-run.js';
+import type { BackfillProgress } from '../history-results.js';
+import { mapAll } from '../session/pages.js';
+import type { Consumer, Session } from '../session/session.js';
+
+const SAVE_EVERY_MS = 5 * SECOND;
+/** A run that has saved nothing for this long was killed. */
+const SILENT_MS = 2 * MINUTE;
+
+function describe(consumer: Consumer, item: BackfillItem, now: number): BackfillProgress {
+  const { state, actor, sent, objects, position } = item;
+  const { source, objectsRead, partial, after } = position;
+  return {
+    subscription: consumer.label,
+    state: state !== 'done' && now - item.updatedAt > SILENT_MS ? 'stopped' : state,
+    actor,
+    startedAt: isoTime(item.startedAt),
+    updatedAt: isoTime(item.updatedAt),
+    sent,
+    source,
+    objectsRead,
+    // The archive grows while it is read.
+    objects: Math.max(objects, objectsRead),
+    day: source === 'archive' ? /dt=([\d-]{10})\//.exec(partial?.key ?? after ?? '')?.[1] : undefined,
+    skipped: item.skipped.length,
+  };
+}
+
+/** The latest backfill of each subscription that has had one. */
+export async function backfills({ consumers, system }: Session): Promise<BackfillProgress[]> {
+  const found = await mapAll(consumers, async (consumer) => {
+    const item = await readBackfill(consumer.inbox);
+    return item ? [describe(consumer, item, system.now())] : [];
+  });
+  return found.flat();
+}
+
+/** A running backfill's item, from which another run can resume and any process can see how far it is. */
+export class Checkpoint {
+  constructor(
+    private readonly run: ChangeRun,
+    private readonly consumer: Consumer,
+    public item: BackfillItem,
+    private readonly onProgress?: (progress: BackfillProgress) => void,
+  ) {}
+
+  get progress(): BackfillProgress {
+    return describe(this.consumer, this.item, this.item.updatedAt);
+  }
+
+  /** Whether it must be saved to show that the run is alive. */
+  get isDue(): boolean {
+    return this.run.session.system.now() - this.item.updatedAt >= SAVE_EVERY_MS;
+  }
+
+  async save(change: Partial<BackfillItem> = {}): Promise<void> {
+    const { run, consumer } = this;
+    this.item = { ...this.item, ...change, updatedAt: run.session.system.now() };
+    await run.write(consumer, () => saveBackfill(consumer.inbox, this.item), 0);
+    this.onProgress?.(this.progress);
+  }
+
+  async keepAlive(state: 'starting' | 'running' | 'waiting'): Promise<void> {
+    if (this.isDue || this.item.state !== state) await this.save({ state });
+  }
+}

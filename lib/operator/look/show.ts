@@ -1,0 +1,95 @@
+import { OutboxError } from '../../base/errors.js';
+import { NO_DEADLINE } from '../../base/time.js';
+import { type Envelope, parseJson } from '../../events/envelope.js';
+import { LIMITS } from '../../events/limits.js';
+import type { Identity } from '../../store/inspection.js';
+import type { ShowOptions } from '../options.js';
+import { searchArchives } from '../reading/archive-search.js';
+import { deliveriesOf, deliveryOf } from '../reading/deliveries.js';
+import { describeEvent } from '../reading/describe.js';
+import { failuresNamed, identitiesOf, openEffects, readFailure } from '../reading/inbox-items.js';
+import { findEvent } from '../reading/outbox-events.js';
+import type { EffectRecord, EventReport } from '../results.js';
+import { checkFlags, checkText } from '../session/arguments.js';
+import { advisedError } from '../session/errors.js';
+import { Omissions } from '../session/omissions.js';
+import { mapAll } from '../session/pages.js';
+import { consumersFedBy } from '../session/scope.js';
+import type { Consumer, Session } from '../session/session.js';
+
+interface Trace {
+  readonly identity?: Identity;
+  readonly envelope?: Envelope;
+}
+
+/** What an inbox still knows of an event that no outbox can give. */
+async function traceIn(consumer: Consumer, eventId: string, source?: string): Promise<Trace | undefined> {
+  const [identity] = await failuresNamed(consumer, [eventId], source);
+  if (identity) return { identity, envelope: (await readFailure(consumer, identity))?.envelope };
+  for (const candidate of identitiesOf(consumer, [eventId], source)) {
+    if ((await deliveryOf(consumer, candidate)).state !== 'not-seen') return { identity: candidate };
+  }
+  return undefined;
+}
+
+async function effectsAt(consumer: Consumer, { eventId, source }: Identity): Promise<EffectRecord[]> {
+  const found: EffectRecord[] = [];
+  for await (const effect of openEffects(consumer)) {
+    if (effect.eventId === eventId && effect.source === source) found.push(effect);
+  }
+  return found;
+}
+
+async function payloadOf({ objects }: Session, { data, dataRef }: Envelope): Promise<unknown> {
+  if (!dataRef) return data;
+  return parseJson((await objects.read(dataRef, LIMITS.payloadBytes, NO_DEADLINE)).toString(), 'dataRef');
+}
+
+export async function show(session: Session, eventId: string, options: ShowOptions): Promise<EventReport> {
+  checkText('eventId', eventId);
+  checkFlags({ payload: options.payload });
+  const omissions = new Omissions();
+  const inInboxes = async <T>(consumers: readonly Consumer[], read: (consumer: Consumer) => Promise<T | undefined>) =>
+    (await mapAll(consumers, (each) => omissions.read(each, 'inbox', () => read(each)))).filter(
+      (each) => each !== undefined,
+    );
+  const read = await mapAll(session.outboxes, (outbox) =>
+    omissions.read(outbox, 'table', () => findEvent(outbox, eventId, options.source)),
+  );
+  const kept = read.filter((each) => each !== undefined);
+  const isWanted = (each: Envelope): boolean =>
+    each.eventId === eventId && (options.source ?? each.source) === each.source;
+  const [event, other] =
+    kept.length === 0 && options.archive ? await searchArchives(session, options.archive, omissions, isWanted) : kept;
+  if (event && event.outbox === other?.outbox) {
+    const among = [event, other].map(({ envelope }) => envelope?.source ?? '');
+    throw advisedError('INVALID_ARGUMENT', { code: 'id-in-two-sources', eventId, among });
+  }
+  if (event && other) {
+    const among = [event.outbox.label, other.outbox.label];
+    throw advisedError('INVALID_ARGUMENT', { code: 'id-in-two-outboxes', among });
+  }
+  const traces: Trace[] = event?.envelope
+    ? [{ identity: event.envelope, envelope: event.envelope }]
+    : await inInboxes(session.consumers, (consumer) => traceIn(consumer, eventId, options.source));
+  const { identity, envelope } = traces.find((trace) => trace.envelope) ?? traces[0] ?? {};
+  if (!event && !identity) {
+    omissions.throwIfIncomplete();
+    const lookFurther = session.outboxes.some(({ archive }) => archive)
+      ? ' The archive is read only within a span of time that you give.'
+      : '';
+    const message = `No outbox or inbox has an event ${eventId}. It may have expired, or belong to another stack.${lookFurther}`;
+    throw new OutboxError('NOT_FOUND', message);
+  }
+  const consumers = event ? consumersFedBy(session, event.outbox) : session.consumers;
+  const { data, ...heading } = envelope ?? {};
+  return {
+    eventId,
+    stored: event && describeEvent(event),
+    envelope: envelope && (heading as Envelope),
+    payload: options.payload && envelope ? await payloadOf(session, envelope) : undefined,
+    deliveries: identity ? await deliveriesOf(consumers, omissions, identity, envelope) : [],
+    effects: identity ? (await inInboxes(consumers, (consumer) => effectsAt(consumer, identity))).flat() : [],
+    omissions: omissions.list,
+  };
+}

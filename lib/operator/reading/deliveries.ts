@@ -1,0 +1,114 @@
+import { isOutboxError } from '../../base/errors.js';
+import type { Envelope } from '../../events/envelope.js';
+import { isErased } from '../../events/erased.js';
+import { type BackfillMark, formatMessage, type QueuedEvent } from '../../events/message.js';
+import { isOrdered, isRouted, isSequential } from '../../events/routing.js';
+import { heldKey, readCursor, readHeld, streamOf } from '../../store/inbox/cursors.js';
+import { failingSince, markerKey, mayBeForgotten, readMarker } from '../../store/inbox/markers.js';
+import { keptEvent } from '../../store/inbox/waiting.js';
+import { type Identity, inspectFailure, inspectHeld } from '../../store/inspection.js';
+import { sendRedriven } from '../../transport/dead-letters.js';
+import type { ChangeRun } from '../change/change-run.js';
+import type { Delivery } from '../results.js';
+import type { Omissions } from '../session/omissions.js';
+import { mapAll } from '../session/pages.js';
+import type { Consumer } from '../session/session.js';
+import { lastErrorOf, stampOf, timeOf, waitTimesOf } from './describe.js';
+
+type State = Omit<Delivery, 'subscription'>;
+
+function markerExpired(
+  { inbox, markerRetentionSeconds }: Consumer,
+  envelope: Envelope,
+  backfill?: BackfillMark,
+): boolean {
+  return mayBeForgotten({ envelope, backfill }, markerRetentionSeconds, inbox.link.system.now());
+}
+
+/** Whether the consumer can no longer tell if it applied the event. A cursor never forgets. */
+export function isTooOld(consumer: Consumer, envelope: Envelope, backfill?: BackfillMark): boolean {
+  return !isOrdered(consumer.ordering, envelope) && !isErased(envelope) && markerExpired(consumer, envelope, backfill);
+}
+
+/** Whether the consumer is done with the event, and would drop another delivery. */
+export function isSettled(state: Delivery['state']): boolean {
+  return ['applied', 'passed', 'stale', 'discarded', 'settled'].includes(state);
+}
+
+/** The marks that the inbox keeps of the event's message, if it has failed, waits or is held. */
+async function marksOf(consumer: Consumer, envelope: Envelope): Promise<Partial<QueuedEvent>> {
+  const { inbox } = consumer;
+  const previousVersion = envelope.aggregate?.previousVersion;
+  const failure = await inspectFailure(inbox, markerKey(inbox.subscription, envelope));
+  const marks = failure?.envelope && failure.fields && keptEvent(failure.fields);
+  if (marks?.backfill || typeof previousVersion !== 'number' || !isSequential(consumer, envelope)) return marks ?? {};
+  const held = await inspectHeld(inbox, heldKey(inbox.subscription, streamOf(envelope), previousVersion));
+  return { ...marks, backfill: held?.backfill };
+}
+
+/** The backfill's mark, if the event has failed or is held as history. */
+export async function markOf(consumer: Consumer, envelope: Envelope): Promise<BackfillMark | undefined> {
+  return (await marksOf(consumer, envelope)).backfill;
+}
+
+/** Sends an event to one subscription's queue, where history must not arrive as live. Call it inside `run.write`. */
+export async function deliver(run: ChangeRun, consumer: Consumer, envelope: Envelope, admitted = false): Promise<void> {
+  const marks = await marksOf(consumer, envelope);
+  const body = formatMessage({ ...marks, envelope, admitted: admitted || marks.admitted === true });
+  await sendRedriven(consumer.queue, body, [run.stamp.id]);
+}
+
+async function markedState({ inbox }: Consumer, identity: Identity): Promise<State | undefined> {
+  const stored = await readMarker(inbox, identity);
+  if (!stored) return undefined;
+  if (stored.kind === 'marker') return { state: stored.outcome, at: timeOf(stored.at), audit: stampOf(stored.audit) };
+  const at = timeOf(failingSince(stored));
+  return {
+    state: 'failed',
+    at,
+    failures: stored.failures,
+    lastError: lastErrorOf(stored.lastError),
+    waiting: waitTimesOf(stored),
+  };
+}
+
+async function unmarkedState(consumer: Consumer, envelope: Envelope): Promise<State> {
+  if (!isRouted(consumer, envelope)) return { state: 'not-routed' };
+  const expired = markerExpired(consumer, envelope);
+  if (!isOrdered(consumer.ordering, envelope)) return { state: expired ? 'forgotten' : 'not-seen' };
+
+  const { version = 0, previousVersion } = envelope.aggregate ?? {};
+  const stream = streamOf(envelope);
+  const held = typeof previousVersion === 'number' && (await readHeld(consumer.inbox, stream, previousVersion));
+  const { version: cursor, audit } = await readCursor(consumer.inbox, stream);
+  // The consumer may have applied it between these reads, which would look like a skip.
+  const marked = await markedState(consumer, envelope);
+  if (marked) return marked;
+  if (held) return { state: 'held', at: timeOf(held.since), cursor };
+  if (cursor === undefined || cursor < version) return { state: 'not-seen', cursor };
+  return { state: expired ? 'settled' : 'skipped', cursor, audit: stampOf(audit) };
+}
+
+/** An event's state at one consumer. Without its envelope, only a marker or a failure can be found. */
+export async function deliveryOf(consumer: Consumer, identity: Identity, envelope?: Envelope): Promise<Delivery> {
+  const subscription = consumer.label;
+  try {
+    const state = (await markedState(consumer, identity)) ?? (envelope && (await unmarkedState(consumer, envelope)));
+    return { subscription, ...(state ?? { state: 'not-seen' }) };
+  } catch (error) {
+    if (isOutboxError(error, 'UNSUPPORTED_FORMAT')) return { subscription, state: 'unreadable' };
+    throw error;
+  }
+}
+
+/** The event's state at each of the consumers whose inbox can be read. */
+export async function deliveriesOf(
+  consumers: readonly Consumer[],
+  omissions: Omissions,
+  identity: Identity,
+  envelope?: Envelope,
+): Promise<Delivery[]> {
+  const read = (consumer: Consumer) =>
+    omissions.read(consumer, 'inbox', () => deliveryOf(consumer, identity, envelope));
+  return (await mapAll(consumers, read, 4)).filter((delivery) => delivery !== undefined);
+}

@@ -1,0 +1,85 @@
+import { chunk } from '../../base/batches.js';
+import { checkKeys } from '../../base/checks.js';
+import type { Envelope } from '../../events/envelope.js';
+import { LIMITS } from '../../events/limits.js';
+import { type HistoryKey, historyListing, listKeys } from '../../store/listing.js';
+import { scanPublished } from '../../store/outbox/history.js';
+import type { AggregateId, HistoryFilter, TimelineOptions } from '../options.js';
+import { checkText, checkTexts, timeRangeOf } from '../session/arguments.js';
+import type { Omissions } from '../session/omissions.js';
+import { mapAll, mapPages, PAGE_SIZE } from '../session/pages.js';
+import type { Outbox } from '../session/session.js';
+import { findEvent, readEvent, type StoredEvent } from './outbox-events.js';
+
+export interface History extends Omit<HistoryFilter, 'since' | 'until'> {
+  readonly since: number;
+  readonly until: number;
+  readonly ids?: readonly string[];
+  /** The key of the event after which a scan goes on. */
+  readonly after?: string;
+}
+
+export function checkAggregate(aggregate: AggregateId): void {
+  checkKeys(aggregate, ['type', 'id', 'version', 'previousVersion'], 'aggregate', 'INVALID_ARGUMENT');
+  checkText('aggregate.type', aggregate.type, LIMITS.aggregateTypeBytes);
+  checkText('aggregate.id', aggregate.id);
+}
+
+/** The index that answers the filter, if one does. */
+export function historyKeyOf({ workflowId, aggregate }: TimelineOptions): HistoryKey | undefined {
+  if (workflowId !== undefined) checkText('workflowId', workflowId);
+  if (aggregate !== undefined) checkAggregate(aggregate);
+  if (aggregate) return { aggregate };
+  return workflowId === undefined ? undefined : { workflowId };
+}
+
+export function historyOf(filter: HistoryFilter & { readonly ids?: readonly string[] }): History {
+  checkTexts('types', filter.types, LIMITS.referenceBytes);
+  checkTexts('ids', filter.ids);
+  historyKeyOf(filter);
+  return { ...filter, ...timeRangeOf(filter) };
+}
+
+export function isOfAggregate({ aggregate }: Envelope, { type, id }: AggregateId): boolean {
+  return aggregate?.type === type && aggregate.id === id;
+}
+
+/** An unreadable event matches as far as it can be read, so that it is reported and not passed over. */
+export function matches({ fields, envelope }: StoredEvent, history: History): boolean {
+  if (!fields) return true;
+  const { since, until, types, source, workflowId, aggregate } = history;
+  if (fields.status !== 'published' || fields.availableAt < since || fields.availableAt > until) return false;
+  if (types && !types.includes(fields.eventType)) return false;
+  if (!envelope) return true;
+  if (source !== undefined && envelope.source !== source) return false;
+  if (workflowId !== undefined && envelope.workflowId !== workflowId) return false;
+  return !aggregate || isOfAggregate(envelope, aggregate);
+}
+
+async function* candidates(outbox: Outbox, history: History): AsyncGenerator<(StoredEvent | undefined)[]> {
+  const key = historyKeyOf(history);
+  if (history.ids) {
+    for (const ids of chunk([...new Set(history.ids)], PAGE_SIZE)) {
+      yield await mapAll(ids, (id) => findEvent(outbox, id, history.source));
+    }
+  } else if (key) {
+    yield* mapPages(listKeys([historyListing(outbox.table, key)]), ({ pk }) => readEvent(outbox, pk));
+  } else {
+    for await (const page of scanPublished(outbox.table, history.since, history.until, history.after)) {
+      yield page.map((event) => ({ ...event, outbox }));
+    }
+  }
+}
+
+/** The published events that match, by key or index where one fits, and otherwise by a scan. */
+export async function* publishedEvents(
+  outboxes: readonly Outbox[],
+  history: History,
+  omissions: Omissions,
+): AsyncGenerator<StoredEvent[]> {
+  for (const outbox of outboxes) {
+    for await (const page of omissions.pages(outbox, 'table', candidates(outbox, history))) {
+      yield page.filter((event) => event !== undefined).filter((event) => matches(event, history));
+    }
+  }
+}

@@ -1,0 +1,162 @@
+import { cutBatches } from '../../base/batches.js';
+import { OutboxError } from '../../base/errors.js';
+import { HOUR, NO_DEADLINE, SECOND } from '../../base/time.js';
+import type { Envelope } from '../../events/envelope.js';
+import { isRouted } from '../../events/routing.js';
+import { publicationOf, publishAll } from '../../relay/publish.js';
+import { createEventBridgePublisher } from '../../transport/eventbridge.js';
+import type { Publication, Publisher } from '../../transport/publisher.js';
+import { ChangeRun } from '../change/change-run.js';
+import { Sender } from '../change/sending.js';
+import { BeforeBirth } from '../history/before-birth.js';
+import type { ReplayOptions } from '../options.js';
+import { Coverage } from '../reading/coverage.js';
+import { deliveriesOf, isSettled, isTooOld } from '../reading/deliveries.js';
+import { checkHasHistory, noteExternal } from '../reading/external.js';
+import type { StoredEvent } from '../reading/outbox-events.js';
+import { type History, historyOf, publishedEvents } from '../reading/published.js';
+import type { ChangeReport } from '../results.js';
+import { badArgument, checkFlags } from '../session/arguments.js';
+import { advisedError } from '../session/errors.js';
+import { Omissions } from '../session/omissions.js';
+import { mapAll } from '../session/pages.js';
+import { narrow } from '../session/scope.js';
+import type { Consumer, Outbox, Session } from '../session/session.js';
+
+type Readable = StoredEvent & { readonly envelope: Envelope };
+type Entry = Publication & { readonly envelope: Envelope };
+
+function forgottenBy({ consumers }: Session, envelope: Envelope): Consumer | undefined {
+  return consumers.find((consumer) => isRouted(consumer, envelope) && isTooOld(consumer, envelope));
+}
+
+/** Looks at all that could be too old before anything is sent, so that a replay is not refused halfway. */
+async function refuseTooOld(run: ChangeRun, history: History): Promise<void> {
+  const { session } = run;
+  const shortest = Math.min(...session.consumers.map((consumer) => consumer.markerRetentionSeconds));
+  const until = Math.min(history.until, session.system.now() - shortest * SECOND + HOUR);
+  if (until < history.since) return;
+  await run.each(publishedEvents(session.outboxes, { ...history, until }, new Omissions()), async ({ envelope }) => {
+    const consumer = envelope && forgottenBy(session, envelope);
+    if (!consumer) return;
+    const advice = { code: 'replay-too-old', eventId: envelope.eventId, subscription: consumer.label } as const;
+    throw advisedError('EVENT_TOO_OLD', advice);
+  });
+}
+
+/** The events to send. Those that cannot be read, and named ones that lead to nothing, are reported. */
+async function* replayable(run: ChangeRun, history: History, wanted: (envelope: Envelope) => boolean) {
+  const unmatched = new Set(history.ids);
+  const coverage = new Coverage(run.session, run.omissions);
+  for await (const page of publishedEvents(run.session.outboxes, history, run.omissions)) {
+    for (const { envelope, outbox, eventId, unreadable } of page) {
+      coverage.see(outbox, envelope?.source);
+      if (!envelope) run.note('refused', outbox, eventId, { code: 'unreadable', why: unreadable ?? '' });
+      if (!envelope || wanted(envelope)) unmatched.delete(eventId);
+    }
+    yield page.filter((event): event is Readable => event.envelope !== undefined && wanted(event.envelope));
+  }
+  run.omissions.throwIfNothingRead();
+  if (!history.ids) await coverage.report(history, false);
+  for (const id of unmatched) run.note('refused', undefined, id, { code: 'not-replayable' });
+}
+
+/** The subscriptions that are known to be done with the event. The bus has other rules, so it is published anyway. */
+async function duplicateAt({ consumers }: Session, envelope: Envelope, omissions: Omissions): Promise<string[]> {
+  const routed = consumers.filter((consumer) => isRouted(consumer, envelope));
+  const deliveries = await deliveriesOf(routed, omissions, envelope);
+  return deliveries.filter(({ state }) => isSettled(state)).map(({ subscription }) => subscription);
+}
+
+async function publishBatch(run: ChangeRun, outbox: Outbox, publisher: Publisher, batch: Entry[]): Promise<void> {
+  // An inbox that cannot be read only goes unmentioned.
+  const ignored = new Omissions();
+  const duplicates = await mapAll(batch, ({ envelope }) => duplicateAt(run.session, envelope, ignored));
+  let failures: Awaited<ReturnType<typeof publishAll>> | undefined;
+  const publish = async (): Promise<void> => {
+    failures = await publishAll(publisher, batch, NO_DEADLINE, run.session.system);
+  };
+  await run.write(outbox, publish, batch.length);
+  for (const [index, entry] of batch.entries()) {
+    const { eventId } = entry.envelope;
+    const failure = failures?.get(entry);
+    if (!failure)
+      run.note('changed', outbox, eventId, { code: 'published-again', duplicateAt: duplicates[index] ?? [] });
+    else run.note('refused', outbox, eventId, { code: 'bus-refused', errorCode: failure.code });
+  }
+  const outage = [...(failures?.values() ?? [])].find(({ kind }) => kind === 'outage');
+  if (!outage) return;
+  const message = `The bus is not taking events (${outage.code}). It is safe to run the replay again.`;
+  throw new OutboxError('REQUEST_FAILED', message);
+}
+
+async function finish(run: ChangeRun, history: History, beforeBirth: BeforeBirth): Promise<ChangeReport> {
+  const omissions = new Omissions();
+  if (!history.ids) noteExternal(run.session.consumers, history, omissions);
+  beforeBirth.report(omissions);
+  return { ...(await run.finish()), ...(omissions.list.length > 0 && { omissions: omissions.list }) };
+}
+
+async function replayToAll(session: Session, options: ReplayOptions, history: History): Promise<ChangeReport> {
+  const [outbox, other] = session.outboxes as [Outbox, ...Outbox[]];
+  if (other) {
+    throw advisedError('INVALID_ARGUMENT', {
+      code: 'choose-outbox',
+      among: session.outboxes.map(({ label }) => label),
+    });
+  }
+  const run = new ChangeRun(narrow(session, { outbox: outbox.path }), 'replay', options);
+  const publisher = createEventBridgePublisher(session.eventBridge().link, outbox.busArn);
+  if (!(await publisher.mayExist(NO_DEADLINE))) {
+    const message = `The bus ${outbox.busArn} does not exist, and would drop every event. Restore it and its rules first.`;
+    throw new OutboxError('NOT_FOUND', message);
+  }
+  if (!options.force) await refuseTooOld(run, history);
+
+  const senders = new Map(run.session.consumers.map((consumer) => [consumer, new Sender(run, consumer)]));
+  const beforeBirth = new BeforeBirth();
+  for await (const page of replayable(run, history, () => true)) {
+    // Nothing on the bus can admit an event, so one that needs that goes to each queue directly.
+    const old = new Set(page.filter(({ envelope }) => options.force && forgottenBy(run.session, envelope)));
+    for (const consumer of run.session.consumers) {
+      await run.each([page], (event) => beforeBirth.see(consumer, event, !old.has(event)));
+    }
+    await run.each([[...old]], async ({ envelope }) => {
+      for (const consumer of run.session.consumers.filter((each) => isRouted(each, envelope))) {
+        await senders.get(consumer)?.send(envelope, { admitted: isTooOld(consumer, envelope) });
+      }
+    });
+    const entries = page
+      .filter((event) => !old.has(event))
+      .map(({ envelope, fields }) => ({ ...publicationOf(envelope, fields?.envelope as string), envelope }));
+    const limits = { ...publisher.limits, count: Math.min(publisher.limits.count, Math.floor(run.ratePerSecond)) };
+    const batches = cutBatches(entries, limits, publisher.sizeOf);
+    await run.each([batches], (batch) => publishBatch(run, outbox, publisher, batch));
+    if (run.interrupted) break;
+  }
+  return finish(run, history, beforeBirth);
+}
+
+export async function replay(session: Session, options: ReplayOptions): Promise<ChangeReport> {
+  const { toAll, force, subscription } = options;
+  checkFlags({ toAll, force });
+  const history = historyOf(options);
+  if ((subscription !== undefined) === (toAll === true)) {
+    throw badArgument('Name one subscription to replay to, or ask for all, not both.');
+  }
+  if (!toAll) checkHasHistory(session.consumers[0] as Consumer);
+  if (session.outboxes.length === 0) throw advisedError('NOT_FOUND', { code: 'no-outbox-in-view' });
+  if (toAll) return replayToAll(session, options, history);
+
+  const [consumer] = session.consumers as [Consumer];
+  const run = new ChangeRun(session, 'replay', options);
+  if (!force) await refuseTooOld(run, history);
+  const pages = replayable(run, history, (envelope) => isRouted(consumer, envelope));
+  const sender = new Sender(run, consumer);
+  const beforeBirth = new BeforeBirth();
+  await run.each(pages, async (event) => {
+    await beforeBirth.see(consumer, event);
+    await sender.send(event.envelope, { admitted: force });
+  });
+  return finish(run, history, beforeBirth);
+}

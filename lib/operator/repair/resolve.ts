@@ -1,0 +1,149 @@
+import { overLimit } from '../../base/checks.js';
+import { LIMITS } from '../../events/limits.js';
+import { type EffectItem, isRunning, replaceEffect } from '../../store/inbox/effects.js';
+import { inspectOpenEffect } from '../../store/inspection.js';
+import { attentionListing, listKeys } from '../../store/listing.js';
+import type { ChangeAdvice } from '../advice.js';
+import { ChangeRun, requireReason } from '../change/change-run.js';
+import { Chosen } from '../change/selection.js';
+import { findEffect } from '../look/effects.js';
+import type { ChangeOptions, ResolveEffectOptions, ResolveEffectsOptions } from '../options.js';
+import { deliveryOf } from '../reading/deliveries.js';
+import { timeOf } from '../reading/describe.js';
+import { readFailure } from '../reading/inbox-items.js';
+import type { ChangeReport } from '../results.js';
+import { badArgument, checkChoice, checkFlags, checkText, checkTexts, timeRangeOf } from '../session/arguments.js';
+import { mapAll, mapPages } from '../session/pages.js';
+import type { Consumer, Session } from '../session/session.js';
+import { RETRY_PLAN, Redrive } from './redrive.js';
+
+function encodeResult({ outcome, result }: ResolveEffectsOptions): string | undefined {
+  if (result === undefined) return undefined;
+  if (outcome === 'absent') throw badArgument('An effect that did not happen has no result.');
+  let json: string | undefined;
+  try {
+    json = JSON.stringify(result);
+  } catch {
+    // Reported below, with the values that JSON leaves out.
+  }
+  if (json === undefined) throw badArgument('The result cannot be written as JSON.');
+  const bytes = Buffer.byteLength(json);
+  if (bytes > LIMITS.resultBytes) throw overLimit('The result', bytes, LIMITS.resultBytes, 'bytes', 'Give less.');
+  return json;
+}
+
+/** An operator's slip in a result would fail its event for ever, so it can be repaired until the event has used it. */
+async function isCorrectable(consumer: Consumer, effect: EffectItem): Promise<boolean> {
+  return effect.audit !== undefined && (await deliveryOf(consumer, effect)).state === 'failed';
+}
+
+/** Whether the effect now has the outcome. */
+async function record(
+  run: ChangeRun,
+  consumer: Consumer,
+  effect: EffectItem,
+  status: 'done' | 'absent',
+  result?: string,
+) {
+  const { key } = effect;
+  const refuse = (advice: ChangeAdvice): false => {
+    run.note('refused', consumer, key, advice);
+    return false;
+  };
+  if (isRunning(effect, run.session.system.now())) {
+    return refuse({ code: 'effect-leased', until: timeOf(effect.leaseUntil) });
+  }
+  if (effect.status === status && effect.result === result) {
+    run.note('unchanged', consumer, key, { code: 'effect-already-recorded', outcome: status });
+    return true;
+  }
+  if (effect.status === 'done' && !(status === 'done' && (await isCorrectable(consumer, effect)))) {
+    return refuse({ code: 'effect-final' });
+  }
+  const change = { status, result, audit: run.stamp };
+  const replace = () => replaceEffect(consumer.inbox, effect, change, consumer.markerRetentionSeconds).then(Boolean);
+  if (!(await run.write(consumer, replace))) return refuse({ code: 'effect-taken-up' });
+  run.note('changed', consumer, key, { code: 'effect-recorded', outcome: status });
+  return true;
+}
+
+/** The unknown effects at one consumer that pass the filters. */
+function unknownEffects(
+  run: ChangeRun,
+  consumer: Consumer,
+  options: ResolveEffectsOptions,
+): AsyncIterable<EffectItem[]> {
+  const { name, source } = options;
+  // An attempt that a retried event makes during the run is not one that the operator has asked the provider about.
+  const { since, until } = timeRangeOf({ since: options.since, until: options.until ?? run.stamp.at });
+  return mapPages(listKeys(attentionListing(consumer.inbox, 'effect')), async ({ pk }) => {
+    const { key = pk, fields: effect, unreadable } = (await inspectOpenEffect(consumer.inbox, pk)) ?? {};
+    if (unreadable) run.note('refused', consumer, key, { code: 'unreadable', why: unreadable });
+    if (!effect || effect.firstAttemptAt < since || effect.firstAttemptAt > until) return undefined;
+    if ((name ?? effect.name) !== effect.name || (source ?? effect.source) !== effect.source) return undefined;
+    const now = run.session.system.now();
+    if (isRunning(effect, now)) return undefined;
+    if ((effect.needsPersonAt ?? 0) <= now) return effect;
+    run.note('unchanged', consumer, key, { code: 'effect-retrying' });
+    return undefined;
+  });
+}
+
+async function resolveAt(
+  run: ChangeRun,
+  consumer: Consumer,
+  effects: AsyncIterable<EffectItem[]> | EffectItem[][],
+  decide: (effect: EffectItem) => Promise<boolean>,
+): Promise<void> {
+  const redrive = new Redrive(run, consumer, { ...RETRY_PLAN, resolving: true });
+  const idsBySource = new Map<string, string[]>();
+  await run.each(effects, async (effect) => {
+    if (!(await decide(effect))) return;
+    // Sent at once: after an interruption, another run would no longer find the effect among the unknown.
+    const failure = await readFailure(consumer, effect);
+    if (failure?.envelope) await redrive.sendOnce(failure.envelope);
+    if (!idsBySource.has(effect.source)) idsBySource.set(effect.source, []);
+    idsBySource.get(effect.source)?.push(effect.eventId);
+  });
+  // One pass through the dead letters removes those of all the events.
+  for (const [source, ids] of idsBySource) {
+    const chosen = new Chosen({ ids, source });
+    await chosen.resolve([consumer]);
+    await redrive.take(chosen);
+  }
+}
+
+function checkSelection({ keys, all, name, source, since, until }: ResolveEffectsOptions): void {
+  checkFlags({ all });
+  checkTexts('keys', keys);
+  if ((keys !== undefined) === (all === true)) throw badArgument('Name the effects by key, or ask for all, not both.');
+  if (keys && [name, source, since, until].some((filter) => filter !== undefined)) {
+    throw badArgument('A name, a source or a time narrows all effects. Leave it out when you give keys.');
+  }
+  if (name !== undefined) checkText('name', name);
+}
+
+/** `target` is what the audit log keeps of the call. */
+async function resolve(session: Session, options: ResolveEffectsOptions, target: ChangeOptions): Promise<ChangeReport> {
+  checkChoice('outcome', options.outcome, ['done', 'absent']);
+  requireReason(options);
+  checkSelection(options);
+  const result = encodeResult(options);
+  const run = new ChangeRun(session, 'effect resolve', target);
+  const named = options.keys && (await mapAll([...new Set(options.keys)], (key) => findEffect(session, key)));
+  for (const consumer of session.consumers) {
+    const own = named?.filter((found) => found.consumer === consumer).map(({ effect }) => effect);
+    const effects = own ? [own] : unknownEffects(run, consumer, options);
+    await resolveAt(run, consumer, effects, (effect) => record(run, consumer, effect, options.outcome, result));
+  }
+  return run.finish();
+}
+
+export function resolveEffects(session: Session, options: ResolveEffectsOptions): Promise<ChangeReport> {
+  return resolve(session, options, options);
+}
+
+export function resolveEffect(session: Session, options: ResolveEffectOptions): Promise<ChangeReport> {
+  checkText('key', options.key);
+  return resolve(session, { ...options, keys: [options.key] }, options);
+}

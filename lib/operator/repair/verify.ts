@@ -1,0 +1,181 @@
+import { isoTime, SECOND } from '../../base/time.js';
+import type { Envelope } from '../../events/envelope.js';
+import { isErased } from '../../events/erased.js';
+import { testWhere } from '../../events/metadata.js';
+import { isRouted, isSequential, takesType, whereFor } from '../../events/routing.js';
+import { readQueue } from '../../transport/dead-letters.js';
+import { ChangeRun, MAX_REPORTED } from '../change/change-run.js';
+import { BeforeBirth } from '../history/before-birth.js';
+import type { VerifyOptions } from '../options.js';
+import { Coverage } from '../reading/coverage.js';
+import { deliver, deliveryOf, isTooOld } from '../reading/deliveries.js';
+import { headingOf } from '../reading/describe.js';
+import { noteExternal } from '../reading/external.js';
+import type { StoredEvent } from '../reading/outbox-events.js';
+import { historyOf, publishedEvents } from '../reading/published.js';
+import type { Delivery, Finding, Verification, VerifyReport } from '../results.js';
+import { checkFlags, checkGrace, graceStart } from '../session/arguments.js';
+import { advisedError } from '../session/errors.js';
+import { Omissions } from '../session/omissions.js';
+import { mapAll } from '../session/pages.js';
+import { feeds } from '../session/scope.js';
+import type { Consumer, Outbox, Session } from '../session/session.js';
+
+const DEFAULT_GRACE_SECONDS = 300;
+
+type Verdict = keyof Verification['counts'];
+
+interface Tally extends Verification {
+  readonly consumer: Consumer;
+  /** What was published before its queue existed was never meant for it. */
+  readonly publishedSince: number;
+  readonly counts: Record<Verdict, number>;
+  waiting: number;
+  withoutMetadata?: number;
+}
+
+async function startTally(session: Session, consumer: Consumer, since: number | undefined): Promise<Tally> {
+  const { createdAt, visible, inFlight, delayed } = await readQueue(consumer.queue);
+  return {
+    consumer,
+    publishedSince: since === undefined ? createdAt : 0,
+    subscription: consumer.label,
+    outboxes: session.outboxes.filter((outbox) => feeds(outbox, consumer)).map(({ label }) => label),
+    since: isoTime(since ?? createdAt),
+    queued: visible + inFlight + delayed,
+    waiting: 0,
+    counts: { done: 0, inFlight: 0, missing: 0, failed: 0, held: 0, skipped: 0, forgotten: 0, unreadable: 0 },
+    ...(consumer.where && { withoutMetadata: 0 }),
+  };
+}
+
+function concerns({ consumer, publishedSince }: Tally, { outbox, envelope, fields }: StoredEvent): boolean {
+  if (!feeds(outbox, consumer) || (fields?.publishedAt ?? Infinity) < publishedSince) return false;
+  return !envelope || takesType(consumer, envelope);
+}
+
+/** Erasure removes an event's metadata, which says nothing of its producer. */
+function lacksMetadata(consumer: Consumer, envelope: Envelope): boolean {
+  return !isErased(envelope) && testWhere(whereFor(consumer, envelope.source), envelope.metadata) === 'lacking';
+}
+
+function judge(
+  consumer: Consumer,
+  { envelope, fields }: StoredEvent,
+  state: Delivery['state'],
+  graceFrom: number,
+): Verdict {
+  if (!envelope) return 'unreadable';
+  if (state === 'failed' || state === 'held' || state === 'forgotten' || state === 'unreadable') return state;
+  if (state !== 'not-seen' && state !== 'skipped') return 'done';
+  if ((fields?.publishedAt ?? 0) > graceFrom) return 'inFlight';
+  // Under `latest` a later version passes the cursor as a matter of course, and delivery marks this one as stale.
+  return state === 'skipped' && isSequential(consumer, envelope) ? 'skipped' : 'missing';
+}
+
+async function repair(run: ChangeRun, consumer: Consumer, envelope: Envelope, verdict: Verdict, force = false) {
+  const { eventId } = envelope;
+  if (!force && verdict === 'skipped') {
+    return run.note('refused', consumer, eventId, { code: 'was-skipped' });
+  }
+  if (!force && isTooOld(consumer, envelope)) {
+    return run.note('refused', consumer, eventId, { code: 'too-old-to-repair' });
+  }
+  await run.write(consumer, () => deliver(run, consumer, envelope, force));
+  run.note('changed', consumer, eventId, { code: 'sent' });
+}
+
+/** What the outboxes and inboxes no longer keep. Nobody can repair that, so it needs no attention. */
+function noteTimeLimits(
+  omissions: Omissions,
+  outboxes: readonly Outbox[],
+  tallies: readonly Tally[],
+  now: number,
+): void {
+  for (const outbox of outboxes) {
+    const before = now - outbox.eventRetentionSeconds * SECOND;
+    if (tallies.some(({ consumer, since }) => feeds(outbox, consumer) && Date.parse(since) < before)) {
+      omissions.add(outbox, { code: 'events-expired', before: isoTime(before) }, false);
+    }
+  }
+  for (const { consumer, counts } of tallies) {
+    if (counts.forgotten > 0) omissions.add(consumer, { code: 'events-forgotten', count: counts.forgotten }, false);
+  }
+}
+
+export async function verify(session: Session, options: VerifyOptions): Promise<VerifyReport> {
+  const { graceSeconds = DEFAULT_GRACE_SECONDS, force } = options;
+  checkFlags({ repair: options.repair, force });
+  checkGrace(graceSeconds);
+  if (session.consumers.length === 0) throw advisedError('INVALID_ARGUMENT', { code: 'no-consumer-in-view' });
+  const history = historyOf(options);
+  const run = new ChangeRun(session, 'verify --repair', options);
+  const since = options.since === undefined ? undefined : history.since;
+  const omissions = new Omissions();
+  const coverage = new Coverage(session, omissions);
+  const start = (consumer: Consumer) => omissions.read(consumer, 'queue', () => startTally(session, consumer, since));
+  const tallies = (await mapAll(session.consumers, start)).filter((tally) => tally !== undefined);
+  omissions.throwIfNothingRead();
+  const graceFrom = graceStart(run.stamp.at, graceSeconds);
+  const findings: Finding[] = [];
+  const beforeBirth = new BeforeBirth();
+  let checked = 0;
+
+  async function compare(tally: Tally, event: StoredEvent): Promise<void> {
+    const { consumer, counts } = tally;
+    const { envelope, eventId, unreadable } = event;
+    const delivery =
+      envelope && (await omissions.read(consumer, 'inbox', () => deliveryOf(consumer, envelope, envelope)));
+    if (envelope && !delivery) return;
+    const { waiting } = delivery ?? {};
+    const state = judge(consumer, event, delivery?.state ?? 'unreadable', graceFrom);
+    counts[state]++;
+    if (waiting) tally.waiting++;
+    options.onProgress?.(++checked);
+    if (state === 'done' || state === 'inFlight' || state === 'forgotten') return;
+    const finding = {
+      subscription: consumer.label,
+      state,
+      waiting,
+      ...(envelope ? headingOf(envelope) : { eventId, unreadable }),
+    };
+    if (findings.length < MAX_REPORTED) findings.push(finding);
+    options.onFinding?.(finding);
+    if (state === 'missing' && since !== undefined) await beforeBirth.see(consumer, event);
+    if (!options.repair) return;
+    if (envelope && state !== 'unreadable') await repair(run, consumer, envelope, state, force);
+    else
+      run.note('refused', consumer, eventId, {
+        code: 'unreadable',
+        why: unreadable ?? 'has an inbox item of a newer format',
+      });
+  }
+
+  const outboxes = session.outboxes.filter((outbox) => session.consumers.some((each) => feeds(outbox, each)));
+  await run.each(publishedEvents(outboxes, history, omissions), async (event) => {
+    coverage.see(event.outbox, event.envelope?.source);
+    const { envelope } = event;
+    for (const tally of tallies.filter((each) => concerns(each, event))) {
+      if (!envelope || isRouted(tally.consumer, envelope)) await compare(tally, event);
+      else if (lacksMetadata(tally.consumer, envelope)) tally.withoutMetadata = (tally.withoutMetadata ?? 0) + 1;
+    }
+  });
+  if (!run.interrupted) await coverage.report(history, true);
+  noteTimeLimits(omissions, outboxes, tallies, run.stamp.at);
+  noteExternal(session.consumers, history, omissions);
+  beforeBirth.report(omissions);
+  for (const { consumer, withoutMetadata: count } of tallies) {
+    if (count)
+      omissions.add(consumer, { code: 'metadata-lacking', count, keys: Object.keys(consumer.where ?? {}) }, false);
+  }
+  const report = await run.finish();
+  const { interrupted } = report;
+  return {
+    ok: findings.length === 0 && !interrupted && !omissions.needAttention,
+    interrupted,
+    subscriptions: tallies.map(({ consumer, publishedSince, ...verification }) => verification),
+    findings,
+    omissions: omissions.list,
+    repair: options.repair ? report : undefined,
+  };
+}

@@ -1,0 +1,91 @@
+import type { Put } from '@aws-sdk/client-dynamodb';
+import type { AuditStamp } from '../audit.js';
+import { joinKey } from '../dynamo/keys.js';
+import { expiry, fromItem, getItem, keyOf, onlyIf, putItem, toItem } from '../dynamo/table.js';
+import type { Action } from '../dynamo/transaction.js';
+import { attentionKey, type Inbox } from './attention.js';
+
+/** What is known of one call to the world outside DynamoDB. */
+export interface EffectItem {
+  readonly key: string;
+  readonly name: string;
+  /** The event that last attempted it. */
+  readonly source: string;
+  readonly eventId: string;
+  /** `absent` means that it surely has not happened, and may run. */
+  readonly status: 'running' | 'unknown' | 'done' | 'absent';
+  /** New with every write, and the condition of the next: a worker that was overtaken can change nothing. */
+  readonly fence: string;
+  readonly firstAttemptAt: number;
+  readonly leaseUntil?: number;
+  /** When it was first found to be unknown. */
+  readonly unknownSince?: number;
+  /** While a delivery that can settle it is expected: when that is overdue. Until then it is not counted. */
+  readonly needsPersonAt?: number;
+  /** JSON. */
+  readonly result?: string;
+  readonly audit?: AuditStamp;
+}
+
+/** Stands for a result that was erased. It is not JSON, so that no release can take it for one. */
+export const ERASED_RESULT = 'erased';
+
+function effectItemKey(subscription: string, key: string): string {
+  return joinKey('effect', subscription, key);
+}
+
+export async function readEffect(inbox: Inbox, key: string): Promise<EffectItem | undefined> {
+  return fromItem(await getItem(inbox, effectItemKey(inbox.subscription, key)));
+}
+
+export function parseResult<Result>(json: EffectItem['result']): Result {
+  return json === undefined ? (undefined as Result) : JSON.parse(json);
+}
+
+/** Whether a worker still holds the effect's lease. */
+export function isRunning(effect: EffectItem, now: number): boolean {
+  return effect.status === 'running' && (effect.leaseUntil ?? 0) > now;
+}
+
+/** Replaces `from` with `to`. Until its outcome is known an effect never expires, and is listed for attention. */
+export function putEffect(
+  inbox: Inbox,
+  from: EffectItem | undefined,
+  to: EffectItem,
+  retentionSeconds: number,
+): { Put: Put } {
+  const { key, name, source, eventId, status, fence, firstAttemptAt, result, audit } = to;
+  const { leaseUntil, unknownSince, needsPersonAt } = to;
+  const pk = effectItemKey(inbox.subscription, key);
+  const life =
+    status === 'done' || status === 'absent'
+      ? { result, expiresAt: expiry(inbox.link.system.now(), retentionSeconds) }
+      : {
+          leaseUntil,
+          unknownSince,
+          needsPersonAt,
+          attentionKey: attentionKey(inbox.subscription, 'effect', pk),
+          since: Math.max(needsPersonAt ?? 0, unknownSince ?? leaseUntil ?? 0),
+        };
+  const Item = toItem('effect', { pk, key, name, source, eventId, status, fence, firstAttemptAt, audit, ...life });
+  // Its own fence is accepted too, so that a retry after a lost response succeeds.
+  const condition = `${from ? 'fence = :from' : 'attribute_not_exists(pk)'} OR fence = :to`;
+  return { Put: { TableName: inbox.name, Item, ...onlyIf(condition, { from: from?.fence, to: fence }) } };
+}
+
+/** Holds only while nobody has written the effect since it was read. */
+export function checkEffectUnchanged(inbox: Inbox, { key, fence }: EffectItem): Action {
+  const Key = keyOf(effectItemKey(inbox.subscription, key));
+  return { ConditionCheck: { TableName: inbox.name, Key, ...onlyIf('fence = :fence', { fence }) } };
+}
+
+/** Returns the new item, or nothing if someone else has written the effect since `from`. */
+export async function replaceEffect(
+  inbox: Inbox,
+  from: EffectItem,
+  change: Pick<EffectItem, 'status'> & Partial<EffectItem>,
+  retentionSeconds: number,
+): Promise<EffectItem | undefined> {
+  const to = { ...from, ...change, fence: inbox.link.system.token() };
+  return (await putItem(inbox, putEffect(inbox, from, to, retentionSeconds).Put)).written ? to : undefined;
+}

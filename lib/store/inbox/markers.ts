@@ -1,0 +1,189 @@
+import type { Put } from '@aws-sdk/client-dynamodb';
+import type { SafeError } from '../../base/errors.js';
+import { HOUR } from '../../base/time.js';
+import { availableSince, type Envelope } from '../../events/envelope.js';
+import type { QueuedEvent } from '../../events/message.js';
+import type { AuditStamp } from '../audit.js';
+import { joinKey, splitKey } from '../dynamo/keys.js';
+import { expiry, fromItem, getItem, keyOf, onlyIf, toItem, updateItem, updateOf } from '../dynamo/table.js';
+import type { Action } from '../dynamo/transaction.js';
+import { attentionKey, type Inbox } from './attention.js';
+import { storableJson } from './envelopes.js';
+import { putStamped } from './stamped.js';
+
+/** `passed` is a type outside a sequential subscription, and `stale` an event that `latest` dropped. */
+export type MarkerOutcome = 'applied' | 'passed' | 'stale' | 'discarded';
+
+/** The proof that a subscription has dealt with an event. */
+export interface MarkerItem {
+  readonly kind: 'marker';
+  readonly outcome: MarkerOutcome;
+  readonly at: number;
+  readonly audit?: AuditStamp;
+}
+
+/** Why an event has not been applied yet. It never expires. */
+export interface FailureItem {
+  readonly kind: 'failure';
+  readonly pk: string;
+  /** Absent if it was too large for an item, which only a foreign producer's can be. */
+  readonly envelope?: string;
+  readonly attentionKey: string;
+  /** When it first failed or, while it waits, when it is due. */
+  readonly since: number;
+  readonly failures: number;
+  readonly lastError: FailureReason;
+  /** It counts only if `isWaiting`, since an earlier release ends a wait and leaves this behind. */
+  readonly wait?: Wait;
+}
+
+/** What a failure holds while it stands in for the event's message. */
+export interface Wait {
+  /** When the time for retries is over. */
+  readonly until: number;
+  /** How often the event has been delivered. */
+  readonly attempts: number;
+  readonly admitted: boolean;
+  /** The delivery that stored it left its message in the queue too. */
+  readonly queued?: true;
+  /** How often the monitor has sent it since a consumer last wrote. */
+  readonly sends?: number;
+}
+
+export type WaitingItem = FailureItem & { readonly wait: Wait };
+
+/** Whether the monitor will send the event again. */
+export function isWaiting(item: MarkerItem | FailureItem | undefined): item is WaitingItem {
+  return item?.kind === 'failure' && item.wait !== undefined && splitKey(item.attentionKey ?? '')[1] === 'waiting';
+}
+
+/** When the event first failed or, while it waits, when this run of retries began. */
+export function failingSince(item: FailureItem): number {
+  return isWaiting(item) ? retryingSince(item) : item.since;
+}
+
+export function retryingSince({ lastError }: FailureItem): number {
+  return lastError.retryingSince ?? lastError.at;
+}
+
+export interface FailureReason extends SafeError {
+  /** Absent, like `frame`, where an earlier release recorded the failure. */
+  readonly errorClass?: string;
+  /** The function, file, line and column that threw. */
+  readonly frame?: string;
+  readonly at: number;
+  readonly permanent: boolean;
+  readonly attempt: number;
+  readonly messageId?: string;
+  /** When this run of retries began. It is here so that an earlier release's failure starts the time again. */
+  readonly retryingSince?: number;
+  /** The time for retries was over, so the message was dead-lettered. */
+  readonly expired?: boolean;
+}
+
+type Identity = Pick<Envelope, 'source' | 'eventId'>;
+
+// A failure shares the marker's key, so that success overwrites it at no extra cost.
+const UNMARKED = 'attribute_not_exists(pk) OR (#kind = :failure AND #format = :format)';
+const UNMARKED_CONDITION = /* @__PURE__ */ onlyIf(UNMARKED, { failure: 'failure' });
+
+export function markerKey(subscription: string, { source, eventId }: Identity): string {
+  return joinKey('marker', subscription, source, eventId);
+}
+
+/** Whether the event's marker could have expired, with an hour to spare for skew and for work in flight. */
+function outlivesMarker(envelope: Envelope, retentionSeconds: number, now: number): boolean {
+  return now - availableSince(envelope) > retentionSeconds * 1000 - HOUR;
+}
+
+/** Whether the lack of a marker leaves open that the event was applied. For history, the subscription's age decides. */
+export function mayBeForgotten(
+  { envelope, backfill }: Pick<QueuedEvent, 'envelope' | 'backfill'>,
+  retentionSeconds: number,
+  now: number,
+): boolean {
+  return now >= (backfill?.until ?? 0) && outlivesMarker(envelope, retentionSeconds, now);
+}
+
+/** Marks the event, on condition that it has no marker yet. */
+export function putMarker(
+  inbox: Inbox,
+  event: Identity | Envelope,
+  marker: Omit<MarkerItem, 'kind'>,
+  retentionSeconds: number,
+): { Put: Put } {
+  // Never sooner than the event's own time allows, whatever this machine's clock says: `outlivesMarker` relies on it.
+  const from = 'occurredAt' in event ? Math.max(marker.at, availableSince(event)) : marker.at;
+  const expiresAt = expiry(from, retentionSeconds);
+  const Item = toItem('marker', { pk: markerKey(inbox.subscription, event), ...marker, expiresAt });
+  return { Put: { TableName: inbox.name, Item, ...UNMARKED_CONDITION } };
+}
+
+/** Ends an event for an operator, with no handler. False if it already had a marker. */
+export function markDiscarded(
+  inbox: Inbox,
+  event: Identity | Envelope,
+  audit: AuditStamp,
+  retentionSeconds: number,
+): Promise<boolean> {
+  const marker = { outcome: 'discarded', at: inbox.link.system.now(), audit } as const;
+  return putStamped(inbox, putMarker(inbox, event, marker, retentionSeconds).Put, audit);
+}
+
+/** Holds only while the event has no marker. */
+export function checkUnmarked(inbox: Inbox, identity: Identity): Action {
+  const Key = keyOf(markerKey(inbox.subscription, identity));
+  return { ConditionCheck: { TableName: inbox.name, Key, ...UNMARKED_CONDITION } };
+}
+
+/** The event's marker, or else its failure. */
+export async function readMarker(inbox: Inbox, identity: Identity): Promise<MarkerItem | FailureItem | undefined> {
+  return fromItem(await getItem(inbox, markerKey(inbox.subscription, identity)));
+}
+
+/** How a failure bears on waiting. */
+export interface WaitChange {
+  /** The wait that was read before, which a failure with no `waits` ends. */
+  readonly current?: WaitingItem;
+  readonly waits?: { readonly wait: Wait; readonly dueAt: number };
+}
+
+/** A failure never replaces a marker. It is `overtaken` if it would have ended a wait that its writer has not seen. */
+export async function recordFailure(
+  inbox: Inbox,
+  event: QueuedEvent,
+  lastError: FailureReason,
+  { current, waits }: WaitChange = {},
+): Promise<'recorded' | 'marked' | 'overtaken'> {
+  const pk = markerKey(inbox.subscription, event.envelope);
+  const json = storableJson(event);
+  const since = waits?.dueAt ?? (current && retryingSince(current));
+  const set = [
+    '#kind = :failure, #format = :format, attentionKey = :attentionKey, lastError = :lastError',
+    since === undefined ? '#since = if_not_exists(#since, :now)' : '#since = :since',
+    ...(json ? ['envelope = :json'] : []),
+    ...(waits ? ['#wait = :wait'] : []),
+  ];
+  // A write that lands late must not end a later wait, whose message is gone.
+  const noLaterWait = `attribute_not_exists(#wait) OR attentionKey = :attentionKey${current ? ' OR lastError.#at = :seen' : ''}`;
+  const update = updateOf(
+    inbox.name,
+    pk,
+    `SET ${set.join(', ')}${waits ? '' : ' REMOVE #wait'} ADD failures :one`,
+    waits ? UNMARKED : `(${UNMARKED}) AND (${noLaterWait})`,
+    {
+      failure: 'failure',
+      attentionKey: attentionKey(inbox.subscription, waits ? 'waiting' : 'failure', pk),
+      now: lastError.at,
+      since,
+      seen: current?.lastError.at,
+      wait: waits?.wait,
+      lastError,
+      json,
+      one: 1,
+    },
+  );
+  const { written, item } = await updateItem(inbox, update);
+  if (written) return 'recorded';
+  return fromItem<MarkerItem | FailureItem>(item)?.kind === 'failure' ? 'overtaken' : 'marked';
+}

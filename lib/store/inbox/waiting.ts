@@ -1,0 +1,90 @@
+import { DeleteItemCommand } from '@aws-sdk/client-dynamodb';
+import { isNamed, request } from '../../base/requests.js';
+import { MINUTE, SECOND } from '../../base/time.js';
+import { parseKept, type QueuedEvent } from '../../events/message.js';
+import { keyOf, onlyIf, updateItem, updateOf } from '../dynamo/table.js';
+import { inspectFailure } from '../inspection.js';
+import { attentionEntries, attentionKey, attentionPartitions, type Inbox, type Waiting } from './attention.js';
+import { type FailureItem, isWaiting, retryingSince, type WaitingItem } from './markers.js';
+
+/** How long the monitor leaves a message in the queue to be handled, before it takes it for lost. */
+export const RESEND_MS = 5 * MINUTE;
+
+/** The item still waits, and nobody has written it since it was read. */
+const UNCHANGED = '#format = :format AND attentionKey = :waiting AND #since = :since AND lastError.#at = :at';
+
+function asRead(inbox: Inbox, { pk, since, lastError }: WaitingItem): Record<string, unknown> {
+  return { waiting: attentionKey(inbox.subscription, 'waiting', pk), since, at: lastError.at };
+}
+
+/** The event that a failure keeps, with the marks of the message that it stands in for while it waits. */
+export function keptEvent(failure: FailureItem): QueuedEvent {
+  const kept = parseKept(failure.envelope);
+  if (!isWaiting(failure)) return kept;
+  return { ...kept, admitted: failure.wait.admitted, earlierAttempts: failure.wait.attempts };
+}
+
+/** The keys of up to `limit` waiting events that are due, the most overdue first, by an index that may lag. */
+export async function dueKeys(inbox: Inbox, limit: number): Promise<string[]> {
+  const range = { upTo: inbox.link.system.now(), pageSize: limit };
+  const pages = attentionPartitions(inbox.subscription, 'waiting').map(
+    async (partition) => (await attentionEntries(inbox, partition, range).next()).value ?? [],
+  );
+  const entries: { pk: string; since: number }[] = (await Promise.all(pages)).flat();
+  return entries
+    .sort((a, b) => a.since - b.since)
+    .slice(0, limit)
+    .map(({ pk }) => pk);
+}
+
+/** Records that the event is in the queue, and when to send it again if nothing comes of that. */
+export async function recordSent(inbox: Inbox, item: WaitingItem, againAt: number): Promise<void> {
+  const values = { ...asRead(inbox, item), againAt, wait: { ...item.wait, sends: (item.wait.sends ?? 0) + 1 } };
+  await updateItem(inbox, updateOf(inbox.name, item.pk, 'SET #since = :againAt, #wait = :wait', UNCHANGED, values));
+}
+
+/** Makes it a plain failure, which needs a person. */
+export async function giveUpWait(inbox: Inbox, item: WaitingItem): Promise<void> {
+  const failed = attentionKey(inbox.subscription, 'failure', item.pk);
+  const values = { ...asRead(inbox, item), failed, began: retryingSince(item) };
+  const update = 'SET attentionKey = :failed, #since = :began REMOVE #wait';
+  await updateItem(inbox, updateOf(inbox.name, item.pk, update, UNCHANGED, values));
+}
+
+/** For an event that another item now keeps. */
+export async function deleteWait(inbox: Inbox, item: WaitingItem): Promise<void> {
+  const input = { TableName: inbox.name, Key: keyOf(item.pk), ...onlyIf(UNCHANGED, asRead(inbox, item)) };
+  await request(inbox, new DeleteItemCommand(input)).catch((error) => {
+    if (!isNamed(error, 'ConditionalCheckFailedException')) throw error;
+  });
+}
+
+/**
+ * Counts the waiting events, up to about `limit` a shard. The index has only their due times, so the age is that of a
+ * sample: in each shard the first to be due, and the last, whose backoff has grown the most.
+ */
+export async function measureWaits(inbox: Inbox, limit = Infinity): Promise<Waiting> {
+  const now = inbox.link.system.now();
+  let count = 0;
+  let oldest = now;
+  let partial: true | undefined;
+  const measure = async (partition: string): Promise<void> => {
+    let read = 0;
+    let first: string | undefined;
+    let last: string | undefined;
+    for await (const page of attentionEntries(inbox, partition)) {
+      read += page.length;
+      first ??= page[0]?.pk;
+      last = page.at(-1)?.pk ?? last;
+      if (read >= limit) break;
+    }
+    count += read;
+    if (read >= limit) partial = true;
+    for (const pk of new Set([first, last])) {
+      const item = pk === undefined ? undefined : (await inspectFailure(inbox, pk))?.fields;
+      if (isWaiting(item)) oldest = Math.min(oldest, retryingSince(item));
+    }
+  };
+  await Promise.all(attentionPartitions(inbox.subscription, 'waiting').map(measure));
+  return { count, oldestSeconds: Math.floor((now - oldest) / SECOND), partial };
+}

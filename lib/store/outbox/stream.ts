@@ -1,0 +1,73 @@
+import type { DynamoDBStreamEvent } from 'aws-lambda';
+import type { Item } from '../dynamo/table.js';
+import type { HeartbeatItem } from './heartbeats.js';
+import { type EventRecord, toEventRecord } from './leases.js';
+
+export interface InsertedEvent {
+  /** Its place in the stream. */
+  readonly sequenceNumber: string;
+  readonly event: EventRecord;
+}
+
+/** The new items in a batch of the outbox's stream, in order, each once. */
+export interface Inserts {
+  readonly events: InsertedEvent[];
+  readonly heartbeats: HeartbeatItem[];
+}
+
+function isTextOrNumber(value: Record<string, unknown>): boolean {
+  return value.S !== undefined || value.N !== undefined;
+}
+
+/** A stream record has binary values in base64, which marking would otherwise encode a second time. */
+function decodeBinary(value: Record<string, unknown>): unknown {
+  const decode = (text: string): Buffer => Buffer.from(text, 'base64');
+  if (typeof value.B === 'string') return { B: decode(value.B) };
+  if (value.BS) return { BS: (value.BS as string[]).map(decode) };
+  if (value.L) return { L: (value.L as Record<string, unknown>[]).map(decodeBinary) };
+  return value.M ? { M: itemOf(value.M) } : value;
+}
+
+function itemOf(image: object): Item {
+  if (Object.values(image).every(isTextOrNumber)) return image as Item;
+  return Object.fromEntries(Object.entries(image).map(([name, value]) => [name, decodeBinary(value)])) as Item;
+}
+
+/** The mapping filters too, but a mapping that someone changed must not make the relay publish its own marks. */
+export function readInserts({ Records }: DynamoDBStreamEvent): Inserts {
+  const inserts: Inserts = { events: [], heartbeats: [] };
+  const seen = new Set<string | undefined>();
+  for (const { eventName, dynamodb } of Records) {
+    const image = dynamodb?.NewImage;
+    if (eventName !== 'INSERT' || !image || seen.has(image.pk?.S)) continue;
+    seen.add(image.pk?.S);
+    if (image.kind?.S === 'event') {
+      inserts.events.push({ sequenceNumber: dynamodb.SequenceNumber ?? '', event: toEventRecord(itemOf(image)) });
+    } else if (image.kind?.S === 'heartbeat') {
+      inserts.heartbeats.push({ heartbeatId: image.heartbeatId?.S ?? '', sentAt: Number(image.sentAt?.N) });
+    }
+  }
+  return inserts;
+}
+
+/** What the archive keeps of a published event. */
+export interface PublishedRecord {
+  readonly pk: string;
+  /** JSON. */
+  readonly envelope: string;
+  readonly availableAt: number;
+  readonly publishedAt: number;
+}
+
+/** The events that a batch shows as published, each once. Erasure changes such an item too, and needs no new copy. */
+export function readPublished({ Records }: DynamoDBStreamEvent): PublishedRecord[] {
+  const published = new Map<string, PublishedRecord>();
+  for (const { dynamodb } of Records) {
+    const { pk, kind, status, envelope, availableAt, publishedAt, erasedAt } = dynamodb?.NewImage ?? {};
+    if (kind?.S !== 'event' || status?.S !== 'published' || erasedAt || !pk?.S || !envelope?.S) continue;
+    const at = Number(publishedAt?.N) || Number(dynamodb?.ApproximateCreationDateTime) * 1000;
+    const record = { pk: pk.S, envelope: envelope.S, availableAt: Number(availableAt?.N ?? at), publishedAt: at };
+    if (!published.has(pk.S)) published.set(pk.S, record);
+  }
+  return [...published.values()];
+}
