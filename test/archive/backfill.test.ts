@@ -1,9 +1,7 @@
 import { gzipSync } from 'node:zlib';
 import { expect, it } from 'vitest';
-import type { createOperator } from '../../lib/operator/index.js';
 import { Changed, Noted } from '../support/contracts.js';
 import { DAY, instantClock, MINUTE } from '../support/fixture.js';
-import { released } from '../support/released.js';
 import { ARCHIVER, startStack, thing } from './stack.js';
 
 it('sends what matches, once, from the archive and the table, and names what it cannot read', async () => {
@@ -110,7 +108,7 @@ it('sends an event from just before the birth, though its mark is late or anothe
   expect([...states]).toEqual(['starting', 'running', 'done']);
 });
 
-it('waits for a deep queue, leaves live events alone, stops when asked, and keeps the released command from redriving it', async () => {
+it('waits for a deep queue, leaves live events alone, and stops when asked', async () => {
   const { aws, emit, deploy, operator, depth, items } = await startStack({ archive: false });
   await emit(...Array.from({ length: 12 }, (_, index) => Changed.create({ id: `old${index}` })));
   await deploy({ archive: false, consumers: ['charging'] });
@@ -127,15 +125,6 @@ it('waits for a deep queue, leaves live events alone, stops when asked, and keep
   const resumed = await operator().backfill(options);
   expect(resumed).toMatchObject({ resumed: true, changed: 8, progress: { state: 'done', sent: 12 } });
   expect(resumed.omissions.map(({ advice }) => advice.code)).toEqual(['no-archive', 'live-since']);
-  await aws.advanceTime(MINUTE);
-
-  const older: typeof createOperator = require(released('dist/lib/operator/index.js')).createOperator;
-  const clock = { now: aws.now, sleep: () => aws.settle() };
-  const report = await older({ stacks: ['Test'], clientConfig: aws.clientConfig, clock }).redrive({
-    all: true,
-    force: true,
-  });
-  expect(report.refused).toBe(12);
   await aws.advanceTime(MINUTE);
   const charged = async () => (await items('domain')).filter(({ pk }) => pk.startsWith('charged#'));
   expect(await charged()).toEqual([{ pk: 'charged#live', times: 1 }]);

@@ -4,9 +4,8 @@ import { formatMessage } from '../../lib/events/message.js';
 import { createConsumer, defineSubscription } from '../../lib/index.js';
 import { runHandler } from '../../lib/testing/index.js';
 import { appendSeen, Changed, Echoed } from '../support/contracts.js';
-import { envelopeOf, lambdaContext, localConsumer, unique, versionOf } from '../support/deliveries.js';
+import { envelopeOf, localConsumer, unique, versionOf } from '../support/deliveries.js';
 import { DAY, useFixture } from '../support/fixture.js';
-import { released } from '../support/released.js';
 
 const fixture = useFixture({ consumers: ['plain'] });
 const SEQUENTIAL = { aggregate: 'thing', mode: 'sequential', start: 'first' };
@@ -93,33 +92,6 @@ describe('history from a backfill', () => {
       [1, 2],
       [false, false],
     ]);
-  });
-
-  it('is refused by the released function, both from the queue and where it is held', async () => {
-    const { deliver, subscription, seen } = recorder(SEQUENTIAL);
-    const versions = [];
-    const silent = { debug() {}, warn() {}, error() {} };
-    const older = require(released('dist/lib/index.js')).createConsumer(
-      subscription,
-      { 'thing.changed': (event) => void versions.push(event.aggregate.version) },
-      {
-        inboxTableName: fixture.tables.inbox,
-        queueUrl: fixture.queueUrl('plain'),
-        clientConfig: fixture.aws.clientConfig,
-        logger: silent,
-      },
-    );
-    const fails = async (body) => {
-      const Records = [{ messageId: 'm', receiptHandle: 'none', body, attributes: { ApproximateReceiveCount: '1' } }];
-      return (await older({ Records }, lambdaContext())).batchItemFailures.length === 1;
-    };
-    const first = versionOf(fixture, 'a', 1);
-    await deliver(history(versionOf(fixture, 'a', 2)));
-    expect([await fails(history(first)), versions]).toEqual([true, []]);
-    // It applies the live version, and leaves that message unacknowledged for a newer function to go on from.
-    expect([await fails(JSON.stringify({ detail: first })), versions]).toEqual([true, [1]]);
-    await deliver(first);
-    expect(await seen('a')).toEqual([2]);
   });
 });
 

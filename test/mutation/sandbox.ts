@@ -1,7 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
-import { basename, join } from 'node:path';
-import { released } from '../support/released.js';
+import { join } from 'node:path';
 import { instrument, type Mutant } from './pool.js';
 
 const ROOT = join(__dirname, '..', '..');
@@ -24,7 +23,6 @@ export async function buildSandbox(mutated: readonly string[]): Promise<Sandbox>
   for (const file of files) cpSync(join(ROOT, file), join(SANDBOX, file));
   mkdirSync(join(SANDBOX, '.tools'));
   symlinkSync(join(ROOT, 'node_modules'), join(SANDBOX, 'node_modules'), 'junction');
-  symlinkSync(released(), join(SANDBOX, '.tools', basename(released())), 'junction');
 
   const sources = files
     .filter((name) => name.endsWith('.ts') && mutated.some((path) => name.startsWith(path)))

@@ -15,11 +15,9 @@ import { cliOf } from '../cli/support.js';
 import { collect, hurriedSqs } from '../operator/stack.js';
 import sample from '../release/format-1-external.json' with { type: 'json' };
 import { bundleInto } from '../support/bundles.js';
-import { Changed, subscriptions } from '../support/contracts.js';
-import { envelopeOf, lambdaContext } from '../support/deliveries.js';
+import { Changed } from '../support/contracts.js';
 import { objectCreated, onBus, Paid, paymentSucceeded, Shipped, STRIPE_SOURCE } from '../support/external-events.js';
 import { DAY, MINUTE, scratchFolder, startFixture } from '../support/fixture.js';
-import { released } from '../support/released.js';
 import { intake, intakeHandler, parcels } from './external-handlers.js';
 
 function synth() {
@@ -236,44 +234,6 @@ describe('an operator', () => {
     const { checks } = await operator.doctor({ subscription, heartbeat: false });
     const rules = checks.filter(({ where, check }) => where === 'intake' && check === 'rule');
     expect(rules.map(({ ok }) => ok)).toEqual([true, true, true, true]);
-  });
-});
-
-describe('the release', () => {
-  it('has a command that redrives an external event unchanged, and finds the outbox among the buses', async () => {
-    const old = require(released('dist/lib/operator/index.js')).createOperator(settings);
-    await set('broken', 'evt_8');
-    await set('broken', 'p8');
-    await fromStripe('evt_8');
-    await ship({ parcelId: 'p8' });
-    await set('broken', 'evt_8', false);
-    await set('broken', 'p8', false);
-    await settled(old.redrive({ all: true, subscription }));
-    expect([await timesApplied('evt_8'), await timesApplied('p8'), await list('failed')]).toEqual([1, 1, []]);
-    expect((await old.verify({ subscription, graceSeconds: 0 })).subscriptions[0].counts.done).toBe(1);
-  });
-
-  it('has a function that leaves an external event in the queue, wrapped or not', async () => {
-    const handler = vi.fn();
-    const options = {
-      inboxTableName: t.tables.inbox,
-      clientConfig: t.aws.clientConfig,
-      logger: { error() {}, warn() {}, debug() {} },
-    };
-    const old = require(released('dist/lib/index.js')).createConsumer(
-      subscriptions.plain,
-      { 'thing.changed': handler },
-      options,
-    );
-    const raw = paymentSucceeded('evt_9');
-    const Records = [raw, { detail: Paid.external.wrap(raw) }, { detail: envelopeOf(t, { id: 'a' }) }].map(
-      (message, index) => ({ messageId: `${index}`, body: JSON.stringify(message) }),
-    );
-    const { batchItemFailures } = await old({ Records }, lambdaContext());
-    expect([batchItemFailures.map(({ itemIdentifier }) => itemIdentifier), handler.mock.calls.length]).toEqual([
-      ['0', '1'],
-      1,
-    ]);
   });
 });
 

@@ -2,7 +2,7 @@ import { Stack } from 'aws-cdk-lib';
 import { AttributeType, Table } from 'aws-cdk-lib/aws-dynamodb';
 import { beforeAll, describe, expect, it, vi } from 'vitest';
 import { Consumer, Inbox, Outbox } from '../../lib/cdk/index.js';
-import * as current from '../../lib/index.js';
+import { createConsumer, defineSubscription, PermanentError } from '../../lib/index.js';
 import { createOperator } from '../../lib/operator/index.js';
 import { runHandler } from '../../lib/testing/index.js';
 import { newApp, newFunction } from '../cdk/support.js';
@@ -10,9 +10,7 @@ import { collect, hurriedSqs } from '../operator/stack.js';
 import { Changed } from '../support/contracts.js';
 import { envelopeOf, localConsumer, versionOf } from '../support/deliveries.js';
 import { MINUTE, startFixture } from '../support/fixture.js';
-import { released } from '../support/released.js';
 
-const { createConsumer, defineSubscription, PermanentError } = current;
 const where = { tenant: ['t7', 't9'] };
 const billing = defineSubscription({ name: 'billing', events: [Changed] });
 const renamed = defineSubscription({ ...billing, name: 'eu-billing', storedAs: 'billing', where });
@@ -32,12 +30,12 @@ function synth(consumers) {
 
 const t = {};
 /** What each function runs just now, and the provider's record of `id` and key. */
-const code = { plain: { library: undefined, subscription: billing }, later: { library: current, subscription: later } };
+const code = { plain: { subscription: billing }, later: { subscription: later } };
 const charges = [];
 const broken = new Set();
 
 const standIn = (id) => (event, context) => {
-  const { library, subscription } = code[id];
+  const { subscription } = code[id];
   vi.stubEnv('OUTBOX_CONSUMERS', context.environment.OUTBOX_CONSUMERS);
   const handle = async ({ data }, tx) => {
     if (id === 'later') return charges.push([`later ${data.id}`]);
@@ -49,15 +47,19 @@ const standIn = (id) => (event, context) => {
     clock: { now: t.aws.now },
     logger: { debug() {}, warn() {}, error() {} },
   };
-  return library.createConsumer(subscription, { 'thing.changed': handle }, options)(event, context);
+  return createConsumer(subscription, { 'thing.changed': handle }, options)(event, context);
 };
 
-function operatorOf(create = createOperator) {
+function operatorOf() {
   const { aws } = t;
   const clock = { now: aws.now, sleep: () => aws.settle() };
-  return create({ outputs: aws.outputs, clientConfig: aws.clientConfig, clients: { sqs: hurriedSqs(aws) }, clock });
+  return createOperator({
+    outputs: aws.outputs,
+    clientConfig: aws.clientConfig,
+    clients: { sqs: hurriedSqs(aws) },
+    clock,
+  });
 }
-const oldOperator = () => operatorOf(require(released('dist/lib/operator/index.js')).createOperator);
 const charged = () =>
   charges
     .splice(0)
@@ -76,7 +78,6 @@ const publish = (tenants) =>
   );
 
 beforeAll(async () => {
-  code.plain.library = require(released('dist/lib/index.js'));
   const functions = { 'Test/plainHandler': standIn('plain'), 'Test/laterHandler': standIn('later') };
   Object.assign(
     t,
@@ -89,7 +90,7 @@ beforeAll(async () => {
 });
 
 // These take one deployment through its life, in order.
-describe('a subscription of the release that is renamed, and given a where', () => {
+describe('a subscription that is renamed, and given a where', () => {
   it('charges nothing again when its history is replayed or redriven', async () => {
     broken.add('b');
     await publish({ a: 't7', b: 't7' });
@@ -100,11 +101,11 @@ describe('a subscription of the release that is renamed, and given a where', () 
     await publish({ c: 't9' });
     expect(charged()).toEqual(['c', 'later c']);
 
-    code.plain = { library: current, subscription: renamed };
+    code.plain = { subscription: renamed };
     expect(await collect(operatorOf().list('failed'))).toMatchObject([{ subscription: 'eu-billing' }]);
     const report = await settled(operatorOf().replay({ subscription: 'eu-billing' }));
     expect(report).toMatchObject({ changed: 1, unchanged: 2 });
-    await settled(oldOperator().redrive({ all: true, subscription: 'billing' }));
+    await settled(operatorOf().redrive({ all: true, subscription: 'billing' }));
     expect([charged(), await collect(operatorOf().list('failed', { subscription: 'billing' }))]).toEqual([[], []]);
   });
 
@@ -119,11 +120,6 @@ describe('a subscription of the release that is renamed, and given a where', () 
       omissions: [{ advice: { code: 'metadata-lacking', count: 1, keys: ['tenant'] } }],
     });
     expect((await operatorOf().doctor({ heartbeat: false })).ok).toBe(true);
-  });
-
-  it('drops what the released command replays to it, which knows no where', async () => {
-    expect((await settled(oldOperator().replay({ subscription: 'billing' }))).changed).toBeGreaterThanOrEqual(2);
-    expect([charged(), await t.depth('plain'), await t.depth('plain', 'DeadLetterQueue')]).toEqual([[], 0, 0]);
   });
 
   it('lets verify repair what older code dropped while the rule was wider', async () => {

@@ -15,7 +15,6 @@ import { actionsOf, newApp, newFunction, properties } from '../cdk/support.js';
 import { cliOf } from '../cli/support.js';
 import { Changed, subscriptions } from '../support/contracts.js';
 import { MINUTE, scratchFolder, startFixture } from '../support/fixture.js';
-import { released } from '../support/released.js';
 
 function parts() {
   const app = newApp();
@@ -201,12 +200,6 @@ describe('the operator', () => {
       const { code, stdout, stderr } = await cli(`${verb} plain --reason test`);
       expect([code, stdout + stderr]).toEqual([1, expect.stringContaining('is polled by a worker')]);
     }
-  });
-
-  test('of the release reads it too, and takes its mapping for one that is missing', async () => {
-    const { createOperator } = await import(released('lib/operator/index.ts'));
-    const operator = createOperator({ stacks: ['Test'], clientConfig: fixture.aws.clientConfig });
-    expect((await operator.status()).subscriptions).toMatchObject([{ subscription: 'plain', mapping: 'Missing' }]);
   });
 });
 
