@@ -4,7 +4,6 @@ export type { AwsClient, ClientConfig } from './base/requests.js';
 export type { Clock } from './base/time.js';
 export { type ConsumerHandler, createConsumer } from './consumer/consumer.js';
 export type {
-  ConsumerTransaction,
   Effect,
   Handler,
   Handlers,

@@ -86,8 +86,13 @@ export function checkConsumerOptions(options: ConsumerOptions): void {
   }
 }
 
+export interface Settings extends ConsumerSettings {
+  /** A monitor sends this inbox's waiting events to this queue. Without one, no event may leave the queue to wait. */
+  readonly hasMonitor: boolean;
+}
+
 /** What the construct put in the environment, overridden by `options`. */
-export function consumerSettings(subscription: string, options: ConsumerOptions): ConsumerSettings {
+export function consumerSettings(subscription: string, options: ConsumerOptions): Settings {
   const deployed = readSettings<ConsumerSettings[]>(CONSUMER_VARIABLE)?.find(
     (entry) => entry.subscription === subscription,
   );
@@ -105,7 +110,7 @@ export function consumerSettings(subscription: string, options: ConsumerOptions)
     inboxTableName,
     queueUrl,
     // The monitor knows only the construct's inbox and queue.
-    waits: deployed?.waits && inboxTableName === deployed.inboxTableName && queueUrl === deployed.queueUrl,
+    hasMonitor: Boolean(queueUrl) && inboxTableName === deployed?.inboxTableName && queueUrl === deployed.queueUrl,
     maxReceiveCount: options.maxReceiveCount ?? deployed?.maxReceiveCount,
     markerRetentionSeconds: Math.max(
       options.markerRetentionSeconds ?? deployed?.markerRetentionSeconds ?? DEFAULTS.markerRetentionSeconds,

@@ -4,7 +4,7 @@ import type { Link } from '../base/requests.js';
 import { createSystem, type System } from '../base/time.js';
 import { inboxDimensions } from '../deployment/metric-names.js';
 import { createMetrics, type Measurements } from '../deployment/metrics.js';
-import type { ConsumerSettings, WriterSettings } from '../deployment/settings.js';
+import type { WriterSettings } from '../deployment/settings.js';
 import type { Envelope } from '../events/envelope.js';
 import { listsType, routingOf } from '../events/routing.js';
 import { type Subscription, storedNameOf } from '../events/subscription.js';
@@ -19,7 +19,7 @@ import { EffectRestraint } from './effects/restraint.js';
 import type { Backoff } from './failure/backoff.js';
 import { errorText } from './failure/error-text.js';
 import type { Router } from './handler/handlers.js';
-import { type ConsumerOptions, consumerSettings, outboxOptionsOf } from './options.js';
+import { type ConsumerOptions, consumerSettings, outboxOptionsOf, type Settings } from './options.js';
 
 /** What `createConsumer` was given. It needs no settings and no client, so `runHandler` can use it too. */
 export interface ConsumerCode {
@@ -44,7 +44,7 @@ export interface Reporting {
 
 /** What lasts as long as the process: code, settings and clients. */
 export interface Consumer extends ConsumerCode {
-  readonly settings: ConsumerSettings;
+  readonly settings: Settings;
   readonly backoff: Backoff;
   readonly effectDurations: EffectDurations;
   /** Only under `maxRetryTime`. */
@@ -80,7 +80,7 @@ export function connectConsumer(code: ConsumerCode, options: ConsumerOptions): C
       maxReceiveCount: settings.maxReceiveCount,
     },
     effectDurations: new EffectDurations(),
-    effectRestraint: settings.waits && settings.maxRetrySeconds ? new EffectRestraint(system) : undefined,
+    effectRestraint: settings.hasMonitor && settings.maxRetrySeconds ? new EffectRestraint(system) : undefined,
     system,
     reporting: {
       logger: options.logger ?? createLogger(),

@@ -1,7 +1,7 @@
 // Compiled by test/events/definitions.test.ts, and never run. Each expected error must occur, and no other.
-import type { ConsumerTransaction, Effect } from '../../lib/index.js';
+import type { Effect, HandlerTransaction } from '../../lib/index.js';
 
-declare const tx: ConsumerTransaction;
+declare const tx: HandlerTransaction;
 declare function give<T>(key?: string): Promise<T>;
 type Json = string | number | boolean | null | Json[] | { [key: string]: Json };
 interface Tree {
@@ -41,7 +41,7 @@ export async function unchangedByJson() {
 
 export const generic = <T>(effect: Effect<T>): Promise<T> => tx.effect('a', effect);
 export const wrapped = <T>(run: () => T): Promise<{ value: T }> => tx.effect('a', { run: () => ({ value: run() }) });
-export const fake: Pick<ConsumerTransaction, 'effect'> = {
+export const fake: Pick<HandlerTransaction, 'effect'> = {
   effect: async <Result>(name: string, effect: Effect<Result>) => effect.run(name),
 };
-export const inferredFake: Pick<ConsumerTransaction, 'effect'> = { effect: async (name, effect) => effect.run(name) };
+export const inferredFake: Pick<HandlerTransaction, 'effect'> = { effect: async (name, effect) => effect.run(name) };

@@ -1,16 +1,13 @@
-import { afterEach, expect, it, vi } from 'vitest';
+import { expect, it, vi } from 'vitest';
 import { subscriptions } from '../support/contracts.js';
 import { localConsumer, unique, versionOf } from '../support/deliveries.js';
 import { useFixture } from '../support/fixture.js';
 
 const t = useFixture({ consumers: ['plain', 'first'] });
-afterEach(() => vi.unstubAllEnvs());
 
 /** Delivers the second versions of ten aggregates, and then their first. Returns the reads of the latter. */
-async function deliverOutOfOrder(settings, handle = () => {}) {
+async function deliverOutOfOrder(handle = () => {}) {
   const subscription = { ...subscriptions.first, name: `s${unique()}` };
-  const place = { subscription: subscription.name, inboxTableName: t.tables.inbox };
-  vi.stubEnv('OUTBOX_CONSUMERS', JSON.stringify([{ ...place, ...settings }]));
   const applied = [];
   const handler = async (event) => {
     await handle(event, applied);
@@ -26,23 +23,18 @@ async function deliverOutOfOrder(settings, handle = () => {}) {
 }
 
 it("reads a batch's cursors in one consistent request, and gathers its held events", async () => {
-  const { batches, singles } = await deliverOutOfOrder({ batchReads: true });
+  const { batches, singles } = await deliverOutOfOrder();
   expect(batches[0].RequestItems[t.tables.inbox]).toMatchObject({ ConsistentRead: true, Keys: { length: 10 } });
   expect(batches.length + singles.length).toBeLessThanOrEqual(21);
 });
 
-it('reads one by one under settings that do not promise the grant', async () => {
-  const { batches, singles } = await deliverOutOfOrder({});
-  expect([batches.length, singles.length]).toEqual([0, 30]);
-});
-
 it('reads one by one what a batch could not', async () => {
   t.aws.faults.fail({ action: 'BatchGetItem', times: Infinity }, { error: 'AccessDeniedException', status: 400 });
-  expect((await deliverOutOfOrder({ batchReads: true })).singles).toHaveLength(30);
+  expect((await deliverOutOfOrder()).singles).toHaveLength(30);
 });
 
 it("does not keep held events waiting for another aggregate's slow handler", async () => {
-  await deliverOutOfOrder({ batchReads: true }, async ({ eventId }, applied) => {
+  await deliverOutOfOrder(async ({ eventId }, applied) => {
     if (/^0-.*-1$/.test(eventId)) await vi.waitFor(() => expect(applied).toHaveLength(18), 5000);
   });
 });

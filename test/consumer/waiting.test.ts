@@ -98,7 +98,7 @@ describe('RetryLaterError', () => {
   });
 
   it.each([
-    ['the settings name no such monitor', { settings: { waits: undefined } }],
+    ['no construct made the function, so that it has no monitor', { settings: { subscription: 'another' } }],
     ['the queue is not the one that the monitor knows', { queueUrl: 'http://127.0.0.1/0/other' }],
   ])('stays in the queue if %s', async (_name, options) => {
     const c = waitingConsumer(t, later(600), options);

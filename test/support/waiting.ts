@@ -12,7 +12,7 @@ import { lambdaContext, localConsumer, unique } from './deliveries.js';
 export function waitingConsumer(t, handle, { kind = 'plain', settings = {}, ...options } = {}) {
   const subscription = { ...subscriptions[kind], name: `s${unique()}` };
   const place = { subscription: subscription.name, inboxTableName: t.tables.inbox, queueUrl: t.queueUrl('plain') };
-  vi.stubEnv('OUTBOX_CONSUMERS', JSON.stringify([{ ...place, maxReceiveCount: 9, waits: true, ...settings }]));
+  vi.stubEnv('OUTBOX_CONSUMERS', JSON.stringify([{ ...place, maxReceiveCount: 9, ...settings }]));
   let now = t.aws.now();
   const pass = async (milliseconds) => {
     now += milliseconds;

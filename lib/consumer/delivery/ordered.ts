@@ -69,7 +69,7 @@ class AggregateRun {
     private readonly invocation: Invocation,
     private readonly ordering: Ordering,
     private readonly stream: Stream,
-    private readonly read?: ReadItem,
+    private readonly read: ReadItem,
   ) {}
 
   async run(deliveries: readonly Delivery[]): Promise<Map<Delivery, Outcome>> {
@@ -291,6 +291,7 @@ export function handleOrdered(
   deliveries: readonly Delivery[],
 ): Promise<Map<Delivery, Outcome>> {
   const stream = streamOf(deliveries[0]?.envelope as Envelope);
-  const run = (read?: ReadItem) => new AggregateRun(consumer, invocation, ordering, stream, read).run(deliveries);
-  return consumer.settings.batchReads ? invocation.reads.join(run) : run();
+  return invocation.reads.join((read) =>
+    new AggregateRun(consumer, invocation, ordering, stream, read).run(deliveries),
+  );
 }

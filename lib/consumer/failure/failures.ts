@@ -48,7 +48,9 @@ export async function settleFailure(
   const { permanent = false, postponed } = hintsOf(error);
   // It is recorded only where it must wait or be dead-lettered, and an operator needs the reason.
   if (postponed && !isRunningOut(consumer, delivery) && !isLastDelivery(consumer.backoff, delivery)) return TRY_SOON;
-  const stored = consumer.settings.waits ? await readMarker(bookkeeping, envelope).catch(() => undefined) : undefined;
+  const stored = consumer.settings.hasMonitor
+    ? await readMarker(bookkeeping, envelope).catch(() => undefined)
+    : undefined;
   if (stored?.kind === 'marker') return { status: 'duplicate' };
   if (isGivenUp(stored, delivery)) return DEAD_LETTER;
 

@@ -1,12 +1,12 @@
 import { isOutboxError } from '../../base/errors.js';
 import { classify } from '../../base/requests.js';
 import { DAY, MINUTE, SECOND, type System } from '../../base/time.js';
-import type { ConsumerSettings } from '../../deployment/settings.js';
 import type { Subscription } from '../../events/subscription.js';
 import { storableJson } from '../../store/inbox/envelopes.js';
 import { type FailureItem, isWaiting, retryingSince, type Wait, type WaitingItem } from '../../store/inbox/markers.js';
 import { RESEND_MS } from '../../store/inbox/waiting.js';
 import { DEAD_LETTER, type Delivery, type Failed, receivesOf } from '../delivery/delivery.js';
+import type { Settings } from '../options.js';
 import { type Backoff, delayMs, hintsOf, retryFor, retryIn } from './backoff.js';
 
 /** Most faults pass in seconds, and the queue retries sooner than the monitor can. */
@@ -19,7 +19,7 @@ const MONITOR_PERIOD_MS = MINUTE;
 
 export interface WaitingPolicy {
   readonly subscription: Pick<Subscription, 'ordering'>;
-  readonly settings: Pick<ConsumerSettings, 'waits' | 'maxRetrySeconds'>;
+  readonly settings: Pick<Settings, 'hasMonitor' | 'maxRetrySeconds'>;
   readonly backoff: Backoff;
   readonly system: System;
 }
@@ -39,7 +39,7 @@ export interface NextStep {
 /** Whether the message is so near the dead-letter queue that an event with no fault of its own must leave the queue. */
 export function isRunningOut({ settings, backoff }: WaitingPolicy, delivery: Delivery): boolean {
   const last = Math.min(MOST_RECEIVES, (backoff.maxReceiveCount ?? Infinity) - SPARE_RECEIVES);
-  return settings.waits === true && receivesOf(delivery) >= last;
+  return settings.hasMonitor && receivesOf(delivery) >= last;
 }
 
 /**
@@ -70,7 +70,7 @@ export function nextStep(
 ): NextStep {
   const { settings, system } = policy;
   const { permanent, retryBy = Infinity } = hintsOf(error);
-  if (!settings.waits || permanent) return { retry: retryFor(policy, delivery, error) };
+  if (!settings.hasMonitor || permanent) return { retry: retryFor(policy, delivery, error) };
 
   const now = system.now();
   const current = isWaiting(stored) ? stored.wait : undefined;

@@ -4,7 +4,7 @@ import { OutboxError } from '../../base/errors.js';
 import { type EventDefinition, type EventOf, lineage } from '../../events/definition.js';
 import type { ArtifactRef, Envelope } from '../../events/envelope.js';
 import { isSubscription, type Subscription } from '../../events/subscription.js';
-import type { Transaction, WriterTransaction } from '../../writer/staging.js';
+import type { WriterTransaction } from '../../writer/staging.js';
 import type { AsJson, ChangedByJson } from '../effects/result.js';
 
 /** What a provider says became of an attempt. */
@@ -37,11 +37,8 @@ export interface Effect<Result> {
   isDefiniteFailure?(error: unknown): boolean;
 }
 
-/**
- * Most of a handler's `tx`. It gains no required member, so a test may fake it. A function that increments takes a
- * `HandlerTransaction`.
- */
-export interface ConsumerTransaction extends Transaction {
+/** A handler's `tx`. What it stages commits with the event's marker, once the handler has returned. */
+export interface HandlerTransaction extends WriterTransaction {
   /**
    * Does something outside DynamoDB once, and returns its result to every delivery. Await it. The result comes back
    * through JSON, so a `Date` in it is a string, and a `Map` or a `Set` is empty.
@@ -57,15 +54,12 @@ export interface ConsumerTransaction extends Transaction {
    * True for history that `outbox backfill` sent, and otherwise false. `effect`, `emit` and `cancel` then fail the event
    * for good, unless the command allowed them.
    */
-  readonly backfill?: boolean;
+  readonly backfill: boolean;
   /** Aborts shortly before the Lambda's deadline. Pass it to your own requests. */
   readonly signal: AbortSignal;
   /** Lambda's context, which the events of a batch share. */
   readonly lambdaContext: Context;
 }
-
-/** A handler's `tx`. What it stages commits with the event's marker, once the handler has returned. */
-export interface HandlerTransaction extends ConsumerTransaction, WriterTransaction {}
 
 /**
  * Handles one event. It may run more than once, and what it stages on `tx` commits once. A throw fails the event,

@@ -12,8 +12,6 @@ function lambdaEnvironment(endpoint) {
   const inbox = (subscription) => ({
     subscription,
     inboxTableName: 'inbox',
-    batchReads: true,
-    waits: true,
     maxReceiveCount: 9,
     queueUrl: `${endpoint}/000000000000/queue`,
   });

@@ -1,7 +1,7 @@
 import { HOUR, MINUTE, SECOND, within } from '../../../lib/base/time.js';
 import {
-  type ConsumerTransaction,
   type Effect,
+  type HandlerTransaction,
   type NewEvent,
   PermanentError,
   RetryLaterError,
@@ -89,7 +89,7 @@ export function createHandler(deployment: Deployment, consumer: SimulatedConsume
     return Echoed.create({ text: eventId }, { eventId, ...options });
   }
 
-  return async (event: Json, tx: ConsumerTransaction) => {
+  return async (event: Json, tx: HandlerTransaction) => {
     const fact = truth.events.get(event.data.eventId ?? event.eventId) as Fact;
     const { id, data } = fact;
     if (JSON.stringify(event.data) !== JSON.stringify(data)) {

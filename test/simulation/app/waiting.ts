@@ -9,8 +9,8 @@ export function withSettings<T>(
   call: () => T,
 ): T {
   const maxRetrySeconds = waiting === 'retrying' ? MAX_RETRY_SECONDS : undefined;
-  const abilities = waiting !== 'none' && { waits: true, batchReads: true };
-  process.env[CONSUMER_VARIABLE] = JSON.stringify([{ ...place, ...abilities, maxRetrySeconds }]);
+  // A function that is wired by hand has no settings, and no monitor.
+  process.env[CONSUMER_VARIABLE] = JSON.stringify(waiting === 'none' ? [] : [{ ...place, maxRetrySeconds }]);
   try {
     return call();
   } finally {

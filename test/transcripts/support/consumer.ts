@@ -56,11 +56,12 @@ export function feed(w, handler, name) {
 
 /** A consumer as a construct deploys it, ordered as its name says. A test can replace `handle` between steps. */
 export function consume(w, name, { settings = {}, options = {}, ...subscription } = {}) {
-  vi.stubEnv('OUTBOX_CONSUMERS', JSON.stringify([settingsOf(name, settings)]));
+  const inbox = settings.waits ? {} : { inboxTableName: 'unmonitored' };
+  vi.stubEnv('OUTBOX_CONSUMERS', JSON.stringify([settingsOf(name, { ...settings, ...inbox })]));
   const definition = defineSubscription({ name, events: [Placed], ordering: ORDERINGS[name], ...subscription });
   const c = { ...itemsOf(w), handle: (_tx, { eventId }) => w.note(`handle ${eventId}`) };
   const handlers = Object.fromEntries(definition.events.map(({ type }) => [type, (event, tx) => c.handle(tx, event)]));
-  const handler = createConsumer(definition, handlers, { ...optionsOf(w), ...options });
+  const handler = createConsumer(definition, handlers, { ...optionsOf(w), inboxTableName: 'inbox', ...options });
   return Object.assign(c, {
     handler,
     deliver: feed(w, handler, name),

@@ -1,5 +1,5 @@
 import { InvokeCommand, LambdaClient } from '@aws-sdk/client-lambda';
-import { type ConsumerTransaction, createConsumer, type DataOf } from 'dynamodb-outbox';
+import { createConsumer, type DataOf, type HandlerTransaction } from 'dynamodb-outbox';
 import { PaymentSettled, payments, type StockReserved } from '../contracts.js';
 import type { ProviderRequest, ProviderResponse } from './provider.js';
 
@@ -20,7 +20,7 @@ async function callProvider(request: ProviderRequest, abortSignal: AbortSignal):
 
 async function settle(
   { totalMinor, currency }: DataOf<typeof StockReserved>,
-  tx: ConsumerTransaction,
+  tx: HandlerTransaction,
 ): Promise<Omit<DataOf<typeof PaymentSettled>, 'orderId'>> {
   if (totalMinor === 0) return { outcome: 'free' };
   try {
