@@ -3,7 +3,7 @@ import './shared/peers.js';
 export type { ConsumerAlarmThresholds } from './consumer/alarms.js';
 export { Consumer } from './consumer/consumer.js';
 export { Inbox, type InboxProps } from './consumer/inbox.js';
-export type { ConsumerProps, QualifiedConsumerProps, WorkerConsumerProps, WorkerProps } from './consumer/props.js';
+export type { ConsumerProps, WorkerProps } from './consumer/props.js';
 export type { OutboxAlarmThresholds } from './outbox/alarms.js';
 export type { OutboxArchive } from './outbox/archive.js';
 export { Outbox } from './outbox/outbox.js';

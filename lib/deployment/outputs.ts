@@ -19,13 +19,13 @@ interface Wiring {
   readonly path: string;
   /** The bus that events are published to. */
   readonly busArn: string;
-  readonly mappingId: string;
   /** Every rule that must be enabled, and the target that it must have. */
   readonly rules: readonly Route[];
 }
 
 export interface OutboxDescriptor extends Wiring {
   readonly kind: 'outbox';
+  readonly mappingId: string;
   readonly tableName: string;
   readonly eventRetentionSeconds: number;
   /** These two are absent from the outputs of release 1.0.0. */
@@ -49,8 +49,8 @@ export interface ConsumerDescriptor extends Wiring, Routing {
   readonly queueUrl: string;
   readonly deadLetterQueueUrl: string;
   readonly deliveryDeadLetterQueueUrl: string;
-  /** `startWorker` polls the queue, and `mappingId` names no mapping. */
-  readonly worker?: true;
+  /** None if `startWorker` polls the queue. */
+  readonly mappingId?: string;
   /** Only if the subscription is a saga. */
   readonly saga?: { readonly maxAgeSeconds: number };
 }

@@ -54,7 +54,6 @@ describe('the construct', () => {
       'detail-type': ['checkout.timeout'],
     });
     expect(actionsOf(made, 'Eraser')).toContain('dynamodb:GetItem');
-    expect(consumer.sagaAlarm).toBe(consumer.alarms.sagaTooOld);
     made.hasResourceProperties('AWS::CloudWatch::Alarm', { MetricName: 'OldestSagaAge', Threshold: 30 * 86_400 });
   });
 });

@@ -67,7 +67,7 @@ transcript('status tells the states of mappings apart, and shows what it can rea
     w.mappings.set('plain-mapping', State ? { State } : {});
     await w.step(`${State}`, async () => (await o.operator.status()).problems.map(({ advice }) => advice));
   }
-  await deploy(w, consumer('polled', { worker: true })).when('a worker polls', 'status');
+  await deploy(w, consumer('polled', { mappingId: undefined })).when('a worker polls', 'status');
 
   const both = deploy(w, outbox('outbox', { archive: ARCHIVE }), 'checkout');
   for (const action of ['Query', 'GetEventSourceMapping', 'GetQueueAttributes']) w.fail(action, 'AccessDenied');
@@ -562,7 +562,10 @@ transcript('doctor checks each piece of the wiring', async (w) => {
   for (const action of ['DescribeRule', 'GetEventSourceMapping', 'DescribeTimeToLive', 'GetQueueAttributes'])
     w.fail(action, 'ExpiredToken');
   await w.step('with no credentials', found([], {}, alone));
-  await w.step('with a worker', found(['mapping'], {}, deploy(w, consumer('polled', { worker: true })).operator));
+  await w.step(
+    'with a worker',
+    found(['mapping'], {}, deploy(w, consumer('polled', { mappingId: undefined })).operator),
+  );
   for (const options of [{ timeoutSeconds: 0 }, { timeoutSeconds: 3601 }, { timeoutSeconds: 1.5 }, { heartbeat: 'no' }])
     await o.call('doctor', options);
 });

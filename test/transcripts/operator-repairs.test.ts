@@ -415,7 +415,7 @@ transcript('a saga is ended only as it was read', async (w) => {
 });
 
 transcript('pause and resume wait for Lambda', async (w) => {
-  const o = deploy(w, 'plain', consumer('polled', { worker: true }));
+  const o = deploy(w, 'plain', consumer('polled', { mappingId: undefined }));
   const subscription = 'plain';
   const states = (...list) =>
     w.intercept('GetEventSourceMapping', () => ({ State: list.length > 1 ? list.shift() : list[0] }), {

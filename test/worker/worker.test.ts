@@ -218,7 +218,7 @@ describe('the construct', () => {
     );
     expect(other.environment).toBe(consumer.environment);
     expect(JSON.stringify(stack.resolve(consumer.environment))).toMatch(/plain.*first/);
-    expect(() => consumer.mapping).toThrow('has no mapping, since a worker polls');
+    expect(consumer.mapping).toBeUndefined();
   });
 
   test.each([

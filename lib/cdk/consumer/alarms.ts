@@ -1,11 +1,11 @@
 import { Duration } from 'aws-cdk-lib';
-import { Metric } from 'aws-cdk-lib/aws-cloudwatch';
+import { MathExpression, Metric } from 'aws-cdk-lib/aws-cloudwatch';
 import type { EventSourceMapping } from 'aws-cdk-lib/aws-lambda';
+import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import { inboxDimensions } from '../../deployment/metric-names.js';
 import { type AlarmSpec, depthOf, lostWork, ownMetric, PERIOD, pollsOf, silentMinutes } from '../shared/alarms.js';
 import { seconds } from '../shared/common-props.js';
 import type { Queues } from '../shared/queues.js';
-import { receivesOf } from './worker.js';
 
 /** When a `Consumer`'s alarms fire. */
 export interface ConsumerAlarmThresholds {
@@ -83,6 +83,16 @@ function droppedEvents(subscription: string, dimensionsMap?: Record<string, stri
     meaning: 'EventBridge could reach neither the queue nor its DLQ, and dropped events. Fix their key, then repair.',
     command: `verify --subscription ${subscription}`,
   };
+}
+
+/** SQS counts every poll as one or the other, wherever the worker's own logs go. */
+function receivesOf(queue: IQueue): MathExpression {
+  return new MathExpression({
+    expression: 'FILL(received, 0) + FILL(none, 0)',
+    usingMetrics: { received: queue.metricNumberOfMessagesReceived(), none: queue.metricNumberOfEmptyReceives() },
+    label: 'Receives',
+    period: PERIOD,
+  });
 }
 
 export function consumerAlarms(

@@ -1,12 +1,12 @@
-import { Duration } from 'aws-cdk-lib';
+import { Duration, Stack } from 'aws-cdk-lib';
 import type { Alarm } from 'aws-cdk-lib/aws-cloudwatch';
 import type { IEventBus, Rule } from 'aws-cdk-lib/aws-events';
 import type { IGrantable } from 'aws-cdk-lib/aws-iam';
-import { EventSourceMapping, type IEventSourceMapping, type Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
+import { EventSourceMapping, type Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import type { Queue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
 import { OUTPUT_FORMAT, type Route } from '../../deployment/outputs.js';
-import { CONSUMER_VARIABLE, isMonitored, type MonitorSettings, versioned } from '../../deployment/settings.js';
+import { CONSUMER_VARIABLE, type MonitorSettings, versioned } from '../../deployment/settings.js';
 import type { WorkerSettings } from '../../deployment/worker.js';
 import { eventPattern, routingOf } from '../../events/routing.js';
 import { storedNameOf } from '../../events/subscription.js';
@@ -23,18 +23,10 @@ import { grantEraseTable, grantTable } from '../shared/tables.js';
 import { type ConsumerAlarmName, consumerAlarms } from './alarms.js';
 import type { Inbox } from './inbox.js';
 import { grantResend } from './monitor-grants.js';
-import {
-  type AnyConsumerProps,
-  type ConsumerProps,
-  checkParts,
-  consumerRequirements,
-  consumerValues,
-  type QualifiedConsumerProps,
-  type WorkerConsumerProps,
-} from './props.js';
-import { busesOf, consumerRouting, createRules, mainBusOf, routingRequirements } from './routing.js';
+import { type ConsumerProps, checkParts, consumerRequirements, consumerValues } from './props.js';
+import { busesOf, consumerRouting, createRules, routingRequirements } from './routing.js';
 import { sagaAlarm, sagaOf, sagaRequirements, withTimeouts } from './sagas.js';
-import { absentMapping, hostOf, refuseMapping, workerRequirements } from './worker.js';
+import { hostOf, workerRequirements } from './worker.js';
 
 /**
  * Delivers a subscription's events from one or more buses to your function. It makes a rule on each, a queue, two dead-letter queues and
@@ -69,8 +61,8 @@ export class Consumer extends Construct {
   readonly deadLetterQueue: Queue;
   /** Holds the events that EventBridge could not put in the queue. `outbox redrive` sends them on. */
   readonly deliveryDeadLetterQueue: Queue;
-  /** Feeds the queue to the handler. `outbox pause` disables it. With a `worker` there is none, and reading this throws. */
-  readonly mapping!: EventSourceMapping;
+  /** Feeds the queue to the handler. `outbox pause` disables it. With a `worker` there is none. */
+  readonly mapping?: EventSourceMapping;
   /**
    * The variables for a `worker`'s container. Consumers that have one grantee share them, so read them after making
    * the last. Empty with a `handler`, which is given its own.
@@ -78,25 +70,19 @@ export class Consumer extends Construct {
   readonly environment: Readonly<Record<string, string>>;
   /** The alarms, by name. Each one's description gives the command to run. Empty under `monitoring: 'none'`. */
   readonly alarms: Readonly<Record<ConsumerAlarmName, Alarm>>;
-  /** For a saga, the alarm on its `maxAge`. It is among `alarms` too, as `sagaTooOld`. Otherwise nothing. */
-  readonly sagaAlarm?: Alarm;
   private readonly isSaga: boolean;
-  private readonly feed: IEventSourceMapping;
   private readonly inbox: Inbox;
   private readonly buses: readonly IEventBus[];
   private readonly rules: Route[];
   private readonly operators: IGrantable[] = [];
   private readonly inspectors: IGrantable[] = [];
 
-  constructor(scope: Construct, id: string, props: WorkerConsumerProps);
-  constructor(scope: Construct, id: string, props: QualifiedConsumerProps);
-  constructor(scope: Construct, id: string, props: ConsumerProps);
-  constructor(scope: Construct, id: string, given: AnyConsumerProps) {
+  constructor(scope: Construct, id: string, given: ConsumerProps) {
     super(scope, id);
     const props = withTimeouts(this, given);
     const { subscription, inbox } = props;
     const host = props.worker && hostOf(this, props);
-    const handler = host ?? (props.handler as QualifiedConsumerProps['handler']);
+    const handler = host ?? props.handler;
     checkParts(this, props, handler);
     const common: CommonProps = {
       encryptionKey: props.encryptionKey ?? inbox.common.encryptionKey,
@@ -142,9 +128,7 @@ export class Consumer extends Construct {
         reportBatchItemFailures: true,
         metricsConfig: mappingMetrics(common),
       });
-    if (mapping) this.mapping = mapping;
-    else refuseMapping(this);
-    this.feed = mapping ?? absentMapping(this);
+    this.mapping = mapping;
     const input = versioned({
       ...shared,
       queueUrl: this.queue.queueUrl,
@@ -158,7 +142,6 @@ export class Consumer extends Construct {
     const specs = { ...consumerAlarms(watched, props.alarmThresholds), ...(sagaTooOld && { sagaTooOld }) };
     const alarms: Record<string, Alarm> = createAlarms<string>(this, specs, common);
     this.alarms = alarms as Record<ConsumerAlarmName, Alarm>;
-    if (isMonitored(common)) this.sagaAlarm = alarms.sagaTooOld;
     requireAtSynth(this, () => [
       ...consumerRequirements(props, values, pattern),
       ...workerRequirements(props),
@@ -173,10 +156,9 @@ export class Consumer extends Construct {
       ...names,
       name: subscription.name === names.subscription ? undefined : subscription.name,
       ...routing,
-      busArn: mainBusOf(buses).eventBusArn,
+      busArn: (buses[0] as IEventBus).eventBusArn,
       busArns: buses.length > 1 ? buses.map(({ eventBusArn }) => eventBusArn) : undefined,
-      mappingId: this.feed.eventSourceMappingId,
-      worker: host && true,
+      mappingId: mapping?.eventSourceMappingId,
       saga,
       rules: this.rules,
       markerRetentionSeconds: inbox.markerRetentionSeconds,
@@ -207,12 +189,10 @@ export class Consumer extends Construct {
    * bus's outboxes that are in this stack or the bus's. It does not allow changing or publishing those events.
    */
   grantOperate(grantee: IGrantable): void {
-    const { feed } = this;
     this.grantLook(grantee, 'PutItem');
     this.operators.push(grantee);
     for (const outbox of outboxesOn(this.buses)) outbox.grantReadFor(this, grantee);
-    if (feed instanceof EventSourceMapping)
-      allow(grantee, ['lambda:UpdateEventSourceMapping'], feed.eventSourceMappingArn);
+    if (this.mapping) allow(grantee, ['lambda:UpdateEventSourceMapping'], this.mapping.eventSourceMappingArn);
     this.queue.grantSendMessages(grantee);
     this.deadLetterQueue.grantConsumeMessages(grantee);
     this.deliveryDeadLetterQueue.grantConsumeMessages(grantee);
@@ -238,16 +218,16 @@ export class Consumer extends Construct {
   }
 
   private grantLook(grantee: IGrantable, ...alsoOnInbox: string[]): void {
-    const { feed: mapping, rules } = this;
+    const { mapping, rules } = this;
     const [bus, ...otherBuses] = this.buses as [IEventBus];
     const { table } = this.inbox;
     grantTable(table, grantee, ['GetItem', ...alsoOnInbox], [ATTENTION_INDEX]);
-    grantWiring(grantee, { tableArn: table.tableArn, mapping, bus, rules });
+    grantWiring(grantee, { stack: Stack.of(this), tableArn: table.tableArn, mapping, bus, rules });
     for (const other of otherBuses) grantBus(grantee, other);
   }
 
   private equipHandler(
-    { subscription, inbox, outbox }: AnyConsumerProps,
+    { subscription, inbox, outbox }: ConsumerProps,
     handler: IGrantable,
     known: MonitorSettings & Partial<WorkerSettings>,
   ): void {

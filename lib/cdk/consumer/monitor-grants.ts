@@ -1,11 +1,19 @@
 import { ArnFormat, Stack, Validations } from 'aws-cdk-lib';
+import type { Table } from 'aws-cdk-lib/aws-dynamodb';
 import { ArnPrincipal, type IRole, PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
+import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import type { Queue } from 'aws-cdk-lib/aws-sqs';
 import { ATTENTION_INDEX } from '../../store/dynamo/schema.js';
+import type { CommonProps } from '../shared/common-props.js';
 import { allow, allowIf } from '../shared/grants.js';
 import { grantTable } from '../shared/tables.js';
-import type { Inbox } from './inbox.js';
+
+interface Monitored {
+  readonly table: Table;
+  readonly monitor: LambdaFunction;
+  readonly common: CommonProps;
+}
 
 // None of these names a consumer in the monitor's own policy. That would fill it, and make a cycle between stacks.
 
@@ -16,7 +24,7 @@ function viaSqs(role: IRole): Record<string, Record<string, unknown>> {
 }
 
 /** What the monitor needs whatever the consumers: to count, to read and postpone waiting events, and to see a pause. */
-export function grantMonitor({ table, monitor }: Pick<Inbox, 'table' | 'monitor'>): void {
+export function grantMonitor({ table, monitor }: Monitored): void {
   grantTable(table, monitor, [], [ATTENTION_INDEX]);
   allowIf(monitor, ['dynamodb:GetItem', 'dynamodb:UpdateItem'], table.tableArn, {
     'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': ['marker#*'] },
@@ -37,7 +45,7 @@ export function grantMonitor({ table, monitor }: Pick<Inbox, 'table' | 'monitor'
 }
 
 /** Lets the monitor send waiting events to a consumer's queue, which is encrypted with `key` if it has one. */
-export function grantResend({ monitor, common }: Inbox, queue: Queue, key: IKey | undefined): void {
+export function grantResend({ monitor, common }: Monitored, queue: Queue, key: IKey | undefined): void {
   const role = monitor.role as IRole;
   queue.addToResourcePolicy(
     new PolicyStatement({

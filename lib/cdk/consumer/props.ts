@@ -20,8 +20,11 @@ import { busesOf } from './routing.js';
 export interface ConsumerProps extends CommonProps {
   /** The events to receive: the result of `defineSubscription` that the handler's code also uses. */
   readonly subscription: Subscription;
-  /** The bus that the events are published to. It may be another stack's, or imported from another account. */
-  readonly bus: IEventBus;
+  /**
+   * The bus that the events are published to, which may be another stack's or imported from another account. Or
+   * several, such as the default bus, a partner's and an outbox's. Each gets a rule.
+   */
+  readonly bus: IEventBus | readonly IEventBus[];
   /**
    * By the type of an external event, an EventBridge pattern for its `detail`, such as
    * `{ 'Object Created': { bucket: { name: [bucket.bucketName] } } }`.
@@ -36,8 +39,16 @@ export interface ConsumerProps extends CommonProps {
   readonly forwardingBusName?: string;
   /** Where the handler records the events that it has applied. */
   readonly inbox: Inbox;
-  /** The function whose handler is `createConsumer(subscription, ...)`, or an alias or version of it. It must be in this stack. */
-  readonly handler: LambdaFunction;
+  /**
+   * The function whose handler is `createConsumer(subscription, ...)`, or an alias or version of it. It must be in this stack.
+   * @default - none, and then `worker` is required
+   */
+  readonly handler?: LambdaFunction | IAlias | IVersion;
+  /**
+   * The process that polls the queue with `startWorker`. Give its container the consumer's `environment`.
+   * @default - none, and then `handler` is required
+   */
+  readonly worker?: WorkerProps;
   /**
    * Where the handler emits events. It must be in the inbox's account and region.
    * @default - the handler emits nothing
@@ -97,14 +108,6 @@ export interface ConsumerProps extends CommonProps {
   readonly alarmThresholds?: ConsumerAlarmThresholds;
 }
 
-/** Props for a `Consumer` that may have several buses, or an alias or a version as its handler. */
-export interface QualifiedConsumerProps extends Omit<ConsumerProps, 'handler' | 'bus'> {
-  /** One bus, or several, such as the default bus, a partner's and an outbox's. Each gets a rule. */
-  readonly bus: IEventBus | readonly IEventBus[];
-  /** What the mapping invokes. The function behind it gets the settings and grants, and must be in this stack. */
-  readonly handler: LambdaFunction | IAlias | IVersion;
-}
-
 /** The process that runs `startWorker`. */
 export interface WorkerProps {
   /** What it runs as, such as an ECS task's role. */
@@ -113,21 +116,10 @@ export interface WorkerProps {
   readonly timeout: Duration;
 }
 
-/** Props for a `Consumer` whose queue is polled by `startWorker`, and not by Lambda. */
-export interface WorkerConsumerProps
-  extends Omit<QualifiedConsumerProps, 'handler' | 'maxBatchingWindow' | 'maxConcurrency'> {
-  /** Takes the place of `handler`. Give its container the consumer's `environment`. */
-  readonly worker: WorkerProps;
-}
-
-/** What the construct may be given, before it has checked that there is a handler or a worker. */
-export type AnyConsumerProps = Omit<QualifiedConsumerProps, 'handler'> &
-  Partial<Pick<QualifiedConsumerProps, 'handler'> & Pick<WorkerConsumerProps, 'worker'>>;
-
 const DAY_SECONDS = 86_400;
 const PATTERN_CHARACTERS = 2048;
 
-function reservedConcurrency(handler: AnyConsumerProps['handler']): number {
+function reservedConcurrency(handler: ConsumerProps['handler']): number {
   const reserved = (functionBehind(handler)?.node.defaultChild as CfnFunction | undefined)
     ?.reservedConcurrentExecutions;
   return reserved === undefined || Token.isUnresolved(reserved) ? Infinity : reserved;
@@ -141,9 +133,9 @@ function isWithin(stack: Stack, inner: Stack | undefined): boolean {
 /** What must hold before anything can be made. The rest is listed at synthesis. */
 export function checkParts(
   scope: Construct,
-  { subscription, bus, inbox }: AnyConsumerProps,
-  handler?: IConstruct,
-): void {
+  { subscription, bus, inbox }: ConsumerProps,
+  handler: IConstruct | undefined,
+): asserts handler {
   const fn = functionBehind(handler);
   const buses = busesOf({ bus });
   const isBus = buses.length > 0 && buses.every((each) => typeof each?.eventBusArn === 'string');
@@ -165,7 +157,7 @@ export function checkParts(
   if (unmet.length > 0) throw new OutboxError('INVALID_CONFIG', `${scope.node.path} needs ${unmet.join('; ')}.`);
 }
 
-export function consumerValues(props: AnyConsumerProps) {
+export function consumerValues(props: ConsumerProps) {
   const batchSize = props.batchSize ?? 10;
   const windowSeconds = seconds(props.maxBatchingWindow, batchSize > 10 ? 1 : 0);
   const timeoutSeconds = seconds(props.worker?.timeout ?? functionBehind(props.handler)?.timeout, 3);
@@ -185,7 +177,7 @@ export function consumerValues(props: AnyConsumerProps) {
 }
 
 export function consumerRequirements(
-  props: AnyConsumerProps,
+  props: ConsumerProps,
   values: ReturnType<typeof consumerValues>,
   pattern: object,
 ): Requirement[] {

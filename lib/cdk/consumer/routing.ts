@@ -6,7 +6,6 @@ import { isRecord } from '../../base/checks.js';
 import type { Route } from '../../deployment/outputs.js';
 import { type Routing, routingOf } from '../../events/routing.js';
 import type { Subscription } from '../../events/subscription.js';
-import { membersOf } from '../shared/bus-members.js';
 import { isPartnerBus, sameRegion } from '../shared/buses.js';
 import { deliverTo, type Queues } from '../shared/queues.js';
 import type { Requirement } from '../shared/requirements.js';
@@ -22,13 +21,6 @@ interface RoutingProps {
 
 export function busesOf({ bus }: Pick<RoutingProps, 'bus'>): IEventBus[] {
   return [bus].flat();
-}
-
-/** The bus for a command that knows of only one, and looks for outboxes there. */
-export function mainBusOf(buses: readonly IEventBus[]): IEventBus {
-  const withOutbox = buses.find((bus) => membersOf(bus).outboxes.length > 0);
-  const custom = buses.find((bus) => bus.eventBusName !== 'default' && !isPartnerBus(bus));
-  return withOutbox ?? custom ?? (buses[0] as IEventBus);
 }
 
 export function consumerRouting({ subscription, detailPatterns = {} }: RoutingProps): Routing {

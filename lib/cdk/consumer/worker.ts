@@ -1,14 +1,10 @@
-import { Fn, Stack, Token } from 'aws-cdk-lib';
-import { MathExpression } from 'aws-cdk-lib/aws-cloudwatch';
+import { Stack, Token } from 'aws-cdk-lib';
 import type { IGrantable, IPrincipal } from 'aws-cdk-lib/aws-iam';
-import { EventSourceMapping, type IEventSourceMapping } from 'aws-cdk-lib/aws-lambda';
-import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
 import { OutboxError } from '../../base/errors.js';
 import { WORKER_LIMITS } from '../../deployment/worker.js';
-import { PERIOD } from '../shared/alarms.js';
 import { inRange, type Requirement } from '../shared/requirements.js';
-import type { AnyConsumerProps } from './props.js';
+import type { ConsumerProps } from './props.js';
 
 const HOSTS = Symbol.for('dynamodb-outbox.hosts');
 
@@ -30,7 +26,7 @@ export class Host extends Construct implements IGrantable {
 }
 
 /** The consumers of one grantee share a host, since a container has one variable for the settings of them all. */
-export function hostOf(scope: Construct, { worker, handler }: AnyConsumerProps): Host {
+export function hostOf(scope: Construct, { worker, handler }: ConsumerProps): Host {
   const { grantee, timeout } = worker ?? {};
   if (handler || !grantee?.grantPrincipal || typeof timeout?.toSeconds !== 'function') {
     const need = handler
@@ -45,7 +41,7 @@ export function hostOf(scope: Construct, { worker, handler }: AnyConsumerProps):
   return host;
 }
 
-export function workerRequirements(props: AnyConsumerProps): Requirement[] {
+export function workerRequirements(props: ConsumerProps): Requirement[] {
   const { worker, maxBatchingWindow, maxConcurrency, batchSize = WORKER_LIMITS.batchSize } = props;
   if (!worker) return [];
   const { timeout } = worker;
@@ -58,33 +54,4 @@ export function workerRequirements(props: AnyConsumerProps): Requirement[] {
       "maxBatchingWindow and maxConcurrency set Lambda's mapping, and a worker has none. Use startWorker's concurrentBatches.",
     ],
   ];
-}
-
-/**
- * Release 1.0.0's command asks Lambda about every consumer's mapping, and tells consumers apart by it. Given a UUID
- * that is no mapping's, it reports one that is missing, and does everything else.
- */
-export function absentMapping(scope: Construct): IEventSourceMapping {
-  const stackUuid = Fn.select(2, Fn.split('/', Stack.of(scope).stackId));
-  return EventSourceMapping.fromEventSourceMappingId(scope, 'Mapping', stackUuid);
-}
-
-/** The type promises a mapping, so asking for it explains itself instead of giving undefined. */
-export function refuseMapping(consumer: Construct): void {
-  Object.defineProperty(consumer, 'mapping', {
-    enumerable: false,
-    get() {
-      throw new OutboxError('INVALID_CONFIG', `${consumer.node.path} has no mapping, since a worker polls its queue.`);
-    },
-  });
-}
-
-/** SQS counts every poll as one or the other, wherever the worker's own logs go. */
-export function receivesOf(queue: IQueue): MathExpression {
-  return new MathExpression({
-    expression: 'FILL(received, 0) + FILL(none, 0)',
-    usingMetrics: { received: queue.metricNumberOfMessagesReceived(), none: queue.metricNumberOfEmptyReceives() },
-    label: 'Receives',
-    period: PERIOD,
-  });
 }

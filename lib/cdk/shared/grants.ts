@@ -19,16 +19,19 @@ export function allowIf(
 
 interface Inspected {
   readonly tableArn: string;
-  readonly mapping: IEventSourceMapping;
+  /** None if a worker polls. */
+  readonly mapping?: IEventSourceMapping;
+  /** The stack that has the construct's output. By default the mapping's. */
+  readonly stack?: Stack;
   readonly bus: IEventBus;
   readonly rules: readonly Route[];
 }
 
 /** What the `outbox` command needs to find any construct, and to check its wiring. */
-export function grantWiring(grantee: IGrantable, { tableArn, mapping, bus, rules }: Inspected): void {
-  allow(grantee, ['cloudformation:DescribeStacks'], Stack.of(mapping).stackId);
+export function grantWiring(grantee: IGrantable, { stack, tableArn, mapping, bus, rules }: Inspected): void {
+  allow(grantee, ['cloudformation:DescribeStacks'], (stack ?? Stack.of(mapping ?? bus)).stackId);
   allow(grantee, ['dynamodb:DescribeTimeToLive'], tableArn);
-  allow(grantee, ['lambda:GetEventSourceMapping'], mapping.eventSourceMappingArn);
+  if (mapping) allow(grantee, ['lambda:GetEventSourceMapping'], mapping.eventSourceMappingArn);
   allow(grantee, ['events:DescribeRule', 'events:ListTargetsByRule'], ...rules.map(({ arn }) => arn));
   // The bus's rules show which outboxes publish to it. IAM cannot limit this action to one bus.
   allow(grantee, ['events:ListRules'], '*');

@@ -1,13 +1,17 @@
 import { CfnOutput, CfnParameter, Duration, type Stack } from 'aws-cdk-lib';
 import { EventBus, type IEventBus } from 'aws-cdk-lib/aws-events';
 import { ManagedPolicy, Role } from 'aws-cdk-lib/aws-iam';
-import { type CfnEventSourceMapping, Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
+import {
+  type CfnEventSourceMapping,
+  type EventSourceMapping,
+  Function as LambdaFunction,
+} from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
 import { isExternal } from '../../events/arrivals.js';
 import { isSaga, type Subscription, storedNameOf } from '../../events/subscription.js';
 import { Consumer } from '../consumer/consumer.js';
 import type { Inbox } from '../consumer/inbox.js';
-import type { QualifiedConsumerProps, WorkerConsumerProps } from '../consumer/props.js';
+import type { ConsumerProps } from '../consumer/props.js';
 import { Host } from '../consumer/worker.js';
 import type { Outbox } from '../outbox/outbox.js';
 import { settingsOf } from '../shared/settings.js';
@@ -84,7 +88,7 @@ export function addConsumer(subscription: Subscription, given: TemplateConsumerP
   // A renamed subscription keeps its queues.
   const constructId = pascalCase(storedNameOf(subscription));
   if (worker) {
-    const props = inUse.watch<WorkerConsumerProps>(path, { ...shared, worker: { grantee: policy, timeout } }, rest);
+    const props = inUse.watch<ConsumerProps>(path, { ...shared, worker: { grantee: policy, timeout } }, rest);
     const consumer = new Consumer(stack, constructId, props);
     outputSettings(stack, id, consumer);
     return consumer;
@@ -96,15 +100,12 @@ export function addConsumer(subscription: Subscription, given: TemplateConsumerP
     '[\\w:$.-]+',
   );
   const handler = standIn(stack, id, target, policy, timeout);
-  const consumer = new Consumer(
-    stack,
-    constructId,
-    inUse.watch<QualifiedConsumerProps>(path, { ...shared, handler }, rest),
-  );
+  const consumer = new Consumer(stack, constructId, inUse.watch<ConsumerProps>(path, { ...shared, handler }, rest));
   // The CDK would cut the name out of an ARN, and so lose an alias.
-  (consumer.mapping.node.defaultChild as CfnEventSourceMapping).addPropertyOverride('FunctionName', target);
+  const mapping = consumer.mapping as EventSourceMapping;
+  (mapping.node.defaultChild as CfnEventSourceMapping).addPropertyOverride('FunctionName', target);
   // Lambda refuses a mapping whose function cannot yet read the queue.
-  consumer.mapping.node.addDependency(policy);
+  mapping.node.addDependency(policy);
   // The function needs these before its queue exists. It takes the queue's URL from its records instead.
   outputSettings(outboxStack, id, handler as object as Host, (variable) =>
     outboxStack.toJsonString(

@@ -9,7 +9,7 @@ import type { OutboxProps } from '../outbox/props.js';
 
 /** One subscription's part of `TemplateProps`. The rest is as for the `Consumer` construct. */
 export interface TemplateConsumerProps
-  extends Omit<ConsumerProps, 'subscription' | 'bus' | 'inbox' | 'handler' | 'outbox'> {
+  extends Omit<ConsumerProps, 'subscription' | 'bus' | 'inbox' | 'handler' | 'worker' | 'outbox'> {
   /**
    * The longest timeout that you will give the function. The queue's visibility follows from it.
    * @default 30 seconds

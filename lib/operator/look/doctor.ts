@@ -11,7 +11,7 @@ import { busExists, readRule, readTargetArns, ruleAddressOf } from '../../transp
 import type { CheckAdvice } from '../advice.js';
 import { archiveOf, describeArchive, type OutboxArchive } from '../history/archives.js';
 import type { DoctorOptions } from '../options.js';
-import { POLLING_STATES, readMapping, WORKER_STATE } from '../repair/mappings.js';
+import { POLLING_STATES, readMapping } from '../repair/mappings.js';
 import type { Check, DoctorReport } from '../results.js';
 import { checkFlags, checkWait } from '../session/arguments.js';
 import { adviceOf } from '../session/errors.js';
@@ -56,7 +56,7 @@ async function checkRule(session: Session, place: Place, { arn, targetArn }: Pla
 async function checkMapping(session: Session, place: Place): Promise<Verdict> {
   const { State: state, FunctionResponseTypes, LastProcessingResult: result } = await readMapping(session, place);
   const { mappingId } = place;
-  if (state === WORKER_STATE) return good({ code: 'worker-unchecked' });
+  if (!mappingId) return good({ code: 'worker-unchecked' });
   if (state === 'Disabled') {
     return bad({
       code: 'mapping-disabled',

@@ -36,11 +36,8 @@ const RESUMING = {
 export type Mapping = EventSourceMappingConfiguration & { readonly State: string };
 
 /** A mapping that has been deleted has the state `Missing`. */
-export async function readMapping(
-  session: Session,
-  { mappingId, worker }: Pick<Consumer, 'mappingId' | 'worker'>,
-): Promise<Mapping> {
-  if (worker) return { State: WORKER_STATE };
+export async function readMapping(session: Session, { mappingId }: Pick<Consumer, 'mappingId'>): Promise<Mapping> {
+  if (!mappingId) return { State: WORKER_STATE };
   try {
     return {
       State: 'Unknown',
@@ -69,7 +66,7 @@ export async function setPolling(session: Session, options: PauseOptions, Enable
 
   // Lambda goes on polling while a mapping is Disabling, and takes no other change until it has finished.
   await reach(() => !CHANGING_STATES.includes(state));
-  if (state === WORKER_STATE) {
+  if (!UUID) {
     run.note('refused', consumer, consumer.label, { code: 'worker-unpausable' });
   } else if (state === to) {
     run.note('unchanged', consumer, UUID, { code: already });
