@@ -113,6 +113,24 @@ function shareNone(left: unknown[] | undefined, right: unknown[] | undefined): b
   return !right.some((value) => texts.has(stringify(value)));
 }
 
+/** An item is in the group of each of its keys. */
+export function groupBy<Item, Key>(items: readonly Item[], keysOf: (item: Item) => readonly Key[]): Map<Key, Item[]> {
+  const groups = new Map<Key, Item[]>();
+  for (const item of items) {
+    for (const key of new Set(keysOf(item))) {
+      if (!groups.has(key)) groups.set(key, []);
+      groups.get(key)?.push(item);
+    }
+  }
+  return groups;
+}
+
+/** One alternative of a `oneOf`, and the position of the member that it came from. */
+interface Choice {
+  readonly member: number;
+  readonly parts: Alternative;
+}
+
 export interface Expander {
   /** The ways for a value to satisfy all of `schemas`. */
   expand(schemas: readonly unknown[]): Alternative[];
@@ -150,13 +168,31 @@ export function createExpander(root: Schema): Expander {
     return shared.join() === 'object' && required.some((name) => shareNone(tagOf(left, name), tagOf(right, name)));
   }
 
+  /** Sorts alternatives of one type into the smallest groups that a literal or a tag can make. No value fits two groups. */
+  function groupsOf(choices: readonly Choice[], type: JsonType): Choice[][] {
+    const required = (parts: Alternative): string[] => valuesOf<string[]>(parts, 'required').flat();
+    const names = type === 'object' ? required(choices[0]?.parts ?? []) : [];
+    const tagged = (name: string) => (parts: Alternative) =>
+      required(parts).includes(name) ? tagOf(parts, name) : undefined;
+    const groupings = [literalsOf, ...names.map(tagged)]
+      .filter((keysOf) => choices.every(({ parts }) => keysOf(parts)))
+      .map((keysOf) => [
+        ...groupBy(choices, ({ parts }) => keysOf(parts)?.map((key) => stringify(key)) ?? []).values(),
+      ]);
+    const pairsIn = (groups: Choice[][]): number => groups.reduce((sum, { length }) => sum + length ** 2, 0);
+    return groupings.reduce((best, next) => (pairsIn(next) < pairsIn(best) ? next : best), [[...choices]]);
+  }
+
   function expandOneOf(members: unknown[]): Alternative[] {
     const expanded = members.map(expandOne);
-    const isUnion = expanded.every((lefts, index) =>
-      expanded
-        .slice(0, index)
-        .every((rights) => lefts.every((left) => rights.every((right) => areDisjoint(left, right)))),
-    );
+    const choices = expanded.flatMap((alternatives, member) => alternatives.map((parts) => ({ member, parts })));
+    const isUnion = [...groupBy(choices, ({ parts }) => typesOf(parts))]
+      .flatMap(([type, ofType]) => groupsOf(ofType, type))
+      .every((group) =>
+        group.every((left) =>
+          group.every((right) => right.member >= left.member || areDisjoint(left.parts, right.parts)),
+        ),
+      );
     return isUnion ? expanded.flat() : [[{ type: expanded.flat().flatMap(typesOf), [EXACTLY_ONE]: members }]];
   }
 

@@ -3,6 +3,7 @@ import {
   type Alternative,
   createExpander,
   type Expander,
+  groupBy,
   Incomparable,
   type JsonType,
   TYPES,
@@ -27,6 +28,8 @@ import {
 
 /** For one value. Shared definitions could otherwise repeat a change along exponentially many paths. */
 const MAX_CHANGES = 50;
+/** An alternative that has lost its like is compared with every other, so a union's report ends after this many. */
+const MAX_BROKEN_ALTERNATIVES = 10;
 /** Every combination of an object's key patterns is compared. */
 const MAX_KEY_PATTERNS = 8;
 const ANY_STRING = { type: 'string' };
@@ -130,23 +133,39 @@ class Comparison {
         .flatMap((name) => side.tagOf(parts, name)?.map((value) => `${name} ${show(value)}`) ?? [])
         .join(', ');
     const named = (tags: string): string => (tags ? `the alternative with ${tags}` : `an alternative of type ${type}`);
+    const outlineOf = (side: Expander, shape: Shape): string =>
+      stringify([tagsOf(side, shape), [...requiredNames(shape.parts)].sort()]);
     const tagged = new Map(news.map((shape) => [shape, tagsOf(this.current, shape)]));
+    const outlined = groupBy(news, (shape) => [outlineOf(this.current, shape)]);
     const unmatched = new Set(news);
+    const changes: Change[] = [];
+    let broken = 0;
+    const add = (found: Change[]): void => {
+      changes.push(...found);
+      if (breaks(found)) broken++;
+    };
 
-    const changes = olds.flatMap((old) => {
-      const tags = tagsOf(this.published, old);
+    const matchOf = (old: Shape, tags: string): ReturnType<typeof nearest> => {
+      const changesTo = (shape: Shape): Change[] => this.compareShapes(old, shape, type, exact);
+      const alike = nearest(outlined.get(outlineOf(this.published, old)) ?? [], changesTo);
+      if (alike && !breaks(alike.changes)) return alike;
       const likely = news.length === 1 && olds.length === 1 ? news : news.filter((shape) => tagged.get(shape) === tags);
-      const match = nearest([...likely, ...news], (shape) => {
-        const found = this.compareShapes(old, shape, type, exact);
+      return nearest([...likely, ...news], (shape) => {
+        const found = changesTo(shape);
         return likely.includes(shape) || !breaks(found) ? found : undefined;
       });
+    };
+    for (const old of olds) {
+      if (broken >= MAX_BROKEN_ALTERNATIVES) return changes;
+      const tags = tagsOf(this.published, old);
+      const match = matchOf(old, tags);
       if (match) unmatched.delete(match.shape);
-      return match?.changes ?? [breaking(`lost ${named(tags)}`)];
-    });
+      add(match?.changes ?? [breaking(`lost ${named(tags)}`)]);
+    }
     for (const shape of unmatched) {
+      if (broken >= MAX_BROKEN_ALTERNATIVES) return changes;
       const match = nearest(olds, (old) => this.compareShapes(old, shape, type, exact));
-      const gained = breaking(`gained ${named(tagged.get(shape) ?? '')}`);
-      changes.push(...(match && !breaks(match.changes) ? match.changes : [gained]));
+      add(match && !breaks(match.changes) ? match.changes : [breaking(`gained ${named(tagged.get(shape) ?? '')}`)]);
     }
     return changes;
   }
@@ -196,10 +215,10 @@ class Comparison {
       }
       const mayAdd = !exact && dropsUnknownFields(before);
       if (isRequired.has(name) && !(mayAdd && wholeValue(this.current.expand(now), FALLBACK) !== undefined)) {
-        return [breaking('is new and required, and stored events lack it')];
+        return [breaking('is new and required, and stored values lack it')];
       }
       if (mayAdd || !breaks(this.compare(old, now, true))) return [allowed('is new')];
-      const why = old.includes(false) ? 'allows no others' : 'let stored events hold other values under that name';
+      const why = old.includes(false) ? 'allows no others' : 'let anything be stored under that name';
       return [breaking(`is new, and the published schema ${why}`)];
     };
 
@@ -228,10 +247,16 @@ class Comparison {
  * under the old one that consumers still run, so widening a field breaks as surely as narrowing it. Another default
  * would change what a stored event says. Whatever cannot be proved harmless counts as `breaking`.
  */
-export function compareSchemas(published: Schema, current: Schema): { breaking: string[]; allowed: string[] } {
+export function compareSchemas(
+  published: Schema,
+  current: Schema,
+  root = 'data',
+): { breaking: string[]; allowed: string[] } {
   const changes = changesOf(published, current);
   const sentences = (isBreaking: boolean): string[] => [
-    ...new Set(changes.filter((change) => change.breaks === isBreaking).map(({ path, text }) => `data${path} ${text}`)),
+    ...new Set(
+      changes.filter((change) => change.breaks === isBreaking).map(({ path, text }) => `${root}${path} ${text}`),
+    ),
   ];
   return { breaking: sentences(true), allowed: sentences(false) };
 }

@@ -74,7 +74,7 @@ it.each([
 });
 
 it.each([
-  [order.loose(), order.extend({ note }).loose(), 'data.note is new, and the published schema let stored events hold'],
+  [order.loose(), order.extend({ note }).loose(), 'data.note is new, and the published schema let anything be stored'],
   [
     v.looseObject({}),
     v.looseObject({ note: v.optional(v.string()) }),
@@ -166,4 +166,18 @@ it('compares definitions that are shared along 2^40 paths', () => {
   };
   expect(compare(chain('string'), chain(['string'])).breaking).toEqual([]);
   expect(compare(chain('string'), chain('number')).breaking).toHaveLength(50);
+});
+
+it('compares a union of 2,000 variants, each with its like', () => {
+  const union = (more = {}, tag = (at) => `k${at}`) =>
+    paid(...Array.from({ length: 2000 }, (_, at) => z.object({ by: z.literal(tag(at)), [`f${at}`]: note, ...more })));
+  expect(compare(union(), union({ note }))).toEqual({ breaking: [], allowed: ['data.note is new'] });
+  const renamed = union({}, (at) => (at === 1999 ? 'other' : `k${at}`));
+  expect(compare(union(), renamed).breaking).toEqual([
+    'data lost the alternative with by "k1999"',
+    'data gained the alternative with by "other"',
+  ]);
+  expect(compare(union(), union({ note: z.string() })).breaking).toEqual([
+    expect.stringMatching(/note is new and req/),
+  ]);
 });
