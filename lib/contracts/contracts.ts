@@ -9,7 +9,7 @@ import { compareSchemas } from './compatibility.js';
 import { contractName } from './definitions.js';
 import { filesUnder, fixturesFolder, readJson, schemaFiles, schemaPath, sourceFolder, writeJson } from './files.js';
 import { jsonSchemaOf } from './json-schema.js';
-import { type ContractsReport, EXPORT, problemOf } from './report.js';
+import { type ContractsReport, EXPORT, problemOf, unguarded } from './report.js';
 import { checkSubscriptions, exportSubscriptions, type Subscribers } from './subscriptions.js';
 
 const FIX = 'Undo that, and make the change in a new schemaVersion.';
@@ -127,9 +127,7 @@ export async function checkContracts(
   reviewAll(definitions, directory, false, report, ({ name, path, unexported }) => {
     if (existsSync(path)) files.push(path);
     else warnings.push(`${path} does not exist, so nothing guards that version. ${EXPORT}`);
-    for (const change of unexported) {
-      warnings.push(`${name}: ${change}. That is allowed, but unguarded until it is exported. ${EXPORT}`);
-    }
+    for (const change of unexported) warnings.push(unguarded(`${name}: ${change}`));
   });
 
   const sources = [...new Set(definitions.map((definition) => definition.source))];

@@ -93,7 +93,7 @@ const LIBRARY_OPTIONS = new Map([
  * `opaque` names the kinds of rule in it that cannot be compared. Where the library gives no schema, `why` says so.
  */
 export function jsonSchemaOf(
-  { schema }: EventDefinition,
+  { schema }: Pick<EventDefinition, 'schema'>,
   target = 'draft-2020-12',
 ): { schema: Schema; opaque: string[] } | { why: string } {
   const { jsonSchema, vendor } = schema['~standard'] as Partial<StandardJSONSchemaV1.Props>;

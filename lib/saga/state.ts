@@ -22,7 +22,7 @@ export function isSchema(value: unknown): value is StandardSchemaV1 {
 }
 
 /** Oldest first. A plain schema is version 1. */
-function versionsOf(schema: StandardSchemaV1): readonly Version[] {
+export function versionsOf(schema: StandardSchemaV1): readonly Version[] {
   return (schema as { [VERSIONS]?: readonly Version[] })[VERSIONS] ?? [{ schemaVersion: 1, schema }];
 }
 

@@ -18,7 +18,7 @@ const MAY_IMPORT = {
   otel: ['base', 'events', 'writer', 'consumer'],
   archive: ['base', 'events', 'deployment', 'transport', 'store'],
   operator: ['base', 'events', 'deployment', 'transport', 'store', 'relay', 'archive'],
-  contracts: ['base', 'events'],
+  contracts: ['base', 'events', 'saga'],
   cdk: ['base', 'events', 'deployment', 'store'],
   local: [],
   console: ['base', 'operator'],
