@@ -1,5 +1,5 @@
 import { InvokeCommand, LambdaClient } from '@aws-sdk/client-lambda';
-import { createConsumer, type DataOf, type HandlerTransaction } from 'dynamodb-outbox';
+import { createConsumer, type DataOf, type HandlerTransaction, PermanentError } from 'dynamodb-outbox';
 import { PaymentSettled, payments, type StockReserved } from '../contracts.js';
 import type { ProviderRequest, ProviderResponse } from './provider.js';
 
@@ -38,6 +38,10 @@ async function settle(
       repeatWithinSeconds,
       isDefiniteFailure: (error) => error instanceof Declined,
     });
+    // An operator may have recorded the result by hand. Without the id a refund would be lost, so the event fails
+    // until `outbox effect resolve` is run again with it.
+    if (typeof chargeId !== 'string' || chargeId === '')
+      throw new PermanentError("The charge's result must be its id.");
     return { outcome: 'charged', chargeId };
   } catch (error) {
     if (error instanceof Declined) return { outcome: 'declined' };
