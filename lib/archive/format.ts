@@ -62,6 +62,11 @@ export function formatLine({ envelope, publishedAt }: Pick<PublishedRecord, 'env
   return `${members},"publishedAt":"${isoTime(publishedAt)}"}`;
 }
 
+/** The envelope's text, as `formatLine` was given it. */
+export function envelopeTextIn({ text }: Line): string {
+  return text.replace(/,"publishedAt":"[^"]*"}\s*$/, '}');
+}
+
 function parseLine(text: string): Line {
   try {
     const value = parseJson(text, 'It');

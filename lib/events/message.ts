@@ -32,9 +32,20 @@ export function isAdmitted(message: object): boolean {
   return (message as Record<string, unknown>)[ADMITTED] === true;
 }
 
+/** Adds members to the text of an object that has some. They go last, since of two with one name the last counts. */
+function withMembers(json: string, members: object): string {
+  const added = JSON.stringify(members).slice(1);
+  return added === '}' ? json : `${json.trimEnd().slice(0, -1)},${added}`;
+}
+
+/** Puts marks on an event's message. The rest is not parsed and written again, which would round large numbers. */
+export function markMessage(body: string, marks: Pick<QueuedEvent, 'admitted' | 'earlierAttempts'>): string {
+  return withMembers(body, { [ADMITTED]: marks.admitted || undefined, [ATTEMPTS]: marks.earlierAttempts });
+}
+
 /** Puts that mark on an external event's message, which only the consumer can give its whole envelope. */
 export function admit(body: string): string {
-  return JSON.stringify({ ...JSON.parse(body), [ADMITTED]: true });
+  return markMessage(body, { admitted: true });
 }
 
 function readMessage(message: unknown): QueuedEvent {
@@ -70,6 +81,16 @@ function messageOf({ envelope, admitted, backfill }: QueuedEvent): object {
 /** The parts of EventBridge's message that a consumer reads. */
 export function formatMessage(event: QueuedEvent): string {
   return JSON.stringify({ ...messageOf(event), [ATTEMPTS]: event.earlierAttempts });
+}
+
+/** The same message around `json`, the envelope's stored text, which goes into it as it is. */
+export function messageAround(
+  json: string,
+  { envelope, backfill }: Pick<QueuedEvent, 'envelope' | 'backfill'>,
+): string {
+  const heading = JSON.stringify({ source: envelope.source, 'detail-type': envelope.eventType }).slice(0, -1);
+  if (!backfill) return `${heading},"detail":${json}}`;
+  return `${heading},"${BACKFILL}":${JSON.stringify(backfill).slice(0, -1)},"envelope":${json}}}`;
 }
 
 /**

@@ -189,7 +189,7 @@ export class Consumer extends Construct {
    * bus's outboxes that are in this stack or the bus's. It does not allow changing or publishing those events.
    */
   grantOperate(grantee: IGrantable): void {
-    this.grantLook(grantee, 'PutItem');
+    this.grantLook(grantee, 'BatchGetItem', 'PutItem');
     this.operators.push(grantee);
     for (const outbox of outboxesOn(this.buses)) outbox.grantReadFor(this, grantee);
     if (this.mapping) allow(grantee, ['lambda:UpdateEventSourceMapping'], this.mapping.eventSourceMappingArn);

@@ -17,7 +17,7 @@ interface Wanted {
 
 /**
  * Sends the reads of concurrent tasks on one table as one request. Each is sent after it was asked for, so it sees all
- * that a read of its own would. No two tasks may read the same key.
+ * that a read of its own would.
  */
 export class GatheredReads {
   #wanted: Wanted[] = [];
@@ -66,7 +66,9 @@ async function readTogether(
   wanted: readonly Wanted[],
 ): Promise<Map<string | undefined, Found | undefined> | undefined> {
   const table = wanted.map((one) => one.table).reduce((a, b) => (a.deadline.at <= b.deadline.at ? a : b));
-  const RequestItems = { [table.name]: { Keys: wanted.map(({ pk }) => keyOf(pk)), ConsistentRead: true } };
+  // DynamoDB refuses a request that names a key twice.
+  const keys = [...new Set(wanted.map(({ pk }) => pk))];
+  const RequestItems = { [table.name]: { Keys: keys.map(keyOf), ConsistentRead: true } };
   const answer = await sendOnce(table, new BatchGetItemCommand({ RequestItems })).catch(() => undefined);
   if (!answer) return undefined;
   const items = new Map<string | undefined, Found | undefined>(wanted.map(({ pk }) => [pk, undefined]));

@@ -58,8 +58,8 @@ export const HISTORY_MUTANTS: readonly Mutant[] = [
     'a failed entry of a batch counts as sent',
     ['backfill'],
     'lib/transport/send-batch.ts',
-    'if (Entries.length === 0) return undefined;',
-    'return undefined;',
+    'if (Entries.length === 0) return unfit;',
+    'return unfit;',
   ),
   mutant(
     'erasure does not wait for the archiver',
