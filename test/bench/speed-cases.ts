@@ -6,13 +6,11 @@ const { relay, sweeper, producer, consumers, otherRelays, otherConsumers, otherP
 
 const ours = (label, source, handler, job) => ({ label, source, handler, job });
 const rival = (label, source, handler, job) => ours(`↳ ${label}`, source, handler, job);
-const release = (source, handler, job) => rival('release 1.0.0', `released/${source}`, handler, job);
 
 function consumerCases(size, events) {
   const job = () => consumerJob(size, events);
   return {
     [`consumer${size}`]: ours(`Consumer, batches of ${size}`, consumers, 'unordered', job),
-    [`releasedConsumer${size}`]: release(consumers, 'unordered', job),
     [`peer${size}`]: rival('Powertools', otherConsumers, 'powertools', job),
     [`bareConsumer${size}`]: rival('bare SDK', otherConsumers, 'bare', job),
   };
@@ -52,7 +50,7 @@ export const SPEED_GROUPS = [
     shuffled: ours('Sequential consumer, shuffled', consumers, 'sequential', () => sequentialJob(shuffled)),
   },
   commitCases(1, 30),
-  { ...commitCases(50, 500), releasedCommit50: release(producer, 'commit', () => commitJob(50, 500)) },
+  commitCases(50, 500),
 ];
 
 export const SPEED_CASES = Object.assign({}, ...SPEED_GROUPS);

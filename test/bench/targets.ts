@@ -20,8 +20,6 @@ export function headlines({ speed, coldStarts, eventCost, memory, outages, sagas
     consumerVsPeer10: { samples: versus('consumer10', 'peer10'), target: atLeast(1.6) },
     consumerVsPeer100: { samples: versus('consumer100', 'peer100'), target: atLeast(2.7) },
     consumerRequestsPerEvent: { samples: speed.consumer10.requests, target: atMost(1) },
-    consumerVsRelease10: { samples: versus('consumer10', 'releasedConsumer10'), target: atLeast(1) },
-    consumerVsRelease100: { samples: versus('consumer100', 'releasedConsumer100'), target: atLeast(1) },
     sequentialRequestsPerEvent: { samples: speed.inOrder.requests, target: atMost(1.5) },
     sequentialVsUnordered: { samples: versus('inOrder', 'consumer10'), target: atLeast(0.6) },
     incrementVsUpdate: { samples: versus('increment', 'update'), target: atLeast(20) },

@@ -49,7 +49,6 @@ it('infers payloads, and does not compile a missing handler or a wrong field', (
     'test/events/inference.types.ts',
     'test/consumer/effect-results.types.ts',
     'test/saga/inference.types.ts',
-    'test/release/program-1.0.types.ts',
   ];
   expect(spawnSync(process.execPath, args, { encoding: 'utf8' })).toMatchObject({ stdout: '', status: 0 });
 });

@@ -2,8 +2,6 @@ import { readFileSync, realpathSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join, sep } from 'node:path';
 import { build, type Plugin } from 'esbuild';
-import { released } from '../support/released.js';
-import { RELEASED_EXPORTS } from './app/release.js';
 
 export type Simulator = typeof import('./simulate.js');
 
@@ -31,29 +29,18 @@ export function patchedSources(patches: readonly Patch[]): Map<string, string> {
 }
 
 function simulationPlugin(sources: Map<string, string>): Plugin {
-  const libraries = [join(ROOT, 'lib'), released('lib')].map((path) => realpathSync(path) + sep);
+  const library = realpathSync(join(ROOT, 'lib')) + sep;
   return {
     name: 'simulation',
     setup(bundler) {
       bundler.onResolve({ filter: /^(@aws-sdk\/client-dynamodb|@aws-lambda-powertools\/metrics)$/ }, ({ importer }) =>
-        libraries.some((library) => importer.startsWith(library))
-          ? { path: join(__dirname, 'aws', 'stand-ins.ts') }
-          : undefined,
+        importer.startsWith(library) ? { path: join(__dirname, 'aws', 'stand-ins.ts') } : undefined,
       );
       bundler.onLoad({ filter: /\.ts$/ }, ({ path }) =>
         sources.has(path) ? { contents: sources.get(path), loader: 'ts' } : undefined,
       );
     },
   };
-}
-
-/** The simulator, with release 1.0.0's functions handed to it. */
-function entryPoint(): string {
-  const parts = Object.entries(RELEASED_EXPORTS).map(
-    ([file, names]) =>
-      `import { ${names} } from ${JSON.stringify(released(file))}; Object.assign(release, { ${names} });`,
-  );
-  return ["export * from './simulate.ts';", "import { release } from './app/release.ts';", ...parts].join('\n');
 }
 
 /**
@@ -64,7 +51,7 @@ export async function loadSimulator(patches: readonly Patch[] = []): Promise<Sim
   // Inside the package, from where the bundle finds its dependencies.
   const outfile = join(ROOT, '.tools', `simulator-${process.pid}-${bundles++}.cjs`);
   await build({
-    stdin: { contents: entryPoint(), resolveDir: __dirname },
+    entryPoints: [join(__dirname, 'simulate.ts')],
     outfile,
     bundle: true,
     platform: 'node',

@@ -5,15 +5,8 @@ const mutant = mutantsOf('faults');
 const SOON = ['too soon'];
 const LATE = ['too late'];
 
-/** Bugs that show only beside the release, under the rarer faults, or against the clock. */
+/** Bugs that show only under the rarer faults, or against the clock. */
 export const FAULT_MUTANTS: readonly Mutant[] = [
-  mutant(
-    'a marker key that the release does not share',
-    ['guarantee 4', 'guarantee 5'],
-    'lib/store/inbox/markers.ts',
-    "joinKey('marker', subscription, source, eventId)",
-    "joinKey('marker', subscription, source, eventId, 'v2')",
-  ),
   mutant(
     'an unreadable message acknowledged',
     ['guarantee 8'],

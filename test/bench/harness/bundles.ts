@@ -1,16 +1,13 @@
 import { join } from 'node:path';
 import { buildSync } from 'esbuild';
 import { lambdaBundling } from '../../../scripts/lambda-bundling.js';
-import { released } from '../../support/released.js';
 
 const ROOT = join(__dirname, '..', '..', '..');
 
-/** Bundles a file as the shipped Lambdas are bundled. `dynamodb-outbox` is the built package, or after `released/` the release. */
+/** Bundles a file as the shipped Lambdas are bundled. `dynamodb-outbox` is the built package. */
 export function bundle(source, options = {}) {
   const outfile = join(ROOT, 'dist', 'bench', source, 'index.mjs');
-  const file = source.replace(/^released\//, '');
-  const alias = file === source ? {} : { 'dynamodb-outbox': released('dist/esm/lib/index.js') };
-  buildSync({ ...lambdaBundling, entryPoints: [join(ROOT, `${file}.ts`)], outfile, alias, ...options });
+  buildSync({ ...lambdaBundling, entryPoints: [join(ROOT, `${source}.ts`)], outfile, ...options });
   return outfile;
 }
 

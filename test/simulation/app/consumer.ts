@@ -12,7 +12,6 @@ import type { Deployment } from './deployment.js';
 import { createHandler } from './handler.js';
 import { mapQueue } from './mapping.js';
 import { SimulatedMonitor } from './monitor.js';
-import { asReleased, release } from './release.js';
 import { withSettings } from './waiting.js';
 
 /** What the `Consumer` construct deploys for one subscription: its rule, queues, mapping and monitor. */
@@ -23,8 +22,6 @@ export class SimulatedConsumer {
   readonly record: Applications;
   readonly monitor: SimulatedMonitor;
   readonly receives: Receives;
-  /** By message: the last invocation that took it. */
-  readonly #takers = new Map<string, { process: Process; old: boolean; answered: boolean }>();
 
   constructor(
     private readonly deployment: Deployment,
@@ -88,21 +85,12 @@ export class SimulatedConsumer {
     );
   }
 
-  #taken(messageId: string, process: Process, old: boolean): void {
-    const earlier = this.#takers.get(messageId);
-    const eventId = this.queue.messages.get(messageId)?.eventId;
-    const overlaps = earlier && !earlier.process.dead && !earlier.answered;
-    if (eventId && overlaps && (old || earlier?.old)) this.record.sharedWithRelease.add(eventId);
-    this.#takers.set(messageId, { process, old, answered: false });
-  }
-
   #load(process: Process): ConsumerHandler {
     const { deployment, name, queue } = this;
-    const { world, network, rollout } = deployment;
+    const { world, network } = deployment;
     const { subscription } = this.record;
     const troubled = world.stormy;
-    const old = !subscription.where && rollout.isOld('consumer');
-    const handler = createHandler(deployment, this, process, old);
+    const handler = createHandler(deployment, this, process);
     const handlers = Object.fromEntries(subscription.events.map(({ type }) => [type, handler]));
     const lines: Json[] = [];
     const { logger } = process;
@@ -117,25 +105,18 @@ export class SimulatedConsumer {
       sqsClient: network.client(process, 'sqs'),
       // With few at a time, a slow handler leaves the rest of its batch untried.
       concurrency: troubled ? world.scenario.concurrency : undefined,
+      maxReceiveCount: world.scenario.maxReceiveCount,
       outbox: WRITER,
       logger: { debug: log, warn: log, error: log },
     };
-    const consumer: ConsumerHandler = old
-      ? release.createConsumer(asReleased(subscription), handlers, options)
-      : createConsumer(subscription, handlers, { ...options, maxReceiveCount: world.scenario.maxReceiveCount });
+    const consumer = createConsumer(subscription, handlers, options);
 
     return async (event, context) => {
-      for (const { messageId } of event.Records) this.#taken(messageId, process, old);
-      const factOf = ({ messageId }: Json) => deployment.truth.events.get(queue.messages.get(messageId)?.eventId ?? '');
-      if (old) this.record.releaseBatches.set(process, event.Records.map(factOf));
       const answer = await withSettings(world, { ...place, subscription: name }, () => consumer(event, context));
-      for (const taker of event.Records.map(({ messageId }) => this.#takers.get(messageId))) {
-        if (taker?.process === process) taker.answered = true;
-      }
       const failed = answer.batchItemFailures.map(({ itemIdentifier }) => itemIdentifier);
       // An answer that comes too late acknowledges nothing.
       const inTime = context.getRemainingTimeInMillis() > 0;
-      if (inTime && !old) this.receives.judge({ process, troubled, records: event.Records, failed, lines });
+      if (inTime) this.receives.judge({ process, troubled, records: event.Records, failed, lines });
       return answer;
     };
   }

@@ -15,7 +15,6 @@ import { Truth } from '../checker/truth.js';
 import type { World } from '../core/world.js';
 import { SimulatedConsumer } from './consumer.js';
 import { Relays } from './relays.js';
-import { Rollout } from './release.js';
 import { Unreadable } from './unreadable.js';
 
 /** One outbox and its consumers on simulated services, with the checker attached. */
@@ -31,7 +30,6 @@ export class Deployment {
   readonly queues: Queues;
   readonly mappings: Mappings;
   readonly network: Network;
-  readonly rollout: Rollout;
   readonly unreadable = new Unreadable(this);
   readonly relays: Relays;
   readonly consumers: SimulatedConsumer[];
@@ -56,7 +54,6 @@ export class Deployment {
       s3: new Bucket(),
       provider,
     });
-    this.rollout = new Rollout(world);
     this.relays = new Relays(this);
     this.consumers = world.scenario.subscriptions.map((name) => new SimulatedConsumer(this, name));
     dynamo.watchers.push(

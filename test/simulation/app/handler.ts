@@ -15,7 +15,6 @@ import { START } from '../core/world.js';
 import type { SimulatedConsumer } from './consumer.js';
 import { Echoed, type EffectKind } from './contracts.js';
 import type { Deployment } from './deployment.js';
-import { release } from './release.js';
 
 /** Reads a number from the domain table, as an application's own code would. */
 export async function readNumber({ network }: Deployment, process: Process, pk: string): Promise<number> {
@@ -40,15 +39,8 @@ export function replaceNumber(pk: string, from: number, to: number) {
   return { Put };
 }
 
-function addTo(pk: string, amount: number) {
-  const ExpressionAttributeValues = { ':amount': amount };
-  return {
-    Update: { TableName: 'domain', Key: { pk }, UpdateExpression: 'ADD amount :amount', ExpressionAttributeValues },
-  };
-}
-
-/** The handler of every subscription. What it does is in the event's payload. If `old`, it is written for the release. */
-export function createHandler(deployment: Deployment, consumer: SimulatedConsumer, process: Process, old: boolean) {
+/** The handler of every subscription. What it does is in the event's payload. */
+export function createHandler(deployment: Deployment, consumer: SimulatedConsumer, process: Process) {
   const { world, truth, network, provider } = deployment;
   const { name, record } = consumer;
 
@@ -73,7 +65,7 @@ export function createHandler(deployment: Deployment, consumer: SimulatedConsume
     const number = Number(id.replace(/\D/g, ''));
     if (waiting === 'none' || number % 8 > 0 || committedAt > START + stormMs || world.now >= START + downstreamMs)
       return;
-    if (old || (waiting === 'retrying' && number % 16 === 0)) throw new Error('The service is down');
+    if (waiting === 'retrying' && number % 16 === 0) throw new Error('The service is down');
     // The same for each event, since a batch may hold two copies of one.
     const afterSeconds = [undefined, 20, 300][number % 3];
     process.askedToWait.set(id, afterSeconds && afterSeconds * SECOND);
@@ -97,8 +89,7 @@ export function createHandler(deployment: Deployment, consumer: SimulatedConsume
     }
     const defect = truth.defectOf(id);
     if (defect === 'throws') throw new Error('A bug in the handler');
-    if (defect === 'permanent')
-      throw new (old ? release.PermanentError : PermanentError)('The handler refuses this event');
+    if (defect === 'permanent') throw new PermanentError('The handler refuses this event');
     if (defect === 'hangs') await new Promise(() => {});
     callDownstream(fact);
     if (world.strikes('slowHandler')) await process.system.sleep(world.random.scale(SECOND, 40 * SECOND));
@@ -122,8 +113,7 @@ export function createHandler(deployment: Deployment, consumer: SimulatedConsume
     };
     const sums = name === 'tally' || name === 'timeline';
     const adds = sums ? { pk: `sum#${name}`, amount: world.random.between(1, 1000) } : undefined;
-    if (adds && old) tx.write(addTo(adds.pk, adds.amount));
-    else if (adds) tx.increment({ TableName: 'domain', Key: { pk: adds.pk }, by: { amount: adds.amount } });
+    if (adds) tx.increment({ TableName: 'domain', Key: { pk: adds.pk }, by: { amount: adds.amount } });
     tx.write(truth.declare({ id: world.id('run'), scope: `applied#${name}#${id}`, events, adds, onCommit }));
     tx.emit(...events);
   };

@@ -6,7 +6,6 @@ import { createInboxMonitor } from '../../../lib/monitor/monitor.js';
 import { Process } from '../core/process.js';
 import type { SimulatedConsumer } from './consumer.js';
 import type { Deployment } from './deployment.js';
-import { release } from './release.js';
 
 export const isWaitingItem = (item: Item | undefined): boolean => item?.attentionKey?.S.split('#')[1] === 'waiting';
 
@@ -29,7 +28,7 @@ export class SimulatedMonitor {
   }
 
   run(monitoring: 'full' | 'none' = 'full'): void {
-    const { world, network, rollout } = this.deployment;
+    const { world, network } = this.deployment;
     const { name: subscription, queue } = this.consumer;
     const process = new Process(world, 'monitor', 50 * SECOND);
     const { system, logger } = process;
@@ -43,10 +42,7 @@ export class SimulatedMonitor {
     const services = { dynamo: link('dynamodb'), sqs: () => link('sqs'), lambda: undefined as never, logger };
     const emit = (_dimensions: unknown, measured: Measurements) => void Object.assign(this.metrics, measured);
     const input = { inboxTableName: 'inbox', subscription, queueUrl: queue.url, monitoring };
-    if (rollout.isOld('monitor', monitoring === 'full')) {
-      // It sends nothing, and only measures, which a fault makes it throw from.
-      process.run(() => release.createInboxMonitor(services.dynamo, emit)(input, process.context));
-    } else process.invoke(() => createInboxMonitor(services, emit)(input, process.context));
+    process.invoke(() => createInboxMonitor(services, emit)(input, process.context));
   }
 
   #schedule(dueAt: number): void {

@@ -22,7 +22,6 @@ import {
 } from './contracts.js';
 import type { Deployment } from './deployment.js';
 import { ReadFailed, readNumber, replaceNumber } from './handler.js';
-import { createReleasedOutbox, withoutMetadata } from './release.js';
 
 const CALLER_TRIES = 4;
 
@@ -34,10 +33,6 @@ type Declare = (events: NewEvent[], cancel?: Cancellation) => { write: object; r
 export class Producers {
   /** Work that a `transact` function did not await, by the process that is to run it. */
   readonly #forgotten = new WeakMap<Process, () => void>();
-
-  readonly #old = new WeakSet<Process>();
-  /** The scopes that use `tx.cancel` or `ifTooLate`, which the release lacks. */
-  readonly #onlyNew = new Set<string>();
 
   constructor(private readonly deployment: Deployment) {}
 
@@ -119,11 +114,9 @@ export class Producers {
     const { world, truth, receipts } = this.deployment;
     const style = world.random.pick(['unkeyed', 'content', 'request']);
     const scope = world.id(style === 'unkeyed' ? 'call' : 'key');
-    if (cancel?.ifTooLate) this.#onlyNew.add(scope);
     const cancelling = cancel ? [cancel.ifTooLate ? cancel : cancel.eventId] : [];
     if (style === 'content') {
-      // The release has no metadata, so under one key only content without any is the same to both.
-      const events = world.scenario.releaseShare > 0 ? makeEvents().map(withoutMetadata) : makeEvents();
+      const events = makeEvents();
       const id = world.id('intent');
       const intent = { id, scope, events, cancel, onCommit: (earlier?: Intent) => receipts.committed(scope, earlier) };
       const input = { idempotencyKey: scope, writes: [truth.declare(intent)], events, cancel: cancelling, result: id };
@@ -158,8 +151,7 @@ export class Producers {
         const events = Array.from({ length: count }, (_, index) => this.#orderEvent(cart, revision + 1 + index));
         const { write, result } = declare(events);
         tx.write(write, replaceNumber(cart, revision, revision + count));
-        if (!this.#old.has(process) && deployment.world.random.chance(0.03))
-          this.#forgotten.set(process, () => tx.emit(...events));
+        if (deployment.world.random.chance(0.03)) this.#forgotten.set(process, () => tx.emit(...events));
         else tx.emit(...events);
         return result;
       });
@@ -201,7 +193,6 @@ export class Producers {
       return;
     }
     const scope = world.id('key');
-    this.#onlyNew.add(scope);
     this.#repeat(scope, (outbox, declare) =>
       outbox.transact({ idempotencyKey: scope }, (tx) => {
         const events = makeEvents();
@@ -239,9 +230,7 @@ export class Producers {
     };
     // The writer asks for the trace after the function has ended, and before it sends the commit.
     const trace = () => void this.#forgotten.get(process)?.();
-    if (!this.#onlyNew.has(scope) && this.deployment.rollout.isOld('writer')) this.#old.add(process);
-    const create = this.#old.has(process) ? createReleasedOutbox : createOutbox;
-    const outbox = create({ ...WRITER, ...network.clientOptions(process), trace });
+    const outbox = createOutbox({ ...WRITER, ...network.clientOptions(process), trace });
     const ending = await process.run(() => call(outbox, declare, process));
     if ('value' in ending) {
       world.log?.(`${process.name} has the receipt of ${scope}: ${JSON.stringify(ending.value)}`);

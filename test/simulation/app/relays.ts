@@ -13,10 +13,8 @@ import { Stream } from '../aws/stream.js';
 import { Process } from '../core/process.js';
 import type { Deployment } from './deployment.js';
 import { mapQueue } from './mapping.js';
-import { release } from './release.js';
 
 export const BUS_ARN = 'arn:aws:events:us-east-1:000000000000:event-bus/bus';
-const CURRENT = { createRelay, createSweeper, createEventBridgePublisher };
 
 /** The outbox's own Lambdas, with the construct's default timeouts. */
 export class Relays {
@@ -31,8 +29,7 @@ export class Relays {
   constructor(private readonly deployment: Deployment) {
     this.stream = new Stream(deployment.world, (Records) => {
       const process = Process.invocation(deployment.world, 'relay', 30 * SECOND);
-      const code = this.#codeOf('relay');
-      const relay = code.createRelay(this.#dependencies(process, code));
+      const relay = createRelay(this.#dependencies(process));
       return process.invoke(() => relay({ Records } as Json, process.context));
     });
     const timers = deployment.queues.create('timers');
@@ -65,13 +62,7 @@ export class Relays {
 
   sweep(): void {
     const process = Process.invocation(this.deployment.world, 'sweeper', 55 * SECOND);
-    const code = this.#codeOf('sweeper');
-    process.invoke(() => code.createSweeper(this.#dependencies(process, code))({}, process.context));
-  }
-
-  /** The history phase has no rollout. */
-  #codeOf(role: string): typeof CURRENT {
-    return this.deployment.rollout?.isOld(role) ? release : CURRENT;
+    process.invoke(() => createSweeper(this.#dependencies(process))({}, process.context));
   }
 
   #firstDue(): number {
@@ -94,7 +85,7 @@ export class Relays {
     });
   }
 
-  #dependencies(process: Process, code = CURRENT): RelayDependencies {
+  #dependencies(process: Process): RelayDependencies {
     const { network, world } = this.deployment;
     const { maxPublishAttempts, maxPublishSeconds, maxPublishesPerSweep } = world.scenario;
     const link = (service: 'dynamodb' | 'bus' | 'sqs') => ({
@@ -113,7 +104,7 @@ export class Relays {
         maxPublishesPerSweep,
       },
       dynamo: link('dynamodb'),
-      publisher: code.createEventBridgePublisher(link('bus'), BUS_ARN),
+      publisher: createEventBridgePublisher(link('bus'), BUS_ARN),
       timers: world.scenario.preciseTimers ? new Timers(link('sqs'), 'timers', process.logger) : undefined,
       logger: process.logger,
       emitMetrics: (_dimensions, measurements) => void Object.assign(this.metrics, measurements),

@@ -3,9 +3,7 @@ import { DEFAULTS } from '../../../lib/deployment/settings.js';
 import type { Subscription } from '../../../lib/index.js';
 import type { ItemChange } from '../../../lib/local/dynamodb/engine.js';
 import type { Item } from '../../../lib/local/dynamodb/item.js';
-import { isWaitingItem } from '../app/monitor.js';
 import type { Message } from '../aws/queues.js';
-import type { Process } from '../core/process.js';
 import type { World } from '../core/world.js';
 import { type Fact, type Truth, versionOf } from './truth.js';
 
@@ -26,14 +24,6 @@ export class Applications {
   readonly forgotten = new Set<string>();
   /** What was applied by a commit that was sent before its event began to wait, and its message went. */
   readonly committedLate = new Set<string>();
-  /** Whose latest wait was ended by release 1.0.0, which has no fence against a write that lands late. */
-  readonly waitsEnded = new Set<string>();
-  /** Whose message that release took while another worker had it. It does not allow for that when it drains. */
-  readonly sharedWithRelease = new Set<string>();
-  /** The events in the batch of each invocation of that release. */
-  readonly releaseBatches = new WeakMap<Process, readonly (Fact | undefined)[]>();
-  /** By order: the version to which it last drained with only later versions in its batch, whose return drains nothing. */
-  readonly drainedFromAhead = new Map<string, number>();
   /** By order: how far an operator asked to skip, and how far one did. */
   readonly maySkipTo = new Map<string, number>();
   readonly skippedTo = new Map<string, number>();
@@ -69,7 +59,7 @@ export class Applications {
   }
 
   /** Notes the inbox's decisions that the workload cannot see: discards, skips, late starts and doubts. */
-  watch(changes: readonly ItemChange[], caller?: Process): void {
+  watch(changes: readonly ItemChange[]): void {
     const { world, truth } = this;
     for (const { tableName, keys, oldItem, newItem } of changes) {
       const [kind, name, , id, order] = keys.pk.S.split('#');
@@ -77,9 +67,6 @@ export class Applications {
       if (oldItem?.wait && Number(newItem.at?.N) < Number(oldItem.lastError.M.at.N) + world.scenario.skewMs) {
         if (oldItem.lastError.M.category.S !== 'OUTCOME_UNKNOWN') this.committedLate.add(id);
       }
-      // Only that release leaves `wait` on a plain failure.
-      if (newItem.wait) this.waitsEnded[isWaitingItem(newItem) ? 'delete' : 'add'](id);
-      if (kind === 'cursor' && caller) this.#noteDrain(caller, order, Number(newItem.version?.N));
       if (kind === 'held') world.reach('event held');
       else if (kind === 'cursor') this.#cursorMoved(order, oldItem, newItem, changes.length === 1);
       else if (newItem.outcome?.S === 'discarded') {
@@ -93,11 +80,6 @@ export class Applications {
         else if (!newItem.audit) this.doubts.delete(operation);
       }
     }
-  }
-
-  #noteDrain(caller: Process, order: string, version: number): void {
-    const ofOrder = this.releaseBatches.get(caller)?.filter((fact) => fact && this.orderOf(fact) === order);
-    if (ofOrder?.every((fact) => versionOf(fact as Fact) > version)) this.drainedFromAhead.set(order, version);
   }
 
   applied(fact: Fact): void {

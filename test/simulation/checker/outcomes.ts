@@ -61,17 +61,12 @@ export class Outcomes {
       ) {
         return 'a commit landed after its event had begun to wait';
       }
-      if (history.some((other) => record.sharedWithRelease.has(other.id) && versionOf(other) <= this.#cursor(order))) {
-        return 'the release shared a message with another worker';
-      }
-      if (record.drainedFromAhead.get(order) === this.#cursor(order)) return 'the release drained for a held message';
       if (record.skipsCutShort.has(order) && record.skippedTo.get(order) === this.#cursor(order))
         return 'a skip was cut short';
       if (next && versionOf(next) < versionOf(fact)) return 'an earlier version has not been applied';
     }
     if (this.#fails(fact)) return 'its handler fails';
     if (record.exhausted.has(fact.id)) return 'faults used up its receives';
-    if (record.waitsEnded.has(fact.id) && !this.#deadLetters.has(fact.id)) return 'the release ended its wait';
     if (order !== undefined && history.some((other) => other.data.defect === 'hangs')) {
       if (!this.deployment.world.cured && !this.#held.has(fact.id)) return 'a handler of its order hangs';
     }

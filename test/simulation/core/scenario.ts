@@ -84,7 +84,7 @@ export function drawScenario(random: Random) {
     batchingMs: random.pick([0, 200, 2000]),
     handlerTimeoutMs: random.pick([6, 15, 30]) * SECOND,
     maxReceiveCount: random.pick([4, 8]),
-    /** What the construct tells its function: nothing, as the release did; that events can wait; or `maxRetryTime` too. */
+    /** A function that is wired by hand, with no monitor; the construct's defaults; or with a `maxRetryTime`. */
     waiting: random.pick(['none', 'default', 'default', 'retrying', 'retrying'] as const),
     /** For how long from the start a service that some handlers need is down. It can outlast the storm. */
     downstreamMs: random.pick([0, 1, 1]) * random.scale(2 * MINUTE, 40 * MINUTE),
@@ -94,8 +94,6 @@ export function drawScenario(random: Random) {
     maxPublishesPerSweep: random.pick([40, 30_000]),
     /** How many events a consumer handles at once, while faults are on. */
     concurrency: random.pick([1, 3, 100, 100]),
-    /** The share of invocations that run release 1.0.0, while faults are on. */
-    releaseShare: random.pick([0, 0, 0, 0, 0.2, 0.5, 0.8]),
     /** `billing` also takes external events, and only those of one tenant. */
     external: subscriptions.includes('billing') && random.chance(0.6),
   };
@@ -131,6 +129,6 @@ export type Focus = Partial<Scenario> & { readonly faults?: readonly Fault[] };
 export function focusOn(drawn: Scenario, { faults, ...settings }: Focus): Scenario {
   const only = Object.entries(FAULT_CEILINGS).map(([name, most]) => [name, faults?.includes(name as Fault) ? most : 0]);
   const rates = faults ? Object.fromEntries(only) : drawn.rates;
-  // What these three may be depends on the other settings.
-  return { ...drawn, rates, skewMs: CLOCK_SKEW_MS - 2, external: false, releaseShare: 0, ...settings };
+  // What these two may be depends on the other settings.
+  return { ...drawn, rates, skewMs: CLOCK_SKEW_MS - 2, external: false, ...settings };
 }
