@@ -7,4 +7,6 @@ export interface HeartbeatDetail {
   readonly tableName: string;
   readonly heartbeatId: string;
   readonly sentAt: number;
+  /** The relay that passed it on keeps the log. That of release 1.1 does not. */
+  readonly logs?: boolean;
 }

@@ -17,7 +17,7 @@ export function createHeartbeatReceiver({
       link: dynamo,
       deadline: { at: now + context.getRemainingTimeInMillis() },
     };
-    if (!(await receiveHeartbeat(table, detail.heartbeatId, now))) return;
+    if (!(await receiveHeartbeat(table, detail, now))) return;
     emitMetrics(outboxDimensions(settings.tableName), { HeartbeatLatency: Math.max(0, now - detail.sentAt) });
   };
 }

@@ -8,7 +8,13 @@ import { parseEnvelope } from '../events/envelope.js';
 import { OWN_SOURCE, PROBE_TYPE } from '../events/heartbeat.js';
 import { splitKey } from '../store/dynamo/keys.js';
 import { expiry, type Table } from '../store/dynamo/table.js';
-import { claimEvent, type EventRecord, markPublished, recordFailedAttempt } from '../store/outbox/leases.js';
+import {
+  type Accepted,
+  claimEvent,
+  type EventRecord,
+  markPublished,
+  recordFailedAttempt,
+} from '../store/outbox/leases.js';
 import type { Publication, Publisher, PublishFailure } from '../transport/publisher.js';
 import { type FailureCategory, planFailedAttempt } from './failed-attempts.js';
 import { publicationOf, publishAll } from './publish.js';
@@ -150,9 +156,8 @@ export class Pipeline {
     return (await this.#probe) ? 'EVENT_FAILED' : 'BUS_UNAVAILABLE';
   }
 
-  async #mark(accepted: readonly { event: EventRecord }[], now: number, expiresAt: number): Promise<void> {
-    const events = accepted.map(({ event }) => event);
-    for (const error of await markPublished(this.table, events, now, expiresAt)) {
+  async #mark(accepted: readonly Accepted[], now: number, expiresAt: number): Promise<void> {
+    for (const error of await markPublished(this.table, accepted, now, expiresAt)) {
       const fields = { category: 'REQUEST_FAILED', reason: errorName(error) };
       this.#dependencies.logger.warn('Could not mark published events, so a sweep will publish them again', fields);
     }

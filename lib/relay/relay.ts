@@ -40,7 +40,7 @@ export function createRelay(
     const entries = heartbeats.flatMap(({ heartbeatId, sentAt }) => {
       // An old one says nothing about the present.
       if (!(system.now() - sentAt < settings.leaseSeconds * SECOND)) return [];
-      const detail: HeartbeatDetail = { tableName: settings.tableName, heartbeatId, sentAt };
+      const detail: HeartbeatDetail = { tableName: settings.tableName, heartbeatId, sentAt, logs: true };
       return [{ source: OWN_SOURCE, type: HEARTBEAT_TYPE, detail: JSON.stringify(detail) }];
     });
     return publishAll(publisher, entries, pipeline.deadline, system);

@@ -3,8 +3,8 @@ import { safeError } from '../base/errors.js';
 import type { TimeBudget } from '../base/time.js';
 import { outboxDimensions } from '../deployment/metric-names.js';
 import { isMonitored } from '../deployment/settings.js';
-import { putHeartbeat } from '../store/outbox/heartbeats.js';
 import { countOpen, type OpenPartition, openEntries, openPartitions, totalOpen } from '../store/outbox/open-events.js';
+import { LogKeeper } from './log-keeper.js';
 import { GROUP_SIZE, Pipeline, type RelayDependencies } from './pipeline.js';
 
 /** Bounds memory: each group holds up to 50 items of 400 KB. */
@@ -54,8 +54,9 @@ async function drain(pipeline: Pipeline, partitions: readonly OpenPartition[], b
 /** The handler that runs each minute. Sweeps may overlap, since each event is claimed before it is published. */
 export function createSweeper(dependencies: RelayDependencies): (event: unknown, context: TimeBudget) => Promise<void> {
   const { settings, publisher, logger, emitMetrics, timers } = dependencies;
-  // The heartbeat, the count of parked events and the second count only feed metrics.
+  // The count of parked events and the second count only feed metrics.
   const monitored = isMonitored(settings);
+  const keeper = new LogKeeper(settings);
 
   return async (_event, context) => {
     const pipeline = new Pipeline(dependencies, context);
@@ -67,11 +68,11 @@ export function createSweeper(dependencies: RelayDependencies): (event: unknown,
     const partitions = monitored
       ? openPartitions('pending', 'scheduled', 'parked')
       : openPartitions('pending', 'scheduled');
-    const [busExists, before] = await Promise.all([
+    const [busExists, before, logRecord] = await Promise.all([
       // A missing bus accepts every event and drops it.
       publisher.mayExist(pipeline.deadline),
       Promise.all(partitions.map((partition) => count(partition).catch(note))),
-      monitored && putHeartbeat(table).catch(note),
+      keeper.note(table).catch(note),
     ]);
     const counts = before.filter((counted) => counted !== undefined);
     const now = table.link.system.now();
@@ -85,6 +86,8 @@ export function createSweeper(dependencies: RelayDependencies): (event: unknown,
     } else {
       logger.error('The bus does not exist, so nothing was swept', { category: 'BUS_MISSING', bus: settings.busArn });
     }
+
+    if (logRecord && !pipeline.outOfTime) await keeper.check(table, logRecord, pipeline.deadline).catch(note);
 
     // A claim moves a scheduled event to its shard's pending partition, and a failure may park it.
     const touched = new Set(monitored ? [...due].map(({ shard }) => shard) : []);

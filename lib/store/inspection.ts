@@ -11,6 +11,7 @@ import type { EffectItem } from './inbox/effects.js';
 import type { FailureItem } from './inbox/markers.js';
 import type { SagaItem } from './inbox/sagas.js';
 import type { EventItem } from './outbox/events.js';
+import { withoutLogAttributes } from './outbox/log.js';
 
 /** As much of an item as can be read. One bad item must never stop a listing. */
 export interface Inspected<Shape> {
@@ -58,7 +59,7 @@ async function inspectListed<Shape>(inbox: Inbox, pk: string): Promise<Inspected
 }
 
 export function decodeEvent(item: Item): InspectedEvent {
-  const event = decode<EventItem>(item);
+  const event = decode<EventItem>(withoutLogAttributes(item));
   return { ...event, eventId: splitKey(event.pk)[1] ?? event.pk };
 }
 

@@ -35,13 +35,13 @@ describe('the template', () => {
   });
 });
 
-it('delivers new and scheduled events with no metric or heartbeat, and status and doctor find nothing wrong', async () => {
+it('delivers new and scheduled events with no metric, and status and doctor find nothing wrong', async () => {
   const { aws, admin, commit, items, seen } = await startConsumerStack(none);
   const later = Changed.create({ id: 'a' }, { availableAt: new Date(aws.now() + MINUTE) });
   const { eventIds } = await commit(Changed.create({ id: 'a' }), later);
   await aws.advanceTime(3 * MINUTE, { step: MINUTE });
   expect(await seen('plain', 'a')).toEqual(eventIds);
-  expect(await items('outbox', 'heartbeat')).toEqual([]);
+  expect(await items('outbox', 'log')).toMatchObject([{ gaps: [] }]);
   const FunctionName = aws.resource('Test/Inbox/Monitor').name;
   expect(aws.metrics({ name: 'Invocations', dimensions: { FunctionName } })).not.toEqual([]);
 

@@ -48,7 +48,7 @@ describe('the relay', () => {
     await t.aws.settle();
     const item = await t.event(id);
     expect(item).toMatchObject({ status: 'published', attempts: 1 });
-    expect(item.openKey).toBeUndefined();
+    expect(item).toMatchObject({ openKey: expect.stringMatching(/^published#[0-7]$/), dueAt: item.publishedAt });
     expect(item.expiresAt * 1000 - item.publishedAt).toBeGreaterThanOrEqual(14 * DAY);
     expect(await t.seen('plain', '0')).toEqual([id]);
   });

@@ -157,9 +157,10 @@ export class Outbox extends Construct {
     for (const publisher of this.timers ? [this.relay, this.timers.publisher] : [this.relay]) {
       grantTable(this.table, publisher, ['UpdateItem', 'BatchWriteItem']);
       allow(publisher, ['events:PutEvents'], busArn);
+      // The sweeper vouches for the log, so it is the last publisher to get new code.
+      this.sweeper.node.defaultChild?.node.addDependency(publisher.node.defaultChild as Construct);
     }
-    const forHeartbeats = isMonitored(props) ? ['PutItem'] : [];
-    grantTable(this.table, this.sweeper, ['UpdateItem', 'BatchWriteItem', ...forHeartbeats], [OPEN_INDEX]);
+    grantTable(this.table, this.sweeper, ['UpdateItem', 'BatchWriteItem', 'GetItem', 'PutItem', 'Scan'], [OPEN_INDEX]);
     allow(this.sweeper, ['events:PutEvents', 'events:DescribeEventBus'], busArn);
     this.mapping = this.createMapping(props);
     this.rules = [everyMinute(this, 'Schedule', this.sweeper), ...this.createHeartbeat(props, environment)];

@@ -22,4 +22,6 @@ export const AGGREGATE_INDEX: IndexSchema = { name: 'aggregate', partitionKey: '
 export const ATTENTION_INDEX: IndexSchema = { name: 'attention', partitionKey: 'attentionKey', sortKey: 'since' };
 
 export const OPEN_SHARDS = 32;
+/** Each takes 1,000 events a second, and costs every reader of the log a request. */
+export const LOG_SHARDS = 8;
 export const ATTENTION_SHARDS = 8;

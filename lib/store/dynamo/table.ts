@@ -124,15 +124,16 @@ export interface IndexRange {
   readonly pageSize?: number;
   readonly descending?: boolean;
   /**
-   * Where to start, in place of `upTo`. Of the entries whose sort key is `order`, it skips none, all, or those up to
-   * and including one.
+   * Where to start. Of the entries whose sort key is `order`, it skips none, those up to and including one, or, if
+   * there is no `upTo`, all.
    */
   readonly from?: { readonly order: number; readonly skip: 'none' | 'all' | { readonly pk: string } };
 }
 
 function comparisonOf({ upTo, descending, from }: IndexRange): string | undefined {
-  if (!from) return upTo === undefined ? undefined : '<=';
-  return `${descending ? '<' : '>'}${from.skip === 'all' ? '' : '='}`;
+  if (!from) return upTo === undefined ? undefined : '<= :upTo';
+  if (upTo !== undefined) return 'BETWEEN :from AND :upTo';
+  return `${descending ? '<' : '>'}${from.skip === 'all' ? '' : '='} :upTo`;
 }
 
 /** One partition of an index, a page at a time, by default lowest sort key first. A page may be empty. */
@@ -144,14 +145,14 @@ export async function* queryIndex(
 ): AsyncGenerator<Item[]> {
   const { pageSize = 1000, descending, from } = range;
   const comparison = comparisonOf(range);
-  const bound = comparison ? ` AND #${index.sortKey} ${comparison} :upTo` : '';
-  const upTo = from?.order ?? range.upTo;
+  const bound = comparison ? ` AND #${index.sortKey} ${comparison}` : '';
+  const values = { partition, from: from?.order, upTo: range.upTo ?? from?.order };
   const query = {
     TableName: table.name,
     IndexName: index.name,
     Limit: pageSize,
     ...(descending && { ScanIndexForward: false }),
-    ...withPlaceholders({ KeyConditionExpression: `#${index.partitionKey} = :partition${bound}` }, { partition, upTo }),
+    ...withPlaceholders({ KeyConditionExpression: `#${index.partitionKey} = :partition${bound}` }, values),
   };
   let start: Item | undefined =
     typeof from?.skip === 'object'

@@ -7,6 +7,8 @@ export interface HeartbeatItem {
   readonly heartbeatId: string;
   readonly sentAt: number;
   readonly receivedAt?: number;
+  /** It came through a relay that keeps the log. */
+  readonly logs?: boolean;
 }
 
 function heartbeatKey(heartbeatId: string): string {
@@ -24,9 +26,16 @@ export async function putHeartbeat(table: Table): Promise<string> {
 }
 
 /** False for one that was received before, so that an old stream fed again does not pass for a live one. */
-export async function receiveHeartbeat(table: Table, heartbeatId: string, now: number): Promise<boolean> {
+export async function receiveHeartbeat(
+  table: Table,
+  { heartbeatId, logs = false }: HeartbeatItem,
+  now: number,
+): Promise<boolean> {
   const condition = '#format = :format AND (attribute_not_exists(receivedAt) OR receivedAt = :now)';
-  const update = updateOf(table.name, heartbeatKey(heartbeatId), 'SET receivedAt = :now', condition, { now });
+  const update = updateOf(table.name, heartbeatKey(heartbeatId), 'SET receivedAt = :now, #logs = :logs', condition, {
+    now,
+    logs,
+  });
   return (await updateItem(table, update)).written;
 }
 

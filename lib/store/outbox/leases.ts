@@ -3,12 +3,16 @@ import { cutBatches } from '../../base/batches.js';
 import type { SafeError } from '../../base/errors.js';
 import { budgetOf, request } from '../../base/requests.js';
 import { againOrThrow, retry } from '../../base/retry.js';
+import { SECOND } from '../../base/time.js';
 import { type Found, type Item, isNewer, type Table, updateItem, updateOf } from '../dynamo/table.js';
 import { openKeyOf } from './events.js';
+import { logAttributes } from './log.js';
 
 /** Escaping can double an envelope on the wire, and a request holds 16 MB. */
 const MARK_LIMITS = { count: 25, bytes: 2_000_000 };
 const MARK_ATTEMPTS = 5;
+/** No mark is sent later than this after the time that it gives, or it could land behind the log's readers. */
+export const MARK_WITHIN_MS = 30 * SECOND;
 
 /** An event as a publisher needs it. The item may be damaged or of a newer format, so reading it never throws. */
 export interface EventRecord {
@@ -125,23 +129,32 @@ function writeBatch(table: Table, batch: WriteRequest[]): Promise<void> {
   });
 }
 
+export interface Accepted {
+  readonly event: EventRecord;
+  readonly source: string;
+  readonly type: string;
+}
+
 /**
- * Marks events that the bus has accepted, 25 a call and with no condition. That is safe even after the lease has
+ * Marks and logs events that the bus has accepted, 25 a call and with no condition. That is safe even after the lease has
  * ended: published is final, it is true whatever happened since, and a leased event cannot be cancelled.
  * Returns the errors of the calls that failed.
  */
 export async function markPublished(
   table: Table,
-  events: readonly EventRecord[],
+  events: readonly Accepted[],
   publishedAt: number,
   expiresAt: number,
 ): Promise<unknown[]> {
   const marks = { status: { S: 'published' }, publishedAt: { N: `${publishedAt}` }, expiresAt: { N: `${expiresAt}` } };
-  const puts = events.map(({ item, attempts }): WriteRequest => {
-    const { openKey, dueAt, leaseToken, ...kept } = item as Item;
-    return { PutRequest: { Item: { ...kept, ...marks, attempts: { N: `${attempts}` } } } };
+  const puts = events.map((accepted): WriteRequest => {
+    const { pk, item, attempts } = accepted.event;
+    const { leaseToken, ...kept } = item as Item;
+    const logged = logAttributes(pk, accepted, publishedAt);
+    return { PutRequest: { Item: { ...kept, ...marks, ...logged, attempts: { N: `${attempts}` } } } };
   });
   const batches = cutBatches(puts, MARK_LIMITS, (put) => put.PutRequest?.Item?.envelope?.S?.length ?? 0);
-  const results = await Promise.allSettled(batches.map((batch) => writeBatch(table, batch)));
+  const timely = { ...table, deadline: { at: Math.min(table.deadline.at, publishedAt + MARK_WITHIN_MS) } };
+  const results = await Promise.allSettled(batches.map((batch) => writeBatch(timely, batch)));
   return results.flatMap((result) => (result.status === 'rejected' ? [result.reason] : []));
 }

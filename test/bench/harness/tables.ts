@@ -88,8 +88,9 @@ export class Tables {
   /** Of the `open` index. Any other index is empty. */
   Query({ ExpressionAttributeValues: values, ExclusiveStartKey: start, Limit }) {
     const upTo = Number(values[':upTo']?.N ?? Infinity);
+    const from = Number(values[':from']?.N ?? -Infinity);
     const Items = [...mapIn(this.#open, values[':partition'].S).values()]
-      .filter((item) => Number(item.dueAt.N) <= upTo && (!start || byDueTime(item, start) > 0))
+      .filter((item) => item.dueAt.N >= from && item.dueAt.N <= upTo && (!start || byDueTime(item, start) > 0))
       .sort(byDueTime)
       .slice(0, Limit)
       .map(({ pk, openKey, dueAt, availableAt, eventType }) => ({ pk, openKey, dueAt, availableAt, eventType }));

@@ -59,6 +59,7 @@ export class LaggingIndex {
       Object.fromEntries(['pk', partitionKey, sortKey, ...names].map((name) => [name, item[name]]));
     const page = [...partition.entries.values()]
       .filter((item) => Number(item[sortKey].N) <= Number(values[':upTo']?.N ?? Infinity))
+      .filter((item) => Number(item[sortKey].N) >= Number(values[':from']?.N ?? -Infinity))
       .filter((item) => !start || compare(item, start) > 0)
       .sort(compare)
       .slice(0, Limit);

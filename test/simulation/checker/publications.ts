@@ -81,7 +81,8 @@ export class Publications implements BusWatcher {
     if (token === oldItem?.leaseToken?.S) {
       // With no claim, only the stream relay holds a lease: the one that the event was born with.
       const failedAt = (item?: Item) => item?.lastError?.M.at.N;
-      const failedAgain = newItem?.openKey && failedAt(newItem) !== failedAt(oldItem);
+      const failedAgain =
+        newItem?.openKey && newItem.status.S !== 'published' && failedAt(newItem) !== failedAt(oldItem);
       if (failedAgain && !caller?.name.startsWith('relay'))
         world.violate('guarantee 3', id, `${caller?.name} set ${id} back, and holds no lease on it`);
       return;

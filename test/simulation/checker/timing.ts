@@ -97,7 +97,7 @@ export class Timing {
   #checkEvent(fact: Fact, { keys, oldItem, newItem }: ItemChange, caller: Process): void {
     const pk = keys.pk.S;
     const dueAt = numberAt(newItem, 'dueAt');
-    if (!newItem?.openKey) return;
+    if (!newItem?.openKey || newItem.status.S === 'published') return;
     if (!oldItem) {
       if (newItem.status.S === 'pending' && !fact.envelope.availableAt)
         this.#checkSet(pk, 'has an initial lease that ends', dueAt, caller, LEASE_MS);
