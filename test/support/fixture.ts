@@ -13,7 +13,7 @@ import { Consumer, Inbox, Outbox } from '../../lib/cdk/index.js';
 import { createOutbox } from '../../lib/index.js';
 import { startLocal } from '../../lib/testing/index.js';
 import { bundleInto } from './bundles.js';
-import { subscriptions } from './contracts.js';
+import { subscriptions as shared } from './contracts.js';
 
 export const SECOND = 1000;
 export const MINUTE = 60_000;
@@ -30,8 +30,11 @@ export const scratchFolder = () => mkdtempSync(join(scratch, 'folder-'));
 
 const handlerFolder = once(() => bundleInto(scratchFolder(), { index: join(__dirname, 'handlers.ts') }));
 
-/** A stack `Test` with an outbox, an inbox, a table `Domain`, and for each name a `Consumer` and its `<name>Handler`. */
-export function synthFixture({ consumers = ['plain'], outbox: outboxProps = () => ({}) } = {}) {
+/**
+ * A stack `Test` with an outbox, an inbox, a table `Domain`, and for each name a `Consumer` and its `<name>Handler`.
+ * `subscriptions` changes what the constructs are given, and not the handlers' code.
+ */
+export function synthFixture({ consumers = ['plain'], subscriptions = shared, outbox: outboxProps = () => ({}) } = {}) {
   const app = new App({ outdir: scratchFolder() });
   const stack = new Stack(app, 'Test');
   const outbox = new Outbox(stack, 'Outbox', outboxProps(stack));
