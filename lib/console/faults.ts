@@ -1,5 +1,5 @@
 import { errorName, isOutboxError } from '../base/errors.js';
-import { adviceOf } from '../operator/session/errors.js';
+import { meaningOf } from '../operator/session/errors.js';
 import type { Fault } from './protocol.js';
 
 type RefusalStatus = 400 | 401 | 403 | 404 | 413 | 415 | 429;
@@ -17,7 +17,10 @@ export class Refusal extends Error {
 
 export function faultOf(error: unknown): Fault {
   if (error instanceof Refusal) return { code: error.code, message: error.message };
-  if (isOutboxError(error)) return { code: error.code, message: error.message, advice: adviceOf(error) };
+  if (isOutboxError(error)) {
+    const { advice, hint } = meaningOf(error);
+    return { code: error.code, message: error.message, advice, hint };
+  }
   return { code: 'UNEXPECTED', message: `The console could not do that (${errorName(error)}).` };
 }
 

@@ -1,4 +1,4 @@
-import type { ChangeReport, DeadLetter, ErrorAdvice, Operator, Status, Topology } from '../operator/index.js';
+import type { Advice, ChangeReport, DeadLetter, Operator, Status, Topology } from '../operator/index.js';
 
 // What the server and the page agree on. The page imports only types from here.
 
@@ -43,7 +43,9 @@ export interface JobRequest<Name extends JobName = JobName> {
 export interface Fault {
   readonly code: string;
   readonly message: string;
-  readonly advice?: ErrorAdvice;
+  readonly advice?: Advice;
+  /** The end of the message, if that is for the command line. */
+  readonly hint?: string;
 }
 
 export interface Progress extends Pick<ChangeReport, 'changed' | 'unchanged' | 'refused'> {

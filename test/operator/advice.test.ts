@@ -1,14 +1,15 @@
 import { expect, test } from 'vitest';
-import { adviceOf, explain } from '../../lib/operator/session/errors.js';
-import { textOf, wordsFor } from '../../lib/operator/wording.js';
+import { factOf, say } from '../../lib/operator/session/advice.js';
+import { explain, meaningOf } from '../../lib/operator/session/errors.js';
 
-test('a fact names no command, and the text joins it to the hint', () => {
-  const reason = { code: 'held', subscriptions: ['first', 'second'] } as const;
-  const advice = { code: 'unmatched', wanted: 'failed', status: 'published', reason } as const;
-  const fact = 'is published, and was not found failed. It waits at first, second for an earlier version.';
-
-  expect(wordsFor(advice)).toEqual({ fact, hint: 'Run outbox list held' });
-  expect(textOf(advice)).toBe(`${fact} Run outbox list held`);
+test.each([
+  ['It is held.', 'Run outbox list held', 'It is held. Run outbox list held'],
+  ['It is held.', undefined, 'It is held.'],
+  ['', 'Give --source.', 'Give --source.'],
+])('the fact %j can be had back without the hint %j', (fact, hint, detail) => {
+  const statement = say('held', fact, hint);
+  expect(statement).toEqual({ advice: { code: 'held' }, detail, hint });
+  expect(factOf(statement)).toBe(fact);
 });
 
 test.each([
@@ -19,6 +20,7 @@ test.each([
   [{ message: 'Region is missing' }, 'no-region'],
   [{ name: 'InternalServerError' }, 'request-failed'],
 ])("a client's error %j keeps its advice when it is explained", (fields, code) => {
-  const error = explain(Object.assign(new Error('No'), fields));
-  expect([adviceOf(error).code, error.message]).toEqual([code, textOf(adviceOf(error))]);
+  const cause = Object.assign(new Error('No'), fields);
+  expect(explain(cause)).toMatchObject({ advice: { code }, message: meaningOf(cause).detail, cause });
+  expect(meaningOf(explain(cause))).toEqual(meaningOf(cause));
 });

@@ -1,70 +1,10 @@
 import { OutboxError } from '../../lib/index.js';
 import { createOperator } from '../../lib/operator/index.js';
-import { adviceOf } from '../../lib/operator/session/errors.js';
-import { textOf, WORDING, wordsFor } from '../../lib/operator/wording.js';
+import { meaningOf } from '../../lib/operator/session/errors.js';
 import { deploy } from './support/operator.js';
 import { transcript } from './support/world.js';
 
-/** Any field of advice stands for itself, and a list has two members. */
-const LISTS = ['sources', 'keys', 'tables', 'duplicateAt', 'gapsAt', 'among', 'names', 'timeouts', 'subscriptions'];
-const SAMPLES = {
-  cause: { code: 'no-region' },
-  wanted: 'parked',
-  reason: undefined,
-  copy: 'table',
-  place: 'queues',
-  maxAgeSeconds: 90,
-};
-const filled = (fields) =>
-  new Proxy(
-    { ...SAMPLES, ...fields },
-    {
-      get: (given, name: string) =>
-        name in given ? given[name] : LISTS.includes(name) ? ['A', 'B'] : name.toUpperCase(),
-    },
-  );
-
-const each = (code, name, values) => values.map((value) => ({ code, [name]: value }));
-/** The advice whose words depend on its fields. */
-const VARIANTS = [
-  ...each('unmatched', 'wanted', ['failed', 'waiting', 'parked-or-failed', 'failed-or-dead-letter']),
-  ...each(
-    'unmatched',
-    'reason',
-    ['parked', 'scheduled', 'pending', 'failed', 'held', 'not-seen'].map((code) => filled({ code })),
-  ),
-  ...each('erased', 'copy', ['archive', 'failure', 'held', 'effect', 'payload']),
-  ...each('beyond-erasure', 'place', [
-    'stream',
-    'backups',
-    'object-versions',
-    'receipts',
-    'effects',
-    'sagas',
-    'other-stacks',
-    'your-own',
-  ]),
-  { code: 'unmatched', status: undefined },
-  { code: 'beyond-erasure', until: undefined },
-  { code: 'sources-unseen', busChecked: false },
-  { code: 'other-outboxes', sources: [] },
-  { code: 'published-again', duplicateAt: [] },
-  { code: 'discarded', unknownEffectKey: undefined, gapsAt: undefined },
-  { code: 'skipped', after: undefined, waitsFor: undefined },
-  { code: 'dead-letters', hasFailures: false },
-  { code: 'mapping-disabled', subscription: undefined },
-  { code: 'erase-too-soon', writer: 'producer', until: undefined },
-  { code: 'archive-ok', lastWrittenAt: undefined },
-  { code: 'saga-ended', timeouts: [] },
-];
-
-transcript('all advice has words', async (w) => {
-  for (const fields of [...Object.keys(WORDING).map((code) => ({ code })), ...VARIANTS]) {
-    const { fact, hint } = wordsFor(filled(fields));
-    await w.step(fields.code, () => (hint ? [fact, hint] : fact));
-  }
-  await w.step('as one text', () => ['timeline-needs-key', 'no-region', 'sent'].map((code) => textOf({ code })));
-});
+const adviceOf = (error) => meaningOf(error).advice;
 
 transcript('an error is explained by its name, and by the first line of its message', async (w) => {
   const named = (name, message = 'No. Never.\nAt all.') => Object.assign(new Error(message), { name });

@@ -27,7 +27,7 @@ function masked<Row>(
   const isUnread = (row: Row, column: string): boolean =>
     omissions.some(
       ({ where, advice }) =>
-        where === nameOf(row) && advice.code === 'part-unreadable' && COLUMNS_OF[advice.part]?.includes(column),
+        where === nameOf(row) && advice.code === 'part-unreadable' && COLUMNS_OF[advice.part as Part]?.includes(column),
     );
   return Object.fromEntries(
     Object.entries(columns).map(([column, cell]) => [

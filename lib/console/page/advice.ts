@@ -1,10 +1,9 @@
-import type { Advice } from '../../operator/advice.js';
-import { wordsFor } from '../../operator/wording.js';
+import { factOf, type Statement } from '../../operator/session/advice.js';
 
 const FORCE = 'To send it all the same, tick the box under Options.';
 
 /** The next step, where that of the command line does not suit the page. */
-const HINTS: Partial<Record<Advice['code'], string>> = {
+const HINTS: Partial<Record<string, string>> = {
   'too-old-to-send': FORCE,
   'too-old-to-repair': FORCE,
   'was-skipped': FORCE,
@@ -17,7 +16,6 @@ const HINTS: Partial<Record<Advice['code'], string>> = {
 };
 
 /** What is so, and what to do about it. */
-export function adviceText(advice: Advice): string {
-  const { fact, hint } = wordsFor(advice);
-  return `${fact} ${HINTS[advice.code] ?? hint}`.trim();
+export function adviceText(statement: Statement): string {
+  return `${factOf(statement)} ${HINTS[statement.advice.code] ?? statement.hint ?? ''}`.trim();
 }

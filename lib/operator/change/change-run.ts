@@ -1,17 +1,63 @@
 import { SECOND } from '../../base/time.js';
 import { type AuditStamp, putAudit } from '../../store/audit.js';
-import type { ChangeAdvice } from '../advice.js';
-import type { ChangeOptions } from '../options.js';
-import type { Change, ChangeReport } from '../results.js';
+import { type Statement, say } from '../session/advice.js';
 import { badArgument, checkActor, checkFlags } from '../session/arguments.js';
-import { Omissions } from '../session/omissions.js';
+import { type Omission, Omissions } from '../session/omissions.js';
 import { CONCURRENCY, mapAll } from '../session/pages.js';
 import { logOf, type Place, type Session } from '../session/session.js';
-import { textOf } from '../wording.js';
 
 const DEFAULT_RATE = 100;
 const MAX_TEXT_CHARACTERS = 1000;
 export const MAX_REPORTED = 100;
+
+/** What every operation that changes things takes. */
+export interface ChangeOptions {
+  /** Who the audit log says made this change. By default, the operator's own `actor`. */
+  readonly actor?: string;
+  /** Why, for the audit log, in at most 1,000 characters. By default the log has none. */
+  readonly reason?: string;
+  /** Report what would change, and write nothing. Default: false. */
+  readonly dryRun?: boolean;
+  /** The most changes to make in a second. Default: 100. */
+  readonly ratePerSecond?: number;
+  /** Ends the run once the changes in progress are complete. */
+  readonly signal?: AbortSignal;
+  /** Called with every change, since the report lists only the first 100 of each outcome. */
+  readonly onChange?: (change: Change) => void;
+}
+
+/** What an operation did with one thing, or would do in a dry run. */
+export interface Change extends Statement {
+  /** `unchanged` needed nothing. `refused` was left as it is, and still needs a person. */
+  readonly outcome: 'changed' | 'unchanged' | 'refused';
+  /** The outbox or subscription. Absent for an id that was found nowhere. */
+  readonly where?: string;
+  /** The event, message, aggregate, effect or mapping, or `*` for what the operation could not cover. */
+  readonly id: string;
+}
+
+/** What an operation did, with a count of each outcome. */
+export interface ChangeReport {
+  /** As the audit log names it. */
+  readonly action: string;
+  readonly dryRun: boolean;
+  readonly changed: number;
+  readonly unchanged: number;
+  readonly refused: number;
+  /** The signal ended it early. Running it again is safe. */
+  readonly interrupted: boolean;
+  /** The first 100 of each outcome. */
+  readonly changes: readonly Change[];
+  /** What it could not cover and nobody can, such as external events in a replay. Absent if there is nothing. */
+  readonly omissions?: readonly Omission[];
+}
+
+export const CHANGE_KEYS = ['actor', 'reason', 'dryRun', 'ratePerSecond', 'signal', 'onChange'] as const;
+
+/** Of an item that is corrupt, or of a newer format. */
+export function cannotRead(why = ''): Statement {
+  return say({ code: 'unreadable', why }, why);
+}
 
 export function requireReason({ reason }: ChangeOptions): void {
   if (typeof reason !== 'string' || reason.trim() === '') throw badArgument('Give a reason, for the audit log.');
@@ -87,9 +133,9 @@ export class ChangeRun {
     return (await action()) !== false;
   }
 
-  note(outcome: Change['outcome'], place: Place | undefined, id: string, advice: ChangeAdvice): void {
+  note(outcome: Change['outcome'], place: Place | undefined, id: string, statement: Statement): void {
     if (outcome === 'changed') this.#changedIn.set(place, (this.#changedIn.get(place) ?? 0) + 1);
-    this.#report({ outcome, where: place?.label, id, detail: textOf(advice), advice });
+    this.#report({ outcome, where: place?.label, id, ...statement });
   }
 
   #report(change: Change): void {

@@ -2,20 +2,29 @@ import { isWaiting } from '../../store/inbox/markers.js';
 import { type Identity, type InspectedFailure, inspectFailure } from '../../store/inspection.js';
 import { attentionListing, listKeys } from '../../store/listing.js';
 import type { Queue } from '../../transport/queue.js';
-import type { ChangeAdvice } from '../advice.js';
-import type { Selection } from '../options.js';
-import { hasLetters, type OpenLetter, walkLetters } from '../reading/dead-letters.js';
-import { Filter } from '../reading/failure-filter.js';
-import { failuresNamed, readFailure } from '../reading/inbox-items.js';
+import { hasLetters, lettersUnseen, walkLetters } from '../reading/dead-letters.js';
+import { type FailureFilter, FILTER_KEYS, Filter } from '../reading/failure-filter.js';
+import { failuresNamed, idInTwoSources, readFailure } from '../reading/inbox-items.js';
+import type { OpenLetter } from '../reading/letter.js';
 import { findEvent, parkedEvents, type StoredEvent } from '../reading/outbox-events.js';
 import { badArgument, checkFlags, checkTexts } from '../session/arguments.js';
-import { advisedError } from '../session/errors.js';
 import { mapAll, mapPages } from '../session/pages.js';
+import { SCOPE_KEYS, type Scope } from '../session/scope.js';
 import type { Consumer, Outbox } from '../session/session.js';
-import type { ChangeRun } from './change-run.js';
-import { whyUnmatched } from './unmatched.js';
+import { CHANGE_KEYS, type ChangeRun } from './change-run.js';
+import { unmatched, type Wanted, whyUnmatched } from './unmatched.js';
 
-export type Wanted = Extract<ChangeAdvice, { code: 'unmatched' }>['wanted'];
+/** Give `ids`, `all` or a filter. */
+export interface Selection extends Scope, FailureFilter {
+  /** Event ids, or the SQS message ids of dead letters. */
+  readonly ids?: readonly string[];
+  /** Take everything in scope. Default: false. */
+  readonly all?: boolean;
+  /** Only events of this source. By default any, and an id that two sources have used is refused. */
+  readonly source?: string;
+}
+
+export const SELECTION_KEYS = [...SCOPE_KEYS, ...CHANGE_KEYS, ...FILTER_KEYS, 'ids', 'all', 'source'] as const;
 
 async function* onePage<T>(page: readonly T[]): AsyncGenerator<readonly T[]> {
   yield page;
@@ -51,9 +60,7 @@ export class Chosen {
       this.#failures.set(consumer, identities);
       for (const { eventId, source } of identities) {
         const other = sources.get(eventId) ?? source;
-        if (other !== source) {
-          throw advisedError('INVALID_ARGUMENT', { code: 'id-in-two-sources', eventId, among: [other, source] });
-        }
+        if (other !== source) throw idInTwoSources(eventId, [other, source]);
         sources.set(eventId, source);
       }
     }
@@ -80,7 +87,7 @@ export class Chosen {
       ratePerSecond: run.ratePerSecond,
       isSatisfied: () => sought?.size === 0,
       // A named event that is not found gets a line of its own.
-      onUnseen: (count) => sought ?? run.omissions.add(consumer, { code: 'letters-unseen', count }),
+      onUnseen: (count) => sought ?? run.omissions.add(consumer, lettersUnseen(count)),
     });
     await run.each(letters, async (letter) => {
       // This run sent it, and it has failed again already.
@@ -133,11 +140,11 @@ export class Chosen {
     await run.each([rest], async (id) => {
       const events = await mapAll(run.session.outboxes, (outbox) => findEvent(outbox, id, this.source));
       const event = events.find((each) => each?.fields);
-      if (!event) return run.note('refused', undefined, id, { code: 'unmatched', wanted });
+      if (!event) return run.note('refused', undefined, id, unmatched(wanted));
       const reason = await whyUnmatched(run, event);
       // One that has not been seen may be on its way, as after the same command a moment ago.
-      const outcome = reason && reason.code !== 'not-seen' ? 'refused' : 'unchanged';
-      run.note(outcome, event.outbox, id, { code: 'unmatched', wanted, status: event.fields?.status, reason });
+      const outcome = reason && reason.advice.code !== 'not-seen' ? 'refused' : 'unchanged';
+      run.note(outcome, event.outbox, id, unmatched(wanted, event.fields?.status, reason));
     });
   }
 }

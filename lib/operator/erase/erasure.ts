@@ -1,15 +1,16 @@
 import { identityKey } from '../../archive/identities.js';
-import { isoTime } from '../../base/time.js';
 import type { Envelope } from '../../events/envelope.js';
 import { isErased } from '../../events/erased.js';
 import type { Identity, Inspected } from '../../store/inspection.js';
 import type { EventItem } from '../../store/outbox/events.js';
 import type { ChangeRun } from '../change/change-run.js';
-import type { Copy } from '../history-advice.js';
+import { say } from '../session/advice.js';
+import { unreadableItem } from '../session/omissions.js';
 import type { Outbox, Place } from '../session/session.js';
+import { type Copy, erasedCopy } from './copies.js';
 import { Payloads } from './payloads.js';
 import type { Selector } from './selector.js';
-import { lastWriterOf } from './timing.js';
+import { lastWriterOf, tooSoon } from './timing.js';
 
 /** What one erasure has decided so far. Every copy of every event is shown to it, once. */
 export class Erasure {
@@ -58,15 +59,21 @@ export class Erasure {
     write: () => Promise<boolean>,
   ): Promise<boolean> {
     const erased = await this.run.write(place, write);
-    if (erased) this.run.note('changed', place, event.eventId, { code: 'erased', copy });
-    else this.run.note('refused', place, event.eventId, { code: 'changed-meanwhile' });
+    if (erased) this.run.note('changed', place, event.eventId, erasedCopy(copy));
+    else
+      this.run.note(
+        'refused',
+        place,
+        event.eventId,
+        say('changed-meanwhile', 'changed just now, and was not erased. Run this again'),
+      );
     if (!erased && 'format' in event) this.payloads.keep(event);
     return erased;
   }
 
   /** It could be anyone's. */
   skip(place: Place, { pk, unreadable = '' }: Inspected<unknown>): void {
-    this.run.omissions.add(place, { code: 'unreadable-item', key: pk, why: unreadable });
+    this.run.omissions.add(place, unreadableItem(pk, unreadable));
   }
 
   #isTooSoon(envelope: Envelope, from: Parameters<Erasure['takes']>[1]): boolean {
@@ -77,8 +84,7 @@ export class Erasure {
     // By the run's start, since the copy may have been read at any time after it.
     if (until <= this.run.stamp.at) return false;
     this.#postponed.add(key);
-    const advice = { code: 'erase-too-soon', writer, until: until < Infinity ? isoTime(until) : undefined } as const;
-    this.run.note('refused', from.outbox, envelope.eventId, advice);
+    this.run.note('refused', from.outbox, envelope.eventId, tooSoon(writer, until));
     return true;
   }
 }

@@ -3,6 +3,7 @@ import { formatMessage } from '../../events/message.js';
 import { eraseKept, eraseResult, type KeptEffect, type KeptEvent, scanKept } from '../../store/erasure.js';
 import { ERASED_RESULT } from '../../store/inbox/effects.js';
 import { sendMessage } from '../../transport/queue.js';
+import { say } from '../session/advice.js';
 import type { Consumer } from '../session/session.js';
 import type { Erasure } from './erasure.js';
 
@@ -31,7 +32,15 @@ async function eraseEffect(erasure: Erasure, place: Consumer, kept: KeptEffect):
   const effect = kept.fields;
   if (!effect) return;
   if (effect.status === 'running' || effect.status === 'unknown') {
-    erasure.run.note('refused', place, effect.eventId, { code: 'result-pending', key: effect.key });
+    erasure.run.note(
+      'refused',
+      place,
+      effect.eventId,
+      say(
+        { code: 'result-pending', key: effect.key },
+        `has the unfinished effect ${effect.key}, which may yet store a result. Run this again after it`,
+      ),
+    );
   } else if (effect.result !== undefined && effect.result !== ERASED_RESULT) {
     await erasure.eraseItem(place, 'effect', effect, () => eraseResult(place.inbox, kept));
   }

@@ -1,11 +1,12 @@
 import { Fingerprints } from '../../archive/fingerprints.js';
-import { isoTime } from '../../base/time.js';
 import { PAYLOAD_PREFIX } from '../../deployment/settings.js';
 import type { Envelope } from '../../events/envelope.js';
 import { isErased } from '../../events/erased.js';
 import type { ChangeRun } from '../change/change-run.js';
+import { say } from '../session/advice.js';
 import type { Outbox } from '../session/session.js';
-import { holdingMs } from './timing.js';
+import { erasedCopy } from './copies.js';
+import { holdingMs, tooSoon } from './timing.js';
 
 const OWN_PAYLOAD = new RegExp(`^s3://([^/]+)/(${PAYLOAD_PREFIX}[0-9a-f]{64}\\.json)$`);
 
@@ -48,18 +49,30 @@ export class Payloads {
     const [, name = '', key = ''] = OWN_PAYLOAD.exec(uri) ?? [];
     const outbox = this.#owners.get(name);
     // Events that are not in view may share it.
-    if (!outbox) return run.note(left, undefined, uri, { code: 'payload-foreign' });
+    if (!outbox)
+      return run.note(
+        left,
+        undefined,
+        uri,
+        say('payload-foreign', 'is not in the payload bucket of an outbox in view, so delete it yourself'),
+      );
     const bucket = run.session.bucket(name);
     const writtenAt = await bucket.writtenAt(key);
     if (writtenAt === undefined) return;
-    if (this.#needed.has(uri)) return run.note(left, outbox, uri, { code: 'payload-shared' });
+    if (this.#needed.has(uri))
+      return run.note(
+        left,
+        outbox,
+        uri,
+        say('payload-shared', 'is kept, since an event that is not erased has the same payload'),
+      );
     // A producer stores the object before it commits, so an event that the scan did not see may need it.
     const until = writtenAt + holdingMs(outbox);
     if (until > run.stamp.at) {
-      return run.note('refused', outbox, uri, { code: 'erase-too-soon', writer: 'producer', until: isoTime(until) });
+      return run.note('refused', outbox, uri, tooSoon('producer', until));
     }
     // With no wait for its turn, in which a producer could store it again.
     await run.write(outbox, () => bucket.delete(key), 0);
-    run.note('changed', outbox, uri, { code: 'erased', copy: 'payload' });
+    run.note('changed', outbox, uri, erasedCopy('payload'));
   }
 }

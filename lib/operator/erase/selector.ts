@@ -4,12 +4,41 @@ import { isErased } from '../../events/erased.js';
 import { LIMITS } from '../../events/limits.js';
 import type { Identity } from '../../store/inspection.js';
 import { aggregateKey } from '../../store/outbox/events.js';
-import type { EraseOptions } from '../history-options.js';
-import { checkAggregate } from '../reading/published.js';
-import { badArgument, checkList, checkTexts } from '../session/arguments.js';
+import { CHANGE_KEYS, type ChangeOptions } from '../change/change-run.js';
+import type { SagaId } from '../reading/sagas.js';
+import { badArgument, checkAggregate, checkList, checkTexts, type Keys } from '../session/arguments.js';
+import type { AggregateId } from '../session/names.js';
 
 /** A shorter value would match parts of other words. */
 const SHORTEST_HIDDEN = 4;
+
+/** Whose data to erase, from every outbox and inbox of the stacks. An event that matches any of the four is erased. */
+export interface EraseOptions extends ChangeOptions {
+  /** Every event of these aggregates. */
+  readonly aggregates?: readonly AggregateId[];
+  /** Every event of these workflows. */
+  readonly workflowIds?: readonly string[];
+  /** These events. */
+  readonly ids?: readonly string[];
+  /** Every event whose `metadata` has one of these values under one key, such as `{ customer: ['c7', 'c9'] }`. */
+  readonly metadata?: Readonly<Record<string, string | readonly string[]>>;
+  /** The states of these sagas, which must be over. By default no saga's state is erased, whatever its events. */
+  readonly sagas?: readonly SagaId[];
+  /** Only events of this source. By default, those of any source. */
+  readonly source?: string;
+  /** Why, for the audit log, which keeps it for 400 days. So give a ticket's number and not a name. */
+  readonly reason: string;
+}
+
+export const ERASE_KEYS: Keys<EraseOptions> = [
+  ...CHANGE_KEYS,
+  'aggregates',
+  'workflowIds',
+  'ids',
+  'metadata',
+  'sagas',
+  'source',
+];
 
 function metadataOf({ metadata }: EraseOptions): { key: string; values: Set<string> } | undefined {
   if (metadata === undefined) return undefined;

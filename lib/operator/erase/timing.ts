@@ -1,7 +1,8 @@
-import { CLOCK_SKEW_MS, MINUTE, SECOND } from '../../base/time.js';
+import { CLOCK_SKEW_MS, isoTime, MINUTE, SECOND } from '../../base/time.js';
 import { ARCHIVER_RECORD_AGE_SECONDS, ARCHIVER_TIMEOUT_SECONDS } from '../../deployment/archive.js';
 import type { OutboxDescriptor } from '../../deployment/outputs.js';
 import type { EventItem } from '../../store/outbox/events.js';
+import { type Statement, say } from '../session/advice.js';
 
 /** For outputs that do not give the lease. No function outlasts it. */
 const LONGEST_LEASE_SECONDS = 905;
@@ -36,4 +37,12 @@ export function lastWriterOf(outbox: Timed, event: Partial<EventItem>): Writer {
   if (!outbox.archive) return relay(publishedAt);
   const archiverMs = (ARCHIVER_RECORD_AGE_SECONDS + ARCHIVER_TIMEOUT_SECONDS) * SECOND + ARCHIVER_SLACK_MS;
   return { writer: 'archiver', until: relay(publishedAt).until + archiverMs };
+}
+
+export function tooSoon(writer: Writer['writer'] | 'producer', time: number): Statement {
+  const until = time < Infinity ? isoTime(time) : undefined;
+  const why =
+    writer === 'producer' ? 'a producer may be committing the same payload' : `the ${writer} may still write it`;
+  const when = until ? `after ${until}` : 'once it is published or parked';
+  return say({ code: 'erase-too-soon', writer, until }, `is not erased, since ${why}. Run this again ${when}`);
 }

@@ -1,13 +1,37 @@
 import { isoTime, MINUTE, SECOND } from '../../base/time.js';
 import { type BackfillItem, readBackfill, saveBackfill } from '../../store/inbox/backfills.js';
 import type { ChangeRun } from '../change/change-run.js';
-import type { BackfillProgress } from '../history-results.js';
 import { mapAll } from '../session/pages.js';
 import type { Consumer, Session } from '../session/session.js';
 
 const SAVE_EVERY_MS = 5 * SECOND;
 /** A run that has saved nothing for this long was killed. */
 const SILENT_MS = 2 * MINUTE;
+
+/** How far a subscription's latest backfill has come, whichever process ran it. */
+export interface BackfillProgress {
+  readonly subscription: string;
+  /**
+   * `starting` lasts until the subscription is two leases old. `waiting` is for the queue to drain. `stopped` can be
+   * resumed. `done` means sent, which is not yet applied.
+   */
+  readonly state: 'starting' | 'running' | 'waiting' | 'stopped' | 'done';
+  /** Who last started or resumed it. */
+  readonly actor: string;
+  readonly startedAt: string;
+  readonly updatedAt: string;
+  /** Events sent, over all of its runs. */
+  readonly sent: number;
+  /** What it is reading. It takes what only the table has, and then the archive. */
+  readonly source: 'table' | 'archive';
+  readonly objectsRead: number;
+  /** The archive's objects in its span of time. */
+  readonly objects: number;
+  /** The day that it has reached in the archive. */
+  readonly day?: string;
+  /** Objects and items that could not be read. It counts to 50. */
+  readonly skipped: number;
+}
 
 function describe(consumer: Consumer, item: BackfillItem, now: number): BackfillProgress {
   const { state, actor, sent, objects, position } = item;

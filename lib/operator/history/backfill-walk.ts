@@ -7,7 +7,7 @@ import { asStored } from '../reading/archive-search.js';
 import type { Coverage } from '../reading/coverage.js';
 import type { StoredEvent } from '../reading/outbox-events.js';
 import { type History, matches, publishedEvents } from '../reading/published.js';
-import { Omissions } from '../session/omissions.js';
+import { Omissions, unreadableItem } from '../session/omissions.js';
 import type { Consumer, Outbox, Session } from '../session/session.js';
 import { archiveOf, type OutboxArchive, reportDamage } from './archives.js';
 
@@ -50,7 +50,7 @@ async function* walkTable(walk: Walk, outbox: Outbox, from: BackfillPosition): A
       const { pk, envelope, fields, unreadable = '' } = event;
       const position = { ...from, after: pk };
       if (!envelope || !fields) {
-        walk.omissions.add(outbox, { code: 'unreadable-item', key: pk, why: unreadable });
+        walk.omissions.add(outbox, unreadableItem(pk, unreadable));
         yield { position, skipped: pk };
       } else {
         yield (await archived?.has(envelope, fields.availableAt)) ? { position } : { position, envelope };

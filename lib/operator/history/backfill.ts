@@ -6,18 +6,21 @@ import { type BackfillMark, formatMessage } from '../../events/message.js';
 import { type BackfillItem, type Birth, readBackfill } from '../../store/inbox/backfills.js';
 import { readQueue } from '../../transport/dead-letters.js';
 import { SEND_LIMITS, sendBatch } from '../../transport/send-batch.js';
-import { ChangeRun } from '../change/change-run.js';
+import { CHANGE_KEYS, type ChangeOptions, type ChangeReport, ChangeRun } from '../change/change-run.js';
+import { SENT } from '../change/sending.js';
 import { holdingMs } from '../erase/timing.js';
-import type { BackfillOptions } from '../history-options.js';
-import type { BackfillReport } from '../history-results.js';
-import { Coverage } from '../reading/coverage.js';
+import { Coverage, requireOutboxes } from '../reading/coverage.js';
 import { checkHasHistory, noteExternal } from '../reading/external.js';
+import { HISTORY_KEYS, type HistoryFilter } from '../reading/history-filter.js';
 import { type History, historyOf } from '../reading/published.js';
-import { checkFlags } from '../session/arguments.js';
+import { say } from '../session/advice.js';
+import { checkFlags, type Keys } from '../session/arguments.js';
 import { advisedError } from '../session/errors.js';
-import { consumerNamed } from '../session/scope.js';
+import type { Omission } from '../session/omissions.js';
+import { consumerNamed, SCOPE_KEYS } from '../session/scope.js';
 import type { Consumer, Session } from '../session/session.js';
-import { Checkpoint } from './backfill-progress.js';
+import { noArchive } from './archives.js';
+import { type BackfillProgress, Checkpoint } from './backfill-progress.js';
 import { BEGINNING, countObjects, type Step, walkHistory } from './backfill-walk.js';
 import { birthOf, provenUntil } from './birth.js';
 
@@ -26,6 +29,51 @@ const DEFAULT_QUEUE_DEPTH = 1000;
 /** The most events between two checkpoints, and so the most that a run which was killed sends again. */
 const ROUND_EVENTS = 100;
 const MAX_SKIPPED = 50;
+
+/** Which history to send to a subscription, and what its handlers may do with it. */
+export interface BackfillOptions extends Omit<HistoryFilter, 'since'>, Omit<ChangeOptions, 'ratePerSecond'> {
+  /** A subscription's name, or its consumer's construct path. */
+  readonly subscription: string;
+  /** A date or epoch milliseconds. By default, the oldest event kept. */
+  readonly since?: Date | number;
+  /** Let `tx.effect` run for history. By default it fails the event for good. */
+  readonly allowEffects?: boolean;
+  /** Let `tx.emit` and `tx.cancel` commit for history. By default they fail the event for good. */
+  readonly allowEmits?: boolean;
+  /** Go on although the inbox may have forgotten what it applied, so that events can be applied twice. Default: false. */
+  readonly force?: boolean;
+  /** Start from the beginning. By default an unfinished backfill with the same options is resumed. */
+  readonly restart?: boolean;
+  /** Wait while this many messages are in the queue, and stop once as many have been dead-lettered. Default: 1,000. */
+  readonly maxQueueDepth?: number;
+  /** The most events to send in a second. Default: 1,000. */
+  readonly ratePerSecond?: number;
+  /** Called each time that the backfill has moved on or is waiting. */
+  readonly onProgress?: (progress: BackfillProgress) => void;
+}
+
+/** What one run of a backfill sent. */
+export interface BackfillReport extends ChangeReport {
+  /** The subscription's birth. Only what was published before it is sent. */
+  readonly birth: string;
+  /** It went on from an earlier run, whose events `changed` leaves out. */
+  readonly resumed: boolean;
+  readonly progress: BackfillProgress;
+  /** What it left out. Those that need attention are among the refused changes too. */
+  readonly omissions: readonly Omission[];
+}
+
+export const BACKFILL_KEYS: Keys<BackfillOptions> = [
+  ...SCOPE_KEYS,
+  ...CHANGE_KEYS,
+  ...HISTORY_KEYS,
+  'force',
+  'allowEffects',
+  'allowEmits',
+  'restart',
+  'maxQueueDepth',
+  'onProgress',
+];
 
 /** Sends history to one queue in rounds, each when the queue has room, and saves the position after each. */
 class Feed {
@@ -79,7 +127,7 @@ class Feed {
           ),
         batch.length,
       );
-      for (const { id } of batch) run.note('changed', consumer, id, { code: 'sent' });
+      for (const { id } of batch) run.note('changed', consumer, id, SENT);
     });
     // Some of the round may not have been sent, so the position stays before it.
     if (run.interrupted) return false;
@@ -104,11 +152,25 @@ class Feed {
       const failed = deadLetters - this.#fewestDeadLetters;
       // A consumer that refuses history empties its queue quickly, and would otherwise be sent all of it.
       if (failed >= Math.max(this.#maxDepth, ROUND_EVENTS)) {
-        run.omissions.add(consumer, { code: 'backfill-failing', count: failed, subscription: consumer.label });
+        run.omissions.add(
+          consumer,
+          say(
+            { code: 'backfill-failing', count: failed, subscription: consumer.label },
+            `Stopped, since ${failed} messages have been dead-lettered during this run.`,
+            `Run: outbox list dead-letters --subscription ${consumer.label}`,
+          ),
+        );
         return false;
       }
       if (!this.options.force && system.now() >= mark.until) {
-        run.omissions.add(consumer, { code: 'backfill-expired', at: isoTime(mark.until) });
+        run.omissions.add(
+          consumer,
+          say(
+            { code: 'backfill-expired', at: isoTime(mark.until) },
+            `Stopped, since from ${isoTime(mark.until)} the inbox may have forgotten what it applied.`,
+            'To go on at that risk, add --force.',
+          ),
+        );
         return false;
       }
       if (queue.visible + queue.inFlight + count <= this.#maxDepth) return true;
@@ -122,11 +184,26 @@ class Feed {
 function markFor(session: Session, consumer: Consumer, birth: Birth, options: BackfillOptions): BackfillMark {
   const until = provenUntil(birth, consumer);
   const subscription = consumer.label;
+  const hint = 'Use a new name, or risk applying them twice with --force.';
   if (!options.force && birth.rememberedSeconds === 0) {
-    throw advisedError('EVENT_TOO_OLD', { code: 'birth-unknown', subscription });
+    throw advisedError(
+      'EVENT_TOO_OLD',
+      say(
+        { code: 'birth-unknown', subscription },
+        `The name ${subscription} is older than its queue, so it may have applied events that its inbox has forgotten. Nothing was sent.`,
+        hint,
+      ),
+    );
   }
   if (!options.force && session.system.now() >= until) {
-    throw advisedError('EVENT_TOO_OLD', { code: 'birth-forgotten', subscription, at: isoTime(until) });
+    throw advisedError(
+      'EVENT_TOO_OLD',
+      say(
+        { code: 'birth-forgotten', subscription, at: isoTime(until) },
+        `Since ${isoTime(until)}, ${subscription} may have forgotten events that it applied. Nothing was sent.`,
+        hint,
+      ),
+    );
   }
   return { until, effects: options.allowEffects === true, emits: options.allowEmits === true };
 }
@@ -157,10 +234,18 @@ function reportLimits(run: ChangeRun, consumer: Consumer, birth: Birth, history:
   for (const outbox of run.session.outboxes) {
     const keptSince = run.stamp.at - outbox.eventRetentionSeconds * SECOND;
     if (outbox.archive || history.since >= keptSince) continue;
-    run.omissions.add(outbox, { code: 'no-archive', at: isoTime(keptSince) }, false);
+    run.omissions.add(outbox, noArchive(isoTime(keptSince)), false);
   }
   noteExternal([consumer], history, run.omissions);
-  run.omissions.add(undefined, { code: 'live-since', at: isoTime(birth.at), subscription: consumer.label }, false);
+  run.omissions.add(
+    undefined,
+    say(
+      { code: 'live-since', at: isoTime(birth.at), subscription: consumer.label },
+      `What was published since ${isoTime(birth.at)} is live for ${consumer.label}, and was not sent.`,
+      `For events that missed its rule while it was being deployed, run: outbox verify --repair --subscription ${consumer.label}`,
+    ),
+    false,
+  );
 }
 
 export async function backfill(session: Session, options: BackfillOptions): Promise<BackfillReport> {
@@ -171,10 +256,16 @@ export async function backfill(session: Session, options: BackfillOptions): Prom
   const consumer = consumerNamed(session, options.subscription);
   const run = new ChangeRun(session, 'backfill', { ...options, ratePerSecond: options.ratePerSecond ?? DEFAULT_RATE });
   if (consumer.ordering?.mode === 'sequential' && consumer.ordering.start === 'any') {
-    throw advisedError('INVALID_ARGUMENT', { code: 'backfill-starts-anywhere', subscription: consumer.label });
+    throw advisedError(
+      'INVALID_ARGUMENT',
+      say(
+        { code: 'backfill-starts-anywhere', subscription: consumer.label },
+        `${consumer.label} has start: 'any', so it would drop history as late versions. Add it under a new name, with start: 'first'.`,
+      ),
+    );
   }
   checkHasHistory(consumer);
-  if (session.outboxes.length === 0) throw advisedError('NOT_FOUND', { code: 'no-outbox-in-view' });
+  requireOutboxes(session);
   const birth = await birthOf(session, consumer, run.dryRun);
   const mark = markFor(session, consumer, birth, options);
   // By a producer's clock, an event can become available after it was published. `verify` takes that for history too.
@@ -188,7 +279,14 @@ export async function backfill(session: Session, options: BackfillOptions): Prom
   const start = last?.plan === plan ? Math.max(at, last.startedAt + 1) : at;
   const from: Partial<BackfillItem> = resumed ? last : {};
   const { startedAt = start, position = BEGINNING, sent = 0, skipped = [] } = from;
-  if (skipped.length > 0) run.omissions.add(consumer, { code: 'skipped-earlier', names: skipped });
+  if (skipped.length > 0)
+    run.omissions.add(
+      consumer,
+      say(
+        { code: 'skipped-earlier', names: skipped },
+        `Before it was resumed, this backfill skipped ${skipped.join(', ')}.`,
+      ),
+    );
   const objects = await countObjects(session, history);
   const item: BackfillItem = {
     plan,

@@ -5,6 +5,7 @@ import { readBirth } from '../../store/inbox/backfills.js';
 import { readQueue } from '../../transport/dead-letters.js';
 import { deliveryOf, markOf } from '../reading/deliveries.js';
 import type { StoredEvent } from '../reading/outbox-events.js';
+import { say } from '../session/advice.js';
 import { Omissions } from '../session/omissions.js';
 import type { Consumer } from '../session/session.js';
 
@@ -46,7 +47,15 @@ export class BeforeBirth {
 
   report(omissions: Omissions): void {
     for (const [consumer, found] of this.#found) {
-      omissions.add(consumer, { code: 'history-as-live', subscription: consumer.label, ...found }, false);
+      omissions.add(
+        consumer,
+        say(
+          { code: 'history-as-live', subscription: consumer.label, ...found },
+          `${consumer.label} began at ${found.at}, and has not applied ${found.count} of these events from before then. A replay or a repair sends them as live, so their effects run and what they emit is published.`,
+          `To send them as history, run instead: outbox backfill --to ${consumer.label}`,
+        ),
+        false,
+      );
     }
   }
 }

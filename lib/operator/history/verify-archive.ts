@@ -7,18 +7,75 @@ import { isErased } from '../../events/erased.js';
 import { type InspectedEvent, inspectEvent } from '../../store/inspection.js';
 import { scanPublished } from '../../store/outbox/history.js';
 import type { PublishedRecord } from '../../store/outbox/stream.js';
-import { ChangeRun, MAX_REPORTED } from '../change/change-run.js';
-import type { VerifyArchiveOptions } from '../history-options.js';
-import type { ArchiveVerification, MissingEvent, VerifyArchiveReport } from '../history-results.js';
-import { headingOf } from '../reading/describe.js';
-import { checkFlags, checkGrace, graceStart, timeRangeOf } from '../session/arguments.js';
+import { CHANGE_KEYS, type ChangeOptions, type ChangeReport, ChangeRun, MAX_REPORTED } from '../change/change-run.js';
+import type { ArchiveSpan } from '../reading/archive-search.js';
+import { type EventHeading, headingOf } from '../reading/describe.js';
+import { say } from '../session/advice.js';
+import { checkFlags, checkGrace, graceStart, type Keys, timeRangeOf } from '../session/arguments.js';
+import { type Omission, unreadableItem } from '../session/omissions.js';
 import { mapAll } from '../session/pages.js';
+import type { Scope } from '../session/scope.js';
 import type { Session } from '../session/session.js';
-import { archiveOf, type OutboxArchive, reportDamage, requireArchives } from './archives.js';
+import { archiveOf, noArchive, type OutboxArchive, reportDamage, requireArchives } from './archives.js';
 
 /** The archiver gathers a batch for five minutes. */
 const DEFAULT_GRACE_SECONDS = 900;
 const REPAIR_BYTES = 4_194_304;
+
+/** Which part of the archive to compare with its table, and whether to repair. */
+export interface VerifyArchiveOptions extends Pick<Scope, 'outbox'>, Partial<ArchiveSpan>, ChangeOptions {
+  /** An event published this recently is on its way, and not missing. Default: 900. */
+  readonly graceSeconds?: number;
+  /** Write what is missing to the archive. Default: false. */
+  readonly repair?: boolean;
+  /** Called with every missing event, since the report lists only the first 100. */
+  readonly onFinding?: (finding: MissingEvent) => void;
+  /** Called with the number of events compared so far. */
+  readonly onProgress?: (checked: number) => void;
+}
+
+/** A published event that its outbox's archive lacks. */
+export interface MissingEvent extends EventHeading {
+  /** The outbox's construct path. */
+  readonly outbox: string;
+  readonly publishedAt?: string;
+}
+
+/** One archive's comparison with its table. */
+export interface ArchiveVerification {
+  /** The outbox's construct path. */
+  readonly outbox: string;
+  /** How many of the archive's objects were read. */
+  readonly objects: number;
+  /** Of the table's published events. */
+  readonly counts: Readonly<Record<'archived' | 'inFlight' | 'missing', number>>;
+}
+
+/** What `verifyArchive` found. */
+export interface VerifyArchiveReport {
+  /** It ran to the end, everything could be read, and nothing is missing or all that was has been repaired. */
+  readonly ok: boolean;
+  /** The signal ended it early. */
+  readonly interrupted: boolean;
+  readonly archives: readonly ArchiveVerification[];
+  /** The first 100. */
+  readonly findings: readonly MissingEvent[];
+  /** Corrupt and foreign objects, and what could not be compared. */
+  readonly omissions: readonly Omission[];
+  /** What `repair` wrote. */
+  readonly repair?: ChangeReport;
+}
+
+export const VERIFY_ARCHIVE_KEYS: Keys<VerifyArchiveOptions> = [
+  ...CHANGE_KEYS,
+  'outbox',
+  'since',
+  'until',
+  'graceSeconds',
+  'repair',
+  'onFinding',
+  'onProgress',
+];
 
 type Missing = PublishedRecord & { readonly eventId: string };
 
@@ -37,7 +94,8 @@ async function repair(run: ChangeRun, archive: OutboxArchive, missing: readonly 
         erased.has(identityKey(envelope)),
       );
     });
-    for (const { eventId } of object.records as Missing[]) run.note('changed', outbox, eventId, { code: 'archived' });
+    for (const { eventId } of object.records as Missing[])
+      run.note('changed', outbox, eventId, say('archived', 'written to the archive'));
   }
 }
 
@@ -86,7 +144,7 @@ class Comparison {
     const { outbox } = this.archive;
     const { graceFrom, onCompared, onFinding } = this.options;
     if (!envelope || !fields) {
-      return this.run.omissions.add(outbox, { code: 'unreadable-item', key: pk, why: unreadable ?? '' });
+      return this.run.omissions.add(outbox, unreadableItem(pk, unreadable));
     }
     const { availableAt, publishedAt = availableAt } = fields;
     const archived = await this.#identities.has(envelope, availableAt);
@@ -127,8 +185,12 @@ export async function verifyArchive(session: Session, options: VerifyArchiveOpti
   for (const outbox of session.outboxes) {
     const archive = archiveOf(session, outbox);
     const keptSince = run.stamp.at - outbox.eventRetentionSeconds * SECOND;
-    const code = archive ? 'table-begins' : 'no-archive';
-    if (!archive || span.since < keptSince) run.omissions.add(outbox, { code, at: isoTime(keptSince) }, false);
+    const at = isoTime(keptSince);
+    if (!archive) run.omissions.add(outbox, noArchive(at), false);
+    else if (span.since < keptSince) {
+      const fact = `The table keeps events from about ${at}, so no gap before that can be found.`;
+      run.omissions.add(outbox, say({ code: 'table-begins', at }, fact), false);
+    }
     if (archive)
       archives.push(await new Comparison(run, archive, { ...options, graceFrom, onCompared, onFinding }).take(span));
   }

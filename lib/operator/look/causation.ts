@@ -1,16 +1,15 @@
 import { MINUTE } from '../../base/time.js';
 import { availableSince, type Envelope } from '../../events/envelope.js';
 import { type HistoryKey, historyListing, listKeys } from '../../store/listing.js';
-import type { ShowOptions } from '../options.js';
-import { deliveriesOf } from '../reading/deliveries.js';
-import { describeEvent, headingOf, timeOf } from '../reading/describe.js';
+import { type Delivery, deliveriesOf } from '../reading/deliveries.js';
+import { describeEvent, headingOf, type OutboxEvent, timeOf } from '../reading/describe.js';
 import { findEvent, readEvent, type StoredEvent } from '../reading/outbox-events.js';
-import type { Delivery, Omission, OutboxEvent } from '../results.js';
-import { Omissions } from '../session/omissions.js';
+import type { Keys } from '../session/arguments.js';
+import { type Omission, Omissions } from '../session/omissions.js';
 import { flatten, mapAll } from '../session/pages.js';
-import { consumersFedBy } from '../session/scope.js';
+import { consumersFedBy, SCOPE_KEYS, type Scope } from '../session/scope.js';
 import type { Outbox, Session } from '../session/session.js';
-import { show } from './show.js';
+import { type ShowOptions, show } from './show.js';
 
 const MAX_ANCESTORS = 20;
 /** Of each index. */
@@ -35,6 +34,11 @@ export interface Causation {
   readonly partial: boolean;
   readonly omissions: readonly Omission[];
 }
+
+/** Where to look for the event. */
+export type CausationOptions = Pick<ShowOptions, keyof Scope | 'source'>;
+
+export const CAUSATION_KEYS: Keys<CausationOptions> = [...SCOPE_KEYS, 'source'];
 
 class Search {
   readonly omissions = new Omissions();

@@ -8,102 +8,163 @@ import { putHeartbeat, readHeartbeat } from '../../store/outbox/heartbeats.js';
 import { countOpen, openPartitions } from '../../store/outbox/open-events.js';
 import { readQueue } from '../../transport/dead-letters.js';
 import { busExists, readRule, readTargetArns, ruleAddressOf } from '../../transport/wiring.js';
-import type { CheckAdvice } from '../advice.js';
-import { archiveOf, describeArchive, type OutboxArchive } from '../history/archives.js';
-import type { DoctorOptions } from '../options.js';
-import { POLLING_STATES, readMapping } from '../repair/mappings.js';
-import type { Check, DoctorReport } from '../results.js';
-import { checkFlags, checkWait } from '../session/arguments.js';
-import { adviceOf } from '../session/errors.js';
+import { archiveOf, archiverNotPolling, describeArchive, type OutboxArchive } from '../history/archives.js';
+import { POLLING_STATES, readMapping } from '../reading/mappings.js';
+import { type Statement, say } from '../session/advice.js';
+import { checkFlags, checkWait, type Keys } from '../session/arguments.js';
+import { becauseOf } from '../session/errors.js';
 import { mapAll } from '../session/pages.js';
+import { SCOPE_KEYS, type Scope } from '../session/scope.js';
 import type { Consumer, Outbox, Place, Session } from '../session/session.js';
 import { waitUntil } from '../session/wait-until.js';
-import { textOf } from '../wording.js';
 
 const DEFAULT_TIMEOUT_SECONDS = 20;
 /** Several sweeps in a row. */
 const OVERDUE_MS = 3 * MINUTE;
 
-type Verdict = { readonly ok: boolean; readonly advice: CheckAdvice };
+/** What `doctor` checks, and how long it waits. */
+export interface DoctorOptions extends Scope {
+  /** How long to wait for the heartbeat, up to 3,600. Default: 20. */
+  readonly timeoutSeconds?: number;
+  /** Send the heartbeat, which is its only write. Without it, nothing shows that events get through. Default: true. */
+  readonly heartbeat?: boolean;
+  /** Called with each check as it ends. By default there is only the report. */
+  readonly onCheck?: (check: Check) => void;
+}
+
+/** One of `doctor`'s checks, of one outbox or subscription. */
+export interface Check extends Statement {
+  readonly where: string;
+  readonly check: 'bus' | 'rule' | 'mapping' | 'queues' | 'ttl' | 'sweeper' | 'heartbeat' | 'archive';
+  readonly ok: boolean;
+}
+
+/** What `doctor` found. */
+export interface DoctorReport {
+  /** Every check was made and passed. */
+  readonly ok: boolean;
+  readonly checks: readonly Check[];
+}
+
+export const DOCTOR_KEYS: Keys<DoctorOptions> = [...SCOPE_KEYS, 'timeoutSeconds', 'heartbeat', 'onCheck'];
+
+type Verdict = Statement & { readonly ok: boolean };
 type Probe = readonly [check: Check['check'], run: () => Promise<Verdict>];
 
-const good = (advice: CheckAdvice): Verdict => ({ ok: true, advice });
-const bad = (advice: CheckAdvice): Verdict => ({ ok: false, advice });
+const good = (...words: Parameters<typeof say>): Verdict => ({ ok: true, ...say(...words) });
+const bad = (...words: Parameters<typeof say>): Verdict => ({ ok: false, ...say(...words) });
+
+const mappingProblem = (mappingId: string, result: string): Verdict =>
+  bad({ code: 'mapping-problem', mappingId, result }, `The mapping ${mappingId} reports ${result}`);
 
 async function checkBus(session: Session, { busArn }: Outbox): Promise<Verdict> {
   const exists = await busExists(session.eventBridge(), busArn);
-  return exists ? good({ code: 'bus-ok', busArn }) : bad({ code: 'bus-deleted', busArn });
+  return exists
+    ? good({ code: 'bus-ok', busArn }, `${busArn} exists.`)
+    : bad(
+        { code: 'bus-deleted', busArn },
+        `The bus ${busArn} does not exist, so events are accepted and dropped. Restore it, then replay.`,
+      );
 }
 
 async function checkRule(session: Session, place: Place, { arn, targetArn }: Place['rules'][number]): Promise<Verdict> {
   const address = ruleAddressOf(arn);
   const rule = address.name;
   const state = await readRule(session.eventBridge(), address);
-  if (!state) return bad({ code: 'rule-deleted', rule });
-  if (!state.enabled) return bad({ code: 'rule-disabled', rule });
+  if (!state) return bad({ code: 'rule-deleted', rule }, `The rule ${rule} does not exist. Restore it.`);
+  if (!state.enabled) return bad({ code: 'rule-disabled', rule }, `The rule ${rule} is disabled. Enable it.`);
   const targetArns = await readTargetArns(session.eventBridge(), address);
-  if (!targetArns.includes(targetArn)) return bad({ code: 'rule-target-lost', rule, targetArn });
+  if (!targetArns.includes(targetArn))
+    return bad({ code: 'rule-target-lost', rule, targetArn }, `The rule ${rule} has lost its target ${targetArn}.`);
   if (
     place.kind === 'consumer' &&
     state.pattern &&
     !isDeepStrictEqual(JSON.parse(state.pattern), eventPattern(place))
   ) {
-    return bad({ code: 'rule-pattern-changed', rule });
+    return bad(
+      { code: 'rule-pattern-changed', rule },
+      `The pattern of the rule ${rule} is not the subscription's. Restore it, then verify.`,
+    );
   }
-  return good({ code: 'rule-ok', rule });
+  return good({ code: 'rule-ok', rule }, `${rule} is enabled and has its target.`);
 }
 
 async function checkMapping(session: Session, place: Place): Promise<Verdict> {
   const { State: state, FunctionResponseTypes, LastProcessingResult: result } = await readMapping(session, place);
   const { mappingId } = place;
-  if (!mappingId) return good({ code: 'worker-unchecked' });
+  if (!mappingId)
+    return good('worker-unchecked', 'There is none: a worker polls the queue. Whether it is running was not checked.');
   if (state === 'Disabled') {
-    return bad({
-      code: 'mapping-disabled',
-      mappingId,
-      subscription: place.kind === 'outbox' ? undefined : place.label,
-    });
+    const subscription = place.kind === 'outbox' ? undefined : place.label;
+    const hint = subscription ? `Run: outbox resume ${subscription}` : 'Enable it.';
+    return bad({ code: 'mapping-disabled', mappingId, subscription }, `The mapping ${mappingId} is disabled.`, hint);
   }
-  if (!POLLING_STATES.includes(state)) return bad({ code: 'mapping-not-polling', mappingId, state });
+  if (!POLLING_STATES.includes(state))
+    return bad({ code: 'mapping-not-polling', mappingId, state }, `The mapping ${mappingId} is ${state}.`);
   if (!FunctionResponseTypes?.includes('ReportBatchItemFailures')) {
-    return bad({ code: 'mapping-drops-failures', mappingId });
+    return bad(
+      { code: 'mapping-drops-failures', mappingId },
+      `The mapping ${mappingId} ignores batch item failures, so it drops what fails. Turn on ReportBatchItemFailures.`,
+    );
   }
-  if (result?.startsWith('PROBLEM')) return bad({ code: 'mapping-problem', mappingId, result });
-  return good({ code: 'mapping-ok', mappingId });
+  if (result?.startsWith('PROBLEM')) return mappingProblem(mappingId, result);
+  return good({ code: 'mapping-ok', mappingId }, `${mappingId} is enabled and reports batch item failures.`);
 }
 
 async function checkTtl(table: Table): Promise<Verdict> {
-  const ok = await expiresItems(table);
-  return { ok, advice: { code: ok ? 'ttl-ok' : 'ttl-off', tableName: table.name, attribute: TTL_ATTRIBUTE } };
+  const tableName = table.name;
+  const attribute = TTL_ATTRIBUTE;
+  return (await expiresItems(table))
+    ? good({ code: 'ttl-ok', tableName, attribute }, `${tableName} expires items by ${attribute}.`)
+    : bad(
+        { code: 'ttl-off', tableName, attribute },
+        `${tableName} does not expire items by ${attribute}. Enable TTL on that attribute.`,
+      );
 }
 
 async function checkQueues({ queue, deadLetters }: Consumer): Promise<Verdict> {
   const [source] = await Promise.all([queue, deadLetters.handler, deadLetters.delivery].map(readQueue));
   const queueName = deadLetters.handler.url.split('/').at(-1) as string;
-  const ok = source?.deadLetterTargetArn?.endsWith(`:${queueName}`) === true;
-  return { ok, advice: { code: ok ? 'redrive-policy-ok' : 'redrive-policy-lost', queueName } };
+  return source?.deadLetterTargetArn?.endsWith(`:${queueName}`)
+    ? good({ code: 'redrive-policy-ok', queueName }, `What keeps failing moves to ${queueName}.`)
+    : bad(
+        { code: 'redrive-policy-lost', queueName },
+        `The queue does not move what keeps failing to ${queueName}. Restore its redrive policy.`,
+      );
 }
 
 async function checkSweeper({ system }: Session, { table }: Outbox): Promise<Verdict> {
   const counts = await mapAll(openPartitions('pending', 'scheduled'), (partition) => countOpen(table, partition, 1));
   const dueAt = Math.min(...counts.map(({ firstDueAt }) => firstDueAt));
-  if (system.now() - dueAt < OVERDUE_MS) return good({ code: 'sweeper-ok' });
-  return bad({ code: 'sweep-overdue', dueAt: isoTime(dueAt) });
+  if (system.now() - dueAt < OVERDUE_MS) return good('sweeper-ok', 'No event is overdue.');
+  return bad(
+    { code: 'sweep-overdue', dueAt: isoTime(dueAt) },
+    `An event has been due since ${isoTime(dueAt)}, and no sweep has tried it. Read the sweeper's log.`,
+  );
 }
 
 async function checkHeartbeat(session: Session, { table, busArn }: Outbox, seconds: number): Promise<Verdict> {
   const id = await putHeartbeat(table);
   const arrived = await waitUntil(session, seconds, async () => Boolean((await readHeartbeat(table, id))?.receivedAt));
-  return arrived ? good({ code: 'heartbeat-ok' }) : bad({ code: 'heartbeat-lost', busArn, seconds });
+  return arrived
+    ? good('heartbeat-ok', 'It passed through the table, the relay and the bus.')
+    : bad(
+        { code: 'heartbeat-lost', busArn, seconds },
+        `No heartbeat came through the table, the relay and the bus ${busArn} in ${seconds} s.`,
+      );
 }
 
 async function checkArchive(session: Session, archive: OutboxArchive): Promise<Verdict> {
   const mapping = await readMapping(session, archive);
   const { State: state, LastProcessingResult: result = '' } = mapping;
   const { ok, location, lastWrittenAt } = await describeArchive(archive, mapping);
-  if (ok) return good({ code: 'archive-ok', location, lastWrittenAt });
-  if (POLLING_STATES.includes(state)) return bad({ code: 'mapping-problem', mappingId: archive.mappingId, result });
-  return bad({ code: 'archiver-not-polling', state });
+  if (ok)
+    return good(
+      { code: 'archive-ok', location, lastWrittenAt },
+      `The archiver is polling, and ${location} ${lastWrittenAt ? `was last written at ${lastWrittenAt}` : 'is still empty'}.`,
+    );
+  if (POLLING_STATES.includes(state)) return mappingProblem(archive.mappingId, result);
+  return { ok: false, ...archiverNotPolling(state) };
 }
 
 function probesOf(session: Session, place: Place, heartbeatSeconds?: number): Probe[] {
@@ -138,11 +199,11 @@ export async function doctor(session: Session, options: DoctorOptions): Promise<
   );
   const errors: unknown[] = [];
   const checks = await mapAll(probes, async ({ run, ...subject }) => {
-    const { ok, advice } = await run().catch((error) => {
+    const verdict = await run().catch((error) => {
       errors.push(error);
-      return bad({ code: 'check-failed', cause: adviceOf(error) });
+      return { ok: false, ...becauseOf(error, { code: 'check-failed' }, 'Could not check:') };
     });
-    const check = { ...subject, ok, detail: textOf(advice), advice };
+    const check = { ...subject, ...verdict };
     onCheck?.(check);
     return check;
   });

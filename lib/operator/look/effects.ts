@@ -1,26 +1,18 @@
-import { type EffectItem, parseResult, readEffect } from '../../store/inbox/effects.js';
-import { describeEffect } from '../reading/describe.js';
-import type { EffectRecord } from '../results.js';
-import { checkFlags, checkText } from '../session/arguments.js';
-import { advisedError } from '../session/errors.js';
-import type { Consumer, Session } from '../session/session.js';
+import { parseResult } from '../../store/inbox/effects.js';
+import { describeEffect, type EffectRecord } from '../reading/describe.js';
+import { findEffect } from '../reading/find-effect.js';
+import { checkFlags, type Keys } from '../session/arguments.js';
+import type { Session } from '../session/session.js';
 
-export interface FoundEffect {
-  readonly consumer: Consumer;
-  readonly effect: EffectItem;
+/** Where to look for an effect, and what to return. */
+export interface ShowEffectOptions {
+  /** Needed only where two subscriptions have the key. */
+  readonly subscription?: string;
+  /** Include what it returned. Default: false. */
+  readonly result?: boolean;
 }
 
-export async function findEffect({ consumers }: Session, key: string): Promise<FoundEffect> {
-  checkText('key', key);
-  const read = await Promise.all(consumers.map(({ inbox }) => readEffect(inbox, key)));
-  const [found, other] = consumers.flatMap((consumer, index) => (read[index] ? { consumer, effect: read[index] } : []));
-  if (!found) throw advisedError('NOT_FOUND', { code: 'effect-not-found', key });
-  if (other) {
-    const among = [found.consumer.label, other.consumer.label];
-    throw advisedError('INVALID_ARGUMENT', { code: 'key-in-two-subscriptions', among });
-  }
-  return found;
-}
+export const SHOW_EFFECT_KEYS: Keys<ShowEffectOptions> = ['subscription', 'result'];
 
 export async function showEffect(session: Session, key: string, withResult = false): Promise<EffectRecord> {
   checkFlags({ result: withResult });

@@ -2,12 +2,12 @@ import { checkCounts } from '../../base/checks.js';
 import { isoTime } from '../../base/time.js';
 import { type InspectedFailure, inspectFailure } from '../../store/inspection.js';
 import { attentionListing, type ListedKey } from '../../store/listing.js';
-import type { FailureFilter, Scope } from '../options.js';
 import { timeOf } from '../reading/describe.js';
-import { causeOf, Filter, formatGroup, groupIdOf } from '../reading/failure-filter.js';
-import type { Omission } from '../results.js';
-import { Omissions } from '../session/omissions.js';
+import { causeOf, type FailureFilter, FILTER_KEYS, Filter, formatGroup, groupIdOf } from '../reading/failure-filter.js';
+import type { Keys } from '../session/arguments.js';
+import { type Omission, Omissions } from '../session/omissions.js';
 import { mapAll } from '../session/pages.js';
+import { SCOPE_KEYS, type Scope } from '../session/scope.js';
 import type { Consumer, Session } from '../session/session.js';
 
 const DEFAULT_LIMIT = 10_000;
@@ -57,6 +57,14 @@ export interface FailureGroupsOptions extends Scope, FailureFilter {
   /** Called now and then with what has been counted so far. By default there is only the result. */
   readonly onProgress?: (soFar: FailureGroups) => void;
 }
+
+export const FAILURE_GROUPS_KEYS: Keys<FailureGroupsOptions> = [
+  ...SCOPE_KEYS,
+  ...FILTER_KEYS,
+  'limit',
+  'signal',
+  'onProgress',
+];
 
 interface Tally {
   readonly heading: Omit<FailureGroup, 'group' | 'message' | 'count' | 'firstAt' | 'lastAt'>;

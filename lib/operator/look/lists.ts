@@ -4,19 +4,94 @@ import { isWaiting } from '../../store/inbox/markers.js';
 import { inspectAudit, inspectCursor, inspectFailure, inspectHeld } from '../../store/inspection.js';
 import { attentionListing, auditListing, openListing } from '../../store/listing.js';
 import type { OpenStatus } from '../../store/outbox/events.js';
-import type { ListOptions, PageOptions } from '../options.js';
-import { hasLetters, walkLetters } from '../reading/dead-letters.js';
-import { describeEvent, describeFailure, headingOf, stampOf, timeOf, waitTimesOf } from '../reading/describe.js';
-import { Filter } from '../reading/failure-filter.js';
+import { hasLetters, lettersUnseen, walkLetters } from '../reading/dead-letters.js';
+import {
+  describeEvent,
+  describeFailure,
+  type EffectRecord,
+  type EventHeading,
+  type FailedEvent,
+  headingOf,
+  type OutboxEvent,
+  type Stamp,
+  stampOf,
+  timeOf,
+  type WaitTimes,
+  waitTimesOf,
+} from '../reading/describe.js';
+import { type FailureFilter, FILTER_KEYS, Filter } from '../reading/failure-filter.js';
 import { readOpenEffect } from '../reading/inbox-items.js';
-import { entriesOf, type Listing, pageOf } from '../reading/listing.js';
+import { entriesOf, type Listing, PAGE_KEYS, type Page, type PageOptions, pageOf } from '../reading/listing.js';
 import { readOpenEvent } from '../reading/outbox-events.js';
-import type { AuditEntry, DeadLetter, HeldEvent, Lists, OutboxEvent, Page, PagedList } from '../results.js';
-import { badArgument, checkChoice } from '../session/arguments.js';
+import { badArgument, checkChoice, type Keys } from '../session/arguments.js';
 import { Omissions } from '../session/omissions.js';
 import { flatten, mapAll, mapPages } from '../session/pages.js';
+import { SCOPE_KEYS, type Scope } from '../session/scope.js';
 import { type Consumer, logOf, type Place, type Session } from '../session/session.js';
-import { sagaListing } from './sagas.js';
+import { type SagaEntry, type SagaStatus, sagaListing } from './sagas.js';
+
+/** Narrows a list. The filter is for `failed`, `parked` and `dead-letters`. For `sagas`, its times bound the start. */
+export interface ListOptions extends Scope, FailureFilter {
+  /** Which `sagas` to list. By default, the open ones. */
+  readonly status?: SagaStatus;
+}
+
+/** An event that waits in the inbox, and will be tried again with no operator. `since` is when its retries began. */
+export interface WaitingEvent extends FailedEvent, WaitTimes {}
+
+/** An event that a sequential consumer keeps until the version before it is applied. */
+export interface HeldEvent extends Partial<EventHeading> {
+  readonly subscription: string;
+  /** When it was first held. */
+  readonly since?: string;
+  /** The version that must be applied before it. */
+  readonly waitsFor: number;
+  /** The last version that was applied or skipped. */
+  readonly cursor?: number;
+}
+
+/** A message in one of a consumer's two dead-letter queues. */
+export interface DeadLetter extends Partial<EventHeading> {
+  readonly subscription: string;
+  /** `handler` if the consumer gave up on it, and `delivery` if EventBridge did. */
+  readonly queue: 'handler' | 'delivery';
+  /** SQS's id, which `redrive` and `discard` take. */
+  readonly messageId: string;
+  readonly sentAt?: string;
+  /** Why EventBridge could not deliver it. */
+  readonly errorCode?: string;
+}
+
+/** One run of an operation, at one outbox or subscription. */
+export interface AuditEntry extends Partial<Stamp> {
+  /** The outbox or subscription that was changed. */
+  readonly where: string;
+  /** The options that said what to change, as JSON cut at 1,000 characters. */
+  readonly target?: string;
+  /** Absent while the action runs, and if it was cut short. */
+  readonly changed?: number;
+  readonly unreadable?: string;
+}
+
+/** Each list by name, with the type of its entries. */
+export interface Lists {
+  readonly pending: OutboxEvent;
+  readonly scheduled: OutboxEvent;
+  readonly parked: OutboxEvent;
+  readonly failed: FailedEvent;
+  readonly waiting: WaitingEvent;
+  readonly held: HeldEvent;
+  readonly effects: EffectRecord;
+  readonly 'dead-letters': DeadLetter;
+  readonly audit: AuditEntry;
+  readonly sagas: SagaEntry;
+}
+
+/** The lists that can be resumed. SQS cannot say where a reader of dead letters stopped. */
+export type PagedList = Exclude<keyof Lists, 'dead-letters'>;
+
+export const LIST_KEYS: Keys<ListOptions> = [...SCOPE_KEYS, ...FILTER_KEYS, 'status'];
+export const LIST_PAGE_KEYS: Keys<ListOptions & PageOptions> = [...LIST_KEYS, ...PAGE_KEYS];
 
 type Lister<Entry> = (session: Session, filter: Filter, options: ListOptions) => Listing<Entry>;
 
@@ -109,7 +184,7 @@ async function* deadLetters({ consumers }: Session, filter: Filter): AsyncGenera
     omissions.read(consumer, part, () => hasLetters(consumer.deadLetters[queue])),
   );
   for (const { consumer, queue, part } of queues.filter((_, index) => filled[index])) {
-    const onUnseen = (count: number) => omissions.add(consumer, { code: 'letters-unseen', count });
+    const onUnseen = (count: number) => omissions.add(consumer, lettersUnseen(count));
     const pages = omissions.pages(consumer, part, walkLetters(consumer, consumer.deadLetters[queue], { onUnseen }));
     const taken = mapPages(pages, async (letter) =>
       (await filter.takesLetter(consumer, letter)) ? letter : undefined,

@@ -1,37 +1,70 @@
-import type { OutboxError } from '../../base/errors.js';
 import { SECOND } from '../../base/time.js';
 import { splitKey } from '../../store/dynamo/keys.js';
-import { eraseSagaState, markEnded, readSaga, type SagaItem, sagaKey } from '../../store/inbox/sagas.js';
+import { type SagaItem, sagaKey } from '../../store/inbox/sagas.js';
 import { type Inspected, inspectSaga } from '../../store/inspection.js';
 import { attentionListing } from '../../store/listing.js';
-import { ChangeRun, requireReason } from '../change/change-run.js';
-import type { ListOptions } from '../options.js';
-import { stampOf, timeOf } from '../reading/describe.js';
-import type { Filter } from '../reading/failure-filter.js';
+import { type Stamp, stampOf, timeOf } from '../reading/describe.js';
+import type { FailureFilter, Filter } from '../reading/failure-filter.js';
 import type { Listing } from '../reading/listing.js';
-import type { ChangeReport } from '../results.js';
-import type { EndSagaOptions, SagaEntry, SagaId, SagaReport, ShowSagaOptions } from '../saga-types.js';
-import { badArgument, checkChoice, checkFlags, checkText } from '../session/arguments.js';
-import { advisedError } from '../session/errors.js';
-import { consumerNamed } from '../session/scope.js';
+import { notASaga, type SagaId, sagaNamed, sagaNotFound } from '../reading/sagas.js';
+import { badArgument, checkChoice, checkFlags, type Keys } from '../session/arguments.js';
+import type { Scope } from '../session/scope.js';
 import type { Consumer, Session } from '../session/session.js';
 
-/** A saga's consumer and key. */
-export interface NamedSaga {
-  readonly consumer: Consumer;
-  readonly key: string;
+/** `completed` by its own code, or `ended` by an operator. Either is kept for the inbox's marker retention. */
+export type SagaStatus = 'open' | 'completed' | 'ended';
+
+/** One saga, without its state. Only its id is certain for an item that cannot be read. */
+export interface SagaEntry extends SagaId {
+  readonly status?: SagaStatus;
+  readonly startedAt?: string;
+  /** When it last changed. */
+  readonly updatedAt?: string;
+  /** When it was completed or ended. */
+  readonly completedAt?: string;
+  /** It is open, and older than its consumer's `maxAge`. */
+  readonly overdue?: true;
+  /** How many events and timeouts it has handled. */
+  readonly steps?: number;
+  /** The type of the last event that it handled, or `timeout NAME`. */
+  readonly lastStep?: string;
+  /** Those that are set, soonest first. `eventId` is that of the scheduled event, which `show` takes. */
+  readonly timeouts: readonly { readonly name: string; readonly dueAt?: string; readonly eventId: string }[];
+  /** That of its first event, or else one made from its name and key. `timeline` takes it. */
+  readonly workflowId?: string;
+  /** Its state has been erased. */
+  readonly erased?: true;
+  /** The operator's change that ended it. */
+  readonly audit?: Stamp;
+  /** Why the item cannot be read. */
+  readonly unreadable?: string;
 }
 
-export function sagaNamed(session: Session, id: SagaId): NamedSaga {
-  const consumer = consumerNamed(session, id?.subscription);
-  checkText('key', id.key);
-  if (!consumer.saga) throw advisedError('INVALID_ARGUMENT', { code: 'not-a-saga', subscription: consumer.label });
-  return { consumer, key: id.key };
+/** An event or a timeout that a saga has handled. */
+export interface SagaHistoryEntry {
+  readonly at?: string;
+  readonly eventId: string;
+  /** The event's type, or `timeout NAME`. */
+  readonly step: string;
 }
 
-function notFound({ label }: Consumer): OutboxError {
-  return advisedError('NOT_FOUND', { code: 'saga-not-found', subscription: label });
+/** All that is known of one saga. */
+export interface SagaReport extends SagaEntry {
+  /** Its last 20 steps, oldest first. */
+  readonly history: readonly SagaHistoryEntry[];
+  /** The version of the schema that the state was stored under. */
+  readonly stateVersion?: number;
+  /** As it is stored, and only if asked for. */
+  readonly state?: unknown;
 }
+
+/** Which saga to show. */
+export interface ShowSagaOptions extends SagaId {
+  /** Include the state, which may hold what payloads hold. Default: false. */
+  readonly state?: boolean;
+}
+
+export const SHOW_SAGA_KEYS: Keys<ShowSagaOptions> = ['subscription', 'key', 'state'];
 
 function describeSaga({ label, saga, inbox }: Consumer, { pk, fields, unreadable }: Inspected<SagaItem>): SagaEntry {
   const id = { subscription: label, key: splitKey(pk)[2] ?? pk };
@@ -58,13 +91,17 @@ function describeSaga({ label, saga, inbox }: Consumer, { pk, fields, unreadable
 }
 
 /** Oldest first. Those that were completed and those that were ended share their partitions. */
-export function sagaListing({ consumers }: Session, filter: Filter, options: ListOptions): Listing<SagaEntry> {
+export function sagaListing(
+  { consumers }: Session,
+  filter: Filter,
+  options: Scope & FailureFilter & { readonly status?: SagaStatus },
+): Listing<SagaEntry> {
   const { status = 'open', group, types, category } = options;
   checkChoice('status', status, ['open', 'completed', 'ended']);
   if (group ?? types ?? category) throw badArgument('The list sagas has filters only by status and time.');
   const sagas = consumers.filter(({ saga }) => saga);
   if (options.subscription !== undefined && sagas.length === 0) {
-    throw advisedError('INVALID_ARGUMENT', { code: 'not-a-saga', subscription: options.subscription });
+    throw notASaga(options.subscription);
   }
   return sagas.map((consumer) => ({
     partitions: attentionListing(consumer.inbox, status === 'open' ? 'saga' : 'completed-saga'),
@@ -80,7 +117,7 @@ export async function showSaga(session: Session, options: ShowSagaOptions): Prom
   checkFlags({ state: options.state });
   const { consumer, key } = sagaNamed(session, options);
   const saga = await inspectSaga(consumer.inbox, sagaKey(consumer.inbox.subscription, key));
-  if (!saga) throw notFound(consumer);
+  if (!saga) throw sagaNotFound(consumer);
   const { history = [], state, stateVersion } = (!saga.unreadable && saga.fields) || {};
   const report: SagaReport = {
     ...describeSaga(consumer, saga),
@@ -93,31 +130,4 @@ export async function showSaga(session: Session, options: ShowSagaOptions): Prom
     // The parser's own message would quote the state.
     return { ...report, unreadable: 'Its state is not JSON.' };
   }
-}
-
-async function endOpen(run: ChangeRun, { consumer, key }: NamedSaga): Promise<void> {
-  const { inbox, markerRetentionSeconds } = consumer;
-  const saga = await readSaga(inbox, key);
-  if (!saga) throw notFound(consumer);
-  if (saga.status !== 'open') return run.note('unchanged', consumer, key, { code: 'saga-over', status: saga.status });
-  if (await run.write(consumer, () => markEnded(inbox, key, saga, run.stamp, markerRetentionSeconds))) {
-    run.note('changed', consumer, key, { code: 'saga-ended', timeouts: saga.timeouts.map(({ name }) => name) });
-  } else run.note('refused', consumer, key, { code: 'saga-changed' });
-}
-
-export async function endSaga(session: Session, options: EndSagaOptions): Promise<ChangeReport> {
-  const named = sagaNamed(session, options);
-  requireReason(options);
-  const run = new ChangeRun(session, 'saga end', options);
-  await endOpen(run, named);
-  return run.finish();
-}
-
-/** An open saga is refused: without its state it could neither go on nor compensate. */
-export async function eraseSaga(run: ChangeRun, { consumer, key }: NamedSaga): Promise<void> {
-  const saga = await readSaga(consumer.inbox, key);
-  if (saga?.state === undefined) return run.note('unchanged', consumer, key, { code: 'no-saga-state' });
-  if (saga.status !== 'open' && (await run.write(consumer, () => eraseSagaState(consumer.inbox, key)))) {
-    run.note('changed', consumer, key, { code: 'saga-erased' });
-  } else run.note('refused', consumer, key, { code: 'saga-still-open', subscription: consumer.label });
 }

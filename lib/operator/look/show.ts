@@ -3,19 +3,44 @@ import { NO_DEADLINE } from '../../base/time.js';
 import { type Envelope, parseJson } from '../../events/envelope.js';
 import { LIMITS } from '../../events/limits.js';
 import type { Identity } from '../../store/inspection.js';
-import type { ShowOptions } from '../options.js';
-import { searchArchives } from '../reading/archive-search.js';
-import { deliveriesOf, deliveryOf } from '../reading/deliveries.js';
-import { describeEvent } from '../reading/describe.js';
-import { failuresNamed, identitiesOf, openEffects, readFailure } from '../reading/inbox-items.js';
+import { type ArchiveSpan, searchArchives } from '../reading/archive-search.js';
+import { type Delivery, deliveriesOf, deliveryOf } from '../reading/deliveries.js';
+import { describeEvent, type EffectRecord, type OutboxEvent } from '../reading/describe.js';
+import { failuresNamed, identitiesOf, idInTwoSources, openEffects, readFailure } from '../reading/inbox-items.js';
 import { findEvent } from '../reading/outbox-events.js';
-import type { EffectRecord, EventReport } from '../results.js';
-import { checkFlags, checkText } from '../session/arguments.js';
+import { say } from '../session/advice.js';
+import { checkFlags, checkText, type Keys } from '../session/arguments.js';
 import { advisedError } from '../session/errors.js';
-import { Omissions } from '../session/omissions.js';
+import { type Omission, Omissions } from '../session/omissions.js';
 import { mapAll } from '../session/pages.js';
-import { consumersFedBy } from '../session/scope.js';
+import { consumersFedBy, SCOPE_KEYS, type Scope } from '../session/scope.js';
 import type { Consumer, Session } from '../session/session.js';
+
+/** What `show` looks at and returns. */
+export interface ShowOptions extends Scope {
+  /** Where to look in the archive for an event that has expired. By default the archive is not read. */
+  readonly archive?: ArchiveSpan;
+  /** Needed only where two sources used the same id. */
+  readonly source?: string;
+  /** Include the payload, which is read from S3 if it is there. Default: false. */
+  readonly payload?: boolean;
+}
+
+/** All that is known of one event. */
+export interface EventReport {
+  readonly eventId: string;
+  /** Absent if the event has expired from its outbox, or came from another. */
+  readonly stored?: OutboxEvent;
+  readonly envelope?: Omit<Envelope, 'data'>;
+  /** Only if asked for. */
+  readonly payload?: unknown;
+  readonly deliveries: readonly Delivery[];
+  /** Its outside effects that are running or unknown. */
+  readonly effects: readonly EffectRecord[];
+  readonly omissions: readonly Omission[];
+}
+
+export const SHOW_KEYS: Keys<ShowOptions> = [...SCOPE_KEYS, 'source', 'payload', 'archive'];
 
 interface Trace {
   readonly identity?: Identity;
@@ -63,11 +88,14 @@ export async function show(session: Session, eventId: string, options: ShowOptio
     kept.length === 0 && options.archive ? await searchArchives(session, options.archive, omissions, isWanted) : kept;
   if (event && event.outbox === other?.outbox) {
     const among = [event, other].map(({ envelope }) => envelope?.source ?? '');
-    throw advisedError('INVALID_ARGUMENT', { code: 'id-in-two-sources', eventId, among });
+    throw idInTwoSources(eventId, among);
   }
   if (event && other) {
     const among = [event.outbox.label, other.outbox.label];
-    throw advisedError('INVALID_ARGUMENT', { code: 'id-in-two-outboxes', among });
+    throw advisedError(
+      'INVALID_ARGUMENT',
+      say({ code: 'id-in-two-outboxes', among }, `${among.join(' and ')} have that id.`, 'Give --outbox.'),
+    );
   }
   const traces: Trace[] = event?.envelope
     ? [{ identity: event.envelope, envelope: event.envelope }]

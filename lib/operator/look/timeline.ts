@@ -1,19 +1,36 @@
 import { historyListing } from '../../store/listing.js';
-import type { ArchiveOption } from '../history-options.js';
-import type { PageOptions, TimelineOptions } from '../options.js';
-import { searchArchives } from '../reading/archive-search.js';
+import { type ArchiveOption, searchArchives } from '../reading/archive-search.js';
 import { Coverage } from '../reading/coverage.js';
-import { deliveriesOf } from '../reading/deliveries.js';
-import { describeEvent } from '../reading/describe.js';
-import { entriesOf, type Listing, pageOf } from '../reading/listing.js';
+import { type Delivery, deliveriesOf } from '../reading/deliveries.js';
+import { describeEvent, type OutboxEvent } from '../reading/describe.js';
+import { historyKeyOf, isOfAggregate, type TimelineOptions } from '../reading/history-filter.js';
+import { entriesOf, type Listing, PAGE_KEYS, type Page, type PageOptions, pageOf } from '../reading/listing.js';
 import { findEvent, readEvent, type StoredEvent } from '../reading/outbox-events.js';
-import { historyKeyOf, isOfAggregate } from '../reading/published.js';
-import type { Page, TimelineEntry } from '../results.js';
+import { say } from '../session/advice.js';
+import type { Keys } from '../session/arguments.js';
 import { advisedError } from '../session/errors.js';
 import { Omissions } from '../session/omissions.js';
 import { mapAll } from '../session/pages.js';
-import { consumersFedBy } from '../session/scope.js';
+import { consumersFedBy, SCOPE_KEYS } from '../session/scope.js';
 import type { Outbox, Session } from '../session/session.js';
+
+/** An event of a timeline, with its state at each consumer. */
+export interface TimelineEntry extends OutboxEvent {
+  readonly deliveries: readonly Delivery[];
+}
+
+export const TIMELINE_KEYS: Keys<TimelineOptions & ArchiveOption> = [
+  ...SCOPE_KEYS,
+  'workflowId',
+  'aggregate',
+  'archive',
+];
+export const TIMELINE_PAGE_KEYS: Keys<TimelineOptions & PageOptions> = [
+  ...SCOPE_KEYS,
+  ...PAGE_KEYS,
+  'workflowId',
+  'aggregate',
+];
 
 async function entryOf(session: Session, event: StoredEvent, omissions: Omissions): Promise<TimelineEntry> {
   const { envelope, outbox } = event;
@@ -34,7 +51,10 @@ async function readEntry(
 function timelineListing(session: Session, options: TimelineOptions): Listing<TimelineEntry> {
   const key = historyKeyOf(options);
   if (!key || (options.aggregate && options.workflowId)) {
-    throw advisedError('INVALID_ARGUMENT', { code: 'timeline-needs-key' });
+    throw advisedError(
+      'INVALID_ARGUMENT',
+      say('timeline-needs-key', '', 'Give either --workflow ID or --aggregate TYPE/ID.'),
+    );
   }
   const { outboxes } = session;
   const partitions = outboxes.map(({ table }) => historyListing(table, key));

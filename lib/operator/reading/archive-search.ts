@@ -6,11 +6,24 @@ import { availableSince, type Envelope } from '../../events/envelope.js';
 import { isErased } from '../../events/erased.js';
 import { eventKey } from '../../store/outbox/events.js';
 import { reportDamage, requireArchives } from '../history/archives.js';
-import type { ArchiveSpan } from '../history-options.js';
 import { badArgument, timeRangeOf } from '../session/arguments.js';
 import type { Omissions } from '../session/omissions.js';
 import type { Outbox, Session } from '../session/session.js';
 import type { StoredEvent } from './outbox-events.js';
+
+/** A span of time, which bounds when events became available. Each end is a date or epoch milliseconds. */
+export interface ArchiveSpan {
+  /** The archive is read from this day on, so give no more than you need. */
+  readonly since: Date | number;
+  /** By default there is no end. */
+  readonly until?: Date | number;
+}
+
+/** For the operations that can find expired events. */
+export interface ArchiveOption {
+  /** Where to look in the archive for events that have expired. By default the archive is not read. */
+  readonly archive?: ArchiveSpan;
+}
 
 /** An archived event in the shape of the item that it once was. */
 export function asStored(outbox: Outbox, { envelope, publishedAt }: ArchivedEvent): StoredEvent {

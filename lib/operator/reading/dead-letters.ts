@@ -1,14 +1,12 @@
 import { chunk } from '../../base/batches.js';
-import { safeError } from '../../base/errors.js';
 import { budgetOf } from '../../base/requests.js';
 import { again, retry } from '../../base/retry.js';
-import type { Envelope } from '../../events/envelope.js';
-import { type BackfillMark, parseMessage } from '../../events/message.js';
 import { deleteLetter, type Letter, type QueueState, readQueue, receiveLetters } from '../../transport/dead-letters.js';
 import { type Queue, setVisibility } from '../../transport/queue.js';
+import { type Statement, say } from '../session/advice.js';
 import { mapAll } from '../session/pages.js';
 import type { Consumer } from '../session/session.js';
-import { identifyLetter } from './external.js';
+import { contentOf, identifyLetter, type OpenLetter } from './letter.js';
 
 /** Beyond this many, the messages that were only looked at come back by their timeout and not at once. */
 const MAX_HIDDEN = 20_000;
@@ -26,22 +24,11 @@ const FEW = 20;
 /** The depth that SQS gives is approximate. */
 const DEPTH_SLACK = 1000;
 
-export interface OpenLetter extends Letter {
-  readonly envelope?: Envelope;
-  readonly admitted?: boolean;
-  readonly backfill?: BackfillMark;
-  readonly unreadable?: string;
-  /** Present if the letter is an external event as EventBridge delivered it. Only its body can be sent on. */
-  readonly external?: Pick<Envelope, 'source' | 'eventType'>;
-  remove(): Promise<void>;
-}
-
-function contentOf(body: string): Pick<OpenLetter, 'envelope' | 'admitted' | 'backfill' | 'unreadable'> {
-  try {
-    return parseMessage(body);
-  } catch (error) {
-    return { unreadable: safeError(error).message };
-  }
+export function lettersUnseen(count: number): Statement {
+  return say(
+    { code: 'letters-unseen', count },
+    `SQS counts ${count} more in a dead-letter queue than it gave. Another reader may be hiding them, or the count lags. Try again in a minute.`,
+  );
 }
 
 /** An empty queue takes a long poll to prove, so ask for all queues at once before walking them in turn. */

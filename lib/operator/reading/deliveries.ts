@@ -1,19 +1,48 @@
 import { isOutboxError } from '../../base/errors.js';
 import type { Envelope } from '../../events/envelope.js';
 import { isErased } from '../../events/erased.js';
-import { type BackfillMark, formatMessage, type QueuedEvent } from '../../events/message.js';
+import type { BackfillMark, QueuedEvent } from '../../events/message.js';
 import { isOrdered, isRouted, isSequential } from '../../events/routing.js';
 import { heldKey, readCursor, readHeld, streamOf } from '../../store/inbox/cursors.js';
 import { failingSince, markerKey, mayBeForgotten, readMarker } from '../../store/inbox/markers.js';
 import { keptEvent } from '../../store/inbox/waiting.js';
 import { type Identity, inspectFailure, inspectHeld } from '../../store/inspection.js';
-import { sendRedriven } from '../../transport/dead-letters.js';
-import type { ChangeRun } from '../change/change-run.js';
-import type { Delivery } from '../results.js';
 import type { Omissions } from '../session/omissions.js';
 import { mapAll } from '../session/pages.js';
 import type { Consumer } from '../session/session.js';
-import { lastErrorOf, stampOf, timeOf, waitTimesOf } from './describe.js';
+import { type LastError, lastErrorOf, type Stamp, stampOf, timeOf, type WaitTimes, waitTimesOf } from './describe.js';
+
+/** An event's state at one subscription. */
+export interface Delivery {
+  readonly subscription: string;
+  /**
+   * `passed`: a type that only moved the cursor, an erased event, or one that a middleware skipped. `stale`: dropped by `latest`. `skipped`: the cursor went past without
+   * it. `settled`: the cursor is past it, and its marker has expired. `forgotten`: too old for the inbox to tell.
+   */
+  readonly state:
+    | 'applied'
+    | 'passed'
+    | 'stale'
+    | 'discarded'
+    | 'failed'
+    | 'held'
+    | 'skipped'
+    | 'settled'
+    | 'forgotten'
+    | 'not-seen'
+    | 'not-routed'
+    | 'unreadable';
+  /** When it reached that state. */
+  readonly at?: string;
+  /** The last version of its aggregate that was applied or skipped. */
+  readonly cursor?: number;
+  readonly failures?: number;
+  readonly lastError?: LastError;
+  /** Set if it is `failed` and waits in the inbox, so that it will be tried again with no operator. */
+  readonly waiting?: WaitTimes;
+  /** The operator's change that discarded or skipped it. */
+  readonly audit?: Stamp;
+}
 
 type State = Omit<Delivery, 'subscription'>;
 
@@ -36,7 +65,7 @@ export function isSettled(state: Delivery['state']): boolean {
 }
 
 /** The marks that the inbox keeps of the event's message, if it has failed, waits or is held. */
-async function marksOf(consumer: Consumer, envelope: Envelope): Promise<Partial<QueuedEvent>> {
+export async function marksOf(consumer: Consumer, envelope: Envelope): Promise<Partial<QueuedEvent>> {
   const { inbox } = consumer;
   const previousVersion = envelope.aggregate?.previousVersion;
   const failure = await inspectFailure(inbox, markerKey(inbox.subscription, envelope));
@@ -49,13 +78,6 @@ async function marksOf(consumer: Consumer, envelope: Envelope): Promise<Partial<
 /** The backfill's mark, if the event has failed or is held as history. */
 export async function markOf(consumer: Consumer, envelope: Envelope): Promise<BackfillMark | undefined> {
   return (await marksOf(consumer, envelope)).backfill;
-}
-
-/** Sends an event to one subscription's queue, where history must not arrive as live. Call it inside `run.write`. */
-export async function deliver(run: ChangeRun, consumer: Consumer, envelope: Envelope, admitted = false): Promise<void> {
-  const marks = await marksOf(consumer, envelope);
-  const body = formatMessage({ ...marks, envelope, admitted: admitted || marks.admitted === true });
-  await sendRedriven(consumer.queue, body, [run.stamp.id]);
 }
 
 async function markedState({ inbox }: Consumer, identity: Identity): Promise<State | undefined> {

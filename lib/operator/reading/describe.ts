@@ -1,16 +1,113 @@
 import { isoTime } from '../../base/time.js';
-import type { Envelope } from '../../events/envelope.js';
+import type { Aggregate, Envelope } from '../../events/envelope.js';
 import { isErased } from '../../events/erased.js';
 import type { AuditStamp } from '../../store/audit.js';
 import { isRunning } from '../../store/inbox/effects.js';
 import { type FailureItem, type FailureReason, failingSince, isWaiting } from '../../store/inbox/markers.js';
 import type { InspectedEffect, InspectedFailure } from '../../store/inspection.js';
 import type { EventItem } from '../../store/outbox/events.js';
-import type { EffectRecord, EventHeading, FailedEvent, LastError, OutboxEvent, Stamp, WaitTimes } from '../results.js';
 import type { Consumer } from '../session/session.js';
 import type { StoredEvent } from './outbox-events.js';
 
 // Turns the store's records into results, which hold no payload.
+
+/** Who changed something, when and why. */
+export interface Stamp {
+  /** The same on everything that one run changed. */
+  readonly id: string;
+  /** The operation, such as `discard`. */
+  readonly action: string;
+  /** As the caller gave it. It is not authenticated. */
+  readonly actor: string;
+  readonly at: string;
+  readonly reason?: string;
+}
+
+/** Why the last attempt failed. It never holds a payload. */
+export interface LastError {
+  /** Such as `HANDLER_ERROR`, `TIMEOUT` or `BUS_UNAVAILABLE`. */
+  readonly category: string;
+  readonly message: string;
+  /** At a consumer, the class or system code of what was thrown. */
+  readonly errorClass?: string;
+  /** The function, file, line and column that threw it. Absent for the package's own errors. */
+  readonly frame?: string;
+  readonly at: string;
+}
+
+/** What identifies an event. Only `eventId` is certain for an item that cannot be read. */
+export interface EventHeading {
+  readonly eventId: string;
+  readonly source?: string;
+  readonly eventType?: string;
+  readonly aggregate?: Aggregate;
+  readonly workflowId?: string;
+  /** Why the item cannot be read: it is corrupt, or of a newer format. */
+  readonly unreadable?: string;
+}
+
+/** An event's state in its outbox. */
+export interface OutboxEvent extends EventHeading {
+  /** The outbox's construct path. */
+  readonly outbox: string;
+  readonly status?: 'scheduled' | 'pending' | 'published' | 'parked' | 'discarded';
+  /** It has expired from the table, and was found in the archive. */
+  readonly archived?: true;
+  /** Its payload has been erased. */
+  readonly erased?: true;
+  /** Its commit, or its schedule if it has one. */
+  readonly availableAt?: string;
+  /** When it may next be tried. */
+  readonly dueAt?: string;
+  readonly publishedAt?: string;
+  readonly cancelledAt?: string;
+  /** How often publishing it was tried. */
+  readonly attempts?: number;
+  readonly lastError?: LastError;
+  /** The last change that an operator made to it. */
+  readonly audit?: Stamp;
+}
+
+/** An event that has failed at a consumer, and is not yet applied or discarded. */
+export interface FailedEvent extends EventHeading {
+  readonly subscription: string;
+  /** When it first failed. */
+  readonly since?: string;
+  /** How many deliveries have failed. */
+  readonly failures?: number;
+  readonly lastError?: LastError;
+}
+
+/** When an event that waits in the inbox is tried again. */
+export interface WaitTimes {
+  /** The inbox's monitor sends it within a minute of this, unless its queue is deep or paused. */
+  readonly dueAt?: string;
+  /** If it still fails then, it is dead-lettered. */
+  readonly until?: string;
+}
+
+/** What an inbox knows of one call to an outside system. */
+export interface EffectRecord {
+  readonly subscription: string;
+  /** The idempotency key that the provider was given. */
+  readonly key: string;
+  /** Its name in `tx.effect`. */
+  readonly name?: string;
+  readonly source?: string;
+  /** The event that last attempted it. */
+  readonly eventId?: string;
+  /** One that was left running past its lease is `unknown`. */
+  readonly status?: 'running' | 'unknown' | 'done' | 'absent';
+  readonly firstAttemptAt?: string;
+  /** Until then the consumer is expected to settle it by itself, so leave it. Absent once it needs a person. */
+  readonly retryingUntil?: string;
+  /** Only from `showEffect`, and only if asked for. */
+  readonly result?: unknown;
+  /** Who resolved it. */
+  readonly audit?: Stamp;
+  /** Why the item cannot be read. */
+  readonly unreadable?: string;
+}
 
 export function timeOf(milliseconds: unknown): string | undefined {
   return typeof milliseconds === 'number' && Math.abs(milliseconds) <= 8.64e15 ? isoTime(milliseconds) : undefined;

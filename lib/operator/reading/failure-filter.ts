@@ -3,14 +3,30 @@ import { sha256 } from '../../base/hash.js';
 import { failingSince, isWaiting, markerKey } from '../../store/inbox/markers.js';
 import type { InspectedEvent, InspectedFailure } from '../../store/inspection.js';
 import { type ListedKey, listKeys, type Partition } from '../../store/listing.js';
-import type { FailureFilter } from '../options.js';
 import { badArgument, checkText, checkTexts, timeRangeOf } from '../session/arguments.js';
 import type { Consumer, Session } from '../session/session.js';
-import type { OpenLetter } from './dead-letters.js';
 import { lastErrorOf } from './describe.js';
 import { readFailure } from './inbox-items.js';
+import type { OpenLetter } from './letter.js';
 
 export const FILTER_KEYS = ['group', 'types', 'category', 'since', 'until'] as const;
+
+/** Picks failed events, parked events and dead letters by their cause. A dead letter goes with its event's failure. */
+export interface FailureFilter {
+  /** The `group` or the `id` of one of `failureGroups`. By default, any. */
+  readonly group?: string;
+  /** Only these event types. By default, all. */
+  readonly types?: readonly string[];
+  /** The category of the last error, such as `TIMEOUT`. By default, any. */
+  readonly category?: string;
+  /**
+   * A date or epoch milliseconds. It bounds when an event first failed, when a parked one became available, and when a
+   * dead letter with no failure was sent. By default, however long ago.
+   */
+  readonly since?: Date | number;
+  /** The other end of `since`. By default there is none. */
+  readonly until?: Date | number;
+}
 
 /** A group's id, and then in base 36 the first of the times at which its events first failed, and their span. */
 const GROUP = /^([0-9a-f]{12})(?:-([0-9a-z]{1,11})-([0-9a-z]{1,11}))?$/;

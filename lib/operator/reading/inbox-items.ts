@@ -1,3 +1,4 @@
+import type { OutboxError } from '../../base/errors.js';
 import { markerKey } from '../../store/inbox/markers.js';
 import {
   type Identity,
@@ -7,10 +8,11 @@ import {
   inspectOpenEffect,
 } from '../../store/inspection.js';
 import { attentionListing, listKeys } from '../../store/listing.js';
-import type { EffectRecord } from '../results.js';
+import { say } from '../session/advice.js';
+import { advisedError } from '../session/errors.js';
 import { flatten, mapAll, mapPages } from '../session/pages.js';
 import type { Consumer } from '../session/session.js';
-import { describeEffect } from './describe.js';
+import { describeEffect, type EffectRecord } from './describe.js';
 
 export function readFailure({ inbox }: Consumer, identity: Identity): Promise<InspectedFailure | undefined> {
   return inspectFailure(inbox, markerKey(inbox.subscription, identity));
@@ -52,4 +54,9 @@ export async function readOpenEffect(consumer: Consumer, pk: string): Promise<Ef
 export function openEffects(consumer: Consumer): AsyncGenerator<EffectRecord> {
   const keys = listKeys(attentionListing(consumer.inbox, 'effect'));
   return flatten(mapPages(keys, ({ pk }) => readOpenEffect(consumer, pk)));
+}
+
+export function idInTwoSources(eventId: string, among: readonly string[]): OutboxError {
+  const fact = `${among.join(' and ')} both have an event ${eventId}.`;
+  return advisedError('INVALID_ARGUMENT', say({ code: 'id-in-two-sources', eventId, among }, fact, 'Give --source.'));
 }

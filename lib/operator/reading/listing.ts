@@ -1,11 +1,10 @@
 import { checkCounts, overLimit } from '../../base/checks.js';
 import { sha256 } from '../../base/hash.js';
 import { type ListedKey, listKeys, type Partition } from '../../store/listing.js';
-import type { PageOptions } from '../options.js';
-import type { Page } from '../results.js';
 import { badArgument } from '../session/arguments.js';
-import { Omissions } from '../session/omissions.js';
+import { type Omission, Omissions } from '../session/omissions.js';
 import { CONCURRENCY, flatten, mapAll, mapPages } from '../session/pages.js';
+import type { Scope } from '../session/scope.js';
 import type { Place } from '../session/session.js';
 
 const DEFAULT_LIMIT = 100;
@@ -13,6 +12,24 @@ export const MAX_LIMIT = 1000;
 /** Under a filter the entries may be far apart, and each key that is passed over can cost a read. */
 const MAX_PASSED_OVER = 1000;
 const MAX_TOKEN_CHARACTERS = 8192;
+
+/** Picks one page of a list or a timeline. */
+export interface PageOptions extends Scope {
+  /** The most entries to return, up to 1,000. Default: 100. */
+  readonly limit?: number;
+  /** The `nextPageToken` of the page before, from a call with the same other options. By default, the first page. */
+  readonly pageToken?: string;
+}
+
+/** Part of a list or a timeline. */
+export interface Page<Entry> {
+  readonly entries: readonly Entry[];
+  /** Give it as `pageToken` for what follows. Absent on the last page. Under a filter, an earlier one may be short or empty. */
+  readonly nextPageToken?: string;
+  readonly omissions: readonly Omission[];
+}
+
+export const PAGE_KEYS = ['limit', 'pageToken'] as const;
 
 /** Part of a list: index partitions whose keys are merged in order, and how a key becomes an entry. */
 export interface Section<Entry> {

@@ -1,8 +1,8 @@
 import { SECOND } from '../../base/time.js';
 import { joinKey } from '../../store/dynamo/keys.js';
 import type { Identity } from '../../store/inspection.js';
-import type { EffectRecord } from '../results.js';
 import type { Consumer } from '../session/session.js';
+import type { EffectRecord } from './describe.js';
 import { openEffects } from './inbox-items.js';
 
 /** A reading is kept for this many times as long as it took, so that reading again is a small part of any run. */

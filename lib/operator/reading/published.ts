@@ -1,14 +1,12 @@
 import { chunk } from '../../base/batches.js';
-import { checkKeys } from '../../base/checks.js';
-import type { Envelope } from '../../events/envelope.js';
 import { LIMITS } from '../../events/limits.js';
-import { type HistoryKey, historyListing, listKeys } from '../../store/listing.js';
+import { historyListing, listKeys } from '../../store/listing.js';
 import { scanPublished } from '../../store/outbox/history.js';
-import type { AggregateId, HistoryFilter, TimelineOptions } from '../options.js';
-import { checkText, checkTexts, timeRangeOf } from '../session/arguments.js';
+import { checkTexts, timeRangeOf } from '../session/arguments.js';
 import type { Omissions } from '../session/omissions.js';
 import { mapAll, mapPages, PAGE_SIZE } from '../session/pages.js';
 import type { Outbox } from '../session/session.js';
+import { type HistoryFilter, historyKeyOf, isOfAggregate } from './history-filter.js';
 import { findEvent, readEvent, type StoredEvent } from './outbox-events.js';
 
 export interface History extends Omit<HistoryFilter, 'since' | 'until'> {
@@ -19,29 +17,11 @@ export interface History extends Omit<HistoryFilter, 'since' | 'until'> {
   readonly after?: string;
 }
 
-export function checkAggregate(aggregate: AggregateId): void {
-  checkKeys(aggregate, ['type', 'id', 'version', 'previousVersion'], 'aggregate', 'INVALID_ARGUMENT');
-  checkText('aggregate.type', aggregate.type, LIMITS.aggregateTypeBytes);
-  checkText('aggregate.id', aggregate.id);
-}
-
-/** The index that answers the filter, if one does. */
-export function historyKeyOf({ workflowId, aggregate }: TimelineOptions): HistoryKey | undefined {
-  if (workflowId !== undefined) checkText('workflowId', workflowId);
-  if (aggregate !== undefined) checkAggregate(aggregate);
-  if (aggregate) return { aggregate };
-  return workflowId === undefined ? undefined : { workflowId };
-}
-
 export function historyOf(filter: HistoryFilter & { readonly ids?: readonly string[] }): History {
   checkTexts('types', filter.types, LIMITS.referenceBytes);
   checkTexts('ids', filter.ids);
   historyKeyOf(filter);
   return { ...filter, ...timeRangeOf(filter) };
-}
-
-export function isOfAggregate({ aggregate }: Envelope, { type, id }: AggregateId): boolean {
-  return aggregate?.type === type && aggregate.id === id;
 }
 
 /** An unreadable event matches as far as it can be read, so that it is reported and not passed over. */

@@ -3,14 +3,14 @@ import { isSequential } from '../../events/routing.js';
 import { markDiscarded, markerKey } from '../../store/inbox/markers.js';
 import type { Identity } from '../../store/inspection.js';
 import type { Queue } from '../../transport/queue.js';
-import type { ChangeAdvice } from '../advice.js';
-import { ChangeRun, requireReason } from '../change/change-run.js';
-import { Chosen } from '../change/selection.js';
-import type { DiscardOptions } from '../options.js';
-import type { OpenLetter } from '../reading/dead-letters.js';
-import { deliver, deliveryOf } from '../reading/deliveries.js';
+import { type ChangeOptions, type ChangeReport, ChangeRun, cannotRead, requireReason } from '../change/change-run.js';
+import { Chosen, SELECTION_KEYS, type Selection } from '../change/selection.js';
+import { deliver, onlyLetterRemoved } from '../change/sending.js';
+import { deliveryOf } from '../reading/deliveries.js';
+import type { OpenLetter } from '../reading/letter.js';
 import { OpenEffects } from '../reading/open-effects.js';
-import type { ChangeReport } from '../results.js';
+import { type Statement, say } from '../session/advice.js';
+import type { Keys } from '../session/arguments.js';
 import type { Consumer, Session } from '../session/session.js';
 import { discardAllParked } from './parked.js';
 import { partsOf } from './redrive.js';
@@ -18,6 +18,18 @@ import { partsOf } from './redrive.js';
 /** Beyond this many, a dry run may count an event once for its dead letter and once for its failure. */
 const MAX_REMEMBERED = 100_000;
 const UNFINISHED = ['failed', 'not-seen'];
+
+const SETTLED_MEANWHILE = say('settled-meanwhile', 'was settled by the consumer just now');
+
+/** Which parked and failed events to give up on. */
+export interface DiscardOptions extends Selection, ChangeOptions {
+  /** By default parked and failed events, or only failed ones if `subscription` is given. Waiting events go only by this or by id. */
+  readonly only?: 'parked' | 'failed' | 'waiting';
+  /** Why, for the audit log. */
+  readonly reason: string;
+}
+
+export const DISCARD_KEYS: Keys<DiscardOptions> = [...SELECTION_KEYS, 'only'];
 
 /** Ends failed events at one consumer. */
 class Discard {
@@ -38,9 +50,19 @@ class Discard {
       if (await this.event(envelope, envelope, true)) await run.write(consumer, letter.remove, 0);
     } else if (named) {
       await run.write(consumer, letter.remove);
-      run.note('changed', consumer, messageId, { code: 'letter-deleted' });
+      run.note(
+        'changed',
+        consumer,
+        messageId,
+        say('letter-deleted', 'deleted, a dead letter that is no readable event'),
+      );
     } else {
-      run.note('refused', consumer, messageId, { code: 'letter-is-only-copy' });
+      run.note(
+        'refused',
+        consumer,
+        messageId,
+        say('letter-is-only-copy', 'is no readable event, and has no other copy.', 'Name it to delete it'),
+      );
     }
   }
 
@@ -54,31 +76,41 @@ class Discard {
 
   async #end(identity: Identity, envelope: Envelope | undefined, hasLetter: boolean): Promise<boolean> {
     const { run, consumer } = this;
-    const refuse = (advice: ChangeAdvice): false => {
-      run.note('refused', consumer, identity.eventId, advice);
+    const refuse = (said: Statement): false => {
+      run.note('refused', consumer, identity.eventId, said);
       return false;
     };
     const { state } = await deliveryOf(consumer, identity);
-    if (state === 'unreadable') return refuse({ code: 'newer-inbox-item' });
-    let advice: ChangeAdvice = { code: 'only-letter-removed', state };
+    if (state === 'unreadable')
+      return refuse(say('newer-inbox-item', 'has an inbox item of a newer format. Upgrade dynamodb-outbox'));
+    let said: Statement = onlyLetterRemoved(state);
     if (UNFINISHED.includes(state)) {
       const effect = await this.#effects.of(identity);
-      if (effect?.status === 'running') return refuse({ code: 'effect-running', name: effect.name });
+      if (effect?.status === 'running')
+        return refuse(
+          say(
+            { code: 'effect-running', name: effect.name },
+            `is running its effect ${effect.name}. Wait for it to end`,
+          ),
+        );
       const mark = () =>
         markDiscarded(consumer.inbox, envelope ?? identity, run.stamp, consumer.markerRetentionSeconds);
       if (!(await run.write(consumer, mark))) {
-        run.note('unchanged', consumer, identity.eventId, { code: 'settled-meanwhile' });
+        run.note('unchanged', consumer, identity.eventId, SETTLED_MEANWHILE);
         return true;
       }
-      advice = { code: 'discarded', unknownEffectKey: effect?.key };
+      said = say(
+        { code: 'discarded', unknownEffectKey: effect?.key },
+        effect ? `discarded; its effect ${effect.key} stays unknown until you resolve it` : 'discarded',
+      );
     } else if (!hasLetter) {
-      run.note('unchanged', consumer, identity.eventId, { code: 'settled-meanwhile' });
+      run.note('unchanged', consumer, identity.eventId, SETTLED_MEANWHILE);
       return true;
     }
     // The consumer finds the marker, moves the cursor past the event, and applies what was held behind it.
     if (envelope && isSequential(consumer, envelope))
       await run.write(consumer, () => deliver(run, consumer, envelope), 0);
-    run.note('changed', consumer, identity.eventId, advice);
+    run.note('changed', consumer, identity.eventId, said);
     return true;
   }
 }
@@ -101,8 +133,7 @@ async function discardAt(
   }
   for (const kind of kinds) {
     await run.each(chosen.failuresAt(consumer, kind), async (failure) => {
-      if (failure.newer)
-        run.note('refused', consumer, failure.eventId, { code: 'unreadable', why: failure.unreadable ?? '' });
+      if (failure.newer) run.note('refused', consumer, failure.eventId, cannotRead(failure.unreadable));
       else await discard.event(failure, failure.envelope);
     });
   }

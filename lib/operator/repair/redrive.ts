@@ -3,20 +3,34 @@ import { admit, formatMessage } from '../../events/message.js';
 import { markerKey } from '../../store/inbox/markers.js';
 import type { InspectedFailure } from '../../store/inspection.js';
 import { sendRedriven } from '../../transport/dead-letters.js';
-import type { ChangeAdvice } from '../advice.js';
-import { ChangeRun } from '../change/change-run.js';
-import { Chosen, type Wanted } from '../change/selection.js';
-import { Sender, type Sending } from '../change/sending.js';
-import type { RedriveOptions, RetryOptions } from '../options.js';
-import type { OpenLetter } from '../reading/dead-letters.js';
-import type { ChangeReport } from '../results.js';
-import { checkChoice, checkFlags } from '../session/arguments.js';
+import { type ChangeOptions, type ChangeReport, ChangeRun, cannotRead } from '../change/change-run.js';
+import { Chosen, SELECTION_KEYS, type Selection } from '../change/selection.js';
+import { type Force, SENT, Sender, type Sending } from '../change/sending.js';
+import type { Wanted } from '../change/unmatched.js';
+import type { OpenLetter } from '../reading/letter.js';
+import { say } from '../session/advice.js';
+import { checkChoice, checkFlags, type Keys } from '../session/arguments.js';
 import type { Consumer, Session } from '../session/session.js';
 import { retryParked } from './parked.js';
 
 /** Beyond this many, an event may be sent once from its dead letter and once from its failure, which is harmless. */
 const MAX_REMEMBERED = 100_000;
 const ORIGINS = ['handler', 'delivery', 'failures'] as const;
+
+/** Which parked, failed and waiting events to try again. */
+export interface RetryOptions extends Selection, ChangeOptions, Force {
+  /** By default all three, but no parked events if `subscription` is given. */
+  readonly only?: 'parked' | 'failed' | 'waiting';
+}
+
+/** Which dead letters and failed events to return to their queue. */
+export interface RedriveOptions extends Selection, ChangeOptions, Force {
+  /** The handler's dead-letter queue, the rule's, or the inbox's failure items. By default, all three. */
+  readonly from?: 'handler' | 'delivery' | 'failures';
+}
+
+export const RETRY_KEYS: Keys<RetryOptions> = [...SELECTION_KEYS, 'only', 'force'];
+export const REDRIVE_KEYS: Keys<RedriveOptions> = [...SELECTION_KEYS, 'from', 'force'];
 
 type Origin = (typeof ORIGINS)[number] | 'waiting';
 
@@ -75,10 +89,20 @@ export class Redrive {
     if (envelope) {
       if (!(await this.sendOnce(envelope, { admitted: letter.admitted || force, backfill, sendLetter }))) return;
     } else if (eventsOnly && !external) {
-      return run.note('refused', consumer, messageId, { code: 'letter-is-no-event' });
+      return run.note(
+        'refused',
+        consumer,
+        messageId,
+        say('letter-is-no-event', 'is a dead letter that is no readable event.', 'Run outbox redrive or discard'),
+      );
     } else {
       await run.write(consumer, sendLetter);
-      run.note('changed', consumer, messageId, { code: external ? 'sent' : 'sent-unreadable' });
+      run.note(
+        'changed',
+        consumer,
+        messageId,
+        external ? SENT : say('sent-unreadable', 'sent to the queue as it is, though it is no readable event'),
+      );
     }
     // Only after the send: a run that dies in between leaves a duplicate, which the inbox drops.
     await run.write(consumer, letter.remove, 0);
@@ -87,8 +111,8 @@ export class Redrive {
   async #fromFailure({ envelope, eventId, unreadable: why, pk }: InspectedFailure): Promise<void> {
     if (envelope) await this.sendOnce(envelope);
     else if (!this.#sent.has(pk)) {
-      const advice: ChangeAdvice = why ? { code: 'unreadable', why } : { code: 'too-large-to-keep' };
-      this.run.note('refused', this.consumer, eventId, advice);
+      const said = why ? cannotRead(why) : say('too-large-to-keep', 'was too large to keep in the inbox. Replay it');
+      this.run.note('refused', this.consumer, eventId, said);
     }
   }
 }

@@ -6,22 +6,39 @@ import { isRouted } from '../../events/routing.js';
 import { publicationOf, publishAll } from '../../relay/publish.js';
 import { createEventBridgePublisher } from '../../transport/eventbridge.js';
 import type { Publication, Publisher } from '../../transport/publisher.js';
-import { ChangeRun } from '../change/change-run.js';
-import { Sender } from '../change/sending.js';
+import { CHANGE_KEYS, type ChangeOptions, type ChangeReport, ChangeRun, cannotRead } from '../change/change-run.js';
+import { type Force, Sender } from '../change/sending.js';
 import { BeforeBirth } from '../history/before-birth.js';
-import type { ReplayOptions } from '../options.js';
-import { Coverage } from '../reading/coverage.js';
+import { Coverage, requireOutboxes } from '../reading/coverage.js';
 import { deliveriesOf, isSettled, isTooOld } from '../reading/deliveries.js';
 import { checkHasHistory, noteExternal } from '../reading/external.js';
+import { HISTORY_KEYS, type HistoryFilter } from '../reading/history-filter.js';
 import type { StoredEvent } from '../reading/outbox-events.js';
 import { type History, historyOf, publishedEvents } from '../reading/published.js';
-import type { ChangeReport } from '../results.js';
-import { badArgument, checkFlags } from '../session/arguments.js';
+import { type Statement, say } from '../session/advice.js';
+import { badArgument, checkFlags, type Keys } from '../session/arguments.js';
 import { advisedError } from '../session/errors.js';
 import { Omissions } from '../session/omissions.js';
 import { mapAll } from '../session/pages.js';
-import { narrow } from '../session/scope.js';
+import { narrow, SCOPE_KEYS } from '../session/scope.js';
 import type { Consumer, Outbox, Session } from '../session/session.js';
+
+/** Give `subscription` or `toAll`. */
+export interface ReplayOptions extends HistoryFilter, ChangeOptions, Force {
+  /** Only these events. By default, all that match the filters. */
+  readonly ids?: readonly string[];
+  /** Publish to the bus, so that every rule on it gets the events again, those of other stacks too. */
+  readonly toAll?: boolean;
+}
+
+export const REPLAY_KEYS: Keys<ReplayOptions> = [
+  ...SCOPE_KEYS,
+  ...CHANGE_KEYS,
+  ...HISTORY_KEYS,
+  'force',
+  'ids',
+  'toAll',
+];
 
 type Readable = StoredEvent & { readonly envelope: Envelope };
 type Entry = Publication & { readonly envelope: Envelope };
@@ -39,8 +56,12 @@ async function refuseTooOld(run: ChangeRun, history: History): Promise<void> {
   await run.each(publishedEvents(session.outboxes, { ...history, until }, new Omissions()), async ({ envelope }) => {
     const consumer = envelope && forgottenBy(session, envelope);
     if (!consumer) return;
-    const advice = { code: 'replay-too-old', eventId: envelope.eventId, subscription: consumer.label } as const;
-    throw advisedError('EVENT_TOO_OLD', advice);
+    const said = say(
+      { code: 'replay-too-old', eventId: envelope.eventId, subscription: consumer.label },
+      `The event ${envelope.eventId} is older than ${consumer.label} remembers, so it could be applied twice. Nothing was sent.`,
+      'Give a later --since, or accept that with --force.',
+    );
+    throw advisedError('EVENT_TOO_OLD', said);
   });
 }
 
@@ -51,14 +72,15 @@ async function* replayable(run: ChangeRun, history: History, wanted: (envelope: 
   for await (const page of publishedEvents(run.session.outboxes, history, run.omissions)) {
     for (const { envelope, outbox, eventId, unreadable } of page) {
       coverage.see(outbox, envelope?.source);
-      if (!envelope) run.note('refused', outbox, eventId, { code: 'unreadable', why: unreadable ?? '' });
+      if (!envelope) run.note('refused', outbox, eventId, cannotRead(unreadable));
       if (!envelope || wanted(envelope)) unmatched.delete(eventId);
     }
     yield page.filter((event): event is Readable => event.envelope !== undefined && wanted(event.envelope));
   }
   run.omissions.throwIfNothingRead();
   if (!history.ids) await coverage.report(history, false);
-  for (const id of unmatched) run.note('refused', undefined, id, { code: 'not-replayable' });
+  for (const id of unmatched)
+    run.note('refused', undefined, id, say('not-replayable', 'is no published event that this replay covers'));
 }
 
 /** The subscriptions that are known to be done with the event. The bus has other rules, so it is published anyway. */
@@ -66,6 +88,11 @@ async function duplicateAt({ consumers }: Session, envelope: Envelope, omissions
   const routed = consumers.filter((consumer) => isRouted(consumer, envelope));
   const deliveries = await deliveriesOf(routed, omissions, envelope);
   return deliveries.filter(({ state }) => isSettled(state)).map(({ subscription }) => subscription);
+}
+
+function publishedAgain(duplicateAt: readonly string[]): Statement {
+  const dropped = duplicateAt.length > 0 ? `; a duplicate for ${duplicateAt.join(', ')}, which will drop it` : '';
+  return say({ code: 'published-again', duplicateAt }, `published again${dropped}`);
 }
 
 async function publishBatch(run: ChangeRun, outbox: Outbox, publisher: Publisher, batch: Entry[]): Promise<void> {
@@ -80,9 +107,14 @@ async function publishBatch(run: ChangeRun, outbox: Outbox, publisher: Publisher
   for (const [index, entry] of batch.entries()) {
     const { eventId } = entry.envelope;
     const failure = failures?.get(entry);
-    if (!failure)
-      run.note('changed', outbox, eventId, { code: 'published-again', duplicateAt: duplicates[index] ?? [] });
-    else run.note('refused', outbox, eventId, { code: 'bus-refused', errorCode: failure.code });
+    if (!failure) run.note('changed', outbox, eventId, publishedAgain(duplicates[index] ?? []));
+    else
+      run.note(
+        'refused',
+        outbox,
+        eventId,
+        say({ code: 'bus-refused', errorCode: failure.code }, `was not taken by the bus (${failure.code})`),
+      );
   }
   const outage = [...(failures?.values() ?? [])].find(({ kind }) => kind === 'outage');
   if (!outage) return;
@@ -100,10 +132,9 @@ async function finish(run: ChangeRun, history: History, beforeBirth: BeforeBirth
 async function replayToAll(session: Session, options: ReplayOptions, history: History): Promise<ChangeReport> {
   const [outbox, other] = session.outboxes as [Outbox, ...Outbox[]];
   if (other) {
-    throw advisedError('INVALID_ARGUMENT', {
-      code: 'choose-outbox',
-      among: session.outboxes.map(({ label }) => label),
-    });
+    const among = session.outboxes.map(({ label }) => label);
+    const hint = `Choose with --outbox among ${among.join(', ')}.`;
+    throw advisedError('INVALID_ARGUMENT', say({ code: 'choose-outbox', among }, '', hint));
   }
   const run = new ChangeRun(narrow(session, { outbox: outbox.path }), 'replay', options);
   const publisher = createEventBridgePublisher(session.eventBridge().link, outbox.busArn);
@@ -145,7 +176,7 @@ export async function replay(session: Session, options: ReplayOptions): Promise<
     throw badArgument('Name one subscription to replay to, or ask for all, not both.');
   }
   if (!toAll) checkHasHistory(session.consumers[0] as Consumer);
-  if (session.outboxes.length === 0) throw advisedError('NOT_FOUND', { code: 'no-outbox-in-view' });
+  requireOutboxes(session);
   if (toAll) return replayToAll(session, options, history);
 
   const [consumer] = session.consumers as [Consumer];

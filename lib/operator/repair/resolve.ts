@@ -3,19 +3,82 @@ import { LIMITS } from '../../events/limits.js';
 import { type EffectItem, isRunning, replaceEffect } from '../../store/inbox/effects.js';
 import { inspectOpenEffect } from '../../store/inspection.js';
 import { attentionListing, listKeys } from '../../store/listing.js';
-import type { ChangeAdvice } from '../advice.js';
-import { ChangeRun, requireReason } from '../change/change-run.js';
+import {
+  CHANGE_KEYS,
+  type ChangeOptions,
+  type ChangeReport,
+  ChangeRun,
+  cannotRead,
+  requireReason,
+} from '../change/change-run.js';
 import { Chosen } from '../change/selection.js';
-import { findEffect } from '../look/effects.js';
-import type { ChangeOptions, ResolveEffectOptions, ResolveEffectsOptions } from '../options.js';
 import { deliveryOf } from '../reading/deliveries.js';
 import { timeOf } from '../reading/describe.js';
+import { findEffect } from '../reading/find-effect.js';
 import { readFailure } from '../reading/inbox-items.js';
-import type { ChangeReport } from '../results.js';
-import { badArgument, checkChoice, checkFlags, checkText, checkTexts, timeRangeOf } from '../session/arguments.js';
+import { type Statement, say } from '../session/advice.js';
+import {
+  badArgument,
+  checkChoice,
+  checkFlags,
+  checkText,
+  checkTexts,
+  type Keys,
+  timeRangeOf,
+} from '../session/arguments.js';
 import { mapAll, mapPages } from '../session/pages.js';
 import type { Consumer, Session } from '../session/session.js';
 import { RETRY_PLAN, Redrive } from './redrive.js';
+
+/** What became of an effect whose outcome is unknown. */
+export interface ResolveEffectOptions extends ChangeOptions {
+  /** The effect's key, which its provider was given. */
+  readonly key: string;
+  /** Needed only where two subscriptions have the key. */
+  readonly subscription?: string;
+  /** `absent` means that it has not happened and now cannot, so it may run again. */
+  readonly outcome: 'done' | 'absent';
+  /** With `done`, what `tx.effect` returns to the handler: JSON of at most 64 KB. By default, undefined. */
+  readonly result?: unknown;
+  /** How you found out, for the audit log. */
+  readonly reason: string;
+}
+
+/** What became of many effects. Give `keys` or `all`. The filters narrow `all`. */
+export interface ResolveEffectsOptions extends Omit<ResolveEffectOptions, 'key'> {
+  /** The effects' keys. If one is not found, nothing changes. */
+  readonly keys?: readonly string[];
+  /** Take every unknown effect that passes the filters. Default: false. */
+  readonly all?: boolean;
+  /** Only effects of this name in `tx.effect`. By default, any. */
+  readonly name?: string;
+  /** Only effects of this source's events. By default, any. */
+  readonly source?: string;
+  /** Only effects first attempted from this date or epoch milliseconds. By default, however old. */
+  readonly since?: Date | number;
+  /** Only effects first attempted up to this time. By default, the start of the call. */
+  readonly until?: Date | number;
+}
+
+export const RESOLVE_EFFECT_KEYS: Keys<ResolveEffectOptions> = [
+  ...CHANGE_KEYS,
+  'subscription',
+  'key',
+  'outcome',
+  'result',
+];
+export const RESOLVE_EFFECTS_KEYS: Keys<ResolveEffectsOptions> = [
+  ...CHANGE_KEYS,
+  'subscription',
+  'keys',
+  'all',
+  'name',
+  'source',
+  'since',
+  'until',
+  'outcome',
+  'result',
+];
 
 function encodeResult({ outcome, result }: ResolveEffectsOptions): string | undefined {
   if (result === undefined) return undefined;
@@ -46,24 +109,35 @@ async function record(
   result?: string,
 ) {
   const { key } = effect;
-  const refuse = (advice: ChangeAdvice): false => {
-    run.note('refused', consumer, key, advice);
+  const refuse = (said: Statement): false => {
+    run.note('refused', consumer, key, said);
     return false;
   };
   if (isRunning(effect, run.session.system.now())) {
-    return refuse({ code: 'effect-leased', until: timeOf(effect.leaseUntil) });
+    return refuse(
+      say(
+        { code: 'effect-leased', until: timeOf(effect.leaseUntil) },
+        `is held by a worker until ${timeOf(effect.leaseUntil)}, and may yet end by itself`,
+      ),
+    );
   }
   if (effect.status === status && effect.result === result) {
-    run.note('unchanged', consumer, key, { code: 'effect-already-recorded', outcome: status });
+    run.note(
+      'unchanged',
+      consumer,
+      key,
+      say({ code: 'effect-already-recorded', outcome: status }, `is already recorded as ${status}`),
+    );
     return true;
   }
   if (effect.status === 'done' && !(status === 'done' && (await isCorrectable(consumer, effect)))) {
-    return refuse({ code: 'effect-final' });
+    return refuse(say('effect-final', 'is already recorded as done, which is final'));
   }
   const change = { status, result, audit: run.stamp };
   const replace = () => replaceEffect(consumer.inbox, effect, change, consumer.markerRetentionSeconds).then(Boolean);
-  if (!(await run.write(consumer, replace))) return refuse({ code: 'effect-taken-up' });
-  run.note('changed', consumer, key, { code: 'effect-recorded', outcome: status });
+  if (!(await run.write(consumer, replace)))
+    return refuse(say('effect-taken-up', 'was taken up by a worker just now. Look at it again'));
+  run.note('changed', consumer, key, say({ code: 'effect-recorded', outcome: status }, `recorded as ${status}`));
   return true;
 }
 
@@ -78,13 +152,18 @@ function unknownEffects(
   const { since, until } = timeRangeOf({ since: options.since, until: options.until ?? run.stamp.at });
   return mapPages(listKeys(attentionListing(consumer.inbox, 'effect')), async ({ pk }) => {
     const { key = pk, fields: effect, unreadable } = (await inspectOpenEffect(consumer.inbox, pk)) ?? {};
-    if (unreadable) run.note('refused', consumer, key, { code: 'unreadable', why: unreadable });
+    if (unreadable) run.note('refused', consumer, key, cannotRead(unreadable));
     if (!effect || effect.firstAttemptAt < since || effect.firstAttemptAt > until) return undefined;
     if ((name ?? effect.name) !== effect.name || (source ?? effect.source) !== effect.source) return undefined;
     const now = run.session.system.now();
     if (isRunning(effect, now)) return undefined;
     if ((effect.needsPersonAt ?? 0) <= now) return effect;
-    run.note('unchanged', consumer, key, { code: 'effect-retrying' });
+    run.note(
+      'unchanged',
+      consumer,
+      key,
+      say('effect-retrying', 'is left to the consumer, which is still trying to settle it'),
+    );
     return undefined;
   });
 }

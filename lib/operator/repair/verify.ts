@@ -4,24 +4,95 @@ import { isErased } from '../../events/erased.js';
 import { testWhere } from '../../events/metadata.js';
 import { isRouted, isSequential, takesType, whereFor } from '../../events/routing.js';
 import { readQueue } from '../../transport/dead-letters.js';
-import { ChangeRun, MAX_REPORTED } from '../change/change-run.js';
+import {
+  CHANGE_KEYS,
+  type ChangeOptions,
+  type ChangeReport,
+  ChangeRun,
+  cannotRead,
+  MAX_REPORTED,
+} from '../change/change-run.js';
+import { deliver, type Force, SENT, WAS_SKIPPED } from '../change/sending.js';
 import { BeforeBirth } from '../history/before-birth.js';
-import type { VerifyOptions } from '../options.js';
 import { Coverage } from '../reading/coverage.js';
-import { deliver, deliveryOf, isTooOld } from '../reading/deliveries.js';
-import { headingOf } from '../reading/describe.js';
+import { type Delivery, deliveryOf, isTooOld } from '../reading/deliveries.js';
+import { type EventHeading, headingOf, type WaitTimes } from '../reading/describe.js';
 import { noteExternal } from '../reading/external.js';
+import { HISTORY_KEYS, type HistoryFilter } from '../reading/history-filter.js';
 import type { StoredEvent } from '../reading/outbox-events.js';
 import { historyOf, publishedEvents } from '../reading/published.js';
-import type { Delivery, Finding, Verification, VerifyReport } from '../results.js';
-import { checkFlags, checkGrace, graceStart } from '../session/arguments.js';
+import { type Statement, say } from '../session/advice.js';
+import { checkFlags, checkGrace, graceStart, type Keys } from '../session/arguments.js';
 import { advisedError } from '../session/errors.js';
-import { Omissions } from '../session/omissions.js';
+import { type Omission, Omissions } from '../session/omissions.js';
 import { mapAll } from '../session/pages.js';
-import { feeds } from '../session/scope.js';
+import { feeds, SCOPE_KEYS } from '../session/scope.js';
 import type { Consumer, Outbox, Session } from '../session/session.js';
 
 const DEFAULT_GRACE_SECONDS = 300;
+
+/** Which published events to compare with the inboxes, and whether to repair. */
+export interface VerifyOptions extends HistoryFilter, ChangeOptions, Force {
+  /** An event published this recently is in flight, and not missing. Default: 300. */
+  readonly graceSeconds?: number;
+  /** Deliver again what is missing, failed or held. Default: false. */
+  readonly repair?: boolean;
+  /** Called with every finding, since the report lists only the first 100. */
+  readonly onFinding?: (finding: Finding) => void;
+  /** Called with the number of comparisons made so far. */
+  readonly onProgress?: (checked: number) => void;
+}
+
+/** A published event that a subscription should have applied and has not. */
+export interface Finding extends EventHeading {
+  readonly subscription: string;
+  readonly state: 'missing' | 'failed' | 'held' | 'skipped' | 'unreadable';
+  /** Set if it is `failed` and waits in the inbox. */
+  readonly waiting?: WaitTimes;
+}
+
+/** One subscription's comparison with its outboxes. */
+export interface Verification {
+  readonly subscription: string;
+  /** The outboxes it was compared with. With none, nothing was proved. */
+  readonly outboxes: readonly string[];
+  /** Where the comparison starts. */
+  readonly since: string;
+  /** Messages in its queue when the comparison began, which may yet account for missing events. */
+  readonly queued: number;
+  /** How many of the failed events wait in the inbox, and will be tried again with no operator. */
+  readonly waiting: number;
+  /** `forgotten` events are too old for the inbox to tell. */
+  readonly counts: Readonly<Record<Finding['state'] | 'done' | 'inFlight' | 'forgotten', number>>;
+  /** Under `where`, the events that were left out only because their metadata lacks one of its keys. */
+  readonly withoutMetadata?: number;
+}
+
+/** What `verify` found. */
+export interface VerifyReport {
+  /** Every subscription was compared to the end, and nothing was found. */
+  readonly ok: boolean;
+  /** The signal ended it early. */
+  readonly interrupted: boolean;
+  readonly subscriptions: readonly Verification[];
+  /** The first 100. */
+  readonly findings: readonly Finding[];
+  /** What `repair` sent. */
+  readonly repair?: ChangeReport;
+  /** What was not compared. `ok` is false if any of it needs attention. */
+  readonly omissions: readonly Omission[];
+}
+
+export const VERIFY_KEYS: Keys<VerifyOptions> = [
+  ...SCOPE_KEYS,
+  ...CHANGE_KEYS,
+  ...HISTORY_KEYS,
+  'force',
+  'graceSeconds',
+  'repair',
+  'onFinding',
+  'onProgress',
+];
 
 type Verdict = keyof Verification['counts'];
 
@@ -59,6 +130,14 @@ function lacksMetadata(consumer: Consumer, envelope: Envelope): boolean {
   return !isErased(envelope) && testWhere(whereFor(consumer, envelope.source), envelope.metadata) === 'lacking';
 }
 
+function metadataLacking({ where = {} }: Consumer, count: number): Statement {
+  const keys = Object.keys(where);
+  return say(
+    { code: 'metadata-lacking', count, keys },
+    `Its where left out ${count} of the events only because their metadata lacks ${keys.join(' or ')}. A producer may not set it, or a consumer upstream may run a release that does not hand metadata on.`,
+  );
+}
+
 function judge(
   consumer: Consumer,
   { envelope, fields }: StoredEvent,
@@ -76,13 +155,18 @@ function judge(
 async function repair(run: ChangeRun, consumer: Consumer, envelope: Envelope, verdict: Verdict, force = false) {
   const { eventId } = envelope;
   if (!force && verdict === 'skipped') {
-    return run.note('refused', consumer, eventId, { code: 'was-skipped' });
+    return run.note('refused', consumer, eventId, WAS_SKIPPED);
   }
   if (!force && isTooOld(consumer, envelope)) {
-    return run.note('refused', consumer, eventId, { code: 'too-old-to-repair' });
+    return run.note(
+      'refused',
+      consumer,
+      eventId,
+      say('too-old-to-repair', 'is older than the inbox remembers.', 'To risk it twice, add --force'),
+    );
   }
   await run.write(consumer, () => deliver(run, consumer, envelope, force));
-  run.note('changed', consumer, eventId, { code: 'sent' });
+  run.note('changed', consumer, eventId, SENT);
 }
 
 /** What the outboxes and inboxes no longer keep. Nobody can repair that, so it needs no attention. */
@@ -95,11 +179,26 @@ function noteTimeLimits(
   for (const outbox of outboxes) {
     const before = now - outbox.eventRetentionSeconds * SECOND;
     if (tallies.some(({ consumer, since }) => feeds(outbox, consumer) && Date.parse(since) < before)) {
-      omissions.add(outbox, { code: 'events-expired', before: isoTime(before) }, false);
+      omissions.add(
+        outbox,
+        say(
+          { code: 'events-expired', before: isoTime(before) },
+          `Events published before ${isoTime(before)} may have expired, and so are not covered.`,
+        ),
+        false,
+      );
     }
   }
   for (const { consumer, counts } of tallies) {
-    if (counts.forgotten > 0) omissions.add(consumer, { code: 'events-forgotten', count: counts.forgotten }, false);
+    if (counts.forgotten > 0)
+      omissions.add(
+        consumer,
+        say(
+          { code: 'events-forgotten', count: counts.forgotten },
+          `Nothing can be proved of ${counts.forgotten} of its events, being older than it remembers.`,
+        ),
+        false,
+      );
   }
 }
 
@@ -107,7 +206,11 @@ export async function verify(session: Session, options: VerifyOptions): Promise<
   const { graceSeconds = DEFAULT_GRACE_SECONDS, force } = options;
   checkFlags({ repair: options.repair, force });
   checkGrace(graceSeconds);
-  if (session.consumers.length === 0) throw advisedError('INVALID_ARGUMENT', { code: 'no-consumer-in-view' });
+  if (session.consumers.length === 0)
+    throw advisedError(
+      'INVALID_ARGUMENT',
+      say('no-consumer-in-view', 'These stacks have no consumer.', 'Add theirs with --stack.'),
+    );
   const history = historyOf(options);
   const run = new ChangeRun(session, 'verify --repair', options);
   const since = options.since === undefined ? undefined : history.since;
@@ -144,11 +247,7 @@ export async function verify(session: Session, options: VerifyOptions): Promise<
     if (state === 'missing' && since !== undefined) await beforeBirth.see(consumer, event);
     if (!options.repair) return;
     if (envelope && state !== 'unreadable') await repair(run, consumer, envelope, state, force);
-    else
-      run.note('refused', consumer, eventId, {
-        code: 'unreadable',
-        why: unreadable ?? 'has an inbox item of a newer format',
-      });
+    else run.note('refused', consumer, eventId, cannotRead(unreadable ?? 'has an inbox item of a newer format'));
   }
 
   const outboxes = session.outboxes.filter((outbox) => session.consumers.some((each) => feeds(outbox, each)));
@@ -165,8 +264,7 @@ export async function verify(session: Session, options: VerifyOptions): Promise<
   noteExternal(session.consumers, history, omissions);
   beforeBirth.report(omissions);
   for (const { consumer, withoutMetadata: count } of tallies) {
-    if (count)
-      omissions.add(consumer, { code: 'metadata-lacking', count, keys: Object.keys(consumer.where ?? {}) }, false);
+    if (count) omissions.add(consumer, metadataLacking(consumer, count), false);
   }
   const report = await run.finish();
   const { interrupted } = report;

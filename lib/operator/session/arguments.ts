@@ -1,9 +1,13 @@
-import { overLimit } from '../../base/checks.js';
+import { checkKeys, overLimit } from '../../base/checks.js';
 import { OutboxError, type OutboxErrorCode } from '../../base/errors.js';
 import { SECOND } from '../../base/time.js';
 import { LIMITS } from '../../events/limits.js';
+import type { AggregateId } from './names.js';
 
 const MAX_WAIT_SECONDS = 3600;
+
+/** The options that an operation accepts. It refuses any other, since a misspelt `dryRun` must not run for real. */
+export type Keys<Options> = readonly (keyof Options & string)[];
 
 export function badArgument(message: string): OutboxError {
   return new OutboxError('INVALID_ARGUMENT', message);
@@ -82,4 +86,10 @@ export function checkGrace(seconds: unknown): void {
 /** The time after which an event counts as in flight. With no grace none does, whatever the clocks say. */
 export function graceStart(now: number, seconds: number): number {
   return seconds === 0 ? Infinity : now - seconds * SECOND;
+}
+
+export function checkAggregate(aggregate: AggregateId): void {
+  checkKeys(aggregate, ['type', 'id', 'version', 'previousVersion'], 'aggregate', 'INVALID_ARGUMENT');
+  checkText('aggregate.type', aggregate.type, LIMITS.aggregateTypeBytes);
+  checkText('aggregate.id', aggregate.id);
 }

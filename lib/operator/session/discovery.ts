@@ -3,7 +3,7 @@ import { isRecord } from '../../base/checks.js';
 import { OutboxError } from '../../base/errors.js';
 import { type Connection, isNamed, request } from '../../base/requests.js';
 import { type Descriptor, parseDescriptors } from '../../deployment/outputs.js';
-import type { OperatorOptions } from '../options.js';
+import type { OperatorOptions } from './operator-options.js';
 
 const valuesOf = (outputs: unknown): unknown[] => (isRecord(outputs) ? Object.values(outputs) : []);
 

@@ -1,6 +1,12 @@
-import type { AggregateId } from '../options.js';
-
 // Names that a person carries between the command and the console, so both must spell them alike.
+
+/** An aggregate, as its events name it. */
+export interface AggregateId {
+  /** Such as `order`. */
+  readonly type: string;
+  /** Unique among the aggregates of its type. */
+  readonly id: string;
+}
 
 export function aggregateName({ type, id }: AggregateId): string {
   return `${type.replaceAll('/', '%2F')}/${id}`;

@@ -1,13 +1,27 @@
 import { OutboxError } from '../../base/errors.js';
-import type { OmissionAdvice, Part } from '../advice.js';
-import type { Omission } from '../results.js';
-import { textOf } from '../wording.js';
-import { adviceOf } from './errors.js';
+import { type Statement, say } from './advice.js';
+import { becauseOf, meaningOf } from './errors.js';
 import type { Place } from './session.js';
+
+/** Something that an operation did not cover. */
+export interface Omission extends Statement {
+  /** The outbox or subscription, if it is about one. */
+  readonly where?: string;
+  /** The result cannot be trusted without it, and the command exits with 1. Otherwise it is only worth knowing. */
+  readonly needsAttention: boolean;
+}
+
+/** What an operation reads of an outbox or a consumer. */
+export type Part =
+  'table' | 'inbox' | 'queue' | 'dead-letter queue' | 'delivery dead-letter queue' | 'mapping' | 'bus' | 'archive';
+
+export function unreadableItem(key: string, why = ''): Statement {
+  return say({ code: 'unreadable-item', key, why }, `Skipped the item ${key}: ${why}`);
+}
 
 /** An error that the same request would meet again. Any other ends the operation, which can be run again. */
 function isLasting(error: unknown): boolean {
-  const { code } = adviceOf(error);
+  const { code } = meaningOf(error).advice;
   return code === 'access-denied' || code === 'resource-missing';
 }
 
@@ -23,8 +37,8 @@ export class Omissions {
     return this.list.some(({ needsAttention }) => needsAttention);
   }
 
-  add(place: Place | undefined, advice: OmissionAdvice, needsAttention = true): void {
-    this.list.push({ where: place?.label, detail: textOf(advice), advice, needsAttention });
+  add(place: Place | undefined, statement: Statement, needsAttention = true): void {
+    this.list.push({ where: place?.label, ...statement, needsAttention });
   }
 
   /** Records that a part cannot be read, or throws an error that is not tolerated. */
@@ -34,7 +48,11 @@ export class Omissions {
     if (this.#errors.has(key)) return;
     this.#errors.set(key, error);
     // A bus may be another team's, which need not let us describe it.
-    this.add(place, { code: 'part-unreadable', part, cause: adviceOf(error) }, part !== 'bus');
+    this.add(
+      place,
+      becauseOf(error, { code: 'part-unreadable', part }, `Its ${part} could not be read.`),
+      part !== 'bus',
+    );
   }
 
   /** What `read` gives, or nothing if the part cannot be read. A part that has failed is not asked again. */

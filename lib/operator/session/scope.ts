@@ -1,8 +1,17 @@
 import { OutboxError } from '../../base/errors.js';
 import { LIMITS } from '../../events/limits.js';
-import type { Scope } from '../options.js';
 import { badArgument, checkText } from './arguments.js';
 import type { Consumer, Outbox, Session } from './session.js';
+
+/** Narrows an operation, which otherwise covers everything in the stacks. */
+export interface Scope {
+  /** An outbox's construct id, construct path or table name. By default, every outbox. */
+  readonly outbox?: string;
+  /** A subscription's name, or its consumer's construct path. By default, every subscription. */
+  readonly subscription?: string;
+}
+
+export const SCOPE_KEYS = ['outbox', 'subscription'] as const;
 
 /** The one candidate that goes by `wanted`. */
 function pick<T extends { readonly label: string; readonly path: string }>(

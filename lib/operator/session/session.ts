@@ -11,8 +11,8 @@ import { createEventBridgeLink } from '../../transport/eventbridge.js';
 import { createLambdaLink } from '../../transport/mappings.js';
 import { createObjects, type Objects } from '../../transport/objects.js';
 import { createSqsLink, type Queue } from '../../transport/queue.js';
-import type { OperatorOptions } from '../options.js';
 import { discover, stackNames } from './discovery.js';
+import type { OperatorOptions } from './operator-options.js';
 
 const REQUEST_TIMEOUT_MS = 10_000;
 

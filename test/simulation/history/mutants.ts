@@ -22,7 +22,7 @@ export const HISTORY_MUTANTS: readonly Mutant[] = [
   mutant(
     'a failure is sent on as live',
     ['backfill'],
-    'lib/operator/reading/deliveries.ts',
+    'lib/operator/change/sending.ts',
     'formatMessage({ ...marks, envelope,',
     'formatMessage({ ...marks, backfill: undefined, envelope,',
   ),

@@ -1,6 +1,5 @@
 import { gunzipSync } from 'node:zlib';
 import { DAY, HOUR, MINUTE, SECOND } from '../../../lib/base/time.js';
-import { textOf } from '../../../lib/operator/wording.js';
 
 /** When every transcript begins. Times are printed from here: `T+1m` is a number, and `@T+1m` ISO 8601. */
 export const T = Date.parse('2027-03-01T12:00:00Z');
@@ -65,9 +64,9 @@ function printText(text) {
 }
 
 function printError(error) {
-  const { code = error.name, name, cause, stack, message, ...fields } = error;
+  const { code = error.name, name, cause, stack, message, hint, ...fields } = error;
   const own = Object.fromEntries(Object.entries(fields).filter(([field]) => !field.startsWith('$')));
-  const words = error.advice && error.message === textOf(error.advice) ? '' : ` ${printText(error.message)}`;
+  const words = error.advice ? '' : ` ${printText(error.message)}`;
   const more = print({ ...own, cause: error.cause && (error.cause.name ?? error.cause) });
   return `${code}${words}${more === '{}' ? '' : ` ${more}`}`;
 }
@@ -77,7 +76,7 @@ const FIRST = ['code', 'kind', 'outcome', 'where', 'subscription', 'eventId', 'i
 const rank = ([name]) => (FIRST.includes(name) ? `${FIRST.indexOf(name)}` : `~${name}`);
 const byName = (a, b) => (rank(a) < rank(b) ? -1 : 1);
 
-/** One line, without what is undefined. Advice stands for its words, which wording.test.ts has once. */
+/** One line, without what is undefined. Advice stands for its words. */
 export function print(value) {
   if (typeof value === 'string') return printText(value);
   if (typeof value === 'number') return Math.abs(value - T) < NEAR ? moment(value) : `${value}`;
@@ -94,9 +93,7 @@ export function print(value) {
   if (Array.isArray(value)) return `[${value.map(print).join(', ')}]`;
   const fields = Object.entries(value)
     .sort(byName)
-    .filter(
-      ([name, field]) => field !== undefined && !(name === 'detail' && value.advice && field === textOf(value.advice)),
-    )
+    .filter(([name, field]) => field !== undefined && !(value.advice && ['detail', 'hint'].includes(name)))
     .map(
       ([name, field]) =>
         `${name}: ${name === 'expiresAt' && typeof field === 'number' ? moment(field * SECOND) : print(field)}`,

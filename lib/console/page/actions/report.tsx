@@ -47,7 +47,7 @@ export function Changes({ report, open }: { report: ChangeReport; open: boolean 
               <Badge tone={TONES[change.outcome]}>{capitalized(change.outcome)}</Badge>
             )}
             <span>
-              <code>{change.id}</code> {adviceText(change.advice)}
+              <code>{change.id}</code> {adviceText(change)}
             </span>
           </li>
         ))}

@@ -66,9 +66,9 @@ export function FaultNotice({ fault, retry = true, whole }: FaultProps): JSX.Ele
   const general = useOverview().error?.fault;
   if (retry && !whole && general?.message === fault.message)
     return <p class="unread muted">This could not be read either.</p>;
-  const { code, advice, message } = fault;
+  const { code, advice, message, hint } = fault;
   const [title, next] = REMEDIES[advice?.code ?? ''] ?? REMEDIES[code] ?? ['That did not work', ''];
-  const fact = next === SIGN_IN ? '' : (advice && adviceText(advice)) || message;
+  const fact = next === SIGN_IN ? '' : (advice && adviceText({ advice, detail: message, hint })) || message;
   return (
     <Notice tone="bad" title={title} action={retry && <Button onClick={refresh}>Try again</Button>}>
       {fact} {next}
@@ -81,7 +81,7 @@ export const isIncomplete = (omissions: readonly Omission[] = []): boolean =>
 
 /** What a result leaves out, so that it does not pass for the whole. */
 export function Omissions({ list = [] }: { list?: readonly Omission[] }): JSX.Element | null {
-  const lines = new Set(list.map(({ where, advice }) => `${where ? `${where}: ` : ''}${adviceText(advice)}`));
+  const lines = new Set(list.map((each) => `${each.where ? `${each.where}: ` : ''}${adviceText(each)}`));
   if (lines.size === 0) return null;
   const incomplete = isIncomplete(list);
   return (

@@ -14,7 +14,7 @@ const COLUMNS: readonly Column<Check>[] = [
   { name: 'Result', cell: ({ ok }) => <Badge tone={ok ? 'good' : 'bad'}>{ok ? 'Passed' : 'Failed'}</Badge> },
   { name: 'Where', cell: ({ where }) => <span class="name">{where}</span> },
   { name: 'Check', cell: ({ check }) => check },
-  { name: 'Found', kind: 'wide', cell: ({ advice }) => adviceText(advice) },
+  { name: 'Found', kind: 'wide', cell: adviceText },
 ];
 
 function Verdict({ checks, job }: Pick<DoctorReport, 'checks'> & { job: Job }): JSX.Element {

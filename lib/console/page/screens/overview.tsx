@@ -1,7 +1,7 @@
 import { ArrowRight, CircleAlert } from 'lucide-preact';
 import type { JSX } from 'preact';
 import type { Status } from '../../../operator/index.js';
-import { wordsFor } from '../../../operator/wording.js';
+import { factOf } from '../../../operator/session/advice.js';
 import { resume } from '../actions/catalog.js';
 import { ActionButton } from '../actions/confirm.js';
 import { address } from '../address.js';
@@ -114,7 +114,7 @@ function Problems({ status }: { status: Status }): JSX.Element {
             <li key={`${problem.where} ${problem.advice.code}`}>
               <CircleAlert />
               <span class="name">{problem.where}</span>
-              <span>{wordsFor(problem.advice).fact}</span>
+              <span>{factOf({ detail: problem.problem, hint: problem.hint })}</span>
               <span class="muted">{step?.[2]}</span>
               <NextStep problem={problem} step={step} />
             </li>

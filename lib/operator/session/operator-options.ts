@@ -1,0 +1,38 @@
+import { checkKeys, isRecord } from '../../base/checks.js';
+import { OutboxError } from '../../base/errors.js';
+import type { AwsClient, ClientConfig } from '../../base/requests.js';
+import type { Clock } from '../../base/time.js';
+import { checkActor } from './arguments.js';
+
+/** Where an operator finds the stacks, and how it reaches AWS. Give `stacks`, `outputs` or both. */
+export interface OperatorOptions {
+  /** CloudFormation stacks whose outputs describe the outboxes and consumers. */
+  readonly stacks?: readonly string[];
+  /** Outputs by stack name, as `cdk deploy --outputs-file` writes them. */
+  readonly outputs?: Readonly<Record<string, Readonly<Record<string, string>>>>;
+  /** The endpoint, region and credentials of the operator's own clients. By default they follow the environment. */
+  readonly clientConfig?: ClientConfig;
+  /** Your own SDK clients. The operator makes any that you leave out. */
+  readonly clients?: {
+    readonly [Service in 'dynamodb' | 'sqs' | 'eventBridge' | 'lambda' | 's3' | 'cloudFormation']?: AwsClient;
+  };
+  /** Replaces the time and the waits, for tests. By default, the real ones. */
+  readonly clock?: Partial<Clock>;
+  /** Who the audit log says made each change, unless a call names another. By default, user@host. */
+  readonly actor?: string;
+}
+
+export function checkOptions(options: OperatorOptions): void {
+  const keys = ['stacks', 'outputs', 'clientConfig', 'clients', 'clock', 'actor'];
+  checkKeys(options, keys, 'createOperator', 'INVALID_CONFIG');
+  const { stacks = [], outputs, clients = {}, actor } = options;
+  checkKeys(clients, ['dynamodb', 'sqs', 'eventBridge', 'lambda', 's3', 'cloudFormation'], 'clients', 'INVALID_CONFIG');
+  const named = Array.isArray(stacks) && stacks.every((stack) => typeof stack === 'string' && stack !== '');
+  if (!named || (outputs === undefined ? stacks.length === 0 : !isRecord(outputs))) {
+    throw new OutboxError(
+      'INVALID_CONFIG',
+      'createOperator needs { stacks }, a list of names, or { outputs }, an object.',
+    );
+  }
+  checkActor(actor, 'INVALID_CONFIG');
+}
