@@ -1,3 +1,4 @@
+import { channel } from 'node:diagnostics_channel';
 import { againOrThrow, type RetryBudget, retry } from './retry.js';
 import { type Deadline, isPast, type System, timedOut, within } from './time.js';
 
@@ -63,6 +64,8 @@ export function createLink(make: (config: object) => AwsClient, options: LinkOpt
     maxAttempts: 1,
     requestHandler: { requestTimeout: timeoutMs, throwOnRequestTimeout: true, httpAgent: agent, httpsAgent: agent },
   });
+  // The local runtime listens, to spare its functions' requests the network.
+  channel('dynamodb-outbox:client').publish({ client, clientConfig: options.clientConfig, timeoutMs });
   return { client, own: true, timeoutMs, system };
 }
 

@@ -35,9 +35,12 @@ export function shiftDate(shared: SharedArrayBuffer): void {
   const realNow = Date.now;
   const now = (): number => realNow() + Number(Atomics.load(offset, 0));
   Date.now = now;
-  globalThis.Date = new Proxy(Date, {
-    apply: (target) => new target(now()).toString(),
-    construct: (target, args, newTarget) => Reflect.construct(target, args.length > 0 ? args : [now()], newTarget),
-  });
+  const RealDate = Date;
+  // A proxy would slow every `Date.now()` and `instanceof Date`.
+  function ShiftedDate(...args: unknown[]): unknown {
+    if (!new.target) return new RealDate(now()).toString();
+    return Reflect.construct(RealDate, args.length > 0 ? args : [now()], new.target);
+  }
+  globalThis.Date = Object.defineProperties(ShiftedDate, Object.getOwnPropertyDescriptors(RealDate)) as never;
   Date.prototype.constructor = Date;
 }

@@ -2,7 +2,7 @@ import { unescape as decode } from 'node:querystring';
 import type { Faults } from './faults.js';
 import { type Handler, signerOf } from './http.js';
 import { guessProtocol, PROTOCOLS } from './protocols.js';
-import type { Caller, Context, HttpRequest, Request, Service } from './service.js';
+import type { Caller, Context, HttpRequest, HttpResponse, Request, Service } from './service.js';
 import type { LocalServiceName } from './types.js';
 import { type Json, ServiceError } from './wire.js';
 
@@ -26,8 +26,13 @@ export class Gateway {
     private readonly faults: Faults,
   ) {}
 
-  readonly serve: Handler = async (http, gone) => {
-    const signer = signerOf(http) ?? plainInvoker(http);
+  readonly serve: Handler = (http, gone) => this.serveAs(signerOf(http) ?? plainInvoker(http), http, gone);
+
+  async serveAs(
+    signer: ReturnType<typeof signerOf>,
+    http: HttpRequest,
+    gone: Promise<void>,
+  ): Promise<HttpResponse | undefined> {
     const protocol = PROTOCOLS[signer?.service ?? ''];
     if (!signer || !protocol) {
       const error = signer
@@ -45,14 +50,15 @@ export class Gateway {
       this.context.activity.fail(error);
       return protocol.encodeError(new ServiceError('LocalRuntimeError', String(error)));
     }
-  };
+  }
 
   async handle(call: Omit<Request, 'usage'>, gone?: Promise<void>): Promise<Json> {
-    const request = { ...call, usage: { readUnits: 0, writeUnits: 0, scanned: 0 } };
-    const { service, action, input, caller, usage } = request;
+    const { service, action, input, caller, http } = call;
+    const usage = { readUnits: 0, writeUnits: 0, scanned: 0 };
+    const request = { service, action, input, caller, http, usage };
     const record = (result: { status: number; error?: string }): void => {
-      const entry = { service: service as LocalServiceName, action, caller: caller?.name, input, ...result, ...usage };
-      this.context.journal.calls.add(entry);
+      const entry = { service: service as LocalServiceName, action, caller: caller?.name, input };
+      this.context.journal.calls.add(Object.assign(entry, result, usage));
       if (caller) this.context.activity.moved();
     };
     try {
@@ -90,7 +96,7 @@ export class Gateway {
 
     const { error, entryErrors, cut, kill } = this.faults.effectOn(request) ?? {};
     if (error) throw error;
-    if (!cut) return service.call({ ...request, entryErrors });
+    if (!cut) return service.call(entryErrors ? { ...request, entryErrors } : request);
     if (cut === 'after') {
       await service.call(request).catch((refusal) => {
         if (!(refusal instanceof ServiceError)) throw refusal;

@@ -7,7 +7,7 @@ export const MEGABYTE = 1024 * 1024;
 function sizeOf(value: unknown): number {
   if (typeof value === 'string') return MEMBER_BYTES + value.length;
   let size = MEMBER_BYTES;
-  if (typeof value === 'object' && value !== null) for (const member of Object.values(value)) size += sizeOf(member);
+  if (typeof value === 'object') for (const name in value) size += sizeOf(value[name as keyof typeof value]);
   return size;
 }
 

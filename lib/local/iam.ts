@@ -43,6 +43,8 @@ const CONDITION_KEYS: Record<string, string | undefined> = {
   'lambda:InvokedViaFunctionUrl': undefined,
 };
 
+const MAX_REMEMBERED = 10_000;
+
 const globs = new Map<string, RegExp>();
 
 function like(value: string, pattern: string): boolean {
@@ -80,23 +82,21 @@ function conditionHolds(operator: string, key: string, wanted: Json, { context }
   return asList(wanted).some((one) => compare(value, String(one))) !== negated;
 }
 
-function applies(statement: Json, permission: Permission): boolean {
+function concerns(statement: Json, permission: Permission): boolean {
   const covers = (field: string, test: (pattern: string) => boolean): boolean =>
     statement[field]
       ? asList<string>(statement[field]).some(test)
       : !asList<string>(statement[`Not${field}`]).some(test);
   return (
     covers('Action', (pattern) => like(permission.action.toLowerCase(), pattern.toLowerCase())) &&
-    covers('Resource', (pattern) => like(permission.resource, pattern)) &&
-    Object.entries<Json>(statement.Condition ?? {}).every(([operator, keys]) =>
-      Object.entries(keys).every(([key, wanted]) => conditionHolds(operator, key, wanted, permission)),
-    )
+    covers('Resource', (pattern) => like(permission.resource, pattern))
   );
 }
 
-function allowedBy(statements: Json[], permission: Permission): boolean {
-  const effects = statements.filter((statement) => applies(statement, permission)).map(({ Effect }) => Effect);
-  return effects.includes('Allow') && !effects.includes('Deny');
+function conditionsHold({ Condition }: Json, permission: Permission): boolean {
+  return Object.entries<Json>(Condition).every(([operator, keys]) =>
+    Object.entries(keys).every(([key, wanted]) => conditionHolds(operator, key, wanted, permission)),
+  );
 }
 
 export function accessDenied(who: string, { action, resource }: Permission, service: string): ServiceError {
@@ -118,6 +118,8 @@ const principalsOf = ({ Principal }: Json): Json[] => [Principal, Principal?.AWS
 export class Iam {
   readonly #roles = new Map<string, Json[]>();
   readonly #resourceStatements: Json[] = [];
+  /** The statements about each principal, action and resource, whose patterns need matching only once. */
+  readonly #concerned = new Map<string, Json[]>();
 
   constructor(deployment: Deployment) {
     for (const { properties } of deployment.ofType('AWS::SQS::QueuePolicy', 'AWS::SNS::TopicPolicy')) {
@@ -161,12 +163,12 @@ export class Iam {
   roleAllows(roleArn: string, permission: Permission): boolean {
     const statements = this.#roles.get(roleArn);
     if (!statements) return true;
-    const context = {
+    const context = () => ({
       'aws:PrincipalAccount': roleArn.split(':')[4],
       'aws:PrincipalArn': roleArn,
       ...permission.context,
-    };
-    return allowedBy(statements, { ...permission, context });
+    });
+    return this.#allows(roleArn, () => statements, permission, context);
   }
 
   /** Whether the resource's own policy lets a service in, on behalf of a rule, topic, bucket or API. */
@@ -174,10 +176,30 @@ export class Iam {
     { service, arn, account }: { service: string; arn: string; account: string },
     permission: Permission,
   ): boolean {
-    const statements = this.#resourceStatements.filter((statement) =>
-      principalsOf(statement).some((who) => who === '*' || who === `${service}.amazonaws.com`),
-    );
+    const statements = () =>
+      this.#resourceStatements.filter((statement) =>
+        principalsOf(statement).some((who) => who === '*' || who === `${service}.amazonaws.com`),
+      );
     const context = { 'aws:SourceArn': arn, 'aws:SourceAccount': account, 'aws:SourceOwner': account };
-    return allowedBy(statements, { ...permission, context });
+    return this.#allows(service, statements, permission, () => context);
+  }
+
+  #allows(
+    principal: string,
+    statements: () => Json[],
+    permission: Permission,
+    context: () => Permission['context'],
+  ): boolean {
+    const key = `${principal} ${permission.action} ${permission.resource}`;
+    let concerned = this.#concerned.get(key);
+    if (!concerned) {
+      if (this.#concerned.size >= MAX_REMEMBERED) this.#concerned.clear();
+      concerned = statements().filter((statement) => concerns(statement, permission));
+      this.#concerned.set(key, concerned);
+    }
+    const effects = concerned
+      .filter((statement) => !statement.Condition || conditionsHold(statement, { ...permission, context: context() }))
+      .map(({ Effect }) => Effect);
+    return effects.includes('Allow') && !effects.includes('Deny');
   }
 }

@@ -33,7 +33,7 @@ export function createServices(context: Context, fauxqs: FauxqsThread, faults: F
   const events = new EventsService(context, courier, (event) => faults.copiesOf(event));
   const notifications = new BucketNotifications(context, courier, events);
   const s3 = new S3Service(context, fauxqs.buckets, notifications);
-  const functions = new Functions(context, gateway.callers, options.functions ?? {});
+  const functions = new Functions(context, gateway, options.functions ?? {});
 
   /** Only a bucket gets the records themselves. */
   const sendReport: SendReport = async (from, to, key, report, payload) => {

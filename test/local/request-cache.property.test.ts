@@ -18,7 +18,30 @@ const value = fc.oneof(
 );
 const UPDATES = ['SET a = :v', 'ADD a :v', 'SET b = a, a = :v', 'SET a = if_not_exists(a, :v)', 'SET a = a + :v'];
 
+const RANGES = ['sk BETWEEN :v AND :w', 'sk between :w and :v', ':v < sk AND sk < :w'];
+const bound = fc.oneof(
+  fc.integer({ min: -1, max: 3 }).map((n) => ({ N: `${n}` })),
+  value,
+);
+const SORTED = { TableName: 'Sorted' };
+
 const request = fc.oneof(
+  fc
+    .tuple(fc.constantFrom(...RANGES), bound, bound)
+    .map(([range, v, w]) => [
+      'Query',
+      {
+        ...SORTED,
+        KeyConditionExpression: `pk = :pk AND ${range}`,
+        ExpressionAttributeValues: { ':pk': Key.pk, ':v': v, ':w': w },
+      },
+    ]),
+  fc
+    .tuple(value, bound)
+    .map(([pk, v]) => [
+      'Query',
+      { ...SORTED, KeyConditionExpression: 'pk = :pk AND :v <= sk', ExpressionAttributeValues: { ':pk': pk, ':v': v } },
+    ]),
   value.map((a) => ['PutItem', { Item: { ...Key, a } }]),
   value.map((pk) => ['GetItem', { Key: { pk } }]),
   value.map((v) => ['DeleteItem', { Key, ConditionExpression: 'a = :v', ExpressionAttributeValues: { ':v': v } }]),
@@ -41,6 +64,19 @@ function startEngine() {
     },
     undefined,
   )();
+  void engine.call('CreateTable', {
+    ...SORTED,
+    BillingMode: 'PAY_PER_REQUEST',
+    KeySchema: [
+      { AttributeName: 'pk', KeyType: 'HASH' },
+      { AttributeName: 'sk', KeyType: 'RANGE' },
+    ],
+    AttributeDefinitions: [
+      { AttributeName: 'pk', AttributeType: 'S' },
+      { AttributeName: 'sk', AttributeType: 'N' },
+    ],
+  });
+  for (const N of ['0', '2']) void engine.call('PutItem', { ...SORTED, Item: { ...Key, sk: { N } } });
   return (action, input) => engine.call(action, { TableName, ...structuredClone(input) }).catch(String);
 }
 
@@ -53,5 +89,5 @@ test('an engine that has seen a request of the same shape answers as a new one d
     expect(await used(action, input)).toEqual(await fresh(action, input));
     expect(await used('Scan', {})).toEqual(await fresh('Scan', {}));
   });
-  await fc.assert(property, { seed: 1, numRuns: 600, endOnFailure: true });
+  await fc.assert(property, { seed: 1, numRuns: 900, endOnFailure: true });
 });

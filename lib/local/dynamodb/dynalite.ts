@@ -11,6 +11,9 @@ const PAGE_BYTES = 1024 * 1024;
 const MAX_EXPRESSION_BYTES = 4096;
 const EXPRESSIONS = ['Condition', 'Update', 'KeyCondition', 'Filter', 'Projection'].map((kind) => `${kind}Expression`);
 
+/** Thrown through dynalite once it has checked a request, since its streams are costly even with nothing in them. */
+const EMPTY_RANGE = Symbol('empty range');
+
 type Callback = (error?: unknown, value?: unknown) => void;
 
 export interface Staged {
@@ -125,7 +128,7 @@ export class Dynalite {
 
   /** Runs a Query or Scan. `size` is that of the items read, before any filter. */
   async page(action: string, table: Table, data: Json): Promise<{ output: Json; size: number }> {
-    const stream = new Stream();
+    let stream = undefined as Stream | undefined;
     let entries: Iterable<Entry> = [];
     const source = (sorted: SortedEntries | undefined) => ({
       get: (key: string, done: Callback) => done(null, sorted?.byKey.get(key)?.item),
@@ -135,16 +138,24 @@ export class Dynalite {
             this.#db.createKey(data.ExclusiveStartKey, table.description),
           );
         }
-        entries = sorted?.range(range) ?? [];
+        if (!sorted || sorted.range(range).next().done) throw EMPTY_RANGE;
+        entries = sorted.range(range);
+        stream = new Stream();
         return stream;
       },
     });
     const store = { getItemDb: () => source(table.items), getIndexDb: () => source(table.indexes.get(data.IndexName)) };
     const answer = new Promise<Json>((resolve, reject) => {
-      this.#run(action, table, data, store, (error, output) =>
-        error ? reject(toServiceError(error)) : resolve(output),
-      );
+      try {
+        this.#run(action, table, data, store, (error, output) =>
+          error ? reject(toServiceError(error)) : resolve(output),
+        );
+      } catch (thrown) {
+        if (thrown !== EMPTY_RANGE) throw thrown;
+        resolve({ ScannedCount: 0, Count: 0, Items: data.Select === 'COUNT' ? undefined : [] });
+      }
     });
+    if (!stream) return { output: await answer, size: 0 };
 
     // dynalite drains whatever it is given, so stop once its page is surely full.
     const sizes: number[] = [];

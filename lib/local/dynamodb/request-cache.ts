@@ -2,9 +2,10 @@ import { isObject, type Json } from '../wire.js';
 import { copy } from './item.js';
 
 const MAX_ENTRIES = 1000;
-const ACTIONS = new Set(['GetItem', 'PutItem', 'UpdateItem', 'DeleteItem']);
+const ACTIONS = new Set(['GetItem', 'PutItem', 'UpdateItem', 'DeleteItem', 'Query']);
 /** The parser checks the values of these operators, and only the types of all others. */
 const VALUE_DEPENDENT = /between|attribute_type/i;
+const BOUNDS = /between (:\w+) and (:\w+)/i;
 /** A number within DynamoDB's range, spelled as it is stored. */
 const PLAIN_NUMBER = /^(0|-?[1-9]\d{0,19})(\.\d{0,16}[1-9])?$/;
 
@@ -50,8 +51,19 @@ function isPlain(value: Json): boolean {
   return Array.isArray(value.L) ? value.L.every(isPlain) : isPlainMap(value.M);
 }
 
+/** Whether a query is valid or not whatever its values are. Only numbers in order are sure to pass as its bounds. */
+function isPlainQuery(
+  { KeyConditionExpression: keys, FilterExpression, ExclusiveStartKey }: Json,
+  values: Json,
+): boolean {
+  if (typeof keys !== 'string' || ExclusiveStartKey || VALUE_DEPENDENT.test(FilterExpression)) return false;
+  const [bounds, low = '', high = ''] = BOUNDS.exec(keys) ?? [];
+  if (!bounds) return !VALUE_DEPENDENT.test(keys);
+  return Number(values?.[low]?.N) < Number(values?.[high]?.N);
+}
+
 /**
- * Keeps the checked and parsed form of requests for one item, which mostly differ only in their values. dynalite's
+ * Keeps the checked and parsed form of queries and requests for one item, which mostly differ only in their values. dynalite's
  * validation, and its parser that backtracks, otherwise take most of a request's time.
  */
 export class RequestCache {
@@ -61,9 +73,11 @@ export class RequestCache {
   keyOf(action: string, input: Json): string | undefined {
     const { Item, Key, ExpressionAttributeValues: values, ...shape } = input;
     if (!ACTIONS.has(action) || shape.Expected || shape.AttributeUpdates) return undefined;
-    if (VALUE_DEPENDENT.test(shape.ConditionExpression) || !isPlainMap(action === 'PutItem' ? Item : Key)) {
-      return undefined;
-    }
+    const plain =
+      action === 'Query'
+        ? isPlainQuery(shape, values)
+        : !VALUE_DEPENDENT.test(shape.ConditionExpression) && isPlainMap(action === 'PutItem' ? Item : Key);
+    if (!plain) return undefined;
     if (values !== undefined && !isPlainMap(values)) return undefined;
     let key = action + JSON.stringify(shape) + (values ? '+' : '');
     for (const name in values) key += `${name.length}${name}${Object.keys(values[name])[0]},`;
@@ -76,14 +90,14 @@ export class RequestCache {
     if (!build) return undefined;
     const data = withOwnSections(build(copy(ExpressionAttributeValues)));
     if (data.Item) data.Item = copy(Item);
-    else data.Key = copy(Key);
+    else if (data.Key) data.Key = copy(Key);
     return data;
   }
 
   set(key: string, { ExpressionAttributeValues = {}, ExpressionAttributeNames, ...data }: Json): void {
     if (this.#builders.size >= MAX_ENTRIES) this.#builders.clear();
     const names = new Map(Object.entries(ExpressionAttributeValues).map(([name, value]) => [value, name]));
-    const shape = withOwnSections({ ...data, ...(data.Item ? { Item: true } : { Key: true }) });
+    const shape = withOwnSections({ ...data, ...(data.Item && { Item: true }), ...(data.Key && { Key: true }) });
     this.#builders.set(key, builder(shape, names) ?? (() => shape));
   }
 }

@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import type { Deployment, Resource } from '../cloudformation/deployment.js';
+import type { Gateway } from '../gateway.js';
 import { accessDenied } from '../iam.js';
-import type { Caller, Context, Permission } from '../service.js';
+import type { Context, Permission } from '../service.js';
 import type { LocalHandler } from '../types.js';
 import { ServiceError } from '../wire.js';
 import { FunctionCode } from './code.js';
@@ -28,7 +29,7 @@ export interface FunctionHost {
   readonly context: Context;
   readonly deployment: Deployment;
   /** Each instance signs with an access key of its own, which tells the gateway who is calling. */
-  readonly callers: Map<string, Caller>;
+  readonly gateway: Gateway;
 }
 
 export interface InvokeOptions {
@@ -127,7 +128,7 @@ export class LambdaFunction {
     this.#admit();
     clearTimeout(this.#idleTimer);
     await Promise.all([...this.#idle, ...this.#running].map((instance) => instance.kill(STOPPED)));
-    for (const key of this.#accessKeys) this.host.callers.delete(key);
+    for (const key of this.#accessKeys) this.host.gateway.callers.delete(key);
     if (this.#code instanceof FunctionCode) this.#code.remove();
   }
 
@@ -161,7 +162,7 @@ export class LambdaFunction {
     const accessKeyId = `LOCAL${randomBytes(8).toString('hex').toUpperCase()}`;
     const instance = this.#sandbox(accessKeyId);
     this.#accessKeys.push(accessKeyId);
-    this.host.callers.set(accessKeyId, {
+    this.host.gateway.callers.set(accessKeyId, {
       name: path,
       authorize: (permission, service) => {
         if (!this.allows(permission)) throw accessDenied(`The role of ${path}`, permission, service);
@@ -198,6 +199,12 @@ export class LambdaFunction {
     const { task, opt } = this.#code.folders;
     return new Instance(host.context, {
       timeoutMs,
+      serve: ({ service, target, body }, gone) =>
+        host.gateway.serveAs(
+          { service, accessKeyId },
+          { method: 'POST', url: '/', headers: { 'x-amz-target': target }, body: Buffer.from(body) },
+          gone,
+        ),
       onLine: (stream, line) => this.#log(stream, line),
       onFailure: ({ whole, eventId }) => this.#report(whole, eventId),
       env: {

@@ -1,7 +1,8 @@
 import { shorten } from '../cloudformation/assembly.js';
 import type { Deployment, Resource } from '../cloudformation/deployment.js';
 import { functionName } from '../cloudformation/identities.js';
-import type { Caller, Context, Deployed } from '../service.js';
+import type { Gateway } from '../gateway.js';
+import type { Context, Deployed } from '../service.js';
 import type { LocalHandler } from '../types.js';
 import { ServiceError } from '../wire.js';
 import { type InvokeOptions, LambdaFunction } from './function.js';
@@ -21,7 +22,7 @@ export class Functions implements Deployed {
 
   constructor(
     private readonly context: Context,
-    private readonly callers: Map<string, Caller>,
+    private readonly gateway: Gateway,
     standIns: Readonly<Record<string, LocalHandler>>,
   ) {
     this.#standIns = new Map(Object.entries(standIns).map(([path, handler]) => [shorten(path), handler]));
@@ -54,8 +55,8 @@ export class Functions implements Deployed {
 
   /** Makes a function that runs the stand-in given for `path`, or else the resource's own code. */
   create(deployment: Deployment, resource: Resource, path: string): LambdaFunction {
-    const { context, callers } = this;
-    return new LambdaFunction(resource, { context, deployment, callers }, this.#standIns.get(path));
+    const { context, gateway } = this;
+    return new LambdaFunction(resource, { context, deployment, gateway }, this.#standIns.get(path));
   }
 
   /** A function of a deployment that is being prepared. What depends on one that does not run is inert too. */

@@ -3,6 +3,7 @@ import { Worker } from 'node:worker_threads';
 import { workerEntry } from '../packages.js';
 import type { Context } from '../service.js';
 import type { Json } from '../wire.js';
+import { DirectCalls, type ServeDirect } from './direct-calls.js';
 import { type FunctionError, type Outcome, wholeError } from './outcome.js';
 import { Sandbox } from './sandbox.js';
 
@@ -13,6 +14,7 @@ export interface InstanceOptions {
   readonly env: Record<string, string>;
   readonly workerData: Json;
   readonly timeoutMs: number;
+  readonly serve: ServeDirect;
   onLine(stream: 'stdout' | 'stderr', line: string): void;
   /** Hears of an error that failed no invocation: only one event, or work that a handler left running. */
   onFailure(failure: { whole: string; eventId?: string }): void;
@@ -30,8 +32,11 @@ export class Instance extends Sandbox {
     this.#options = options;
     const workerData = { ...options.workerData, clock: context.clock.shared };
     this.#worker = new Worker(workerEntry('lambda'), { env: options.env, workerData, execArgv: [] });
-    this.#worker.on('message', ({ outcome, failure, stream, text }) => {
-      if (failure) options.onFailure(failure);
+    const direct = new DirectCalls(options.serve, (message) => this.#worker.postMessage(message));
+    this.#worker.on('message', ({ calls, abandoned, outcome, failure, stream, text }) => {
+      if (calls) direct.receive(calls);
+      else if (abandoned !== undefined) direct.abandon(abandoned);
+      else if (failure) options.onFailure(failure);
       else if (!outcome) this.#print(stream, text);
       else if (!this.death) this.finish(outcome);
     });
@@ -44,6 +49,7 @@ export class Instance extends Sandbox {
       };
     });
     this.#worker.on('exit', (code) => {
+      direct.abandonAll();
       this.death ??= { errorType: 'Runtime.ExitError', errorMessage: `Runtime exited with status ${code}` };
       this.finish({ error: this.death });
     });

@@ -6,6 +6,7 @@ import { pathToFileURL } from 'node:url';
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
 import { shiftDate } from '../clock.js';
 import type { Json } from '../wire.js';
+import { DirectClients } from './direct-clients.js';
 import { describeError, wholeError } from './outcome.js';
 import { failingOnRead } from './unknown-variables.js';
 
@@ -27,6 +28,9 @@ for (const stream of ['stdout', 'stderr'] as const) {
 subscribe('dynamodb-outbox:failure', ({ error, eventId }: Json) =>
   port.postMessage({ failure: { whole: wholeError(error), eventId } }),
 );
+
+const clients = new DirectClients((message) => port.postMessage(message));
+port.on('message', ({ answers }) => answers && clients.receive(answers));
 
 process.env = failingOnRead(process.env, unknown);
 // A thread cannot change its folder. This at least reaches the paths that code builds.
@@ -74,6 +78,7 @@ async function loadHandler(): Promise<(event: Json, context: Json) => unknown> {
 loadHandler().then(
   (handler) => {
     port.on('message', async ({ payload, awsRequestId, traceHeader, timeoutMs }) => {
+      if (payload === undefined) return;
       const deadline = performance.now() + timeoutMs;
       const getRemainingTimeInMillis = (): number => Math.max(0, Math.floor(deadline - performance.now()));
       process.env._X_AMZN_TRACE_ID = traceHeader;
