@@ -26,7 +26,7 @@ export class Activity {
     return this.#settling > 0;
   }
 
-  /** The time that backoffs are compared with. It stands still during a settle, which failing work so cannot prolong. */
+  /** The time that backoffs and schedules are compared with. It stands still during a settle, so they cannot prolong it. */
   get horizon(): number {
     return this.settling ? this.#settlingSince : this.#clock.now();
   }

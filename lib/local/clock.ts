@@ -16,13 +16,12 @@ export class Clock {
     Atomics.add(this.#offset, 0, BigInt(Math.round(ms)));
   }
 
-  /** Calls `run` from the first `runDue` at or after `time`. */
+  /** Calls `run` from the first `runDue` that reaches `time`. */
   at(time: number, run: () => void): void {
     this.#timers.push({ time, run });
   }
 
-  runDue(): void {
-    const now = this.now();
+  runDue(now: number): void {
     const due = this.#timers.filter(({ time }) => time <= now).sort((a, b) => a.time - b.time);
     this.#timers = this.#timers.filter(({ time }) => time > now);
     for (const { run } of due) run();

@@ -14,6 +14,7 @@ export interface Message {
   /** The role that it is sent under. Without one, the target's own policy must let the sender in. */
   readonly roleArn?: string;
   readonly traceHeader?: string;
+  readonly schedule?: Caller['schedule'];
   /** Further members of the request to a queue or a topic. */
   readonly options?: Json;
 }
@@ -26,7 +27,7 @@ export class Courier {
   ) {}
 
   /** Returns the target's refusal, if any. What goes to a target that does not run is kept for `deliveries`. */
-  async send({ from, to, body, roleArn, traceHeader, options }: Message): Promise<ServiceError | undefined> {
+  async send({ from, to, body, roleArn, traceHeader, schedule, options }: Message): Promise<ServiceError | undefined> {
     const { deployment, endpoint, journal, clock } = this.context;
     const trace = traceHeader && { AWSTraceHeader: { DataType: 'String', StringValue: traceHeader } };
     const requests: Record<string, [action: string, input: Json]> = {
@@ -45,7 +46,7 @@ export class Courier {
       return undefined;
     }
     try {
-      await this.gateway.handle({ service, action, input, caller: this.caller(from, roleArn) });
+      await this.gateway.handle({ service, action, input, caller: this.caller(from, roleArn, schedule) });
       return undefined;
     } catch (error) {
       if (!(error instanceof ServiceError)) throw error;
@@ -62,11 +63,11 @@ export class Courier {
     return error;
   }
 
-  caller(from: Resource, roleArn: string | undefined): Caller {
+  caller(from: Resource, roleArn: string | undefined, schedule?: string): Caller {
     const name = from.arn.split(':')[2] as string;
     return {
       name,
-      scheduled: from.properties.ScheduleExpression !== undefined,
+      schedule,
       park: () => this.context.activity.park(),
       authorize: (permission, service) => {
         const { iam } = this.context.deployment;

@@ -147,7 +147,8 @@ export class Runtime implements Context {
   };
 
   #poll(): Promise<unknown> {
-    this.clock.runDue();
+    // On a slow machine a settle would never end if the minutes that it takes started more work.
+    this.clock.runDue(this.activity.horizon);
     return this.services.mappings.poll();
   }
 

@@ -17,8 +17,8 @@ export interface Permission {
 /** A function's instance, or a service that delivers. A client outside the stacks is no caller, and may do anything. */
 export interface Caller {
   readonly name: string;
-  /** Whether it is a rule with a schedule. */
-  readonly scheduled?: boolean;
+  /** Names the rule and its target, if a schedule is calling. */
+  readonly schedule?: string;
   /** Throws a `ServiceError` unless the caller has the permission. */
   authorize(permission: Permission, service: string): void;
   /** Excuses the caller's work from `settle` until the returned function is called. */

@@ -26,16 +26,14 @@ const bound = fc.oneof(
 const SORTED = { TableName: 'Sorted' };
 
 const request = fc.oneof(
-  fc
-    .tuple(fc.constantFrom(...RANGES), bound, bound)
-    .map(([range, v, w]) => [
-      'Query',
-      {
-        ...SORTED,
-        KeyConditionExpression: `pk = :pk AND ${range}`,
-        ExpressionAttributeValues: { ':pk': Key.pk, ':v': v, ':w': w },
-      },
-    ]),
+  fc.tuple(fc.constantFrom(...RANGES), bound, bound).map(([range, v, w]) => [
+    'Query',
+    {
+      ...SORTED,
+      KeyConditionExpression: `pk = :pk AND ${range}`,
+      ExpressionAttributeValues: { ':pk': Key.pk, ':v': v, ':w': w },
+    },
+  ]),
   fc
     .tuple(value, bound)
     .map(([pk, v]) => [

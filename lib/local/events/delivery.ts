@@ -35,6 +35,7 @@ async function send({ clock }: Context, courier: Courier, delivery: Delivery): P
       to,
       roleArn,
       traceHeader,
+      schedule: rule.nextFiring && `${rule.resource.arn} ${target.settings.Id}`,
       options,
       body: target.input(event, clock.now()),
     });

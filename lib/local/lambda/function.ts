@@ -34,8 +34,8 @@ export interface FunctionHost {
 
 export interface InvokeOptions {
   readonly traceHeader?: string;
-  /** Waits until no instance is at work, rather than start another. */
-  readonly inTurn?: boolean;
+  /** A schedule's run waits until no instance is at work, since more threads would only slow a busy machine. */
+  readonly schedule?: string;
 }
 
 export class LambdaFunction {
@@ -46,7 +46,7 @@ export class LambdaFunction {
   readonly #code: FunctionCode | LocalHandler;
   readonly #idle: Sandbox[] = [];
   readonly #running = new Set<Sandbox>();
-  readonly #waiting: { inTurn?: boolean; admit(instance: Sandbox | undefined): void }[] = [];
+  readonly #waiting: { schedule?: string; admit(instance: Sandbox | undefined): void }[] = [];
   readonly #accessKeys: string[] = [];
   #idleTimer: NodeJS.Timeout | undefined;
   #onDrained: (() => void) | undefined;
@@ -80,11 +80,15 @@ export class LambdaFunction {
     return this.#reserved === 0;
   }
 
+  hasWaiting(schedule: string): boolean {
+    return this.#waiting.some((waiting) => waiting.schedule === schedule);
+  }
+
   allows(permission: Permission): boolean {
     return this.host.deployment.iam.roleAllows(this.resource.properties.Role, permission);
   }
 
-  async invoke(payload: string, { traceHeader, inTurn }: InvokeOptions = {}): Promise<Outcome> {
+  async invoke(payload: string, { traceHeader, schedule }: InvokeOptions = {}): Promise<Outcome> {
     if (this.throttled) {
       throw new ServiceError('TooManyRequestsException', `${this.resource.path} has a reserved concurrency of 0.`, 429);
     }
@@ -92,7 +96,7 @@ export class LambdaFunction {
       throw new ServiceError('RequestTooLargeException', `The payload is over ${MAX_PAYLOAD_BYTES} bytes.`, 413);
     }
     const instance = await new Promise<Sandbox | undefined>((admit) => {
-      this.#waiting.push({ inTurn, admit });
+      this.#waiting.push({ schedule, admit });
       this.#admit();
     });
     if (!instance) return { error: STOPPED };
@@ -146,7 +150,7 @@ export class LambdaFunction {
   #admit(): void {
     if (this.host.context.activity.stopped) for (const { admit } of this.#waiting.splice(0)) admit(undefined);
     while (this.hasRoom) {
-      const next = this.#waiting.findIndex(({ inTurn }) => !inTurn || this.#running.size === this.held);
+      const next = this.#waiting.findIndex(({ schedule }) => !schedule || this.#running.size === this.held);
       if (next < 0) return;
       let instance = this.#idle.pop();
       while (instance && !instance.alive) instance = this.#idle.pop();

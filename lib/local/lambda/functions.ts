@@ -80,6 +80,8 @@ export class Functions implements Deployed {
     const { activity, clock } = this.context;
     const target = this.#lookUp(functionName(arn));
     if (!target || target.throttled) return;
+    // Runs that take longer than their period would pile up. The one that waits does for both.
+    if (options.schedule && target.hasWaiting(options.schedule)) return;
     const attempt = target.invoke(payload, options).then(({ error }) => {
       if (!error || retries >= target.asyncRetries) return;
       const retry = (): void => {

@@ -98,9 +98,10 @@ export class LambdaService implements Service {
     }
     if (InvocationType === 'DryRun') return { StatusCode: 204 };
     if (InvocationType === 'Event') {
-      // A jump brings together schedules that real time spreads over a minute. They need no instance each.
-      const inTurn = caller?.scheduled && this.context.activity.settling;
-      this.functions.invokeAsync(target.resource.arn, payload, { traceHeader: TraceHeader, inTurn });
+      this.functions.invokeAsync(target.resource.arn, payload, {
+        traceHeader: TraceHeader,
+        schedule: caller?.schedule,
+      });
       return { StatusCode: 202 };
     }
     const outcome = await this.context.activity.track(target.invoke(payload, { traceHeader: TraceHeader }));
