@@ -27,6 +27,7 @@ const NETWORK_STEPS = [
   'httpSigningMiddleware',
   'httpAuthSchemeMiddleware',
   'endpointV2Middleware',
+  'queueUrlMiddleware',
   'retryMiddleware',
   'hostHeaderMiddleware',
   'contentLengthMiddleware',
@@ -75,13 +76,19 @@ export class DirectClients {
     middlewareStack.concat = (commandStack: Json) => {
       const joined = concat(commandStack);
       for (const step of NETWORK_STEPS) joined.remove(step);
-      return joined;
+      try {
+        joined.resolve(() => {}, {});
+        return joined;
+      } catch {
+        // Another version of the SDK has a step that needs one of those.
+        return concat(commandStack);
+      }
     };
   }
 
   #send(service: string, { headers, body }: Json, timeoutMs: number): Promise<Json> {
     const id = this.#nextId++;
-    const target = headers['x-amz-target'] ?? headers['X-Amz-Target'];
+    const target = headers['x-amz-target'];
     const text = typeof body === 'string' ? body : new TextDecoder().decode(body);
     // What is sent in one turn travels in one message.
     if (this.#calls.push({ id, service, target, body: text }) === 1) {
