@@ -1,7 +1,7 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { isRecord } from '../base/checks.js';
 import type { EventDefinition } from './definition.js';
 import { type Envelope, FORMAT, readEnvelope } from './envelope.js';
-import type { ExternalEventDefinition } from './external.js';
 
 /** An event as EventBridge delivers it. */
 export interface BusEvent<Detail = unknown> {
@@ -21,6 +21,24 @@ export interface BusEvent<Detail = unknown> {
   readonly resources: readonly string[];
   /** The payload. */
   readonly detail: Detail;
+}
+
+/** An event that another system puts on a bus. `defineExternalEvent` makes it. */
+export interface ExternalEventDefinition<
+  Type extends string = string,
+  Schema extends StandardSchemaV1 = StandardSchemaV1,
+> extends EventDefinition<Type, 1, Schema> {
+  /** There is none, since only its own producer makes such an event. */
+  readonly create: never;
+  /** How a consumer recognises the event, and gives it an envelope. */
+  readonly external: {
+    /** `source` is the start of the event's source, and not the whole. */
+    readonly byPrefix: boolean;
+    /** The definition has a `metadata` function. */
+    readonly hasMetadata: boolean;
+    /** Throws `INVALID_EVENT` if the event has no identity. */
+    wrap(event: BusEvent): Envelope;
+  };
 }
 
 /** A kind of external event, as a rule and the operator know it. */

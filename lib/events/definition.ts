@@ -1,7 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { v7 as uuidv7 } from 'uuid';
 import { checkKeys } from '../base/checks.js';
-import { isExternal } from './arrivals.js';
 import type { Envelope, EventContext } from './envelope.js';
 import { checkContract, checkSchema, invalid } from './fields.js';
 import { snapshot } from './snapshot.js';
@@ -127,7 +126,7 @@ export function defineEvent<
   checkSchema(schema, `${path}.schema`);
   if (previous !== undefined) {
     const older = previous?.event;
-    if (!isEventDefinition(older) || isExternal(older) || typeof previous.upcast !== 'function') {
+    if (!isEventDefinition(older) || 'external' in older || typeof previous.upcast !== 'function') {
       throw invalid(`${path}.previous`, 'must have an event from defineEvent and an upcast function.');
     }
     if (older.source !== source || older.type !== type || older.schemaVersion >= schemaVersion) {
@@ -152,7 +151,7 @@ export function defineEvent<
 export function isEventDefinition(value: unknown): value is EventDefinition {
   const { create, schema, schemaVersion } = (value ?? {}) as Partial<EventDefinition>;
   if (schema?.['~standard'] === undefined || typeof schemaVersion !== 'number') return false;
-  return typeof create === 'function' || isExternal(value as EventDefinition);
+  return typeof create === 'function' || 'external' in (value as object);
 }
 
 /** A definition and those that it upcasts from, oldest first. */

@@ -2,30 +2,11 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { checkKeys, isRecord } from '../base/checks.js';
 import { errorName } from '../base/errors.js';
 import { sha256 } from '../base/hash.js';
-import { type BusEvent, envelopeAround } from './arrivals.js';
-import type { EventDefinition } from './definition.js';
+import { type BusEvent, type ExternalEventDefinition, envelopeAround } from './arrivals.js';
 import type { Envelope } from './envelope.js';
 import { checkContract, checkSchema, invalid } from './fields.js';
 import { LIMITS } from './limits.js';
 import { type Metadata, readMetadata } from './metadata.js';
-
-/** An event that another system puts on a bus. `defineExternalEvent` makes it. */
-export interface ExternalEventDefinition<
-  Type extends string = string,
-  Schema extends StandardSchemaV1 = StandardSchemaV1,
-> extends EventDefinition<Type, 1, Schema> {
-  /** There is none, since only its own producer makes such an event. */
-  readonly create: never;
-  /** How a consumer recognises the event, and gives it an envelope. */
-  readonly external: {
-    /** `source` is the start of the event's source, and not the whole. */
-    readonly byPrefix: boolean;
-    /** The definition has a `metadata` function. */
-    readonly hasMetadata: boolean;
-    /** Throws `INVALID_EVENT` if the event has no identity. */
-    wrap(event: BusEvent): Envelope;
-  };
-}
 
 /** One part of an identity. If it is missing, the event fails. */
 type IdPart = string | number | null | undefined;

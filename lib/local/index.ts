@@ -1,7 +1,6 @@
 export { startLocal } from './start.js';
 export type {
   Fault,
-  FaultMatch,
   HoldFault,
   LocalAlarm,
   LocalAws,
@@ -10,14 +9,11 @@ export type {
   LocalDelivery,
   LocalError,
   LocalEvent,
-  LocalEventInput,
   LocalFaults,
   LocalHandler,
-  LocalHandlerContext,
   LocalInert,
   LocalLogLine,
   LocalMetric,
   LocalOptions,
   LocalResource,
-  LocalServiceName,
 } from './types.js';

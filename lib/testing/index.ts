@@ -1,3 +1,3 @@
 export * from '../local/index.js';
-export { type HandlerRun, type RunHandlerOptions, runHandler } from './run-handler.js';
-export { type RunSagaOptions, runSaga, type SagaInput, type SagaRun } from './run-saga.js';
+export { type HandlerRun, runHandler } from './run-handler.js';
+export { runSaga, type SagaRun } from './run-saga.js';

@@ -1,11 +1,11 @@
 import {
+  DeleteMessageBatchCommand,
   GetQueueAttributesCommand,
   type Message,
-  type ReceiveMessageCommand,
-  type SQSClient,
+  ReceiveMessageCommand,
 } from '@aws-sdk/client-sqs';
 import type { SQSRecord } from 'aws-lambda';
-import { Consumer as Poller } from 'sqs-consumer';
+import { OutboxError, safeName } from '../base/errors.js';
 import { request, sendOnce } from '../base/requests.js';
 import { SECOND } from '../base/time.js';
 import type { Queue } from './queue.js';
@@ -54,47 +54,52 @@ export interface Polling {
   onError(action: 'receive' | 'delete', error: unknown): void;
 }
 
+async function receive(queue: Queue, batchSize: number): Promise<Message[]> {
+  const command = new ReceiveMessageCommand({
+    QueueUrl: queue.url,
+    MaxNumberOfMessages: batchSize,
+    WaitTimeSeconds: POLL_SECONDS,
+    MessageSystemAttributeNames: ['All'],
+    MessageAttributeNames: ['All'],
+  });
+  return (await sendOnce(queue, command)).Messages ?? [];
+}
+
+/** Entries can fail one by one, so it throws unless all were deleted. */
+async function deleteMessages(queue: Queue, messages: readonly Message[], ids: readonly string[]): Promise<void> {
+  // One poll can return a message twice, and only its last receipt deletes it.
+  const Entries = [...new Set(ids)].map((id, index) => ({
+    Id: `${index}`,
+    ReceiptHandle: messages.findLast(({ MessageId }) => MessageId === id)?.ReceiptHandle,
+  }));
+  if (Entries.length === 0) return;
+  const { Failed = [] } = await request(queue, new DeleteMessageBatchCommand({ QueueUrl: queue.url, Entries }));
+  if (Failed.length === 0) return;
+  const code = safeName(Failed[0]?.Code, 'Unknown');
+  throw new OutboxError(
+    'REQUEST_FAILED',
+    `SQS did not delete ${Failed.length} of ${Entries.length} messages (${code}).`,
+  );
+}
+
 /** Takes one batch after another. The function that it returns ends that, once the last batch has been deleted. */
 export function startPolling(queue: PolledQueue, { batchSize, handle, onError }: Polling): () => Promise<void> {
-  let failed = false;
-  async function send(command: ReceiveMessageCommand): Promise<unknown> {
-    const receives = 'WaitTimeSeconds' in command.input;
-    try {
-      return await (receives ? sendOnce : request)(queue, command);
-    } catch (error) {
-      failed = true;
-      onError(receives ? 'receive' : 'delete', error);
-      throw error;
+  let stopping = false;
+  async function poll(): Promise<void> {
+    while (!stopping) {
+      const messages = await receive(queue, batchSize).catch(async (error) => {
+        onError('receive', error);
+        await queue.link.system.sleep(PAUSE_AFTER_FAILURE_MS);
+        return [];
+      });
+      if (messages.length === 0) continue;
+      const done = await handle(messages.map((message) => recordOf(message, queue.arn)));
+      await deleteMessages(queue, messages, done).catch((error) => onError('delete', error));
     }
   }
-
-  const poller = Poller.create({
-    queueUrl: queue.url,
-    sqs: { send } as SQSClient,
-    batchSize,
-    waitTimeSeconds: POLL_SECONDS,
-    messageSystemAttributeNames: ['All'],
-    messageAttributeNames: ['All'],
-    // Every request and every batch has a limit of its own.
-    pollingCompleteWaitTimeMs: Infinity,
-    // The library pauses after some errors only, and would spin on the others.
-    authenticationErrorTimeout: 0,
-    async preReceiveMessageCallback() {
-      if (failed) await queue.link.system.sleep(PAUSE_AFTER_FAILURE_MS);
-      failed = false;
-    },
-    async handleMessageBatch(messages) {
-      const done = await handle(messages.map((message) => recordOf(message, queue.arn)));
-      // One poll can return a message twice, and SQS refuses a batch that repeats an id.
-      return [...new Set(done)].map((id) => messages.findLast(({ MessageId }) => MessageId === id) as Message);
-    },
-  });
-  // `send` has reported it. With no listener, it would be thrown.
-  poller.on('error', () => {});
-  poller.start();
-  return () =>
-    new Promise((resolve) => {
-      poller.once('stopped', () => resolve());
-      poller.stop();
-    });
+  const polling = poll();
+  return () => {
+    stopping = true;
+    return polling;
+  };
 }

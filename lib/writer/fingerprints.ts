@@ -126,7 +126,7 @@ export function requestFingerprint(request: unknown): string {
 }
 
 /** Covers what the caller passed and nothing that differs between two honest tries. */
-export function contentFingerprint({ writes, cancel, drafts }: Plan, events: readonly NewEvent[]): string {
+export function contentFingerprint({ writes, increments, cancel, drafts }: Plan, events: readonly NewEvent[]): string {
   const passed = events.map(({ source, eventType, schemaVersion, data, options: { trace, ...options } }, index) => {
     const { availableAt } = drafts[index]?.header ?? {};
     return { source, eventType, schemaVersion, data, options: { ...options, availableAt } };
@@ -140,7 +140,7 @@ export function contentFingerprint({ writes, cancel, drafts }: Plan, events: rea
     );
   return hashOf((write) => {
     write('content:');
-    writeCanonical(writes, 'writes', write, withSetsUnordered);
+    writeCanonical([...writes, ...increments], 'writes', write, withSetsUnordered);
     writeCanonical({ events: passed, cancel }, 'events', write);
   }, withoutGeneratedIds);
 }

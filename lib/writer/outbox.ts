@@ -10,6 +10,7 @@ import { checkTrace } from '../events/fields.js';
 import { createDynamoLink, expiry } from '../store/dynamo/table.js';
 import { AFTER_REFUSAL, contention, failedRead } from '../store/dynamo/transaction.js';
 import { putReceipt, type ReceiptItem, readReceipt, toReceipt } from '../store/outbox/receipts.js';
+import type { Increment } from '../store/writes/increments.js';
 import { translationOf, type Write } from '../store/writes/writes.js';
 import { createObjects } from '../transport/objects.js';
 import type { Cancellation } from './cancellations.js';
@@ -19,7 +20,7 @@ import { encodeResult, type Receipt, receiptKeyOf, replayReceipt } from './idemp
 import { LateUse, reportLostWork } from './late-use.js';
 import { checkOutboxOptions, lambdaTrace, type OutboxOptions, traceEach, writerSettings } from './options.js';
 import { planChanges } from './plan.js';
-import { type Changes, createStaging, type WriterTransaction } from './staging.js';
+import { CHANGES, type Changes, createStaging, type WriterTransaction } from './staging.js';
 
 interface CallOptions {
   /** Makes the call safe to repeat. An array scopes it: `[tenantId, key]`. Without it, each call commits anew. */
@@ -37,6 +38,8 @@ interface CallOptions {
 export interface CommitInput<Result = undefined> extends CallOptions {
   /** Changes to your own tables. By default none. */
   readonly writes?: readonly Write[];
+  /** Additions to counters on your items. By default none. */
+  readonly increments?: readonly Increment[];
   /** Results of a definition's `create`. By default none. */
   readonly events?: readonly NewEvent[];
   /** Scheduled events to withdraw, each as its id or as `{ eventId, ifTooLate }`. By default none. */
@@ -228,9 +231,9 @@ export function createOutbox(options: OutboxOptions = {}): OutboxWriter {
 
   const writer: OutboxWriter = {
     async commit<Result>(input: CommitInput<Result>) {
-      checkKeys(input, ['writes', 'events', 'cancel', 'result', ...CALL_OPTIONS], 'commit', 'INVALID_ARGUMENT');
-      const { writes = [], events = [], cancel = [] } = input;
-      return commit(begin(input), { writes, events, cancel }, input.result as Result, true);
+      checkKeys(input, [...CHANGES, 'result', ...CALL_OPTIONS], 'commit', 'INVALID_ARGUMENT');
+      const { writes = [], increments = [], events = [], cancel = [] } = input;
+      return commit(begin(input), { writes, increments, events, cancel }, input.result as Result, true);
     },
 
     async transact<Result>(input: TransactOptions, decide: (tx: WriterTransaction) => Result | Promise<Result>) {

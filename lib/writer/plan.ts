@@ -6,7 +6,7 @@ import { prepareIncrements } from '../store/writes/increments.js';
 import { type MarshallOptions, prepareWrite } from '../store/writes/writes.js';
 import { type PlannedCancellations, planCancellations } from './cancellations.js';
 import { type Draft, type DraftContext, draftEvent } from './drafts.js';
-import type { Changes } from './staging.js';
+import { CHANGES, type Changes } from './staging.js';
 import { type Chain, chainsOf } from './versions.js';
 
 /** Changes that have passed every check that needs no request. */
@@ -49,8 +49,9 @@ function checkDistinct(drafts: readonly Draft[], cancel: readonly string[]): voi
 }
 
 export async function planChanges(changes: Changes, context: PlanContext): Promise<Plan> {
-  for (const path of ['writes', 'events', 'cancel'] as const) {
-    if (!Array.isArray(changes[path])) throw new OutboxError('INVALID_ARGUMENT', `${path} must be an array.`, { path });
+  for (const path of CHANGES) {
+    const { [path]: list = [] } = changes;
+    if (!Array.isArray(list)) throw new OutboxError('INVALID_ARGUMENT', `${path} must be an array.`, { path });
   }
   const { cancel, mustCancel } = planCancellations(changes.cancel);
   // Before anything is validated, so that a commit of a million events is refused at once.

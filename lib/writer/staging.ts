@@ -5,11 +5,8 @@ import type { Increment } from '../store/writes/increments.js';
 import type { Write } from '../store/writes/writes.js';
 import type { Cancellation, CancelOptions } from './cancellations.js';
 
-/**
- * Collects what one transaction will hold. Nothing is sent until the function that was given it returns. It gains no
- * required member, so a test may fake it. A function that increments takes a `WriterTransaction`.
- */
-export interface Transaction {
+/** Collects what one transaction will hold. Nothing is sent until the function that was given it returns. */
+export interface WriterTransaction {
   /** Stages writes to your own tables. Their values are copied now, and checked at the commit. */
   write(...writes: Write[]): void;
   /** Stages events, which are published only if the transaction commits. */
@@ -21,10 +18,6 @@ export interface Transaction {
   cancel(eventId: string, options?: CancelOptions): void;
   /** Withdraws a scheduled event. This form fits `ids.forEach(tx.cancel)`. */
   cancel(eventId: string): void;
-}
-
-/** The `tx` of `transact`. */
-export interface WriterTransaction extends Transaction {
   /**
    * Stages an addition to counters on one of your items. In a consumer, the events of a batch that add to the same
    * item commit together with one update, so a hot counter does not slow them down.
@@ -38,6 +31,8 @@ export interface Changes {
   readonly cancel: readonly (string | Cancellation)[];
   readonly increments?: readonly Increment[];
 }
+
+export const CHANGES = ['writes', 'increments', 'events', 'cancel'] as const;
 
 export interface Staging {
   readonly tx: WriterTransaction;

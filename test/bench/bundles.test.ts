@@ -1,4 +1,5 @@
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { spawnSync } from 'node:child_process';
+import { mkdtempSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -8,6 +9,21 @@ import { lambdaBundling } from '../../scripts/lambda-bundling.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'outbox-bundles-'));
 afterAll(() => rmSync(folder, { recursive: true, force: true }));
+
+// A dependency that calls `require` would throw here, unless the user knew to add a banner.
+test('every entry point for a function loads from an ES module bundle that leaves out the SDK', async () => {
+  const { exports } = createRequire(__filename)('../../package.json');
+  const entries = Object.keys(exports).filter((entry) => exports[entry].import);
+  const contents = entries
+    .map((entry, at) => `export * as entry${at} from 'dynamodb-outbox${entry.slice(1)}';`)
+    .join('');
+  const outfile = join(folder, 'entries.mjs');
+  const stdin = { contents, resolveDir: __dirname };
+  await build({ ...lambdaBundling, banner: undefined, stdin, external: ['@aws-sdk/*'], outfile });
+  symlinkSync(join(__dirname, '../../node_modules'), join(folder, 'node_modules'), 'junction');
+  expect(entries).toContain('./worker');
+  expect(spawnSync(process.execPath, [outfile], { encoding: 'utf8' })).toMatchObject({ stderr: '', status: 0 });
+});
 
 const PRODUCER = `
   import { createOutbox, defineEvent } from 'dynamodb-outbox';

@@ -7,6 +7,7 @@ import { applyChange, examplesIn, samplesIn, TUTORIAL } from '../support/samples
 
 const pages = [
   'README.md',
+  'CHANGELOG.md',
   ...readdirSync('docs')
     .filter((name) => name.endsWith('.md'))
     .map((name) => join('docs', name)),

@@ -178,11 +178,11 @@ describe('startWorker', () => {
         metafile: true,
       };
       const files = Object.keys(buildSync({ ...lambdaBundling, ...options, mainFields }).metafile.inputs).join();
-      return ['lib/worker/', 'sqs-consumer', 'lib/otel/', '@opentelemetry'].filter((part) => files.includes(part));
+      return ['lib/worker/', 'lib/otel/', '@opentelemetry'].filter((part) => files.includes(part));
     };
     expect(mentioned("export * from 'dynamodb-outbox'", ['module', 'main'])).toEqual([]);
     expect(mentioned("require('dynamodb-outbox')", undefined)).toEqual([]);
-    expect(mentioned("require('dynamodb-outbox/worker')", undefined)).toEqual(['lib/worker/', 'sqs-consumer']);
+    expect(mentioned("require('dynamodb-outbox/worker')", undefined)).toEqual(['lib/worker/']);
     expect(mentioned("export * from 'dynamodb-outbox/otel'", undefined)).toEqual(['lib/otel/', '@opentelemetry']);
   });
 });

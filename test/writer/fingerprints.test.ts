@@ -60,7 +60,7 @@ it("keeps the fingerprint of a commit's content", () => {
   const ids = Array(5000).fill(events[0].eventId);
   const sets = [new Set(['b', ids[0]]), new Set([2, 1]), new Set([Buffer.from('b'), Buffer.from('a')])];
   const write = { Put: { TableName: 'T', Item: { pk: 'a', ids, sets, bytes: Buffer.from('abc') } } };
-  const plan = { writes: [prepareWrite(write, 0)], cancel: ['x'], drafts: [] };
+  const plan = { writes: [prepareWrite(write, 0)], increments: [], cancel: ['x'], drafts: [] };
   expect(contentFingerprint(plan, events)).toBe('b0621c25c450175b2d519f9b50e1d93c034d662fc886ed8e3c3984bf26d998a7');
 });
 

@@ -89,3 +89,13 @@ it("names the field and the rule of DynamoDB's refusal, and not the value", asyn
   const commit = t.writer({ client }).commit({ writes: [{ Put: { TableName: 'a b', Item: { pk: 'a' } } }] });
   await expect(commit).rejects.toThrow('written: transactItems.1.member.put.tableName must satisfy regular');
 });
+
+it('commits increments once for a key, in any order of fields, and refuses another amount', async () => {
+  const [idempotencyKey, pk] = [unique(), unique()];
+  const add = (by) =>
+    t.writer().commit({ idempotencyKey, increments: [{ TableName: t.tables.domain, Key: { pk }, by }] });
+  await add({ orders: 1, total: 5 });
+  expect(await add({ total: 5, orders: 1 })).toMatchObject({ duplicate: true });
+  await expect(add({ orders: 1, total: 6 })).rejects.toMatchObject({ code: 'IDEMPOTENCY_MISMATCH' });
+  expect(await t.get('domain', pk)).toEqual({ pk, orders: 1, total: 5 });
+});

@@ -66,6 +66,20 @@ describe('limits are checked before the first request', () => {
     expect(sent[0].TransactItems).toHaveLength(100);
   });
 
+  it('takes an item and an envelope of just the limit, with room kept for any version', async () => {
+    const item = (over) => ({ writes: [put('a', { t: 'x'.repeat(409_596 + over) })] });
+    await outbox.commit(item(0));
+    expect(await refusal(item(1))).toMatch(/409601 bytes/);
+
+    const aggregate = { type: 't', id: 'i', version: 1 };
+    const sized = (length) => ({ events: [event({ aggregate }, 'x'.repeat(length))] });
+    await outbox.commit(sized(0));
+    const empty = sent[0].TransactItems[1].Put.Item.envelope.S.length;
+    const room = 401_408 - empty - (2 * `${Number.MAX_SAFE_INTEGER}`.length - '1null'.length);
+    await outbox.commit(sized(room));
+    expect(await refusal(sized(room + 1))).toMatch(/401409 bytes with its envelope/);
+  });
+
   it('takes a type of 128 characters and no more', () => {
     const define = (length) =>
       defineEvent({ source: 's', type: 'é'.repeat(length), schemaVersion: 1, schema: z.null() });
@@ -119,6 +133,27 @@ describe('limits are checked before the first request', () => {
       /writes\[0\].Put.Item has \d+ bytes; the limit is 409600/,
     ],
     ['a deep item', { writes: [put('a', { deep: nested(33) })] }, /33 levels or more; the limit is 32/],
+    ['a misspelt event option', { events: [event({ workflow: 'w' })] }, /events\[0\] has no option "workflow"/],
+    ['a misspelt aggregate', { events: [event({ aggregate: { type: 't', id: 'i', v: 1 } })] }, /has no option "v"/],
+    ['changes that are no list', { increments: {} }, /increments must be an array/],
+    ['an unknown ifTooLate', { cancel: [{ eventId: 'a', ifTooLate: 'skip' }] }, /must be 'fail' or 'ignore'/],
+    ['an event and its cancellation', { events: [event({ eventId: 'e' })], cancel: ['e'] }, /cancelled by its own/],
+    ['too many cancellations', { cancel: Array.from({ length: 101 }, (_, at) => `${at}`) }, /101 cancellations/],
+    ['a signal that is none', { signal: null }, /must be an AbortSignal/],
+    ['a large result', { idempotencyKey: 'k', result: 'x'.repeat(65_535) }, /65537 bytes; the limit is 65536/],
+    ['a marshalled item', { writes: [{ Put: { TableName: 'T', Item: { pk: { S: 'a' } } } }] }, /already marshalled/],
+    [
+      'a write that lacks a part',
+      { writes: [{ Update: { TableName: 'T', Key: { pk: 'a' } } }] },
+      /no UpdateExpression/,
+    ],
+    ['an item that holds itself', { writes: [put('a', cycle)] }, /refers to itself/],
+    ['an imprecise number', { writes: [put('a', { n: 2 ** 60 })] }, /Use a BigInt/],
+    [
+      'a long expression',
+      { writes: [{ Delete: { TableName: 'T', Key: { pk: 'a' }, ConditionExpression: 'x'.repeat(4097) } }] },
+      /4097 bytes; the limit is 4096/,
+    ],
     ['a result that would change', { idempotencyKey: 'k', result: { at: new Date() } }, /INVALID_ARGUMENT: result.at/],
   ])('refuses %s', async (_name, input, message) => {
     expect(await refusal(input)).toMatch(message);

@@ -6,6 +6,8 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import * as z from 'zod';
 import { defineEvent } from '../../lib/index.js';
+import { joinKey, splitKey } from '../../lib/store/dynamo/keys.js';
+import { itemBytes } from '../../lib/store/dynamo/sizes.js';
 import { prepareWrite } from '../../lib/store/writes/writes.js';
 import { receiptKeyOf } from '../../lib/writer/idempotency.js';
 import { unique } from '../support/deliveries.js';
@@ -120,6 +122,27 @@ describe('on the way in', () => {
   );
 });
 
+it("measures each kind of value by DynamoDB's rules", () => {
+  const B = new Uint8Array(3);
+  const sizes = [
+    [{ S: 'é' }, 2],
+    [{ N: '100' }, 2],
+    [{ N: '-0.00123' }, 3],
+    [{ NULL: true }, 1],
+    [{ M: { ab: { B }, c: { B } } }, 14],
+    [{ L: [{ B }, { B }] }, 11],
+    [{ SS: ['ab', 'c'] }, 3],
+    [{ NS: ['1', '123'] }, 5],
+    [{ BS: [B, B] }, 6],
+  ];
+  expect(sizes.map(([value]) => [value, itemBytes({ '': value })])).toEqual(sizes);
+});
+
+it('gets the parts of a key back, whatever they hold', () => {
+  const parts = ['a#b', '%23', '', '%41'];
+  expect(splitKey(joinKey(...parts))).toEqual(parts);
+});
+
 describe('on the way out', () => {
   const [fine, huge] = ['0.12345678901234567890123', '12345678901234567890.5'];
   const failing = () => {
@@ -152,7 +175,7 @@ describe('on the way out', () => {
     const receipt = marshall(await t.get('outbox', receiptKeyOf(idempotencyKey)));
     await putRaw('outbox', { ...receipt, added: { N: huge } });
     expect(await t.writer().commit({ idempotencyKey })).toMatchObject({ duplicate: true, result: 1 });
-    for (const damage of [{ result: { S: '{' } }, { committedAt: { S: 'noon' } }]) {
+    for (const damage of [{ result: { S: '{' } }, { committedAt: { S: 'noon' } }, { eventIds: { N: '1' } }]) {
       await putRaw('outbox', { ...receipt, ...damage });
       const error = { code: 'UNSUPPORTED_FORMAT', message: expect.stringContaining('has been used') };
       await expect(t.writer().commit({ idempotencyKey })).rejects.toMatchObject(error);

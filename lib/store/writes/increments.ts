@@ -41,7 +41,8 @@ export function addSums(a: Sum | undefined, b: Sum): Sum {
 }
 
 export function toUpdate(sum: Sum): Action {
-  const amounts = [...sum.amounts];
+  // Sorted, so that the order of the fields does not change a commit's fingerprint.
+  const amounts = [...sum.amounts].sort(([a], [b]) => (a < b ? -1 : 1));
   const update: Update = {
     TableName: sum.TableName,
     Key: sum.Key,

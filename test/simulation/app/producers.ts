@@ -1,12 +1,6 @@
 import { HOUR, MINUTE, SECOND } from '../../../lib/base/time.js';
-import {
-  type Cancellation,
-  createOutbox,
-  isOutboxError,
-  type NewEvent,
-  type OutboxWriter,
-  type Receipt,
-} from '../../../lib/index.js';
+import { createOutbox, isOutboxError, type NewEvent, type OutboxWriter, type Receipt } from '../../../lib/index.js';
+import type { Cancellation } from '../../../lib/writer/cancellations.js';
 import type { Intent } from '../checker/truth.js';
 import { Process } from '../core/process.js';
 import {

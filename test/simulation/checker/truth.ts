@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
-import type { Cancellation, Envelope, NewEvent } from '../../../lib/index.js';
+import type { Envelope, NewEvent } from '../../../lib/index.js';
 import type { ItemChange } from '../../../lib/local/dynamodb/engine.js';
+import type { Cancellation } from '../../../lib/writer/cancellations.js';
 import type { Data } from '../app/contracts.js';
 import { isJunk } from '../aws/queues.js';
 import type { World } from '../core/world.js';

@@ -1,8 +1,8 @@
-import { createConsumer, type Transaction } from 'dynamodb-outbox';
+import { createConsumer, type HandlerTransaction } from 'dynamodb-outbox';
 import { timeline } from '../contracts.js';
 
 /** Appending is right only because the events come once each, and in order. */
-function append(event: { eventType: string; data: { orderId: string } }, tx: Transaction): void {
+function append(event: { eventType: string; data: { orderId: string } }, tx: HandlerTransaction): void {
   tx.write({
     Update: {
       TableName: process.env.TABLE_NAME,
