@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { isoTime } from '../base/time.js';
-import type { Change, Check, Operator } from '../operator/index.js';
+import type { Change, Operator } from '../operator/index.js';
+import type { Check } from '../operator/look/doctor.js';
 import { faultOf, Refusal } from './faults.js';
 import { CHANGES, type ChangeName, type Job, type JobRequest, type Letters } from './protocol.js';
 

@@ -1,4 +1,6 @@
-import type { Advice, ChangeReport, DeadLetter, Operator, Status, Topology } from '../operator/index.js';
+import type { Advice, ChangeReport, Operator, Status } from '../operator/index.js';
+import type { DeadLetter } from '../operator/look/lists.js';
+import type { Topology } from '../operator/look/topology.js';
 
 // What the server and the page agree on. The page imports only types from here.
 

@@ -1,5 +1,5 @@
 import { isRecord } from '../base/checks.js';
-import { newerFormat } from '../base/errors.js';
+import { newerFormat, OutboxError } from '../base/errors.js';
 import type { Routing } from '../events/routing.js';
 import type { ArchiveLocation } from './archive.js';
 
@@ -28,9 +28,8 @@ export interface OutboxDescriptor extends Wiring {
   readonly mappingId: string;
   readonly tableName: string;
   readonly eventRetentionSeconds: number;
-  /** These two are absent from the outputs of release 1.0.0. */
-  readonly leaseSeconds?: number;
-  readonly receiptRetentionSeconds?: number;
+  readonly leaseSeconds: number;
+  readonly receiptRetentionSeconds: number;
   readonly payloadBucket?: string;
   readonly archive?: ArchiveLocation & { readonly mappingId: string };
   readonly timers?: { readonly mappingId: string };
@@ -58,7 +57,12 @@ export interface ConsumerDescriptor extends Wiring, Routing {
 /** What an `Outbox` or a `Consumer` says of itself in a stack output, as JSON, for the operator to find. */
 export type Descriptor = OutboxDescriptor | ConsumerDescriptor;
 
-/** The descriptors among the values of stack outputs. Throws if a newer construct wrote one of them. */
+/** Release 1.0 gave no lease, and 1.1 gave a worker a mapping that does not exist. */
+function isOutdated(output: Record<string, unknown>): boolean {
+  return output.kind === 'outbox' ? output.leaseSeconds === undefined : output.worker === true;
+}
+
+/** The descriptors among the values of stack outputs. Throws if one is too new or too old to use. */
 export function parseDescriptors(outputs: readonly unknown[]): Descriptor[] {
   return outputs.flatMap((output) => {
     let value: unknown;
@@ -69,6 +73,10 @@ export function parseDescriptors(outputs: readonly unknown[]): Descriptor[] {
     }
     if (!isRecord(value) || !('dynamodbOutbox' in value)) return [];
     if (value.dynamodbOutbox !== OUTPUT_FORMAT) throw newerFormat("A construct's stack output", value.dynamodbOutbox);
+    if (isOutdated(value)) {
+      const message = `${value.path} was deployed with a release that is too old for this one to operate. Deploy its stack again, or use the command of that release.`;
+      throw new OutboxError('UNSUPPORTED_FORMAT', message);
+    }
     return [value as unknown as Descriptor];
   });
 }

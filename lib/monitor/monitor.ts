@@ -5,7 +5,7 @@ import { SECOND, type TimeBudget } from '../base/time.js';
 import { inboxDimensions } from '../deployment/metric-names.js';
 import type { EmitMetrics } from '../deployment/metrics.js';
 import { isMonitored, type MonitorSettings } from '../deployment/settings.js';
-import { countWaiting, type Inbox } from '../store/inbox/attention.js';
+import { countListed, type Inbox } from '../store/inbox/attention.js';
 import { measureWaits } from '../store/inbox/waiting.js';
 import { isDisabled } from '../transport/mappings.js';
 import { Resend } from './resend.js';
@@ -64,11 +64,11 @@ export function createInboxMonitor(
     const oldestSent = await sendDue(services, inbox, settings);
     if (!isMonitored(settings)) return;
     const [held, failed, waiting, unknown, sagas] = await Promise.all([
-      countWaiting(inbox, 'held', COUNT_LIMIT),
-      countWaiting(inbox, 'failure', COUNT_LIMIT),
+      countListed(inbox, 'held', COUNT_LIMIT),
+      countListed(inbox, 'failure', COUNT_LIMIT),
       measureWaits(inbox, COUNT_LIMIT),
-      countWaiting(inbox, 'effect', COUNT_LIMIT),
-      settings.saga ? countWaiting(inbox, 'saga', COUNT_LIMIT) : undefined,
+      countListed(inbox, 'effect', COUNT_LIMIT),
+      settings.saga ? countListed(inbox, 'saga', COUNT_LIMIT) : undefined,
     ]);
     const waitedSeconds = Math.max(waiting.oldestSeconds, Math.floor((link.system.now() - oldestSent) / SECOND));
     emitMetrics(inboxDimensions(inboxTableName, subscription), {

@@ -3,7 +3,7 @@ import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { describe, expect, it, vi } from 'vitest';
 import { createSystem, NO_DEADLINE } from '../../lib/base/time.js';
 import { createDynamoLink } from '../../lib/store/dynamo/table.js';
-import { countWaiting } from '../../lib/store/inbox/attention.js';
+import { countListed } from '../../lib/store/inbox/attention.js';
 import { Changed, subscriptions } from '../support/contracts.js';
 import { envelopeOf, lambdaContext, lastBackoffs, localConsumer, unique } from '../support/deliveries.js';
 import { HOUR, MINUTE, SECOND, SWEEPER, useFixture } from '../support/fixture.js';
@@ -23,7 +23,7 @@ function setUp(handle, options = {}) {
   const handlers = { 'thing.changed': (_event, tx) => handle(tx, pass) };
   const link = createDynamoLink({ clientConfig: t.aws.clientConfig }, createSystem(clock));
   const inbox = { name: t.tables.inbox, subscription: subscription.name, link, deadline: NO_DEADLINE };
-  const shown = async () => (await countWaiting(inbox, 'effect')).count;
+  const shown = async () => (await countListed(inbox, 'effect')).count;
   return { ...localConsumer(t, subscription, handlers, { clock, ...options }), pass, shown };
 }
 

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
-import type { BackfillOptions, BackfillProgress, BackfillReport } from '../../operator/index.js';
+import type { BackfillOptions, BackfillReport } from '../../operator/history/backfill.js';
+import type { BackfillProgress } from '../../operator/history/backfill-progress.js';
 import { withChange } from '../flags/change.js';
 import { connect, withOutbox } from '../flags/connect.js';
 import { filterOf, type HistoryFlags, withHistory } from '../flags/history.js';

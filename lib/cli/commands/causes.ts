@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { CausalEvent, Causation } from '../../operator/index.js';
+import type { CausalEvent, Causation } from '../../operator/look/causation.js';
 import { type CommonFlags, connect, scopeOf, withConnection, withScope } from '../flags/connect.js';
 import { printOmissions } from '../output/omissions.js';
 import type { Terminal } from '../output/terminal.js';

@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { OutboxError } from '../../base/errors.js';
 import { createSystem } from '../../base/time.js';
-import type { ResolveEffectsOptions } from '../../operator/index.js';
+import type { ResolveEffectsOptions } from '../../operator/repair/resolve.js';
 import { type ChangeFlags, withBulk, withChange } from '../flags/change.js';
 import { type CommonFlags, connect, withConnection } from '../flags/connect.js';
 import { timeParser } from '../flags/history.js';

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
-import type { FailureGroup, FailureGroups } from '../../operator/index.js';
+import type { FailureGroup } from '../../operator/index.js';
+import type { FailureGroups } from '../../operator/look/failure-groups.js';
 import { type CommonFlags, connect, sameStacks, scopeOf, withConnection, withScope } from '../flags/connect.js';
 import { type FilterFlags, failureFilterOf, withFailureFilter } from '../flags/filter.js';
 import { wholeNumber } from '../flags/values.js';

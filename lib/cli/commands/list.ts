@@ -1,7 +1,11 @@
 import { Argument, type Command, Option } from 'commander';
 import { OutboxError } from '../../base/errors.js';
-import type { AggregateId, Omission, Page, PagedList, PageOptions, SagaStatus } from '../../operator/index.js';
+import type { Omission, Page } from '../../operator/index.js';
+import type { PagedList } from '../../operator/look/lists.js';
+import type { SagaStatus } from '../../operator/look/sagas.js';
+import type { PageOptions } from '../../operator/reading/listing.js';
 import { MAX_LIMIT } from '../../operator/reading/listing.js';
+import type { AggregateId } from '../../operator/session/names.js';
 import { type ArchiveFlags, archiveSpanOf, withArchiveSpan } from '../flags/archive.js';
 import { type CommonFlags, connect, scopeOf, withConnection, withScope } from '../flags/connect.js';
 import { type FilterFlags, failureFilterOf, withFailureFilter } from '../flags/filter.js';

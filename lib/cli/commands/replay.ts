@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { OutboxError } from '../../base/errors.js';
-import type { ChangeOptions, ChangeReport, Omission } from '../../operator/index.js';
+import type { ChangeOptions } from '../../operator/change/change-run.js';
+import type { ChangeReport, Omission } from '../../operator/index.js';
 import { withBulk, withChange, withForce } from '../flags/change.js';
 import { connect, withOutbox } from '../flags/connect.js';
 import { filterOf, type HistoryFlags, withHistory } from '../flags/history.js';
@@ -28,7 +29,7 @@ export function addReplayCommand(program: Command, terminal: Terminal): void {
       let unprinted: readonly Omission[] = [];
       const run = async (options: ChangeOptions): Promise<ChangeReport> => {
         const report = await operator.replay({ ...aim, ...options });
-        unprinted = report.omissions ?? [];
+        unprinted = report.omissions.filter(({ needsAttention }) => !needsAttention);
         return report;
       };
       // They bear on the answer, so they come before the question.

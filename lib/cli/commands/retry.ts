@@ -1,6 +1,7 @@
 import { type Command, Option } from 'commander';
 import { OutboxError } from '../../base/errors.js';
-import type { RedriveOptions, RetryOptions, Selection } from '../../operator/index.js';
+import type { Selection } from '../../operator/change/selection.js';
+import type { RedriveOptions, RetryOptions } from '../../operator/repair/redrive.js';
 import { type ChangeFlags, withBulk, withChange, withForce } from '../flags/change.js';
 import { connect, scopeOf, withScope } from '../flags/connect.js';
 import { type FilterFlags, failureFilterOf, withFailureFilter } from '../flags/filter.js';

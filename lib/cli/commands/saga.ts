@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { SagaReport } from '../../operator/index.js';
+import type { SagaReport } from '../../operator/look/sagas.js';
 import { type ChangeFlags, withChange } from '../flags/change.js';
 import { type CommonFlags, connect, sameStacks, withConnection } from '../flags/connect.js';
 import { SAGA, shortTime } from '../output/columns.js';

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { EventReport } from '../../operator/index.js';
+import type { EventReport } from '../../operator/look/show.js';
 import { type ArchiveFlags, archiveSpanOf, withArchiveSpan } from '../flags/archive.js';
 import { type CommonFlags, connect, scopeOf, withConnection, withScope } from '../flags/connect.js';
 import { aggregateOf, DELIVERY, EFFECT, errorOf, stampText, statusOf } from '../output/columns.js';

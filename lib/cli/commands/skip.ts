@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { AggregateId } from '../../operator/index.js';
+import type { AggregateId } from '../../operator/session/names.js';
 import { type ChangeFlags, withChange } from '../flags/change.js';
 import { connect } from '../flags/connect.js';
 import { parseAggregate, wholeNumber } from '../flags/values.js';

@@ -1,7 +1,8 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { DAY, SECOND } from '../../base/time.js';
-import type { Omission, Part, Status } from '../../operator/index.js';
+import type { Omission, Status } from '../../operator/index.js';
+import type { Part } from '../../operator/session/omissions.js';
 import { type CommonFlags, connect, sameStacks, scopeOf, withConnection, withScope } from '../flags/connect.js';
 import { parseDuration } from '../flags/values.js';
 import { OUTBOX_STATUS, SUBSCRIPTION_STATUS, shortTime } from '../output/columns.js';

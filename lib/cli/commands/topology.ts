@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { Topology } from '../../operator/index.js';
+import type { Topology } from '../../operator/look/topology.js';
 import { type CommonFlags, connect, withConnection } from '../flags/connect.js';
 import type { Terminal } from '../output/terminal.js';
 

@@ -1,16 +1,10 @@
 import type { Command } from 'commander';
 import { OutboxError } from '../../base/errors.js';
 import { SECOND } from '../../base/time.js';
-import type {
-  ChangeOptions,
-  ChangeReport,
-  Finding,
-  MissingEvent,
-  Verification,
-  VerifyArchiveReport,
-  VerifyReport,
-} from '../../operator/index.js';
-import { stateOf } from '../../operator/session/names.js';
+import type { ChangeOptions } from '../../operator/change/change-run.js';
+import type { MissingEvent, VerifyArchiveReport } from '../../operator/history/verify-archive.js';
+import type { ChangeReport, Finding, VerifyReport } from '../../operator/index.js';
+import type { Verification } from '../../operator/repair/verify.js';
 import { withBulk, withChange, withForce } from '../flags/change.js';
 import { connect, withScope } from '../flags/connect.js';
 import { filterOf, type HistoryFlags, withHistory } from '../flags/history.js';
@@ -38,8 +32,8 @@ const VERIFICATION: Columns<Verification> = {
   DONE: ({ counts }) => counts.done,
   'IN FLIGHT': ({ counts }) => counts.inFlight,
   MISSING: ({ counts }) => counts.missing,
-  FAILED: ({ counts, waiting }) => counts.failed - waiting,
-  WAITING: ({ waiting }) => waiting || undefined,
+  FAILED: ({ counts }) => counts.failed,
+  WAITING: ({ counts }) => counts.waiting || undefined,
   HELD: ({ counts }) => counts.held,
   SKIPPED: ({ counts }) => counts.skipped || undefined,
   FORGOTTEN: ({ counts }) => counts.forgotten || undefined,
@@ -50,20 +44,16 @@ const VERIFICATION: Columns<Verification> = {
 
 function findingLine(finding: Finding): string {
   const { subscription, eventId, eventType, unreadable } = finding;
-  return [stateOf(finding).padEnd(7), subscription, eventId, eventType, aggregateOf(finding), unreadable]
+  return [finding.state.padEnd(7), subscription, eventId, eventType, aggregateOf(finding), unreadable]
     .filter(Boolean)
     .join('  ');
 }
 
-function printVerification(
-  terminal: Terminal,
-  { ok, interrupted, subscriptions, findings, omissions }: VerifyReport,
-): void {
+function printVerification(terminal: Terminal, { ok, subscriptions, findings, omissions }: VerifyReport): void {
   if (findings.length > 0) terminal.print();
   terminal.table(subscriptions, VERIFICATION);
   printOmissions(terminal, omissions);
-  if (interrupted) terminal.print('Interrupted, so this is only a part.');
-  else if (ok) terminal.print(nothingMissing(subscriptions) ?? 'No published event matched, so nothing was compared.');
+  if (ok) terminal.print(nothingMissing(subscriptions) ?? 'No published event matched, so nothing was compared.');
 }
 
 /** What the outbox's table is compared with: the inboxes, or the archive. */

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { OutboxError } from '../../base/errors.js';
-import type { ArchiveSpan } from '../../operator/index.js';
+import type { ArchiveSpan } from '../../operator/reading/archive-search.js';
 import type { Terminal } from '../output/terminal.js';
 import { timeParser } from './history.js';
 

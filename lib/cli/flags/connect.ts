@@ -1,7 +1,8 @@
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { OutboxError } from '../../base/errors.js';
-import { createOperator, type Operator, type OperatorOptions, type Scope } from '../../operator/index.js';
+import { createOperator, type Operator, type OperatorOptions } from '../../operator/index.js';
+import type { Scope } from '../../operator/session/scope.js';
 import type { Host } from '../output/terminal.js';
 import { readOutputsFile } from './outputs-file.js';
 import { repeated } from './values.js';

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { FailureFilter } from '../../operator/index.js';
+import type { FailureFilter } from '../../operator/reading/failure-filter.js';
 import type { Terminal } from '../output/terminal.js';
 import { timeParser } from './history.js';
 import { repeated } from './values.js';

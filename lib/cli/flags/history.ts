@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { createSystem } from '../../base/time.js';
-import type { AggregateId, HistoryFilter } from '../../operator/index.js';
+import type { HistoryFilter } from '../../operator/reading/history-filter.js';
+import type { AggregateId } from '../../operator/session/names.js';
 import type { Terminal } from '../output/terminal.js';
 import type { ChangeFlags } from './change.js';
 import { parseAggregate, parseTime, repeated } from './values.js';

@@ -1,7 +1,7 @@
 import { InvalidArgumentError } from 'commander';
 import { DAY, HOUR, MINUTE, SECOND } from '../../base/time.js';
 import { isCalendarDay } from '../../events/fields.js';
-import type { AggregateId } from '../../operator/index.js';
+import type { AggregateId } from '../../operator/session/names.js';
 import { parseAggregateName } from '../../operator/session/names.js';
 
 const UNITS: Readonly<Record<string, number>> = { s: SECOND, m: MINUTE, h: HOUR, d: DAY, w: 7 * DAY };

@@ -1,17 +1,10 @@
-import type {
-  Delivery,
-  EffectRecord,
-  EventHeading,
-  LastError,
-  Lists,
-  OutboxEvent,
-  OutboxStatus,
-  SagaEntry,
-  Stamp,
-  SubscriptionStatus,
-  TimelineEntry,
-} from '../../operator/index.js';
-import { aggregateName, stateOf } from '../../operator/session/names.js';
+import type { Lists } from '../../operator/look/lists.js';
+import type { SagaEntry } from '../../operator/look/sagas.js';
+import type { OutboxStatus, SubscriptionStatus } from '../../operator/look/status.js';
+import type { TimelineEntry } from '../../operator/look/timeline.js';
+import type { Delivery } from '../../operator/reading/deliveries.js';
+import type { EffectRecord, EventHeading, LastError, OutboxEvent, Stamp } from '../../operator/reading/describe.js';
+import { aggregateName } from '../../operator/session/names.js';
 import { formatAge } from '../flags/values.js';
 import type { Columns } from './terminal.js';
 
@@ -152,7 +145,7 @@ export const LIST_COLUMNS: { readonly [Kind in keyof Lists]: Columns<Lists[Kind]
 
 export const DELIVERY: Columns<Delivery> = {
   ...SUBSCRIPTION,
-  STATE: stateOf,
+  STATE: (row) => row.state,
   AT: (row) => shortTime(row.at),
   'NEXT TRY': (row) => shortTime(row.waiting?.dueAt),
   CURSOR: (row) => row.cursor,
@@ -171,6 +164,6 @@ export const TIMELINE: Columns<TimelineEntry> = {
   CONSUMERS: ({ deliveries }) =>
     deliveries
       .filter(({ state }) => state !== 'not-routed')
-      .map((delivery) => `${delivery.subscription}: ${stateOf(delivery)}`)
+      .map(({ subscription, state }) => `${subscription}: ${state}`)
       .join(', '),
 };

@@ -1,6 +1,7 @@
 import { SingleBar } from 'cli-progress';
 import { OutboxError } from '../../base/errors.js';
-import type { Change, ChangeOptions, ChangeReport } from '../../operator/index.js';
+import type { ChangeOptions } from '../../operator/change/change-run.js';
+import type { Change, ChangeReport } from '../../operator/index.js';
 import type { ChangeFlags } from '../flags/change.js';
 import { EXIT, type Terminal } from './terminal.js';
 

@@ -1,4 +1,4 @@
-import type { ArchiveVerification, MissingEvent, VerifyArchiveReport } from '../../operator/index.js';
+import type { ArchiveVerification, MissingEvent, VerifyArchiveReport } from '../../operator/history/verify-archive.js';
 import { aggregateOf } from './columns.js';
 import { printOmissions } from './omissions.js';
 import type { Columns, Terminal } from './terminal.js';
@@ -21,8 +21,7 @@ export function printArchiveVerification(terminal: Terminal, report: VerifyArchi
   if (findings.length > 0) terminal.print();
   terminal.table(archives, ARCHIVE);
   printOmissions(terminal, omissions);
-  if (interrupted) terminal.print('Interrupted, so this is only a part.');
-  else if (findings.length > 0 && !repair) terminal.print('To write them to the archive, add --repair.');
+  if (!interrupted && findings.length > 0 && !repair) terminal.print('To write them to the archive, add --repair.');
   else if (ok && findings.length === 0) {
     terminal.print(nothingMissing(archives) ?? 'The table has no published event, so nothing was compared.');
   }

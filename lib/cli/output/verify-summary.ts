@@ -1,4 +1,5 @@
-import type { ArchiveVerification, Verification } from '../../operator/index.js';
+import type { ArchiveVerification } from '../../operator/history/verify-archive.js';
+import type { Verification } from '../../operator/repair/verify.js';
 
 /** The last line of a comparison that found nothing missing, or nothing if it compared no event. */
 export function nothingMissing(rows: readonly (Verification | ArchiveVerification)[]): string | undefined {

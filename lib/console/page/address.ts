@@ -1,5 +1,5 @@
 import { navigate, usePathname, useSearch } from 'wouter-preact/use-browser-location';
-import type { EventHeading } from '../../operator/index.js';
+import type { EventHeading } from '../../operator/reading/describe.js';
 
 export { navigate, usePathname };
 

@@ -7,7 +7,8 @@ import {
   type QueryObserverResult,
 } from '@tanstack/query-core';
 import { useEffect, useMemo, useReducer } from 'preact/hooks';
-import type { ListOptions, Lists, Omission, Operator, Page, PagedList } from '../../operator/index.js';
+import type { Omission, Operator, Page } from '../../operator/index.js';
+import type { ListOptions, Lists, PagedList } from '../../operator/look/lists.js';
 import type { About, Job, JobName, JobRequest, Overview, ReadName } from '../protocol.js';
 import { type ApiError, request } from './client.js';
 

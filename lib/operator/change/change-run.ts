@@ -2,7 +2,7 @@ import { SECOND } from '../../base/time.js';
 import { type AuditStamp, putAudit } from '../../store/audit.js';
 import { type Statement, say } from '../session/advice.js';
 import { badArgument, checkActor, checkFlags } from '../session/arguments.js';
-import { type Omission, Omissions } from '../session/omissions.js';
+import { INTERRUPTED, type Omission, Omissions } from '../session/omissions.js';
 import { CONCURRENCY, mapAll } from '../session/pages.js';
 import { logOf, type Place, type Session } from '../session/session.js';
 
@@ -48,8 +48,8 @@ export interface ChangeReport {
   readonly interrupted: boolean;
   /** The first 100 of each outcome. */
   readonly changes: readonly Change[];
-  /** What it could not cover and nobody can, such as external events in a replay. Absent if there is nothing. */
-  readonly omissions?: readonly Omission[];
+  /** What it left out. Each that needs attention counts as refused too, except an interruption. */
+  readonly omissions: readonly Omission[];
 }
 
 export const CHANGE_KEYS = ['actor', 'reason', 'dryRun', 'ratePerSecond', 'signal', 'onChange'] as const;
@@ -149,7 +149,15 @@ export class ChangeRun {
     }
     await mapAll([...this.#logged.keys()], (place) => this.#log(place, this.#changedIn.get(place) ?? 0));
     const { dryRun, interrupted } = this;
-    return { action: this.stamp.action, dryRun, ...this.#counts, interrupted, changes: this.#changes };
+    if (interrupted) this.omissions.add(undefined, INTERRUPTED);
+    return {
+      action: this.stamp.action,
+      dryRun,
+      ...this.#counts,
+      interrupted,
+      changes: this.#changes,
+      omissions: this.omissions.list,
+    };
   }
 
   #log(place: Place, changed?: number): Promise<void> {

@@ -18,7 +18,8 @@ export type Wanted = keyof typeof WANTED;
 const WIDEN = 'Run outbox retry or discard with no option that narrows it';
 const UNSETTLED: readonly (readonly [state: string, fact: (where: string) => string, hint: string])[] = [
   ['failed', (where) => `It has failed at ${where}.`, WIDEN],
-  ['held', (where) => `It waits at ${where} for an earlier version.`, 'Run outbox list held'],
+  ['waiting', (where) => `It is waiting at ${where}.`, 'Name it again, with --only waiting'],
+  ['held', (where) => `It is held at ${where} for an earlier version.`, 'Run outbox list held'],
   ['not-seen', (where) => `It has not reached ${where}.`, 'If it is a dead letter, run outbox redrive'],
 ];
 

@@ -2,7 +2,6 @@ import { identityKey } from '../../archive/identities.js';
 import { ALL_TIME, listObjects, readObjects } from '../../archive/reader.js';
 import { eraseFromObject } from '../../archive/rewrite.js';
 import { DAY, isoTime, SECOND } from '../../base/time.js';
-import { DEFAULTS } from '../../deployment/settings.js';
 import { erasedFrom } from '../../events/erased.js';
 import { checkMayErase, eraseEvent, scanEvents } from '../../store/erasure.js';
 import type { Identity } from '../../store/inspection.js';
@@ -92,10 +91,7 @@ function reportUnreached({ session, omissions }: ChangeRun, now: number): void {
   add('queues', now + QUEUED_MS);
   add('stream', now + DAY);
   add('backups', now + RECOVERY_MS);
-  add(
-    'receipts',
-    longest(outboxes.map((outbox) => outbox.receiptRetentionSeconds ?? DEFAULTS.receiptRetentionSeconds)),
-  );
+  add('receipts', longest(outboxes.map((outbox) => outbox.receiptRetentionSeconds)));
   // An effect names only its event's id, so it is found only through a copy of the event. No outbox has an external one.
   const archived = outboxes.length > 0 && outboxes.every(({ archive }) => archive);
   const uncovered = consumers.filter(({ external }) => external || !archived);

@@ -39,7 +39,6 @@ export class Erasure {
   /** Whether this copy must be erased now. One from an outbox or its archive comes with the event's state there. */
   takes(envelope: Envelope, from?: { readonly outbox: Outbox; readonly event: Partial<EventItem> }): boolean {
     const named = this.selector.names(envelope);
-    if (from) this.payloads.seenIn(from.outbox, envelope);
     const erased = isErased(envelope);
     const taken = erased ? named || this.selector.mayHaveErased(envelope) : named && !this.#isTooSoon(envelope, from);
     if (!taken) {

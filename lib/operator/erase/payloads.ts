@@ -24,12 +24,6 @@ export class Payloads {
     for (const outbox of run.session.outboxes) if (outbox.payloadBucket) this.#owners.set(outbox.payloadBucket, outbox);
   }
 
-  /** The outputs of release 1.0.0 do not name the bucket, but the outbox's own events do. */
-  seenIn(outbox: Outbox, { dataRef, erasedPayload }: Envelope): void {
-    const bucket = OWN_PAYLOAD.exec(dataRef?.uri ?? erasedPayload ?? '')?.[1];
-    if (bucket && outbox.leaseSeconds === undefined) this.#owners.set(bucket, outbox);
-  }
-
   keep({ dataRef }: Envelope): void {
     if (dataRef) this.#needed.add(dataRef.uri);
   }

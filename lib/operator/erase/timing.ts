@@ -4,8 +4,6 @@ import type { OutboxDescriptor } from '../../deployment/outputs.js';
 import type { EventItem } from '../../store/outbox/events.js';
 import { type Statement, say } from '../session/advice.js';
 
-/** For outputs that do not give the lease. No function outlasts it. */
-const LONGEST_LEASE_SECONDS = 905;
 /** A record's age counts from its write, which comes a little after `publishedAt`, and Lambda checks it only between tries. */
 const ARCHIVER_SLACK_MS = 15 * MINUTE;
 
@@ -18,7 +16,7 @@ export interface Writer {
 }
 
 /** How long a function may hold what it read. The second lease is for a request that is still on its way. */
-export function holdingMs({ leaseSeconds = LONGEST_LEASE_SECONDS }: Timed): number {
+export function holdingMs({ leaseSeconds }: Timed): number {
   return 2 * leaseSeconds * SECOND + CLOCK_SKEW_MS;
 }
 

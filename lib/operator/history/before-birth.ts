@@ -3,7 +3,7 @@ import { isErased } from '../../events/erased.js';
 import { isRouted } from '../../events/routing.js';
 import { readBirth } from '../../store/inbox/backfills.js';
 import { readQueue } from '../../transport/dead-letters.js';
-import { deliveryOf, markOf } from '../reading/deliveries.js';
+import { deliveryOf, isFailedOrWaiting, markOf } from '../reading/deliveries.js';
 import type { StoredEvent } from '../reading/outbox-events.js';
 import { say } from '../session/advice.js';
 import { Omissions } from '../session/omissions.js';
@@ -39,7 +39,7 @@ export class BeforeBirth {
       const birth = await remembered(this.#births, consumer, async () => (await readBirth(consumer.inbox))?.at ?? made);
       if (publishedAt >= birth) return;
       const { state } = await deliveryOf(consumer, envelope, envelope);
-      const losesMark = byBus && (state === 'failed' || state === 'held') && (await markOf(consumer, envelope));
+      const losesMark = byBus && (isFailedOrWaiting(state) || state === 'held') && (await markOf(consumer, envelope));
       if (state !== 'not-seen' && state !== 'forgotten' && !losesMark) return;
       this.#found.set(consumer, { at: isoTime(birth), count: (this.#found.get(consumer)?.count ?? 0) + 1 });
     });

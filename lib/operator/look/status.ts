@@ -1,7 +1,7 @@
 import { checkCounts } from '../../base/checks.js';
 import { isoTime } from '../../base/time.js';
 import { ATTENTION_SHARDS, OPEN_SHARDS } from '../../store/dynamo/schema.js';
-import { type AttentionKind, countWaiting, type Waiting } from '../../store/inbox/attention.js';
+import { type AttentionKind, countListed, type ListedCount } from '../../store/inbox/attention.js';
 import { measureWaits } from '../../store/inbox/waiting.js';
 import { countOpen, openPartitions, totalOpen } from '../../store/outbox/open-events.js';
 import { readQueue } from '../../transport/dead-letters.js';
@@ -109,7 +109,7 @@ type Rule = readonly [broken: boolean, statement: Statement];
 const DOCTOR = 'outbox doctor';
 
 const NO_MESSAGES = { visible: 0, inFlight: 0, delayed: 0 };
-const NO_ITEMS: Waiting = { count: 0, oldestSeconds: 0 };
+const NO_ITEMS: ListedCount = { count: 0, oldestSeconds: 0 };
 const UNREAD_MAPPING = 'Unknown';
 
 async function mappingState(
@@ -163,7 +163,7 @@ async function subscriptionStatus(
   const depth = async (part: Part, queue: Queue) =>
     (await omissions.read(consumer, part, () => readQueue(queue))) ?? NO_MESSAGES;
   const items = async (kind: AttentionKind) =>
-    (await omissions.read(consumer, 'inbox', () => countWaiting(inbox, kind, limit / ATTENTION_SHARDS))) ?? NO_ITEMS;
+    (await omissions.read(consumer, 'inbox', () => countListed(inbox, kind, limit / ATTENTION_SHARDS))) ?? NO_ITEMS;
   const [queue, handler, delivery, failed, waiting = NO_ITEMS, held, effects, sagas, mapping] = await Promise.all([
     depth('queue', consumer.queue),
     depth('dead-letter queue', deadLetters.handler),

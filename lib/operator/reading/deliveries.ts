@@ -4,7 +4,7 @@ import { isErased } from '../../events/erased.js';
 import type { BackfillMark, QueuedEvent } from '../../events/message.js';
 import { isOrdered, isRouted, isSequential } from '../../events/routing.js';
 import { heldKey, readCursor, readHeld, streamOf } from '../../store/inbox/cursors.js';
-import { failingSince, markerKey, mayBeForgotten, readMarker } from '../../store/inbox/markers.js';
+import { failingSince, isWaiting, markerKey, mayBeForgotten, readMarker } from '../../store/inbox/markers.js';
 import { keptEvent } from '../../store/inbox/waiting.js';
 import { type Identity, inspectFailure, inspectHeld } from '../../store/inspection.js';
 import type { Omissions } from '../session/omissions.js';
@@ -16,6 +16,7 @@ import { type LastError, lastErrorOf, type Stamp, stampOf, timeOf, type WaitTime
 export interface Delivery {
   readonly subscription: string;
   /**
+   * `waiting`: in the inbox, to be tried again by itself.
    * `passed`: a type that only moved the cursor, an erased event, or one that a middleware skipped. `stale`: dropped by `latest`. `skipped`: the cursor went past without
    * it. `settled`: the cursor is past it, and its marker has expired. `forgotten`: too old for the inbox to tell.
    */
@@ -25,6 +26,7 @@ export interface Delivery {
     | 'stale'
     | 'discarded'
     | 'failed'
+    | 'waiting'
     | 'held'
     | 'skipped'
     | 'settled'
@@ -38,7 +40,7 @@ export interface Delivery {
   readonly cursor?: number;
   readonly failures?: number;
   readonly lastError?: LastError;
-  /** Set if it is `failed` and waits in the inbox, so that it will be tried again with no operator. */
+  /** Only if it is `waiting`. */
   readonly waiting?: WaitTimes;
   /** The operator's change that discarded or skipped it. */
   readonly audit?: Stamp;
@@ -64,6 +66,11 @@ export function isSettled(state: Delivery['state']): boolean {
   return ['applied', 'passed', 'stale', 'discarded', 'settled'].includes(state);
 }
 
+/** Whether the inbox keeps the event, after an attempt that did not apply it. */
+export function isFailedOrWaiting(state: Delivery['state']): boolean {
+  return state === 'failed' || state === 'waiting';
+}
+
 /** The marks that the inbox keeps of the event's message, if it has failed, waits or is held. */
 export async function marksOf(consumer: Consumer, envelope: Envelope): Promise<Partial<QueuedEvent>> {
   const { inbox } = consumer;
@@ -86,7 +93,7 @@ async function markedState({ inbox }: Consumer, identity: Identity): Promise<Sta
   if (stored.kind === 'marker') return { state: stored.outcome, at: timeOf(stored.at), audit: stampOf(stored.audit) };
   const at = timeOf(failingSince(stored));
   return {
-    state: 'failed',
+    state: isWaiting(stored) ? 'waiting' : 'failed',
     at,
     failures: stored.failures,
     lastError: lastErrorOf(stored.lastError),

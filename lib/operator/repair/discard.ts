@@ -17,7 +17,7 @@ import { partsOf } from './redrive.js';
 
 /** Beyond this many, a dry run may count an event once for its dead letter and once for its failure. */
 const MAX_REMEMBERED = 100_000;
-const UNFINISHED = ['failed', 'not-seen'];
+const UNFINISHED = ['failed', 'waiting', 'not-seen'];
 
 const SETTLED_MEANWHILE = say('settled-meanwhile', 'was settled by the consumer just now');
 

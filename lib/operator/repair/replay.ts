@@ -122,11 +122,10 @@ async function publishBatch(run: ChangeRun, outbox: Outbox, publisher: Publisher
   throw new OutboxError('REQUEST_FAILED', message);
 }
 
-async function finish(run: ChangeRun, history: History, beforeBirth: BeforeBirth): Promise<ChangeReport> {
-  const omissions = new Omissions();
-  if (!history.ids) noteExternal(run.session.consumers, history, omissions);
-  beforeBirth.report(omissions);
-  return { ...(await run.finish()), ...(omissions.list.length > 0 && { omissions: omissions.list }) };
+function finish(run: ChangeRun, history: History, beforeBirth: BeforeBirth): Promise<ChangeReport> {
+  if (!history.ids) noteExternal(run.session.consumers, history, run.omissions);
+  beforeBirth.report(run.omissions);
+  return run.finish();
 }
 
 async function replayToAll(session: Session, options: ReplayOptions, history: History): Promise<ChangeReport> {

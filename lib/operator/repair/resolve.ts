@@ -12,7 +12,7 @@ import {
   requireReason,
 } from '../change/change-run.js';
 import { Chosen } from '../change/selection.js';
-import { deliveryOf } from '../reading/deliveries.js';
+import { deliveryOf, isFailedOrWaiting } from '../reading/deliveries.js';
 import { timeOf } from '../reading/describe.js';
 import { findEffect } from '../reading/find-effect.js';
 import { readFailure } from '../reading/inbox-items.js';
@@ -97,7 +97,7 @@ function encodeResult({ outcome, result }: ResolveEffectsOptions): string | unde
 
 /** An operator's slip in a result would fail its event for ever, so it can be repaired until the event has used it. */
 async function isCorrectable(consumer: Consumer, effect: EffectItem): Promise<boolean> {
-  return effect.audit !== undefined && (await deliveryOf(consumer, effect)).state === 'failed';
+  return effect.audit !== undefined && isFailedOrWaiting((await deliveryOf(consumer, effect)).state);
 }
 
 /** Whether the effect now has the outcome. */

@@ -24,7 +24,7 @@ import { historyOf, publishedEvents } from '../reading/published.js';
 import { type Statement, say } from '../session/advice.js';
 import { checkFlags, checkGrace, graceStart, type Keys } from '../session/arguments.js';
 import { advisedError } from '../session/errors.js';
-import { type Omission, Omissions } from '../session/omissions.js';
+import { INTERRUPTED, type Omission, Omissions } from '../session/omissions.js';
 import { mapAll } from '../session/pages.js';
 import { feeds, SCOPE_KEYS } from '../session/scope.js';
 import type { Consumer, Outbox, Session } from '../session/session.js';
@@ -46,8 +46,8 @@ export interface VerifyOptions extends HistoryFilter, ChangeOptions, Force {
 /** A published event that a subscription should have applied and has not. */
 export interface Finding extends EventHeading {
   readonly subscription: string;
-  readonly state: 'missing' | 'failed' | 'held' | 'skipped' | 'unreadable';
-  /** Set if it is `failed` and waits in the inbox. */
+  readonly state: 'missing' | 'failed' | 'waiting' | 'held' | 'skipped' | 'unreadable';
+  /** Only if it is `waiting`. */
   readonly waiting?: WaitTimes;
 }
 
@@ -60,8 +60,6 @@ export interface Verification {
   readonly since: string;
   /** Messages in its queue when the comparison began, which may yet account for missing events. */
   readonly queued: number;
-  /** How many of the failed events wait in the inbox, and will be tried again with no operator. */
-  readonly waiting: number;
   /** `forgotten` events are too old for the inbox to tell. */
   readonly counts: Readonly<Record<Finding['state'] | 'done' | 'inFlight' | 'forgotten', number>>;
   /** Under `where`, the events that were left out only because their metadata lacks one of its keys. */
@@ -101,7 +99,6 @@ interface Tally extends Verification {
   /** What was published before its queue existed was never meant for it. */
   readonly publishedSince: number;
   readonly counts: Record<Verdict, number>;
-  waiting: number;
   withoutMetadata?: number;
 }
 
@@ -114,8 +111,17 @@ async function startTally(session: Session, consumer: Consumer, since: number | 
     outboxes: session.outboxes.filter((outbox) => feeds(outbox, consumer)).map(({ label }) => label),
     since: isoTime(since ?? createdAt),
     queued: visible + inFlight + delayed,
-    waiting: 0,
-    counts: { done: 0, inFlight: 0, missing: 0, failed: 0, held: 0, skipped: 0, forgotten: 0, unreadable: 0 },
+    counts: {
+      done: 0,
+      inFlight: 0,
+      missing: 0,
+      failed: 0,
+      waiting: 0,
+      held: 0,
+      skipped: 0,
+      forgotten: 0,
+      unreadable: 0,
+    },
     ...(consumer.where && { withoutMetadata: 0 }),
   };
 }
@@ -145,6 +151,7 @@ function judge(
   graceFrom: number,
 ): Verdict {
   if (!envelope) return 'unreadable';
+  if (state === 'waiting') return state;
   if (state === 'failed' || state === 'held' || state === 'forgotten' || state === 'unreadable') return state;
   if (state !== 'not-seen' && state !== 'skipped') return 'done';
   if ((fields?.publishedAt ?? 0) > graceFrom) return 'inFlight';
@@ -233,7 +240,6 @@ export async function verify(session: Session, options: VerifyOptions): Promise<
     const { waiting } = delivery ?? {};
     const state = judge(consumer, event, delivery?.state ?? 'unreadable', graceFrom);
     counts[state]++;
-    if (waiting) tally.waiting++;
     options.onProgress?.(++checked);
     if (state === 'done' || state === 'inFlight' || state === 'forgotten') return;
     const finding = {
@@ -268,8 +274,9 @@ export async function verify(session: Session, options: VerifyOptions): Promise<
   }
   const report = await run.finish();
   const { interrupted } = report;
+  if (interrupted) omissions.add(undefined, INTERRUPTED);
   return {
-    ok: findings.length === 0 && !interrupted && !omissions.needAttention,
+    ok: findings.length === 0 && !omissions.needAttention,
     interrupted,
     subscriptions: tallies.map(({ consumer, publishedSince, ...verification }) => verification),
     findings,

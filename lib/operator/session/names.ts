@@ -16,8 +16,3 @@ export function parseAggregateName(text: string): AggregateId | undefined {
   const [, type, id] = /^([^/]+)\/(.+)$/s.exec(text) ?? [];
   return type && id ? { type: type.replaceAll('%2F', '/'), id } : undefined;
 }
-
-/** A failure that waits in the inbox needs nobody, so it is shown as a state of its own. */
-export function stateOf({ state, waiting }: { readonly state: string; readonly waiting?: object }): string {
-  return waiting ? 'waiting' : state;
-}

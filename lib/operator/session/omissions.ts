@@ -15,6 +15,8 @@ export interface Omission extends Statement {
 export type Part =
   'table' | 'inbox' | 'queue' | 'dead-letter queue' | 'delivery dead-letter queue' | 'mapping' | 'bus' | 'archive';
 
+export const INTERRUPTED = say('interrupted', 'Interrupted, so this is only a part.');
+
 export function unreadableItem(key: string, why = ''): Statement {
   return say({ code: 'unreadable-item', key, why }, `Skipped the item ${key}: ${why}`);
 }

@@ -17,7 +17,7 @@ export function attentionPartitions(subscription: string, kind: AttentionKind): 
   return everyShard(ATTENTION_SHARDS).map((shard) => joinKey(subscription, kind, shard));
 }
 
-/** One partition of the `attention` index, longest waiting first. */
+/** One partition of the `attention` index, earliest first. */
 export async function* attentionEntries(
   inbox: Inbox,
   partition: string,
@@ -28,15 +28,15 @@ export async function* attentionEntries(
   }
 }
 
-export interface Waiting {
+export interface ListedCount {
   readonly count: number;
   readonly oldestSeconds: number;
   /** A shard reached the limit. */
   readonly partial?: true;
 }
 
-/** Counts what waits, up to about `limit` a shard. An effect is listed from when it needs a person, and only then counts. */
-export async function countWaiting(inbox: Inbox, kind: AttentionKind, limit = Infinity): Promise<Waiting> {
+/** Counts the items of one kind, up to about `limit` a shard. An effect is listed from when it needs a person, and only then counts. */
+export async function countListed(inbox: Inbox, kind: AttentionKind, limit = Infinity): Promise<ListedCount> {
   const now = inbox.link.system.now();
   const upTo = kind === 'effect' ? now : undefined;
   let count = 0;

@@ -4,7 +4,7 @@ import { MINUTE, SECOND } from '../../base/time.js';
 import { parseKept, type QueuedEvent } from '../../events/message.js';
 import { keyOf, onlyIf, updateItem, updateOf } from '../dynamo/table.js';
 import { inspectFailure } from '../inspection.js';
-import { attentionEntries, attentionKey, attentionPartitions, type Inbox, type Waiting } from './attention.js';
+import { attentionEntries, attentionKey, attentionPartitions, type Inbox, type ListedCount } from './attention.js';
 import { type FailureItem, isWaiting, retryingSince, type WaitingItem } from './markers.js';
 
 /** How long the monitor leaves a message in the queue to be handled, before it takes it for lost. */
@@ -63,7 +63,7 @@ export async function deleteWait(inbox: Inbox, item: WaitingItem): Promise<void>
  * Counts the waiting events, up to about `limit` a shard. The index has only their due times, so the age is that of a
  * sample: in each shard the first to be due, and the last, whose backoff has grown the most.
  */
-export async function measureWaits(inbox: Inbox, limit = Infinity): Promise<Waiting> {
+export async function measureWaits(inbox: Inbox, limit = Infinity): Promise<ListedCount> {
   const now = inbox.link.system.now();
   let count = 0;
   let oldest = now;

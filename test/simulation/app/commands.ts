@@ -31,7 +31,13 @@ const wiring = (path: string) => ({ dynamodbOutbox: 1 as const, path, busArn: BU
 export function outputsOf(consumers: readonly SimulatedConsumer[]) {
   const { eventRetentionSeconds, markerRetentionSeconds } = DEFAULTS;
   const descriptors: (OutboxDescriptor | ConsumerDescriptor)[] = [
-    { ...wiring(OUTBOX), kind: 'outbox', tableName: 'outbox', eventRetentionSeconds },
+    {
+      ...wiring(OUTBOX),
+      kind: 'outbox',
+      tableName: 'outbox',
+      leaseSeconds: DEFAULTS.leaseSeconds,
+      eventRetentionSeconds,
+    },
     ...consumers.map(({ name, record, queue, deadLetters, undelivered }) => ({
       ...wiring(name),
       ...routingOf(record.subscription),

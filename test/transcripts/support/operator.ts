@@ -36,6 +36,7 @@ export const outbox = (tableName = 'outbox', fields = {}) => ({
     tableName,
     eventRetentionSeconds: (14 * DAY) / SECOND,
     leaseSeconds: 60,
+    receiptRetentionSeconds: (14 * DAY) / SECOND,
     payloadBucket: 'payloads',
   },
   ...fields,

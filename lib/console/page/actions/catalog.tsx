@@ -1,14 +1,11 @@
 import { CircleStop, type LucideIcon, Pause, Play, RotateCw, SkipForward, Stamp, Trash2, Undo2 } from 'lucide-preact';
 import type { ComponentChildren } from 'preact';
-import type {
-  DeadLetter,
-  EffectRecord,
-  RedriveOptions,
-  RetryOptions,
-  SagaId,
-  SkipOptions,
-  VerifyOptions,
-} from '../../../operator/index.js';
+import type { DeadLetter } from '../../../operator/look/lists.js';
+import type { EffectRecord } from '../../../operator/reading/describe.js';
+import type { SagaId } from '../../../operator/reading/sagas.js';
+import type { RedriveOptions, RetryOptions } from '../../../operator/repair/redrive.js';
+import type { SkipOptions } from '../../../operator/repair/skip.js';
+import type { VerifyOptions } from '../../../operator/repair/verify.js';
 import { aggregateName } from '../../../operator/session/names.js';
 import type { ChangeName } from '../../protocol.js';
 import { counted } from '../format.js';

@@ -1,6 +1,7 @@
 import type { JSX } from 'preact';
-import type { Delivery, EventHeading, LastError, Stamp } from '../../../operator/index.js';
-import { aggregateName, stateOf } from '../../../operator/session/names.js';
+import type { Delivery } from '../../../operator/reading/deliveries.js';
+import type { EventHeading, LastError, Stamp } from '../../../operator/reading/describe.js';
+import { aggregateName } from '../../../operator/session/names.js';
 import { address, eventAddress } from '../address.js';
 import { capitalized } from '../format.js';
 import { Badge, Time, type Tone } from './basics.js';
@@ -46,8 +47,8 @@ export function DeliveryBadges({ deliveries }: { deliveries: readonly Delivery[]
       {deliveries
         .filter(({ state }) => state !== 'not-routed')
         .map((delivery) => (
-          <Badge key={delivery.subscription} tone={toneOf(stateOf(delivery))}>
-            {delivery.subscription}: {stateOf(delivery).replace('-', ' ')}
+          <Badge key={delivery.subscription} tone={toneOf(delivery.state)}>
+            {delivery.subscription}: {delivery.state.replace('-', ' ')}
           </Badge>
         ))}
     </span>

@@ -1,5 +1,6 @@
 import type { JSX } from 'preact';
-import type { CausalEvent, Causation as Report, ShowOptions } from '../../../operator/index.js';
+import type { CausalEvent, Causation as Report } from '../../../operator/look/causation.js';
+import type { ShowOptions } from '../../../operator/look/show.js';
 import { eventAddress } from '../address.js';
 import { Panel, Time } from '../components/basics.js';
 import { DeliveryBadges, StateBadge } from '../components/events.js';

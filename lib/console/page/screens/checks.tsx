@@ -1,6 +1,6 @@
 import { ScrollText } from 'lucide-preact';
 import type { JSX } from 'preact';
-import type { AuditEntry } from '../../../operator/index.js';
+import type { AuditEntry } from '../../../operator/look/lists.js';
 import { here, useParams } from '../address.js';
 import { Badge, Panel, ScreenHeading, Time } from '../components/basics.js';
 import { Empty } from '../components/states.js';

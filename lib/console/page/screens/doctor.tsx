@@ -1,6 +1,6 @@
 import { Play, Stethoscope } from 'lucide-preact';
 import type { JSX } from 'preact';
-import type { Check, DoctorReport } from '../../../operator/index.js';
+import type { Check, DoctorReport } from '../../../operator/look/doctor.js';
 import type { Job } from '../../protocol.js';
 import { adviceText } from '../advice.js';
 import { Badge, Button, Panel, ProgressBar, Time } from '../components/basics.js';

@@ -1,7 +1,8 @@
 import { Inbox, type LucideIcon, Send } from 'lucide-preact';
 import type { ComponentChildren, JSX } from 'preact';
-import type { Delivery, EventReport, OutboxEvent } from '../../../operator/index.js';
-import { stateOf } from '../../../operator/session/names.js';
+import type { EventReport } from '../../../operator/look/show.js';
+import type { Delivery } from '../../../operator/reading/deliveries.js';
+import type { OutboxEvent } from '../../../operator/reading/describe.js';
 import { address, useParams } from '../address.js';
 import { type Children, CopyButton, Facts, Panel, ScreenHeading, Time } from '../components/basics.js';
 import { AggregateLink, ErrorText, meaningOf, StampText, StateBadge, toneOf } from '../components/events.js';
@@ -80,12 +81,11 @@ function OutboxStop({ event }: { event: OutboxEvent }): JSX.Element {
 }
 
 function ConsumerStop({ delivery, report }: { delivery: Delivery; report: EventReport }): JSX.Element {
-  const { subscription, failures, cursor, waiting } = delivery;
-  const state = stateOf(delivery);
+  const { subscription, state, failures, cursor, waiting } = delivery;
   const { eventId, envelope, stored } = report;
   const unpublished = state === 'not-seen' && stored && stored.status !== 'published';
-  const actions = delivery.state === 'failed' && (
-    <RetryAndDiscard options={{ subscription, only: waiting && 'waiting', ids: [eventId], source: envelope?.source }} />
+  const actions = (state === 'failed' || state === 'waiting') && (
+    <RetryAndDiscard options={{ subscription, only: state, ids: [eventId], source: envelope?.source }} />
   );
   return (
     <Stop icon={Inbox} name={subscription} state={state} at={delivery.at} actions={actions}>

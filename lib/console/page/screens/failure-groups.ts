@@ -1,5 +1,5 @@
 import { useRef } from 'preact/hooks';
-import type { FailureGroups } from '../../../operator/index.js';
+import type { FailureGroups } from '../../../operator/look/failure-groups.js';
 import type { Fault, Job } from '../../protocol.js';
 import { now } from '../client.js';
 import { HOUR } from '../format.js';

@@ -1,6 +1,7 @@
 import { Archive, History } from 'lucide-preact';
 import type { JSX } from 'preact';
-import type { ArchiveStatus, BackfillProgress } from '../../../operator/index.js';
+import type { ArchiveStatus } from '../../../operator/history/archives.js';
+import type { BackfillProgress } from '../../../operator/history/backfill-progress.js';
 import { Badge, Panel, ProgressBar, ScreenHeading, Time, type Tone } from '../components/basics.js';
 import { Empty, Loaded } from '../components/states.js';
 import { type Column, Table } from '../components/table.js';

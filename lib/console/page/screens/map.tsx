@@ -1,6 +1,7 @@
 import { Cloud, Inbox, type LucideIcon, Send, Waypoints, Workflow } from 'lucide-preact';
 import type { ComponentChildren, JSX } from 'preact';
-import type { OutboxStatus, SubscriptionStatus, Topology } from '../../../operator/index.js';
+import type { OutboxStatus, SubscriptionStatus } from '../../../operator/look/status.js';
+import type { Topology } from '../../../operator/look/topology.js';
 import type { Overview } from '../../protocol.js';
 import { address } from '../address.js';
 import { countText } from '../amount.js';

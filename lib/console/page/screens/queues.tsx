@@ -1,6 +1,7 @@
 import { Eye } from 'lucide-preact';
 import type { JSX } from 'preact';
-import type { DeadLetter, SubscriptionStatus } from '../../../operator/index.js';
+import type { DeadLetter } from '../../../operator/look/lists.js';
+import type { SubscriptionStatus } from '../../../operator/look/status.js';
 import { discard, pause, redrive, resume } from '../actions/catalog.js';
 import { ActionButton, READ_ONLY } from '../actions/confirm.js';
 import { Badge, Button, Panel, Time, type Tone } from '../components/basics.js';

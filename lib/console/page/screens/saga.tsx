@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import type { SagaReport } from '../../../operator/index.js';
+import type { SagaReport } from '../../../operator/look/sagas.js';
 import { endSaga } from '../actions/catalog.js';
 import { ActionButton } from '../actions/confirm.js';
 import { address, useParams } from '../address.js';

@@ -1,6 +1,7 @@
 import { Workflow } from 'lucide-preact';
 import type { JSX } from 'preact';
-import type { SagaEntry, SagaId, SagaStatus } from '../../../operator/index.js';
+import type { SagaEntry, SagaStatus } from '../../../operator/look/sagas.js';
+import type { SagaId } from '../../../operator/reading/sagas.js';
 import { address, here, useParams } from '../address.js';
 import { amountOf } from '../amount.js';
 import { Badge, ScreenHeading, Time } from '../components/basics.js';

@@ -1,7 +1,9 @@
 import { Search, SearchX } from 'lucide-preact';
 import type { JSX } from 'preact';
-import type { TimelineEntry, TimelineOptions, Topology } from '../../../operator/index.js';
-import { aggregateName, parseAggregateName, stateOf } from '../../../operator/session/names.js';
+import type { TimelineEntry } from '../../../operator/look/timeline.js';
+import type { Topology } from '../../../operator/look/topology.js';
+import type { TimelineOptions } from '../../../operator/reading/history-filter.js';
+import { aggregateName, parseAggregateName } from '../../../operator/session/names.js';
 import { useParams } from '../address.js';
 import type { ApiError } from '../client.js';
 import { Panel, ScreenHeading, Time } from '../components/basics.js';
@@ -17,7 +19,7 @@ type Entry = Omit<TimelineEntry, 'outbox'>;
 
 function worstState({ status = 'published', deliveries }: Entry): string {
   if (status !== 'published') return status;
-  const states = deliveries.map(stateOf);
+  const states = deliveries.map(({ state }) => state);
   return ['bad', 'warn', 'info'].flatMap((tone) => states.filter((state) => toneOf(state) === tone))[0] ?? status;
 }
 

@@ -1,6 +1,7 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import type { EventHeading, RetryOptions } from '../../../operator/index.js';
+import type { EventHeading } from '../../../operator/reading/describe.js';
+import type { RetryOptions } from '../../../operator/repair/redrive.js';
 import { discard, retry } from '../actions/catalog.js';
 import { ActionButton } from '../actions/confirm.js';
 import type { Column } from '../components/table.js';

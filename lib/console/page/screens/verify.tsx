@@ -1,7 +1,7 @@
 import { ListChecks, Play } from 'lucide-preact';
 import type { JSX } from 'preact';
-import type { Finding, Verification, VerifyOptions, VerifyReport } from '../../../operator/index.js';
-import { stateOf } from '../../../operator/session/names.js';
+import type { Finding, VerifyReport } from '../../../operator/index.js';
+import type { Verification, VerifyOptions } from '../../../operator/repair/verify.js';
 import type { Job } from '../../protocol.js';
 import { repair } from '../actions/catalog.js';
 import { ActionButton } from '../actions/confirm.js';
@@ -51,7 +51,7 @@ function tallyColumns(rows: readonly Verification[]): Column<Verification>[] {
 }
 
 const FINDING_COLUMNS: readonly Column<Finding>[] = [
-  { name: 'State', cell: (finding) => <StateBadge state={stateOf(finding)} /> },
+  { name: 'State', cell: ({ state }) => <StateBadge state={state} /> },
   { name: 'Event', cell: (finding) => <EventLink event={finding} /> },
   { name: 'Aggregate', cell: ({ aggregate }) => aggregate && <AggregateLink aggregate={aggregate} /> },
   { name: 'Subscription', cell: ({ subscription }) => subscription },

@@ -1,5 +1,6 @@
 import type { JSX } from 'preact';
-import type { EffectRecord, EventHeading, HeldEvent, OutboxEvent, WaitingEvent } from '../../../operator/index.js';
+import type { HeldEvent, WaitingEvent } from '../../../operator/look/lists.js';
+import type { EffectRecord, EventHeading, OutboxEvent } from '../../../operator/reading/describe.js';
 import { aggregateName } from '../../../operator/session/names.js';
 import { discard, resolve, retry, skip } from '../actions/catalog.js';
 import { ActionButton } from '../actions/confirm.js';

@@ -1,6 +1,7 @@
 import type { FunctionComponent, JSX } from 'preact';
 import { useRef } from 'preact/hooks';
-import type { OutboxStatus, Status, SubscriptionStatus } from '../../../operator/index.js';
+import type { Status } from '../../../operator/index.js';
+import type { OutboxStatus, SubscriptionStatus } from '../../../operator/look/status.js';
 import { address, useParams } from '../address.js';
 import { type Amount, amountOf, together } from '../amount.js';
 import { ScreenHeading } from '../components/basics.js';

@@ -1,6 +1,6 @@
 import { HOUR } from '../../../../lib/base/time.js';
 import type { Item } from '../../../../lib/local/dynamodb/item.js';
-import type { Delivery } from '../../../../lib/operator/index.js';
+import type { Delivery } from '../../../../lib/operator/reading/deliveries.js';
 import type { SimulatedConsumer } from '../../app/consumer.js';
 import { SOURCE } from '../../app/contracts.js';
 import type { Deployment } from '../../app/deployment.js';
@@ -46,7 +46,7 @@ export class Deliveries {
     const marker = dynamo.tables.inbox.get(markerKey);
     const old = this.#isOld(fact);
     if (touches.moved(command, markerKey) || old !== this.#isOld(fact, command.clockAtStart)) return undefined;
-    if (marker?.kind.S === 'failure') return 'failed';
+    if (marker?.kind.S === 'failure') return marker.attentionKey.S.includes('#waiting#') ? 'waiting' : 'failed';
     // So old an event may have had several markers, one after another.
     if (marker && old) return marker.outcome.S;
     if (!old && record.appliedAt.has(fact.id)) return 'applied';

@@ -1,6 +1,8 @@
 import type { Item } from '../../../../lib/local/dynamodb/item.js';
 import type { Json } from '../../../../lib/local/wire.js';
-import type { EventReport, FailureGroups, TimelineEntry } from '../../../../lib/operator/index.js';
+import type { FailureGroups } from '../../../../lib/operator/look/failure-groups.js';
+import type { EventReport } from '../../../../lib/operator/look/show.js';
+import type { TimelineEntry } from '../../../../lib/operator/look/timeline.js';
 import type { SimulatedConsumer } from '../../app/consumer.js';
 import { SOURCE } from '../../app/contracts.js';
 import type { Deployment } from '../../app/deployment.js';

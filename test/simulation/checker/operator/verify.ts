@@ -5,7 +5,7 @@ import type { Deployment } from '../../app/deployment.js';
 import type { Command } from './command.js';
 import { Deliveries, SETTLED } from './deliveries.js';
 
-const FINDINGS = ['missing', 'failed', 'held', 'skipped', 'unreadable'];
+const FINDINGS = ['missing', 'failed', 'waiting', 'held', 'skipped', 'unreadable'];
 
 /** `verify` must be exact about each event that stood still while it ran, and its all-clear must be true of them all. */
 export function checkVerify(deployment: Deployment, command: Command, report: VerifyReport): void {
