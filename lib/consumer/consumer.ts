@@ -5,10 +5,12 @@ import type { EventDefinition } from '../events/definition.js';
 import { isSaga, type Subscription } from '../events/subscription.js';
 import { withInvocation } from './batch/invocation.js';
 import { handleRecords } from './batch/records.js';
-import { observerOf } from './delivery/observer.js';
+import type { MakeGuard } from './delivery/guard.js';
+import { type Observer, observerOf } from './delivery/observer.js';
+import { plainGuard } from './delivery/plain.js';
 import { createRouter, type Handlers } from './handler/handlers.js';
 import { withMiddleware } from './handler/middleware.js';
-import { type ConsumerOptions, checkConsumerOptions, checkOwnQueue } from './options.js';
+import { type ConsumerOptions, checkConsumerOptions, checkOwnQueue, outboxOptionsOf } from './options.js';
 import { type ConsumerCode, connectConsumer } from './process.js';
 
 /** A Lambda handler for an SQS mapping that reports batch item failures. */
@@ -67,13 +69,21 @@ export function buildConsumer(
   subscription: Subscription,
   handlers: unknown,
   options: ConsumerOptions,
-  ofSaga?: Pick<ConsumerCode, 'withState' | 'observe'>,
+  ofSaga?: { readonly makeGuard: MakeGuard; readonly observe?: Observer },
 ): ConsumerHandler {
   const router = createRouter(subscription, handlers);
   checkConsumerOptions(options);
   const { concurrency = DEFAULT_CONCURRENCY, maxHops = DEFAULT_MAX_HOPS, middleware } = options;
   const route = middleware ? withMiddleware(router, [...middleware], subscription.name) : router;
-  const code: ConsumerCode = { subscription, route, maxHops, observe: observerOf(middleware), ...ofSaga };
+  const client = options.client ?? outboxOptionsOf(options)?.client;
+  const code: ConsumerCode = {
+    subscription,
+    route,
+    maxHops,
+    client,
+    observe: ofSaga?.observe ?? observerOf(middleware),
+  };
+  const batching = { concurrency, makeGuard: ofSaga?.makeGuard ?? plainGuard };
   const connect = once(() => connectConsumer(code, options));
 
   const handler: ConsumerHandler = async (event, context) => {
@@ -86,7 +96,7 @@ export function buildConsumer(
     const queueArn = event.Records[0]?.eventSourceARN;
     checkOwnQueue(consumer.settings, queueArn);
     const failed = await withInvocation(consumer, context, queueArn, (invocation) =>
-      handleRecords(consumer, invocation, event.Records, concurrency),
+      handleRecords(consumer, invocation, event.Records, batching),
     );
     return { batchItemFailures: failed.map(({ messageId }) => ({ itemIdentifier: messageId })) };
   };

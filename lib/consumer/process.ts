@@ -1,6 +1,6 @@
 import { createLogger, type Logger } from '../base/logger.js';
 import { once } from '../base/once.js';
-import type { Link } from '../base/requests.js';
+import type { AwsClient, Link } from '../base/requests.js';
 import { createSystem, type System } from '../base/time.js';
 import { inboxDimensions } from '../deployment/metric-names.js';
 import { createMetrics, type Measurements } from '../deployment/metrics.js';
@@ -12,12 +12,11 @@ import { createDynamoLink } from '../store/dynamo/table.js';
 import { createObjects, type Objects } from '../transport/objects.js';
 import { createSqsLink } from '../transport/queue.js';
 import { writerSettings } from '../writer/options.js';
-import type { ApplyWithState } from './delivery/apply.js';
 import type { Observer } from './delivery/observer.js';
 import { EffectDurations } from './effects/durations.js';
 import { EffectRestraint } from './effects/restraint.js';
-import type { Backoff } from './failure/backoff.js';
 import { errorText } from './failure/error-text.js';
+import type { RetryPolicy } from './failure/fate.js';
 import type { Router } from './handler/handlers.js';
 import { type ConsumerOptions, consumerSettings, outboxOptionsOf, type Settings } from './options.js';
 
@@ -26,8 +25,8 @@ export interface ConsumerCode {
   readonly subscription: Subscription;
   readonly route: Router;
   readonly maxHops: number;
-  /** Only a saga has it. */
-  readonly withState?: ApplyWithState;
+  /** The user's own DynamoDB client, whose options say how a write's values are marshalled. */
+  readonly client?: AwsClient;
   /** Only a traced consumer has it. */
   readonly observe?: Observer;
 }
@@ -45,7 +44,7 @@ export interface Reporting {
 /** What lasts as long as the process: code, settings and clients. */
 export interface Consumer extends ConsumerCode {
   readonly settings: Settings;
-  readonly backoff: Backoff;
+  readonly policy: RetryPolicy;
   readonly effectDurations: EffectDurations;
   /** Only under `maxRetryTime`. */
   readonly effectRestraint?: EffectRestraint;
@@ -65,7 +64,7 @@ export function connectConsumer(code: ConsumerCode, options: ConsumerOptions): C
   const subscription = { ...code.subscription, name: storedNameOf(code.subscription) };
   const settings = consumerSettings(subscription.name, options);
   const writer = outboxOptionsOf(options);
-  const { client = writer?.client, s3Client = writer?.s3Client, clientConfig = writer?.clientConfig } = options;
+  const { s3Client = writer?.s3Client, clientConfig = writer?.clientConfig } = options;
   const system = createSystem(options.clock);
   const { types } = routingOf(code.subscription);
   const emit = createMetrics(settings);
@@ -74,10 +73,15 @@ export function connectConsumer(code: ConsumerCode, options: ConsumerOptions): C
     ...code,
     subscription,
     settings,
-    backoff: {
-      baseSeconds: options.backoffSeconds ?? 5,
-      maxSeconds: options.maxBackoffSeconds ?? 900,
-      maxReceiveCount: settings.maxReceiveCount,
+    policy: {
+      backoff: {
+        baseSeconds: options.backoffSeconds ?? 5,
+        maxSeconds: options.maxBackoffSeconds ?? 900,
+        maxReceiveCount: settings.maxReceiveCount,
+      },
+      hasMonitor: settings.hasMonitor,
+      maxRetrySeconds: settings.maxRetrySeconds,
+      sequential: subscription.ordering?.mode === 'sequential',
     },
     effectDurations: new EffectDurations(),
     effectRestraint: settings.hasMonitor && settings.maxRetrySeconds ? new EffectRestraint(system) : undefined,
@@ -89,7 +93,7 @@ export function connectConsumer(code: ConsumerCode, options: ConsumerOptions): C
       describe: (error) => errorText(error, options.describeError),
       emitMetrics: (measurements) => emit(dimensions, measurements),
     },
-    dynamo: createDynamoLink({ client, clientConfig, timeoutMs: options.requestTimeoutMs }, system),
+    dynamo: createDynamoLink({ client: code.client, clientConfig, timeoutMs: options.requestTimeoutMs }, system),
     objects: createObjects({ client: s3Client, clientConfig }, system),
     sqs: once(() => createSqsLink({ client: options.sqsClient, clientConfig }, system)),
     outbox: once(() => writerSettings(writer ?? { tableName: settings.outboxTableName })),

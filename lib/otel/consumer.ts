@@ -52,9 +52,9 @@ function traced<Result>(name: string, effect: Effect<Result>): Effect<Result> {
 
 const observer: Observer = (subscription, { envelope, attempt }, work) =>
   processing(envelope, { subscription, attempt }, async (span) => {
-    const applied = await work();
-    span.setAttribute('outbox.outcome', applied.status);
-    return applied;
+    const result = await work();
+    span.setAttribute('outbox.outcome', result.kind === 'done' ? result.how : result.kind);
+    return result;
   });
 
 const traceHandler: Middleware = (event, tx, next) => {

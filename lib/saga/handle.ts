@@ -1,7 +1,7 @@
 import { checkKeys, isRecord } from '../base/checks.js';
-import { OutboxError } from '../base/errors.js';
+import type { OutboxError } from '../base/errors.js';
 import { SECOND } from '../base/time.js';
-import { withHints } from '../consumer/failure/backoff.js';
+import { DeliveryError } from '../consumer/failure/setback.js';
 import type { HandlerTransaction } from '../consumer/handler/handlers.js';
 import type { LateWork } from '../consumer/handler/late-work.js';
 import type { NewEvent } from '../events/definition.js';
@@ -33,7 +33,7 @@ export interface HandleParts {
 
 /** Permanent, since the same code would do the same again. */
 function misuse(message: string): OutboxError {
-  return withHints(new OutboxError('INVALID_ARGUMENT', message), { permanent: true });
+  return new DeliveryError({ kind: 'permanent' }, 'INVALID_ARGUMENT', message);
 }
 
 function dueTimeOf(due: TimeoutDue, now: number): number {

@@ -6,8 +6,8 @@ import { handlerKey } from '../consumer/handler/handlers.js';
 import { type ConsumerOptions, checkConsumerOptions } from '../consumer/options.js';
 import type { EventDefinition } from '../events/definition.js';
 import { timeoutEventOf } from '../events/saga-timeouts.js';
-import { applyToSagas } from './apply.js';
 import type { SagaDefinition } from './definition.js';
+import { sagaGuards } from './guard.js';
 import { readHandlers, type SagaHandlers } from './handlers.js';
 import { StateCodec } from './state.js';
 import type { SagaCode } from './step.js';
@@ -96,7 +96,7 @@ export function createSaga<
   const events = [...general.events, code.timeoutEvent];
   const routes = Object.fromEntries(events.map((event) => [handlerKey(event, events), needsState]));
   const handler = buildConsumer({ ...general, events }, routes, rest, {
-    withState: applyToSagas(code),
+    makeGuard: sagaGuards(code),
     observe: observerOf(middleware),
   });
   return Object.defineProperty(handler, SAGA_CODE, { value: code });

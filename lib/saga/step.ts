@@ -1,6 +1,7 @@
 import { errorName, isOutboxError, OutboxError, RetryLaterError } from '../base/errors.js';
 import { sha256 } from '../base/hash.js';
 import { isoTime, type System } from '../base/time.js';
+import type { Run } from '../consumer/delivery/guard.js';
 import { eventOf } from '../consumer/handler/call.js';
 import { type HandlerTransaction, handlerKey, type Route } from '../consumer/handler/handlers.js';
 import type { LateWork } from '../consumer/handler/late-work.js';
@@ -11,7 +12,8 @@ import type { Envelope } from '../events/envelope.js';
 import { checkName, invalid } from '../events/fields.js';
 import { LIMITS } from '../events/limits.js';
 import type { TimeoutData, timeoutEventOf } from '../events/saga-timeouts.js';
-import type { SagaItem, SetTimeout } from '../store/inbox/sagas.js';
+import type { Inbox } from '../store/inbox/attention.js';
+import { putSaga, type SagaItem, type SetTimeout } from '../store/inbox/sagas.js';
 import type { SagaDefinition } from './definition.js';
 import { createHandle, type Decisions, inWorkflow } from './handle.js';
 import type { HandlerTables, Saga } from './handlers.js';
@@ -110,8 +112,16 @@ export class Step {
     private readonly world: StepWorld,
   ) {}
 
-  /** For one run. */
-  routeFor(late: LateWork): Route {
+  /** The step as a delivery runs it. The saga's next item commits with the marker. */
+  asRun(inbox: Inbox, retentionSeconds: number): Run {
+    return {
+      kind: 'run',
+      routeFor: (late) => this.#routeFor(late),
+      conditions: () => (this.next ? [putSaga(inbox, this.arrival.key, this.next, retentionSeconds)] : []),
+    };
+  }
+
+  #routeFor(late: LateWork): Route {
     const { middleware, definition } = this.code;
     const { route, envelope } = this.arrival;
     this.next = undefined;

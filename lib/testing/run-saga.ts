@@ -3,6 +3,7 @@ import { isOutboxError, OutboxError } from '../base/errors.js';
 import { createSystem, isoTime, SECOND } from '../base/time.js';
 import { CONSUMER_CODE } from '../consumer/consumer.js';
 import type { ConsumerCode } from '../consumer/process.js';
+import { DEFAULTS } from '../deployment/settings.js';
 import type { NewEvent } from '../events/definition.js';
 import type { Envelope } from '../events/envelope.js';
 import { parseTime } from '../events/fields.js';
@@ -10,14 +11,8 @@ import { TIMEOUT_SOURCE } from '../events/saga-timeouts.js';
 import { SAGA_CODE, type SagaHandler } from '../saga/saga.js';
 import { type Arrival, arrivalOf, dropOf, type SagaCode, Step } from '../saga/step.js';
 import type { SagaItem } from '../store/inbox/sagas.js';
-import {
-  asEnvelope,
-  type HandlerRun,
-  payloadOf,
-  type RunHandlerOptions,
-  rehearse,
-  type TestBusEvent,
-} from './run-handler.js';
+import { type HandlerRun, payloadOf, type RunHandlerOptions, rehearse } from './rehearsal.js';
+import { asEnvelope, type TestBusEvent } from './run-handler.js';
 
 /** An event for the saga, or the passing of time, in which its timeouts run as they fall due. */
 export type SagaInput =
@@ -140,7 +135,9 @@ class Rehearsal {
     const step = new Step(this.code, arrival, this.#saga, { now: () => now, token: createSystem().token });
     const { artifacts } = this.options;
     try {
-      const run = await rehearse(this.consumer, arrival.envelope, { artifacts }, now, (late) => step.routeFor(late));
+      const run = await rehearse(this.consumer, arrival.envelope, { artifacts }, now, (inbox) =>
+        step.asRun(inbox, DEFAULTS.markerRetentionSeconds),
+      );
       this.#runs.push(run);
       for (const event of run.events) if (event.source === TIMEOUT_SOURCE) this.#scheduled.set(event.eventId, event);
     } catch (error) {

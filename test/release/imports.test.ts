@@ -24,7 +24,7 @@ const MAY_IMPORT = {
   console: ['base', 'operator'],
   cli: ['base', 'events', 'operator', 'console', 'contracts', 'cdk', 'local'],
   'index.ts': ['base', 'events', 'store', 'writer', 'consumer', 'saga'],
-  testing: ['base', 'events', 'transport', 'store', 'writer', 'consumer', 'saga', 'local'],
+  testing: ['base', 'events', 'deployment', 'transport', 'store', 'writer', 'consumer', 'saga', 'local'],
 };
 
 /** A folder's source files, without their doc comments, whose examples import as a user does. */

@@ -141,7 +141,7 @@ export const MUTANTS: readonly Mutant[] = [
   mutant(
     'an event older than its marker applied',
     [4],
-    'lib/consumer/delivery/apply.ts',
+    'lib/consumer/delivery/plain.ts',
     'if (old) throw tooOld();',
     '',
   ),
@@ -164,7 +164,7 @@ export const MUTANTS: readonly Mutant[] = [
   mutant(
     'no drain of held events',
     [7],
-    'lib/consumer/delivery/ordered.ts',
+    'lib/consumer/batch/aggregate.ts',
     'if (!responsible) return outcomes;',
     'return outcomes;',
   ),
@@ -179,8 +179,8 @@ export const MUTANTS: readonly Mutant[] = [
         replace: 'this.write([...(guard.Put ? [guard] : []), holdEvent(',
       },
       {
-        file: 'lib/consumer/delivery/ordered.ts',
-        find: 'if (this.awaited === undefined) return false;',
+        file: 'lib/consumer/batch/aggregate.ts',
+        find: 'if (aggregate.awaited === undefined) return false;',
         replace: 'return false;',
       },
     ],
@@ -209,7 +209,7 @@ export const MUTANTS: readonly Mutant[] = [
   mutant(
     'a failure committed over a concurrent delivery that succeeded',
     [6],
-    'lib/consumer/delivery/apply.ts',
+    'lib/consumer/delivery/run.ts',
     ', ...effects.guards()]',
     ']',
   ),

@@ -19,9 +19,9 @@ export const SAGA_MUTANTS: readonly Mutant[] = [
   ),
   mutant(
     'the loser of a race is acknowledged',
-    'lib/saga/apply.ts',
-    'known.delete(key);',
-    "return { status: 'duplicate' };",
+    'lib/saga/guard.ts',
+    'this.#arrival ? undefined :',
+    "this.#arrival ? { kind: 'done', how: 'duplicate' } :",
   ),
   mutant('a timeout is known by its name alone', 'lib/saga/step.ts', 'set.token === envelope.eventId && ', ''),
   mutant('timeouts outlive their saga', 'lib/saga/step.ts', 'decided.completes ? [] : ', ''),
@@ -33,7 +33,7 @@ export const SAGA_MUTANTS: readonly Mutant[] = [
   ),
   mutant(
     'a late start opens the saga again',
-    'lib/saga/apply.ts',
+    'lib/saga/guard.ts',
     'const drop = dropOf(',
     "if (stored && arrival.kind === 'starter') stored = { ...stored, status: 'open' };\nconst drop = dropOf(",
   ),

@@ -6,9 +6,9 @@ export const WAITING_MUTANTS: readonly Mutant[] = [
   mutant(
     'a message acknowledged though its wait was not stored',
     ['guarantee 4', 'guarantee 7'],
-    'lib/consumer/failure/failures.ts',
-    "return recorded ? { status: 'waiting'",
-    "return true ? { status: 'waiting'",
+    'lib/consumer/failure/record.ts',
+    'recorded ? outcome : ifNotStored',
+    'outcome',
   ),
   mutant(
     'an event that is due given up unsent',
@@ -20,14 +20,14 @@ export const WAITING_MUTANTS: readonly Mutant[] = [
   mutant(
     'a healthy event dead-lettered instead of waiting',
     ['guarantee 7'],
-    'lib/consumer/failure/waiting.ts',
+    'lib/consumer/failure/fate.ts',
     'if (!waits || storableJson',
     'if (true || storableJson',
   ),
   mutant(
     'a wait that ends before its time',
     ['too soon'],
-    'lib/consumer/failure/waiting.ts',
+    'lib/consumer/failure/fate.ts',
     'if (now >= until)',
     'if (now >= until || delivery.earlierAttempts)',
   ),

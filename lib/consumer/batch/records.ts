@@ -5,14 +5,17 @@ import { isOrdered } from '../../events/routing.js';
 import { cursorKey, streamOf } from '../../store/inbox/cursors.js';
 import { markerKey } from '../../store/inbox/markers.js';
 import { setVisibility } from '../../transport/queue.js';
-import { applyEvent } from '../delivery/apply.js';
-import { comesAgain, type Delivery, type Outcome, TRY_SOON } from '../delivery/delivery.js';
-import { handleOrdered } from '../delivery/ordered.js';
-import { dropUnwanted, isWanted } from '../delivery/unwanted.js';
+import { deliver } from '../delivery/deliver.js';
+import type { Delivery } from '../delivery/delivery.js';
+import type { Guard, MakeGuard } from '../delivery/guard.js';
+import { done, NOT_TRIED, type Outcome, secondsUntilRetry } from '../delivery/outcome.js';
+import { plainGuard } from '../delivery/plain.js';
+import { isWanted, unwantedGuard } from '../delivery/unwanted.js';
 import { retryFor } from '../failure/backoff.js';
-import { notTried, settleFailure } from '../failure/failures.js';
-import { isRunningOut } from '../failure/waiting.js';
+import { isRunningOut } from '../failure/fate.js';
+import { notTried } from '../failure/setback.js';
 import type { Consumer } from '../process.js';
+import { handleAggregate } from './aggregate.js';
 import { parseArrival, recordArrivals } from './arrivals.js';
 import type { Invocation } from './invocation.js';
 
@@ -20,21 +23,24 @@ interface Received extends Delivery {
   readonly record: SQSRecord;
 }
 
-interface Retry {
-  readonly record: SQSRecord;
-  readonly retrySeconds: number;
+/** The records that SQS must deliver again, and after how many seconds. */
+class Retries extends Map<SQSRecord, number> {
+  add(record: SQSRecord, outcome: Outcome): void {
+    const seconds = secondsUntilRetry(outcome);
+    if (seconds !== undefined) this.set(record, seconds);
+  }
 }
 
 /** Groups the records that must take turns: copies of one event, or versions of one aggregate. */
 function readRecords(
-  consumer: Pick<Consumer, 'subscription' | 'reporting' | 'backoff' | 'system'>,
+  consumer: Consumer,
   { tally }: Pick<Invocation, 'tally'>,
   records: readonly SQSRecord[],
-): { groups: Received[][]; unwanted: Received[]; unreadable: Retry[] } {
+  retries: Retries,
+): { groups: Received[][]; unwanted: Received[] } {
   const { name: subscription, ordering, events } = consumer.subscription;
   const groups = new Map<string, Received[]>();
   const unwanted: Received[] = [];
-  const unreadable: Retry[] = [];
   for (const record of records) {
     const { messageId } = record;
     const attempt = Number(record.attributes?.ApproximateReceiveCount) || 1;
@@ -59,42 +65,49 @@ function readRecords(
       const fields = { subscription, messageId, attempt, category, reason };
       consumer.reporting.logger.error('A message is not a readable event', fields);
       tally.addUnreadable();
-      unreadable.push({ ...retryFor(consumer, { attempt }, error), record });
+      retries.add(record, retryFor(consumer, { attempt }, error));
     }
   }
-  return { groups: [...groups.values()], unwanted, unreadable };
+  return { groups: [...groups.values()], unwanted };
 }
 
 /** Copies of one event are taken in turn, since at once they would only conflict on its marker. */
 async function handleCopies(
   consumer: Consumer,
   invocation: Invocation,
+  makeGuard: MakeGuard,
   copies: readonly Delivery[],
 ): Promise<Map<Delivery, Outcome>> {
   const outcomes = new Map<Delivery, Outcome>();
-  let settled = false;
+  let outcome: Outcome | undefined;
   for (const delivery of copies) {
-    if (!settled && invocation.time.isUp()) break;
-    // With no cursor to move, it cannot be overtaken.
-    const outcome: Outcome = settled
-      ? { status: 'duplicate' }
-      : ((await applyEvent(consumer, invocation, delivery)) as Outcome);
-    settled = !comesAgain(outcome);
-    invocation.tally.add(delivery, outcome);
+    if (outcome?.kind === 'done') {
+      outcome = done('duplicate');
+      invocation.tally.add(delivery, outcome);
+    } else if (invocation.time.isUp()) outcome = NOT_TRIED;
+    else outcome = await deliver(consumer, invocation, delivery, makeGuard(consumer, invocation, delivery));
     outcomes.set(delivery, outcome);
   }
   return outcomes;
 }
 
+/** Has an event whose turn did not come wait in the inbox, since its message has few receives left. */
+function putOff(consumer: Consumer, invocation: Invocation, delivery: Delivery): Promise<Outcome> {
+  const guard: Guard = {
+    ...plainGuard(consumer, invocation, delivery),
+    recognise: () => Promise.reject(notTried()),
+    // Its message must still go on to what is held behind it.
+    follow: async (outcome) => (outcome.kind === 'done' && consumer.policy.sequential ? NOT_TRIED : outcome),
+  };
+  return deliver(consumer, invocation, delivery, guard);
+}
+
 async function setBackoffs(
   { subscription, reporting }: Pick<Consumer, 'subscription' | 'reporting'>,
   { queue }: Pick<Invocation, 'queue'>,
-  retries: readonly Retry[],
+  retries: Retries,
 ): Promise<void> {
-  const messages = retries.map(({ record, retrySeconds }) => ({
-    receiptHandle: record.receiptHandle,
-    seconds: retrySeconds,
-  }));
+  const messages = Array.from(retries, ([{ receiptHandle }, seconds]) => ({ receiptHandle, seconds }));
   try {
     await setVisibility(queue(), messages);
   } catch (error) {
@@ -105,50 +118,48 @@ async function setBackoffs(
   }
 }
 
-/** Handles a batch's records, independent ones concurrently, and returns those that SQS must deliver again. */
+/**
+ * Handles a batch's records, independent ones concurrently, and returns those that SQS must deliver again. `makeGuard`
+ * is for the events that have no order.
+ */
 export async function handleRecords(
   consumer: Consumer,
   invocation: Invocation,
   records: readonly SQSRecord[],
-  concurrency: number,
+  { concurrency, makeGuard }: { readonly concurrency: number; readonly makeGuard: MakeGuard },
 ): Promise<SQSRecord[]> {
   const { ordering, events } = consumer.subscription;
-  const { groups, unwanted, unreadable: retries } = readRecords(consumer, invocation, records);
+  const retries = new Retries();
+  const { groups, unwanted } = readRecords(consumer, invocation, records, retries);
   const untried: Received[] = [];
   const handleGroup = async (group: Received[]): Promise<void> => {
     const outcomes = await (ordering && group.some(({ envelope }) => isOrdered(ordering, envelope))
-      ? handleOrdered(consumer, invocation, ordering, group)
-      : handleCopies(consumer, invocation, group));
+      ? handleAggregate(consumer, invocation, ordering, group)
+      : handleCopies(consumer, invocation, makeGuard, group));
     for (const delivery of group) {
-      const outcome = outcomes.get(delivery) ?? TRY_SOON;
-      if (outcome === TRY_SOON && isRunningOut(consumer, delivery)) untried.push(delivery);
-      else if (outcome.status === 'failed') retries.push({ ...outcome, record: delivery.record });
+      const outcome = outcomes.get(delivery) as Outcome;
+      if (outcome.kind === 'not-tried' && isRunningOut(consumer.policy, delivery)) untried.push(delivery);
+      else retries.add(delivery.record, outcome);
     }
   };
   const drop = async (delivery: Received): Promise<void> => {
-    const outcome = await dropUnwanted(consumer, invocation, delivery);
-    invocation.tally.add(delivery, outcome);
-    if (outcome.status === 'failed') retries.push({ ...outcome, record: delivery.record });
+    const guard = unwantedGuard(consumer, invocation, delivery);
+    retries.add(delivery.record, await deliver(consumer, invocation, delivery, guard));
   };
   const limit = pLimit(concurrency);
   await Promise.all([
     ...groups.map((group) => limit(handleGroup, group)),
     ...unwanted.map((each) => limit(drop, each)),
   ]);
-  const putOff = async (delivery: Received): Promise<void> => {
-    const outcome = await settleFailure(consumer, invocation, delivery, notTried());
-    const owesDrain = outcome.status === 'duplicate' && ordering?.mode === 'sequential';
-    if (outcome.status === 'failed' || owesDrain) retries.push({ ...TRY_SOON, ...outcome, record: delivery.record });
-  };
-  await Promise.all(untried.map(putOff));
-  if (retries.length === 0) return [];
-  const failed = new Set(retries.map(({ record }) => record));
+  // All at once, whatever the concurrency, since little time is left.
+  await Promise.all(untried.map(async (each) => retries.add(each.record, await putOff(consumer, invocation, each))));
+  if (retries.size === 0) return [];
   const envelopes = [...groups.flat(), ...unwanted]
-    .filter(({ record }) => failed.has(record))
+    .filter(({ record }) => retries.has(record))
     .map(({ envelope }) => envelope);
   await Promise.all([
     setBackoffs(consumer, invocation, retries),
     recordArrivals(invocation.bookkeeping, events, envelopes),
   ]);
-  return [...failed];
+  return [...retries.keys()];
 }

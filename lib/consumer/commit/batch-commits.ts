@@ -53,13 +53,13 @@ export class DeliveryCommits {
 
   constructor(private readonly batch: BatchCommits) {}
 
-  /** Says that the commit also writes to this outbox. */
-  useOutbox(tableName: string): void {
-    this.batch.keys.addOwnTable(tableName);
-  }
-
-  /** `actions` start with the marker. `beforeSend` may stop them, by throwing. */
-  async send(actions: readonly Action[], beforeSend: () => void): Promise<TransactionResult> {
+  /** `actions` start with the marker, and may write to the table `outbox`. `beforeSend` may stop them, by throwing. */
+  async send(
+    actions: readonly Action[],
+    outbox: string | undefined,
+    beforeSend: () => void,
+  ): Promise<TransactionResult> {
+    if (outbox) this.batch.keys.addOwnTable(outbox);
     for (let merges = actions.some(sumOf); ; ) {
       const offer: Offer = { actions, items: this.#itemsOf(actions), beforeSend };
       await this.#take(offer.items, merges ? offer : undefined);

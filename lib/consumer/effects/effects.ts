@@ -1,12 +1,11 @@
-import { isOutboxError, OutboxError } from '../../base/errors.js';
+import { isOutboxError, type OutboxError } from '../../base/errors.js';
 import { timedOut, within } from '../../base/time.js';
 import type { Action } from '../../store/dynamo/transaction.js';
 import { checkEffectUnchanged, type EffectItem, isRunning, readEffect } from '../../store/inbox/effects.js';
 import { mayBeForgotten } from '../../store/inbox/markers.js';
 import type { Invocation } from '../batch/invocation.js';
 import type { Delivery } from '../delivery/delivery.js';
-import { withHints } from '../failure/backoff.js';
-import { tooOld } from '../failure/failures.js';
+import { DeliveryError, tooOld } from '../failure/setback.js';
 import type { Effect } from '../handler/handlers.js';
 import { effectKey } from './key.js';
 import type { RunEnd } from './restraint.js';
@@ -98,6 +97,6 @@ export class DeliveryEffects {
     const needed = Math.min(this.consumer.effectDurations.neededMs(name), (inbox.deadline.at - time.startedAt) / 2);
     if (!this.#worthPostponing || inbox.deadline.at - this.consumer.system.now() >= needed) return undefined;
     const message = `The effect ${name} was not started, since too little time was left. Raise the function's timeout, or its concurrency.`;
-    return withHints(new OutboxError('TIMEOUT', message), { postponed: true });
+    return new DeliveryError({ kind: 'not-tried' }, 'TIMEOUT', message);
   }
 }

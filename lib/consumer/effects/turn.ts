@@ -1,11 +1,12 @@
-import { isOutboxError, OutboxError } from '../../base/errors.js';
+import { isOutboxError, type OutboxError } from '../../base/errors.js';
 import { CLOCK_SKEW_MS, MINUTE, SECOND } from '../../base/time.js';
 import { commitActions } from '../../store/dynamo/transaction.js';
 import { type EffectItem, putEffect, replaceEffect } from '../../store/inbox/effects.js';
 import { checkUnmarked } from '../../store/inbox/markers.js';
 import type { Invocation } from '../batch/invocation.js';
 import type { Delivery } from '../delivery/delivery.js';
-import { isLastDelivery, longestBackoffMs, withHints } from '../failure/backoff.js';
+import { isLastDelivery, longestBackoffMs } from '../failure/backoff.js';
+import { DeliveryError, type Setback } from '../failure/setback.js';
 import type { Effect, Reconciliation } from '../handler/handlers.js';
 import type { Consumer } from '../process.js';
 import { encodeResult } from './result.js';
@@ -23,7 +24,7 @@ export type EffectOutcome =
 
 export type EffectConsumer = Pick<
   Consumer,
-  'system' | 'settings' | 'backoff' | 'effectDurations' | 'effectRestraint' | 'reporting'
+  'system' | 'settings' | 'policy' | 'effectDurations' | 'effectRestraint' | 'reporting'
 >;
 
 /** One call of `tx.effect`. */
@@ -38,7 +39,7 @@ export interface EffectCall {
 /** For an effect whose lease is another worker's. The message comes again no sooner than `retryAt`. */
 export function inProgress(name: string, retryAt?: number): OutboxError {
   const message = `Another worker holds the effect ${name}. The event will be tried again.`;
-  return withHints(new OutboxError('EFFECT_IN_PROGRESS', message), { retryAt });
+  return new DeliveryError({ kind: 'busy', retryAt }, 'EFFECT_IN_PROGRESS', message);
 }
 
 /** One worker's turn at an effect, from its lease to its recorded outcome. */
@@ -122,7 +123,7 @@ export class EffectTurn {
 
   /** When the delivery that is due at `retryAt` is overdue, or nothing if no delivery could help. */
   private needsPersonAt(retryAt: number): number | undefined {
-    if (isLastDelivery(this.consumer.backoff, this.delivery)) return undefined;
+    if (isLastDelivery(this.consumer.policy.backoff, this.delivery)) return undefined;
     const at = Math.min(retryAt + RETRY_GRACE_MS, this.recoverableUntil());
     return at > this.consumer.system.now() ? Math.ceil(at) : undefined;
   }
@@ -184,17 +185,18 @@ export class EffectTurn {
   }
 
   private async leaveUnknown(why: string, cause?: unknown): Promise<never> {
-    const { system, backoff } = this.consumer;
+    const { system, policy } = this.consumer;
     const now = system.now();
     const { name, key, unknownSince = now } = this.lease;
-    const needsPersonAt = this.needsPersonAt(now + longestBackoffMs(backoff, this.delivery.attempt));
+    const needsPersonAt = this.needsPersonAt(now + longestBackoffMs(policy.backoff, this.delivery.attempt));
     await this.record({ status: 'unknown', unknownSince, needsPersonAt });
     const next = needsPersonAt
       ? `The next delivery will try again, under the key ${key}.`
       : `Ask the provider about the key ${key}, and run: outbox effect resolve.`;
     const retryBy = this.recoverableUntil();
     // With nothing to ask and no leave to repeat, another delivery could only end the same way.
-    throw withHints(unknownOutcome(name, `${why}. ${next}`, cause), { permanent: retryBy <= now, retryBy });
+    const setback: Setback = retryBy <= now ? { kind: 'permanent' } : { kind: 'fault', retryBy };
+    throw unknownOutcome(name, `${why}. ${next}`, cause, setback);
   }
 
   private async record(change: Parameters<typeof replaceEffect>[2]): Promise<void> {
@@ -207,8 +209,15 @@ export class EffectTurn {
   }
 }
 
-export function unknownOutcome(name: string, why: string, cause?: unknown): OutboxError {
-  return new OutboxError('EFFECT_UNKNOWN', `The outcome of the effect ${name} is unknown: ${why}`, { cause });
+export function unknownOutcome(
+  name: string,
+  why: string,
+  cause?: unknown,
+  setback: Setback = { kind: 'fault' },
+): OutboxError {
+  return new DeliveryError(setback, 'EFFECT_UNKNOWN', `The outcome of the effect ${name} is unknown: ${why}`, {
+    cause,
+  });
 }
 
 /** Whether an error from `run` proves that nothing happened. A test that throws proves nothing. */

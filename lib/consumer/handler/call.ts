@@ -1,16 +1,14 @@
 import type { Context } from 'aws-lambda';
-import { isRecord, overLimit } from '../../base/checks.js';
+import { isRecord } from '../../base/checks.js';
 import type { EventDefinition, EventOf } from '../../events/definition.js';
-import type { ArtifactRef, Envelope, EventContext } from '../../events/envelope.js';
+import type { ArtifactRef, Envelope } from '../../events/envelope.js';
 import type { BackfillMark } from '../../events/message.js';
-import { inheritableOf } from '../../events/metadata.js';
 import { decodePayload } from '../../events/payload.js';
-import type { Plan } from '../../writer/plan.js';
 import { type Changes, createStaging } from '../../writer/staging.js';
 import { checkEffect } from '../effects/key.js';
 import { decodeResult } from '../effects/result.js';
 import type { EffectOutcome } from '../effects/turn.js';
-import { isDeferral, withHints } from '../failure/backoff.js';
+import { DeliveryError, isDeferral, setbackOf } from '../failure/setback.js';
 import { checkMayEmit, checkMayRunEffect } from './backfill.js';
 import type { Effect, HandlerTransaction, Route } from './handlers.js';
 import type { LateWork } from './late-work.js';
@@ -56,7 +54,7 @@ export async function callHandler(
   const event = await eventOf(route, envelope, json);
 
   // Permanent, since a retry could win the race to the commit, and so lose the work.
-  const staging = createStaging((error) => late.add(withHints(error, { permanent: true })));
+  const staging = createStaging((error) => late.add(DeliveryError.from(error, { kind: 'permanent' })));
   const calls = new TxCalls((error) => late.add(error));
   const names = new Set<string>();
   const unsettled: unknown[] = [];
@@ -101,25 +99,10 @@ export async function callHandler(
   const changes = staging.close();
   const missed = await calls.finish();
   // An unsettled effect fails the delivery even if the handler caught its error: to commit would be to guess.
-  if (unsettled.length > 0) throw unsettled.find((error) => !isDeferral(error)) ?? unsettled[0];
+  if (unsettled.length > 0) throw unsettled.find((error) => !isDeferral(setbackOf(error))) ?? unsettled[0];
   if (thrown) throw withoutPayload(thrown.error, json);
   if (missed) late.add(missed);
   late.check();
   checkMayEmit(around.backfill, changes);
   return { skipped, ...changes };
-}
-
-/** From the event alone, never from the invocation: one batch holds events of many traces. */
-export function inheritedFrom(envelope: Envelope): EventContext {
-  const { eventId, workflowId, correlationId, trace, metadata, hops = 0 } = envelope;
-  return { workflowId, correlationId, causationId: eventId, hops: hops + 1, trace, metadata: inheritableOf(metadata) };
-}
-
-/** Lambda's own loop detection does not see a loop that runs through DynamoDB. */
-export function checkHops({ drafts }: Plan, maxHops: number): void {
-  for (const [index, { header }] of drafts.entries()) {
-    if ((header.hops ?? 0) <= maxHops) continue;
-    const fix = 'Break the feedback loop, schedule the event, or raise maxHops.';
-    throw overLimit(`events[${index}]`, header.hops ?? 0, maxHops, 'hops', fix);
-  }
 }

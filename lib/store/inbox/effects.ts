@@ -74,7 +74,7 @@ export function putEffect(
 }
 
 /** Holds only while nobody has written the effect since it was read. */
-export function checkEffectUnchanged(inbox: Inbox, { key, fence }: EffectItem): Action {
+export function checkEffectUnchanged(inbox: Inbox, { key, fence }: Pick<EffectItem, 'key' | 'fence'>): Action {
   const Key = keyOf(effectItemKey(inbox.subscription, key));
   return { ConditionCheck: { TableName: inbox.name, Key, ...onlyIf('fence = :fence', { fence }) } };
 }
