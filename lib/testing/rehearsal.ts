@@ -144,6 +144,13 @@ export async function rehearse(
       checkHash(content, ref);
       return content;
     },
+    memory: () => ({
+      subscription: inbox.subscription,
+      now,
+      endsAt: inbox.deadline.at,
+      retentionSeconds: DEFAULTS.markerRetentionSeconds,
+      forgettable: false,
+    }),
   };
 
   const delivery = { envelope, admitted: false, attempt: around.attempt };

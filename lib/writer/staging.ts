@@ -38,6 +38,8 @@ export interface Staging {
   readonly tx: WriterTransaction;
   /** Whether the staging is still open. If it is not, the late use is reported first. */
   checkOpen(method: string): boolean;
+  /** How many changes are staged so far. */
+  count(): number;
   close(): Changes;
 }
 
@@ -74,6 +76,7 @@ export function createStaging(onLateUse: (error: OutboxError) => void = refuse):
         stage('cancel', changes.cancel, [options && typeof options !== 'number' ? { ...options, eventId } : eventId]),
     },
     checkOpen,
+    count: () => Object.values(changes).reduce((sum, list) => sum + list.length, 0),
     close() {
       open = false;
       return changes;

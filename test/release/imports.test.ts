@@ -16,6 +16,7 @@ const MAY_IMPORT = {
   saga: ['base', 'events', 'deployment', 'store', 'consumer'],
   worker: ['base', 'events', 'deployment', 'transport', 'consumer'],
   otel: ['base', 'events', 'writer', 'consumer'],
+  postgres: ['base', 'events', 'consumer'],
   archive: ['base', 'events', 'deployment', 'transport', 'store'],
   operator: ['base', 'events', 'deployment', 'transport', 'store', 'relay', 'archive'],
   contracts: ['base', 'events', 'saga'],

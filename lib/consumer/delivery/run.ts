@@ -1,6 +1,7 @@
 import { isOutboxError, type OutboxError } from '../../base/errors.js';
 import { againOrThrow, retry } from '../../base/retry.js';
 import { within } from '../../base/time.js';
+import { mayBeForgotten } from '../../store/inbox/markers.js';
 import { isConflict } from '../../writer/outbox.js';
 import type { Invocation } from '../batch/invocation.js';
 import { DeliveryCommits } from '../commit/batch-commits.js';
@@ -37,6 +38,11 @@ export function runAndCommit(
     lambdaContext: invocation.lambdaContext,
     runEffect: (name, effect) => effects.run(name, effect),
     readArtifact: (ref) => objects.read(ref, MAX_ARTIFACT_BYTES, inbox.deadline),
+    memory() {
+      const [now, retentionSeconds] = [system.now(), consumer.settings.markerRetentionSeconds];
+      const forgettable = !delivery.admitted && mayBeForgotten(delivery, retentionSeconds, now);
+      return { subscription: inbox.subscription, now, endsAt: inbox.deadline.at, retentionSeconds, forgettable };
+    },
   };
   const reportLoss = (error: OutboxError): void => {
     logLostWork(reporting.logger, inbox.subscription, delivery, error);

@@ -10,6 +10,7 @@ import { decodeResult } from '../effects/result.js';
 import type { EffectOutcome } from '../effects/turn.js';
 import { DeliveryError, isDeferral, setbackOf } from '../failure/setback.js';
 import { checkMayEmit, checkMayRunEffect } from './backfill.js';
+import { HANDLER_RUN, type HandlerRun, type Memory } from './handler-run.js';
 import type { Effect, HandlerTransaction, Route } from './handlers.js';
 import type { LateWork } from './late-work.js';
 import { SKIPPED } from './middleware.js';
@@ -24,6 +25,7 @@ export interface Surroundings {
   readonly lambdaContext: Context;
   runEffect(name: string, effect: Effect<unknown>): Promise<EffectOutcome>;
   readArtifact(ref: ArtifactRef): Promise<Buffer>;
+  memory(): Memory;
 }
 
 /** What one run staged. */
@@ -73,7 +75,8 @@ export async function callHandler(
     throw outcome.definiteFailure;
   }
 
-  const tx: HandlerTransaction = {
+  const tx: HandlerTransaction & { [HANDLER_RUN]: HandlerRun } = {
+    [HANDLER_RUN]: { envelope, around, staging, calls, unsettled },
     attempt: around.attempt,
     backfill: around.backfill !== undefined,
     signal: around.signal,
