@@ -1,3 +1,3 @@
-import { archiveFromEnvironment, createArchiver } from '../lib/archive/archiver.js';
+import { archiverFromEnvironment, createArchiver } from '../lib/archive/archiver.js';
 
-export const handler = createArchiver(archiveFromEnvironment());
+export const handler = createArchiver(archiverFromEnvironment());

@@ -6,7 +6,7 @@ import { sha256 } from '../base/hash.js';
 import { isoTime } from '../base/time.js';
 import { OBJECT_SUFFIX, REPAIR_SUFFIX } from '../deployment/archive.js';
 import { availableSince, type Envelope, parseJson, readEnvelope } from '../events/envelope.js';
-import type { PublishedRecord } from '../store/outbox/stream.js';
+import type { PublishedRecord } from '../store/outbox/archive-record.js';
 import type { Bucket } from '../transport/bucket.js';
 
 /** A bound on what an imported or foreign object can make a reader hold. */
@@ -109,7 +109,7 @@ export interface NewObject {
 }
 
 /**
- * Sorts records into objects of one day each. A retried batch gets the same keys, unless it is a repair, which gives
+ * Sorts records into objects of one day each. The same records get the same keys, unless it is a repair, which gives
  * its `repairId`. A key is made from identities and not from content, of which it would outlive an erasure as a hash.
  */
 export function planObjects(archive: Archive, records: readonly PublishedRecord[], repairId?: string): NewObject[] {

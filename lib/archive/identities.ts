@@ -5,14 +5,14 @@ import { Fingerprints } from './fingerprints.js';
 import { type Archive, type ArchivedEvent, dayInKey, dayOf, folderOf } from './format.js';
 import { type ArchiveObject, readObjects } from './reader.js';
 
-/** Two batches of the stream at their largest. */
+/** More than the archiver writes between two checkpoints. */
 const REMEMBERED = 20_000;
 
 export function identityKey({ source, eventId }: Identity): string {
   return joinKey(source, eventId);
 }
 
-/** Drops duplicates in bounded memory. Those of a retried batch lie next to each other, and the inbox drops the rest. */
+/** Drops duplicates in bounded memory. Those of a repeated write lie next to each other, and the inbox drops the rest. */
 export class RecentIdentities {
   #newer = new Set<string>();
   #older = new Set<string>();

@@ -14,6 +14,7 @@ export const METRIC_UNITS = {
   BusMissing: 'Count',
   Sweeps: 'Count',
   HeartbeatLatency: 'Milliseconds',
+  ArchiveLag: 'Seconds',
 
   Applied: 'Count',
   Duplicates: 'Count',

@@ -31,7 +31,7 @@ export interface OutboxDescriptor extends Wiring {
   readonly leaseSeconds: number;
   readonly receiptRetentionSeconds: number;
   readonly payloadBucket?: string;
-  readonly archive?: ArchiveLocation & { readonly mappingId: string };
+  readonly archive?: ArchiveLocation;
   readonly timers?: { readonly mappingId: string };
 }
 

@@ -12,6 +12,7 @@ import {
   type Accepted,
   claimEvent,
   type EventRecord,
+  heldUntil,
   markPublished,
   recordFailedAttempt,
 } from '../store/outbox/leases.js';
@@ -119,7 +120,7 @@ export class Pipeline {
     for (const event of events) {
       try {
         entries.push({ ...publicationOf(parseEnvelope(event.envelope), event.envelope as string), event });
-        at = Math.min(at, (event.dueAt ?? 0) - CLOCK_SKEW_MS);
+        at = Math.min(at, heldUntil(event) - CLOCK_SKEW_MS);
       } catch (error) {
         if (isOutboxError(error, 'UNSUPPORTED_FORMAT')) this.reportNewer(event);
         else records.push(this.#recordFailure(event, 'CORRUPT_ITEM', safeError(error).message));

@@ -5,7 +5,7 @@ import { CLOCK_SKEW_MS, SECOND, type TimeBudget } from '../base/time.js';
 import { outboxDimensions } from '../deployment/metric-names.js';
 import { HEARTBEAT_TYPE, type HeartbeatDetail, OWN_SOURCE } from '../events/heartbeat.js';
 import type { HeartbeatItem } from '../store/outbox/heartbeats.js';
-import type { EventRecord } from '../store/outbox/leases.js';
+import { type EventRecord, heldUntil } from '../store/outbox/leases.js';
 import { type InsertedEvent, readInserts } from '../store/outbox/stream.js';
 import { GROUP_SIZE, Pipeline, type RelayDependencies } from './pipeline.js';
 import { publishAll } from './publish.js';
@@ -26,7 +26,7 @@ export function createRelay(
     const lapsed: string[] = [];
     for (const { event } of group) {
       if (event.newer) pipeline.reportNewer(event);
-      else if ((event.dueAt ?? 0) - system.now() >= SAFE_LEASE_MS) leased.push(event);
+      else if (heldUntil(event) - system.now() >= SAFE_LEASE_MS) leased.push(event);
       // The image is old, and the event may have been published, or be in a sweeper's hands.
       else lapsed.push(event.pk);
     }

@@ -1,4 +1,4 @@
-import { requireSettings } from '../deployment/settings.js';
+import { readSettings } from '../deployment/settings.js';
 import { TIMERS_VARIABLE, type TimerSettings } from '../deployment/timers.js';
 import { createSqsLink } from '../transport/queue.js';
 import { relayFromEnvironment } from './environment.js';
@@ -6,9 +6,11 @@ import type { RelayDependencies } from './pipeline.js';
 import { Timers } from './timers.js';
 
 /** What the outbox's own Lambdas run with under `preciseTimers`. It is apart, so that others bundle no SQS client. */
-export function relayWithTimersFromEnvironment(): RelayDependencies & { readonly timers: Timers } {
+export function relayWithTimersFromEnvironment(): RelayDependencies {
   const dependencies = relayFromEnvironment();
-  const { queueUrl } = requireSettings<TimerSettings>(TIMERS_VARIABLE);
+  const settings = readSettings<TimerSettings>(TIMERS_VARIABLE);
+  // A deploy that turns the timers off takes their settings away before this code.
+  if (!settings) return dependencies;
   const link = createSqsLink({}, dependencies.dynamo.system);
-  return { ...dependencies, timers: new Timers(link, queueUrl, dependencies.logger) };
+  return { ...dependencies, timers: new Timers(link, settings.queueUrl, dependencies.logger) };
 }

@@ -106,7 +106,7 @@ function parseAnnouncement(body: string): Announcement | undefined {
 
 /** The handler of the timers' queue. It claims and publishes as a sweep does, and leaves any failure to the sweeps. */
 export function createTimerHandler(
-  dependencies: RelayDependencies & { readonly timers: Timers },
+  dependencies: RelayDependencies,
 ): (event: SQSEvent, context: TimeBudget) => Promise<SQSBatchResponse> {
   const { settings, dynamo, timers, logger, emitMetrics } = dependencies;
 
@@ -121,7 +121,7 @@ export function createTimerHandler(
     const early = messages.filter(({ dueAt }) => dueAt > now);
     // Each once: two claims under one token would both succeed.
     const due = [...new Set(messages.filter(({ dueAt }) => dueAt <= now).map(({ pk }) => pk))];
-    const [claimed] = await Promise.all([pipeline.claim(due, false), timers.delayAgain(pipeline, early)]);
+    const [claimed] = await Promise.all([pipeline.claim(due, false), timers?.delayAgain(pipeline, early)]);
     if (claimed.length > 0) {
       await pipeline.publish(claimed, false);
       emitMetrics(outboxDimensions(settings.tableName), pipeline.measurements);

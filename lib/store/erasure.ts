@@ -38,10 +38,9 @@ async function replaceEnvelope(
 /** On condition that nobody has claimed the event since it was read: a publisher writes back the envelope it claimed. */
 export function eraseEvent(table: Table, event: InspectedEvent, erased: Envelope, audit: AuditStamp): Promise<boolean> {
   const { status, attempts, envelope } = event.fields ?? {};
-  // The archiver skips an item that has erasedAt, so an event that is yet to be published must not get it.
-  const set = `, #audit = :audit${status === 'published' ? ', erasedAt = :at' : ''}`;
+  const set = ', #audit = :audit';
   const condition = '#status = :status AND (attempts = :attempts OR attribute_not_exists(attempts))';
-  const values = { from: envelope, to: JSON.stringify(erased), status, attempts: attempts ?? 0, audit, at: audit.at };
+  const values = { from: envelope, to: JSON.stringify(erased), status, attempts: attempts ?? 0, audit };
   return replaceEnvelope(table, event.pk, { set, condition }, values);
 }
 

@@ -23,7 +23,7 @@ async function deploy(fields = {}) {
 beforeAll(async () => {
   Object.assign(t, await startFixture(synthFixture({ outbox, consumers: [] })));
   for (const round of [1, 2, 3]) {
-    if (round === 3) t.aws.faults.stopMapping(ARCHIVER);
+    if (round === 3) t.aws.faults.stopSchedule(ARCHIVER);
     ids.noted.push(...(await t.commit(Noted.create({ id: 'a' }))).eventIds);
     ids.changed.push(...(await t.commit(...times(3, () => Changed.create({ id: 'a' })))).eventIds);
     await t.aws.advanceTime(6 * MINUTE);

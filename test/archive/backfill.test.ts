@@ -9,7 +9,7 @@ it('sends what matches, once, from the archive and the table, and names what it 
   const [expired] = await emit(thing('a', 1, { body: 'x'.repeat(70_000) }), thing('b', 1), Noted.create({ id: 'a' }));
   await aws.advanceTime(20 * DAY);
   await emit(thing('a', 2));
-  aws.faults.stopMapping(ARCHIVER);
+  aws.faults.stopSchedule(ARCHIVER);
   await emit(thing('a', 3));
   const [[key, text]] = Object.entries(await objects());
   const beside = (name) => key.replace(/[^/]+$/, name);
@@ -80,7 +80,7 @@ it('sends what matches, once, from the archive and the table, and names what it 
 
 it('sends an event from just before the birth, though its mark is late or another record of it is later', async () => {
   const { aws, emit, deploy, operator, event, put, putObject, seen } = await startStack();
-  aws.faults.stopMapping(ARCHIVER);
+  aws.faults.stopSchedule(ARCHIVER);
   const names = ['marked-late', 'archived-later', 'fast-clock'];
   const ids = await emit(...names.map((name) => thing(name, 1)));
   const [markedLate, archivedLater, fastClock] = await Promise.all(ids.map(event));

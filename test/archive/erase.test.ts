@@ -34,7 +34,7 @@ it('needs its own grant, and waits for whoever may still write an event back', a
   await aws.advanceTime(DAY - 30 * MINUTE);
   expect(await as('Eraser')).toMatchObject({ refused: 0, changed: 7 });
 
-  for (const path of [ARCHIVER, RELAY]) aws.faults.replayStream(path);
+  aws.faults.replayStream(RELAY);
   await aws.advanceTime(6 * MINUTE);
   await aws.advanceTime(2 * DAY);
   await aws.advanceTime(6 * MINUTE);
@@ -122,7 +122,7 @@ it('keeps a payload that another event shares, and loses no erasure to another t
 
 it('takes back what a repair of the archive wrote from an item that was erased meanwhile', async () => {
   const { aws, emit, operator, everything, archived } = await startStack();
-  aws.faults.stopMapping(ARCHIVER);
+  aws.faults.stopSchedule(ARCHIVER);
   await emit(thing('ada', 1, { body: SECRET }), thing('bob', 1));
   await aws.advanceTime(2 * DAY);
   const held = aws.faults.hold({ action: 'PutObject' });

@@ -4,7 +4,6 @@ import { Fingerprints } from '../../lib/archive/fingerprints.js';
 import { decodeLines, encodeLines, formatLine, MAX_OBJECT_BYTES, planObjects } from '../../lib/archive/format.js';
 import { RecentIdentities } from '../../lib/archive/identities.js';
 import { lastWriterOf } from '../../lib/operator/erase/timing.js';
-import { readPublished } from '../../lib/store/outbox/stream.js';
 
 const T = Date.UTC(2027, 0, 31, 23, 59, 59);
 const HOUR = 3_600_000;
@@ -78,26 +77,6 @@ it('cuts a large batch into objects of 1 MB, each with a key of its own', () => 
   expect(new Set(objects.map(({ key }) => key)).size).toBe(3);
 });
 
-it('archives only published events, each once', () => {
-  const image = (pk, status, more = {}) => ({
-    dynamodb: {
-      NewImage: {
-        pk: { S: pk },
-        kind: { S: 'event' },
-        status: { S: status },
-        envelope: { S: text() },
-        publishedAt: { N: `${T}` },
-        ...more,
-      },
-    },
-  });
-  const Records = [
-    ...['pending', 'scheduled', 'parked', 'discarded'].map((status) => image(status, status)),
-    ...[image('a', 'published'), image('a', 'published'), image('b', 'published', { erasedAt: { N: '1' } }), {}],
-  ];
-  expect(readPublished({ Records }).map(({ pk }) => pk)).toEqual(['a']);
-});
-
 it('drops a near duplicate, and forgets a far one rather than grow', () => {
   const recent = new RecentIdentities();
   const add = (eventId, source = 'shop') => recent.add({ source, eventId });
@@ -113,7 +92,7 @@ it.each([
   ['parked', { status: 'parked', dueAt: T }, true, 125],
   ['discarded', { status: 'discarded', audit: { at: T } }, true, 125],
   ['published', { status: 'published', publishedAt: T }, false, 125],
-  ['published and archived', { status: 'published', publishedAt: T }, true, 83_945],
+  ['published and archived', { status: 'published', publishedAt: T }, true, 43_325],
 ])('an event that is %s can be erased once nobody holds a copy to write back', (_name, event, archive, seconds) => {
   const { until } = lastWriterOf({ leaseSeconds: 60, archive }, event);
   expect(Math.max(0, until - T) / 1000).toBe(seconds);

@@ -91,7 +91,7 @@ export async function startStack(shape = {}) {
           .split('\n')
           .map((line) => JSON.parse(line)),
       ),
-    /** Commits the events, and lets the archiver's batch close. */
+    /** Commits the events, and lets the archiver reach them. */
     async emit(...events) {
       const ids = [];
       for (let at = 0; at < events.length; at += 25) {

@@ -5,7 +5,7 @@ import { ARCHIVER, startStack, thing } from './stack.js';
 it('calls an archive whole only when it has compared every event, and none is missing', async () => {
   const { aws, emit, operator, event, put, archived } = await startStack();
   const [kept] = await emit(thing('a', 1));
-  aws.faults.stopMapping(ARCHIVER);
+  aws.faults.stopSchedule(ARCHIVER);
   const [lost] = await emit(thing('a', 2));
   const verify = (options = {}) => operator().verifyArchive(options);
   const counted = (ok, counts) => ({ ok, archives: [{ counts }] });

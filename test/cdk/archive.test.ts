@@ -15,13 +15,11 @@ it('makes no bucket, function or alarm for an archive that is not asked for', ()
   expect(Object.keys(template().toJSON().Resources).filter((id) => /archive/i.test(id))).toEqual([]);
 });
 
-it("encrypts the archive with the outbox's key, and lets the archiver do nothing but read the stream and add objects", () => {
+it("encrypts the archive with the outbox's key, and lets the archiver do nothing but read the table, keep its place and add objects", () => {
   const { outbox, template } = build((stack) => ({ outbox: { archive: true, encryptionKey: new Key(stack, 'Key') } }));
   const made = template();
   expect(outbox.archive.bucket.node.id).toBe('Archive');
-  expect(Object.keys(outbox.alarms)).toEqual(
-    expect.arrayContaining(['archiveLag', 'archiveDropped', 'archiverSilent']),
-  );
+  expect(Object.keys(outbox.alarms).filter((name) => name.startsWith('archive'))).toEqual(['archiveLag']);
   const [{ BucketEncryption }] = properties(made, 'AWS::S3::Bucket');
   expect(BucketEncryption.ServerSideEncryptionConfiguration[0].ServerSideEncryptionByDefault.SSEAlgorithm).toBe(
     'aws:kms',
@@ -29,10 +27,11 @@ it("encrypts the archive with the outbox's key, and lets the archiver do nothing
   const actions = actionsOf(made, 'OutboxArchiverRole');
   expect(actions).toContain('kms:GenerateDataKey');
   expect(actions.filter((action) => !/^(kms|logs):/.test(action))).toEqual([
-    'dynamodb:DescribeStream',
-    'dynamodb:GetRecords',
-    'dynamodb:GetShardIterator',
-    'dynamodb:ListStreams',
+    'dynamodb:BatchGetItem',
+    'dynamodb:GetItem',
+    'dynamodb:PutItem',
+    'dynamodb:Query',
+    'dynamodb:Scan',
     's3:PutObject',
   ]);
 });

@@ -2,13 +2,13 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, it } from 'vitest';
-import { ARCHIVER, startStack } from '../archive/stack.js';
+import { startStack } from '../archive/stack.js';
 import { Changed } from '../support/contracts.js';
 import { DAY, MINUTE, scratchFolder } from '../support/fixture.js';
 import { DUCKDB, isolated, ROOT, run } from './support/tools.js';
 
 it('DuckDB reads the archive over several days, with duplicates and an erased event', async () => {
-  const { aws, emit, operator, objects, s3, bucket } = await startStack();
+  const { aws, emit, operator, objects, s3, bucket, put } = await startStack();
   const order = (id, version, body) => Changed.create({ id, body }, { aggregate: { type: 'order', id, version } });
   const body = { text: 'two\nlines, "quoted", ünï😀', nested: [1, null] };
   const [erased] = await emit(order('42', 1, 'personal'), order('43', 1, 7));
@@ -16,8 +16,8 @@ it('DuckDB reads the archive over several days, with duplicates and an erased ev
   const [second] = await emit(order('42', 2, body));
   const [third] = await emit(order('42', 3, 3));
   await operator().erase({ ids: [erased], reason: 'asked' });
-  // The last two come again, as one batch.
-  aws.faults.replayStream(ARCHIVER);
+  // An archiver that has lost its place copies the table again.
+  await put('outbox', { pk: 'archive', kind: 'archive', format: 1, revision: 1, location: 'elsewhere' });
   await aws.advanceTime(6 * MINUTE);
 
   const folder = scratchFolder();

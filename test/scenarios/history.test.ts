@@ -93,40 +93,28 @@ it('charges nothing when a consumer that charges cards is backfilled by mistake,
   ]);
 });
 
-it('raises an alarm while the archiver is down for two days, and leaves no gap once it is repaired', async () => {
+it('raises an alarm while the archiver is down for two days, and leaves no gap once it runs again', async () => {
   const { aws, emit, outbox, archived } = await startStack();
   const alarms = () => aws.alarms().filter(({ path, state }) => /archive/i.test(path) && state === 'ALARM');
   const ids = await emit(thing('a', 1));
   await aws.advanceTime(30 * MINUTE, { step: MINUTE });
   expect(alarms()).toEqual([]);
 
-  aws.faults.stopMapping(ARCHIVER);
+  aws.faults.stopSchedule(ARCHIVER);
   for (const version of [2, 3, 4, 5]) {
     ids.push(...(await emit(thing('a', version))));
     await aws.advanceTime(12 * HOUR);
   }
-  expect(alarms()).toMatchObject([{ description: expect.stringContaining('outbox verify --archive --repair') }]);
+  expect(alarms()).toMatchObject([{ description: expect.stringContaining('catches up by itself') }]);
   for (const command of ['doctor', 'status']) {
     expect(await outbox(command)).toMatchObject({
       code: 1,
-      stdout: expect.stringContaining("archiver's mapping is Disabled"),
+      stdout: expect.stringContaining('The archiver is behind'),
     });
   }
 
-  aws.faults.startMapping(ARCHIVER);
+  aws.faults.startSchedule(ARCHIVER);
   await aws.advanceTime(6 * MINUTE);
-  const found = await outbox('verify --archive --json');
-  expect(found.code).toBe(1);
-  // The stream still had the last.
-  expect(
-    JSON.parse(found.stdout)
-      .findings.map(({ eventId }) => eventId)
-      .sort(),
-  ).toEqual(ids.slice(1, 4).sort());
-  expect(await outbox('verify --archive --repair --yes')).toMatchObject({
-    code: 0,
-    stdout: expect.stringContaining('3 changed'),
-  });
   expect(await outbox('verify --archive')).toMatchObject({
     code: 0,
     stdout: expect.stringContaining('Nothing is missing.'),

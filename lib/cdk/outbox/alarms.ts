@@ -22,12 +22,12 @@ export interface OutboxAlarmThresholds {
    */
   readonly parkedEvents?: number;
   /**
-   * How long the sweeper, a mapping or the heartbeat may be silent.
+   * How long the sweeper, the archiver, the mapping or the heartbeat may be silent.
    * @default 10 minutes
    */
   readonly silence?: Duration;
   /**
-   * How far the archiver may be behind the stream. It gathers each batch for up to 5 minutes.
+   * How far the archiver may be behind, for as long as `silence`. A healthy one is up to 6 minutes behind.
    * @default 30 minutes
    */
   readonly archiveLag?: Duration;

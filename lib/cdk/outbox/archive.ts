@@ -1,35 +1,31 @@
-import { Duration, Stack } from 'aws-cdk-lib';
+import { Stack } from 'aws-cdk-lib';
 import type { Table } from 'aws-cdk-lib/aws-dynamodb';
 import type { IGrantable } from 'aws-cdk-lib/aws-iam';
-import {
-  EventSourceMapping,
-  FilterCriteria,
-  type Function as LambdaFunction,
-  StartingPosition,
-} from 'aws-cdk-lib/aws-lambda';
+import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import type { CfnBucket, IBucket } from 'aws-cdk-lib/aws-s3';
 import type { Construct } from 'constructs';
+import { SECOND } from '../../base/time.js';
 import {
-  ARCHIVER_RECORD_AGE_SECONDS,
-  ARCHIVER_TIMEOUT_SECONDS,
   ARCHIVER_VARIABLE,
   type ArchiveLocation,
+  type ArchiverSettings,
   OBJECT_SUFFIX,
   REPAIR_SUFFIX,
 } from '../../deployment/archive.js';
+import { outboxDimensions } from '../../deployment/metric-names.js';
 import { PAYLOAD_PREFIX, versioned } from '../../deployment/settings.js';
-import { type AlarmSpec, mappingMetric, mappingMetrics, PERIOD, pollsOf, silentMinutes } from '../shared/alarms.js';
+import { OPEN_INDEX } from '../../store/dynamo/schema.js';
+import { ARCHIVE_RECORD_KEY } from '../../store/outbox/archive-record.js';
+import { HOLD_MS } from '../../store/outbox/holding.js';
+import { type AlarmSpec, ownMetric, silentMinutes } from '../shared/alarms.js';
 import { seconds } from '../shared/common-props.js';
 import { createFunction } from '../shared/functions.js';
+import { allowIf } from '../shared/grants.js';
 import type { Requirement } from '../shared/requirements.js';
-import { grantStream } from '../shared/tables.js';
+import { grantTable } from '../shared/tables.js';
 import type { OutboxAlarmThresholds } from './alarms.js';
 import { createBucket, grantList, grantObjects } from './buckets.js';
 import type { OutboxProps } from './props.js';
-
-/** Lambda's largest batch and longest window, since S3 bills by the request. A batch also closes at 6 MB. */
-const BATCH_SIZE = 10_000;
-const WINDOW = Duration.minutes(5);
 
 /** The parts of an `Outbox` that keep its history. */
 export interface OutboxArchive {
@@ -37,10 +33,8 @@ export interface OutboxArchive {
   readonly bucket: IBucket;
   /** What the archive's keys start with: nothing in a bucket of its own, and `outbox/TABLE/` in one of yours. */
   readonly prefix: string;
-  /** Writes published events to the bucket. */
+  /** Runs each minute, and copies published events to the bucket. */
   readonly archiver: LambdaFunction;
-  /** Feeds the table's stream to the archiver. */
-  readonly mapping: EventSourceMapping;
 }
 
 export function locationOf({ bucket, prefix }: Pick<OutboxArchive, 'bucket' | 'prefix'>): ArchiveLocation {
@@ -53,29 +47,21 @@ export function createArchive(scope: Construct, table: Table, props: OutboxProps
     props.archive === true
       ? { bucket: createBucket(scope, 'Archive', props), prefix: '' }
       : { bucket: props.archive, prefix: `outbox/${table.tableName}/` };
+  const settings: ArchiverSettings = { ...locationOf(place), tableName: table.tableName, monitoring: props.monitoring };
   const archiver = createFunction(scope, 'Archiver', props, {
     name: 'archiver',
-    description: "Writes published events from the outbox table's stream to S3",
-    timeoutSeconds: ARCHIVER_TIMEOUT_SECONDS,
-    memorySize: 512,
-    environment: { [ARCHIVER_VARIABLE]: Stack.of(scope).toJsonString(versioned(locationOf(place))) },
+    description: 'Copies published events from the outbox table to S3',
+    // Erasure counts on this.
+    timeoutSeconds: HOLD_MS / SECOND,
+    memorySize: 1024,
+    environment: { [ARCHIVER_VARIABLE]: Stack.of(scope).toJsonString(versioned(settings)) },
   });
-  grantStream(table, archiver);
+  grantTable(table, archiver, ['GetItem', 'BatchGetItem', 'Scan'], [OPEN_INDEX]);
+  allowIf(archiver, ['dynamodb:PutItem'], table.tableArn, {
+    'ForAllValues:StringEquals': { 'dynamodb:LeadingKeys': [ARCHIVE_RECORD_KEY] },
+  });
   grantObjects(place.bucket, archiver, `${place.prefix}dt=*${OBJECT_SUFFIX}`, 's3:PutObject');
-  const mapping = new EventSourceMapping(scope, 'ArchiveMapping', {
-    target: archiver,
-    eventSourceArn: table.tableStreamArn,
-    startingPosition: StartingPosition.TRIM_HORIZON,
-    filters: [
-      FilterCriteria.filter({ dynamodb: { NewImage: { kind: { S: ['event'] }, status: { S: ['published'] } } } }),
-    ],
-    batchSize: BATCH_SIZE,
-    maxBatchingWindow: WINDOW,
-    // Retries have no limit but this age: what fails is S3 or a grant, and never one record.
-    maxRecordAge: Duration.seconds(ARCHIVER_RECORD_AGE_SECONDS),
-    metricsConfig: mappingMetrics(props),
-  });
-  return { ...place, archiver, mapping };
+  return { ...place, archiver };
 }
 
 export function grantReadArchive({ bucket, prefix }: OutboxArchive, grantee: IGrantable): void {
@@ -114,31 +100,16 @@ export function payloadsOutliveArchive(archive?: OutboxArchive, payloadBucket?: 
   ];
 }
 
-export function archiveAlarms(
-  { archiver, mapping }: OutboxArchive,
-  thresholds: OutboxAlarmThresholds = {},
-): Record<string, AlarmSpec> {
-  const repair = 'Once it runs again, repair the archive before the table lets those events go.';
+export function archiveAlarms(tableName: string, thresholds: OutboxAlarmThresholds = {}): Record<string, AlarmSpec> {
   return {
     archiveLag: {
-      metric: archiver.metric('IteratorAge', { statistic: 'Maximum', period: PERIOD }),
-      threshold: seconds(thresholds.archiveLag, 1800) * 1000,
-      periods: 1,
-      meaning: 'The archiver is failing or behind the stream, and what it has not written in 23 hours is dropped.',
-      command: 'doctor',
-    },
-    archiveDropped: {
-      metric: mappingMetric(mapping, 'DroppedEventCount', 'Sum'),
-      threshold: 1,
-      periods: 1,
-      meaning: `The archiver was too late for some events, so the archive has a gap. ${repair}`,
-      command: 'verify --archive --repair',
-    },
-    archiverSilent: {
-      metric: pollsOf(mapping),
+      metric: ownMetric('ArchiveLag', outboxDimensions(tableName), 'Maximum'),
+      threshold: seconds(thresholds.archiveLag, 1800),
+      orSilent: true,
       periods: silentMinutes(thresholds.silence),
-      meaning: `Lambda is not polling the stream for the archiver, which leaves a gap after 23 hours. ${repair}`,
-      command: 'verify --archive --repair',
+      meaning:
+        'The archiver is failing, behind or not running. It catches up by itself, while the table has the events.',
+      command: 'doctor',
     },
   };
 }

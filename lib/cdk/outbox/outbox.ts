@@ -78,7 +78,7 @@ export class Outbox extends Construct {
   readonly bus: IEventBus;
   /** Holds large payloads, if the `payloadBucket` prop is set. */
   readonly payloadBucket?: IBucket;
-  /** Keeps every published event in S3, if the `archive` prop is set. Its alarms are among `alarms`. */
+  /** Keeps every published event in S3, if the `archive` prop is set. Its alarm is among `alarms`. */
   readonly archive?: OutboxArchive;
   /** Publishes scheduled events on the second, if the `preciseTimers` prop is set. Its alarm is among `alarms`. */
   readonly timers?: OutboxTimers;
@@ -136,17 +136,15 @@ export class Outbox extends Construct {
     };
     const environment = { [RELAY_VARIABLE]: Stack.of(this).toJsonString(versioned(settings)) };
 
-    const codeOf = (name: 'relay' | 'sweeper') =>
-      props.preciseTimers ? ({ name: 'precise-timers', handler: name } as const) : { name };
     this.relay = createFunction(this, 'Relay', props, {
-      ...codeOf('relay'),
+      name: props.preciseTimers ? 'precise-timers' : 'relay',
       description: "Publishes new events from the outbox table's stream",
       timeoutSeconds: this.values.relayTimeoutSeconds,
       memorySize,
       environment,
     });
     this.sweeper = createFunction(this, 'Sweeper', props, {
-      ...codeOf('sweeper'),
+      name: props.preciseTimers ? 'precise-timers' : 'sweeper',
       description: 'Publishes scheduled events, and those that the relay did not',
       timeoutSeconds: this.values.sweeperTimeoutSeconds,
       memorySize,
@@ -166,9 +164,10 @@ export class Outbox extends Construct {
     this.rules = [everyMinute(this, 'Schedule', this.sweeper), ...this.createHeartbeat(props, environment)];
 
     this.archive = createArchive(this, this.table, props);
+    if (this.archive) this.rules.push(everyMinute(this, 'ArchiveSchedule', this.archive.archiver));
 
     const watched = { tableName, busName: this.bus.eventBusName, relay: this.relay, mapping: this.mapping };
-    const ofArchive = this.archive && archiveAlarms(this.archive, props.alarmThresholds);
+    const ofArchive = this.archive && archiveAlarms(tableName, props.alarmThresholds);
     const ofTimers = this.timers && timerAlarms(this.timers);
     this.alarms = createAlarms(
       this,
@@ -189,7 +188,7 @@ export class Outbox extends Construct {
       leaseSeconds,
       receiptRetentionSeconds: this.values.receiptRetentionSeconds,
       payloadBucket: this.payloadBucket?.bucketName,
-      archive: this.archive && { ...locationOf(this.archive), mappingId: this.archive.mapping.eventSourceMappingId },
+      archive: this.archive && locationOf(this.archive),
       timers: this.timers && { mappingId: this.timers.mapping.eventSourceMappingId },
     });
     joinAsOutbox(this.bus, {
@@ -304,12 +303,10 @@ export class Outbox extends Construct {
     if (this.lookers.has(grantee)) return;
     const { table, mapping, bus, rules, archive, timers } = this;
     this.lookers.add(grantee);
-    grantTable(table, grantee, ['GetItem', 'Scan'], INDEXES);
+    grantTable(table, grantee, ['GetItem', 'BatchGetItem', 'Scan'], INDEXES);
     grantWiring(grantee, { tableArn: table.tableArn, mapping, bus, rules });
     if (timers) allow(grantee, ['lambda:GetEventSourceMapping'], timers.mapping.eventSourceMappingArn);
-    if (!archive) return;
-    grantList(archive.bucket, grantee);
-    allow(grantee, ['lambda:GetEventSourceMapping'], archive.mapping.eventSourceMappingArn);
+    if (archive) grantList(archive.bucket, grantee);
   }
 
   /** Looking, and the objects that hold payloads. */

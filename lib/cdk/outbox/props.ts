@@ -35,7 +35,7 @@ export interface OutboxProps extends OwnFunctionProps {
   readonly payloadBucket?: IBucket | true;
   /**
    * Keeps every published event in S3, for `outbox backfill` and for queries: in a bucket of yours, or with `true` in a
-   * new one. It takes the stream's second and last reader.
+   * new one. It starts with the events that the table has.
    * @default - none, so an event is gone after `eventRetention`
    */
   readonly archive?: IBucket | boolean;

@@ -49,6 +49,8 @@ export interface AlarmSpec {
   readonly metric: Metric | MathExpression;
   /** The alarm fires at or above this. Without one, it fires when the metric is silent. */
   readonly threshold?: number;
+  /** It fires on silence as well as at the threshold. */
+  readonly orSilent?: boolean;
   /** For how many of the metric's periods in a row. */
   readonly periods: number;
   readonly meaning: string;
@@ -93,15 +95,17 @@ export function createAlarms<Name extends string>(
   if (!isMonitored(props)) return noAlarms(owner, Object.keys(specs));
   const actions = props.alarmActions ?? [];
   const scope = new Construct(owner, 'Alarms');
-  const entries = Object.entries<AlarmSpec>(specs).map(([name, { metric, threshold, periods, meaning, command }]) => {
-    const onSilence = threshold === undefined;
+  const entries = Object.entries<AlarmSpec>(specs).map(([name, spec]) => {
+    const { metric, threshold, periods, meaning, command } = spec;
+    const onSilence = threshold === undefined || spec.orSilent;
     const alarm = new Alarm(scope, name.charAt(0).toUpperCase() + name.slice(1), {
       metric,
       threshold: threshold ?? 1,
       evaluationPeriods: periods,
-      comparisonOperator: onSilence
-        ? ComparisonOperator.LESS_THAN_THRESHOLD
-        : ComparisonOperator.GREATER_THAN_OR_EQUAL_TO_THRESHOLD,
+      comparisonOperator:
+        threshold === undefined
+          ? ComparisonOperator.LESS_THAN_THRESHOLD
+          : ComparisonOperator.GREATER_THAN_OR_EQUAL_TO_THRESHOLD,
       treatMissingData: onSilence ? TreatMissingData.BREACHING : TreatMissingData.NOT_BREACHING,
       alarmDescription: `${owner.node.path}: ${meaning} Run: npx outbox ${command} --stack ${Stack.of(owner).stackName}`,
     });

@@ -1,11 +1,10 @@
-import { CLOCK_SKEW_MS, isoTime, MINUTE, SECOND } from '../../base/time.js';
-import { ARCHIVER_RECORD_AGE_SECONDS, ARCHIVER_TIMEOUT_SECONDS } from '../../deployment/archive.js';
+import { CLOCK_SKEW_MS, HOUR, isoTime, MINUTE, SECOND } from '../../base/time.js';
 import type { OutboxDescriptor } from '../../deployment/outputs.js';
 import type { EventItem } from '../../store/outbox/events.js';
 import { type Statement, say } from '../session/advice.js';
 
-/** A record's age counts from its write, which comes a little after `publishedAt`, and Lambda checks it only between tries. */
-const ARCHIVER_SLACK_MS = 15 * MINUTE;
+/** By then an archiver that keeps up has read an event, and has counted its span again. */
+const ARCHIVER_MS = 12 * HOUR;
 
 type Timed = Pick<OutboxDescriptor, 'leaseSeconds' | 'archive'>;
 
@@ -22,7 +21,7 @@ export function holdingMs({ leaseSeconds }: Timed): number {
 
 /**
  * A publisher marks an event by writing the whole item as it claimed it, with no condition, and the archiver writes
- * what the stream showed. Either would undo an erasure that came too soon.
+ * what it read. Either would undo an erasure that came too soon.
  */
 export function lastWriterOf(outbox: Timed, event: Partial<EventItem>): Writer {
   const { status, publishedAt, dueAt, cancelledAt, audit } = event;
@@ -33,8 +32,7 @@ export function lastWriterOf(outbox: Timed, event: Partial<EventItem>): Writer {
   if (status === 'discarded') return relay(audit?.at);
   if (status !== 'published') return relay(Infinity);
   if (!outbox.archive) return relay(publishedAt);
-  const archiverMs = (ARCHIVER_RECORD_AGE_SECONDS + ARCHIVER_TIMEOUT_SECONDS) * SECOND + ARCHIVER_SLACK_MS;
-  return { writer: 'archiver', until: relay(publishedAt).until + archiverMs };
+  return { writer: 'archiver', until: relay(publishedAt).until + ARCHIVER_MS };
 }
 
 export function tooSoon(writer: Writer['writer'] | 'producer', time: number): Statement {

@@ -1,23 +1,33 @@
 import { type Archive, dayInKey, folderOf, uriOf } from '../../archive/format.js';
 import type { ArchiveObject, Damage } from '../../archive/reader.js';
-import { isoTime } from '../../base/time.js';
-import { type Mapping, POLLING_STATES, readMapping } from '../reading/mappings.js';
+import { isoTime, MINUTE } from '../../base/time.js';
+import { archiveLagMs, readArchiveRecord } from '../../store/outbox/archive-record.js';
+import { readLogCoverage } from '../../store/outbox/log-record.js';
 import { type Statement, say } from '../session/advice.js';
 import { advisedError } from '../session/errors.js';
 import type { Omissions } from '../session/omissions.js';
 import { mapAll } from '../session/pages.js';
 import type { Outbox, Session } from '../session/session.js';
 
-/** The state of one outbox's archive. It says nothing of gaps, which only `verifyArchive` finds. */
-export interface ArchiveStatus {
+/** As the alarm's default threshold. */
+const LONGEST_LAG_MS = 30 * MINUTE;
+
+/** How far an outbox's archiver has come. */
+export interface ArchiverState {
+  /** It is less than 30 minutes behind. In a stack where nothing has run yet, it counts as such. */
+  readonly ok: boolean;
+  /** It has copied what was published before this, unless `catchingUp`. Absent until its first run. */
+  readonly archivedUntil?: string;
+  /** It is still copying older events, such as those that the table had when the archive was turned on. */
+  readonly catchingUp: boolean;
+}
+
+/** The state of one outbox's archive. Only `verifyArchive` looks inside its objects. */
+export interface ArchiveStatus extends ArchiverState {
   /** The outbox's construct path. */
   readonly outbox: string;
   /** Such as `s3://bucket/prefix/`. */
   readonly location: string;
-  /** The state of the archiver's event source mapping, as Lambda names it, or `Missing`. */
-  readonly mapping: string;
-  /** The mapping is polling, and Lambda reports no problem with it. */
-  readonly ok: boolean;
   /** How many days have events. */
   readonly days: number;
   /** The first and the last of them, such as `2027-01-31`. Absent while it is empty. */
@@ -29,7 +39,6 @@ export interface ArchiveStatus {
 
 export interface OutboxArchive extends Archive {
   readonly outbox: Outbox;
-  readonly mappingId: string;
 }
 
 export function archiveOf(session: Session, outbox: Outbox): OutboxArchive | undefined {
@@ -54,9 +63,18 @@ export function noArchive(at: string): Statement {
   return say({ code: 'no-archive', at }, `It has no archive, so events from before about ${at} are gone.`);
 }
 
-export function archiverNotPolling(state: string): Statement {
-  const fact = `The archiver's mapping is ${state}, which leaves a gap after 23 hours.`;
-  return say({ code: 'archiver-not-polling', state }, fact, 'outbox verify --archive --repair');
+export async function archiverState({ table, archive }: Outbox): Promise<ArchiverState> {
+  const record = await readArchiveRecord(table);
+  if (!record || record.location !== `s3://${archive?.bucket}/${archive?.prefix}`) {
+    return { ok: (await readLogCoverage(table)).until === 0, catchingUp: true };
+  }
+  const ok = archiveLagMs(record, table.link.system.now()) < LONGEST_LAG_MS;
+  return { ok, archivedUntil: isoTime(record.checkpoint), catchingUp: record.arrears.length > 0 };
+}
+
+export function archiverBehind({ archivedUntil }: ArchiverState, hint?: string): Statement {
+  const state = archivedUntil ? `is behind, at ${archivedUntil}` : 'has not finished a run';
+  return say({ code: 'archiver-behind', archivedUntil }, `The archiver ${state}. Its log says why, if it runs.`, hint);
 }
 
 function describeDamage(damage: Damage, uri: string): string {
@@ -74,7 +92,7 @@ export function reportDamage(omissions: Omissions, { outbox }: OutboxArchive, { 
 }
 
 /** Lists the days and then the last of them, so its cost does not grow with the number of objects. */
-export async function describeArchive(archive: OutboxArchive, mapping: Mapping): Promise<ArchiveStatus> {
+export async function describeArchive(archive: OutboxArchive): Promise<ArchiveStatus> {
   const { bucket, prefix, outbox } = archive;
   const days = (await bucket.folders(prefix)).flatMap((folder) => dayInKey(archive, `${folder}any.jsonl.gz`) ?? []);
   const lastDay = days.at(-1);
@@ -85,8 +103,7 @@ export async function describeArchive(archive: OutboxArchive, mapping: Mapping):
   return {
     outbox: outbox.label,
     location: uriOf(archive, prefix),
-    mapping: mapping.State,
-    ok: POLLING_STATES.includes(mapping.State) && !mapping.LastProcessingResult?.startsWith('PROBLEM'),
+    ...(await archiverState(outbox)),
     days: days.length,
     firstDay: days[0],
     lastDay,
@@ -95,5 +112,5 @@ export async function describeArchive(archive: OutboxArchive, mapping: Mapping):
 }
 
 export function archiveStatus(session: Session): Promise<ArchiveStatus[]> {
-  return mapAll(archivesOf(session), async (archive) => describeArchive(archive, await readMapping(session, archive)));
+  return mapAll(archivesOf(session), describeArchive);
 }

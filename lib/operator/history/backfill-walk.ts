@@ -44,11 +44,12 @@ async function* walkTable(walk: Walk, outbox: Outbox, from: BackfillPosition): A
   // Of an event that was published twice, the archive may so far have only the later copy, which its walk will leave out.
   const archived = archive && new ArchivedIdentities(archive, walk.onBusy, (copy) => copy.publishedAt < walk.birth);
   // No error is tolerated, since the position would pass what was never read.
-  const pages = publishedEvents([outbox], { ...walk.history, after: from.after }, new Omissions(() => false));
+  const history = { ...walk.history, publishedBefore: walk.birth, after: from.after };
+  const pages = publishedEvents([outbox], history, new Omissions(() => false));
   for await (const page of pages) {
     for (const event of page.filter((each) => isHistory(walk, each))) {
       const { pk, envelope, fields, unreadable = '' } = event;
-      const position = { ...from, after: pk };
+      const position = { ...from, after: event.position ?? pk };
       if (!envelope || !fields) {
         walk.omissions.add(outbox, unreadableItem(pk, unreadable));
         yield { position, skipped: pk };

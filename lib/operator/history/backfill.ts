@@ -4,11 +4,12 @@ import { sha256 } from '../../base/hash.js';
 import { HOUR, isoTime, SECOND } from '../../base/time.js';
 import { type BackfillMark, formatMessage } from '../../events/message.js';
 import { type BackfillItem, type Birth, readBackfill } from '../../store/inbox/backfills.js';
+import { STALE_WRITES_END_MS } from '../../store/outbox/holding.js';
+import { LOG_SETTLES_MS } from '../../store/outbox/log.js';
 import { readQueue } from '../../transport/dead-letters.js';
 import { SEND_LIMITS, sendBatch } from '../../transport/send-batch.js';
 import { CHANGE_KEYS, type ChangeOptions, type ChangeReport, ChangeRun } from '../change/change-run.js';
 import { SENT } from '../change/sending.js';
-import { holdingMs } from '../erase/timing.js';
 import { Coverage, requireOutboxes } from '../reading/coverage.js';
 import { checkHasHistory, noteExternal } from '../reading/external.js';
 import { HISTORY_KEYS, type HistoryFilter } from '../reading/history-filter.js';
@@ -217,13 +218,15 @@ function planOf({ outboxes }: Session, consumer: Consumer, history: History, mar
 }
 
 /**
- * A publisher's mark can land up to two leases after the time that it gives. One that came behind the walk would turn an
+ * A publisher's mark can land up to two minutes after the time that it gives. One that came behind the walk would turn an
  * event into history too late for the backfill, and `verify` would leave it out for being history.
  */
-async function awaitLateMarks(run: ChangeRun, birth: Birth, checkpoint: Checkpoint): Promise<void> {
-  const { outboxes, system } = run.session;
+async function awaitLateMarks(run: ChangeRun, birth: Birth, since: number, checkpoint: Checkpoint): Promise<void> {
+  const { system } = run.session;
+  // Until the log has settled, even a short span would take a scan of the whole table.
+  const wait = since > 0 ? LOG_SETTLES_MS : STALE_WRITES_END_MS;
   // Counted down, since a test's clock may stand still.
-  let left = birth.at + Math.max(...outboxes.map(holdingMs)) - system.now();
+  let left = birth.at + wait - system.now();
   for (; left > 0 && !run.interrupted; left -= SECOND) {
     await checkpoint.keepAlive('starting');
     await system.sleep(SECOND);
@@ -300,7 +303,7 @@ export async function backfill(session: Session, options: BackfillOptions): Prom
     skipped,
   };
   const checkpoint = new Checkpoint(run, consumer, item, options.onProgress);
-  await awaitLateMarks(run, birth, checkpoint);
+  await awaitLateMarks(run, birth, history.since, checkpoint);
   await checkpoint.save({ state: 'running' });
 
   const coverage = new Coverage(session, run.omissions);

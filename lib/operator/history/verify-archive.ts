@@ -5,11 +5,11 @@ import { eraseFromObject } from '../../archive/rewrite.js';
 import { isoTime, SECOND } from '../../base/time.js';
 import { isErased } from '../../events/erased.js';
 import { type InspectedEvent, inspectEvent } from '../../store/inspection.js';
-import { scanPublished } from '../../store/outbox/history.js';
-import type { PublishedRecord } from '../../store/outbox/stream.js';
+import type { PublishedRecord } from '../../store/outbox/archive-record.js';
 import { CHANGE_KEYS, type ChangeOptions, type ChangeReport, ChangeRun, MAX_REPORTED } from '../change/change-run.js';
 import type { ArchiveSpan } from '../reading/archive-search.js';
 import { type EventHeading, headingOf } from '../reading/describe.js';
+import { eventsOfSpan } from '../reading/span.js';
 import { say } from '../session/advice.js';
 import { checkFlags, checkGrace, graceStart, type Keys, timeRangeOf } from '../session/arguments.js';
 import { type Omission, unreadableItem } from '../session/omissions.js';
@@ -18,7 +18,7 @@ import type { Scope } from '../session/scope.js';
 import type { Session } from '../session/session.js';
 import { archiveOf, noArchive, type OutboxArchive, reportDamage, requireArchives } from './archives.js';
 
-/** The archiver gathers a batch for five minutes. */
+/** The archiver is up to six minutes behind. */
 const DEFAULT_GRACE_SECONDS = 900;
 const REPAIR_BYTES = 4_194_304;
 
@@ -118,7 +118,7 @@ class Comparison {
   async take(span: Span): Promise<ArchiveVerification> {
     const { run, archive } = this;
     const { outbox } = archive;
-    for await (const page of scanPublished(outbox.table, span.since, span.until)) {
+    for await (const page of eventsOfSpan(outbox, span)) {
       for (const event of page) if (!run.interrupted) await this.#compare(event);
       if (run.interrupted) break;
     }

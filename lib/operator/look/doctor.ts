@@ -8,7 +8,7 @@ import { putHeartbeat, readHeartbeat } from '../../store/outbox/heartbeats.js';
 import { countOpen, openPartitions } from '../../store/outbox/open-events.js';
 import { readQueue } from '../../transport/dead-letters.js';
 import { busExists, readRule, readTargetArns, ruleAddressOf } from '../../transport/wiring.js';
-import { archiveOf, archiverNotPolling, describeArchive, type OutboxArchive } from '../history/archives.js';
+import { archiveOf, archiverBehind, describeArchive, type OutboxArchive } from '../history/archives.js';
 import { POLLING_STATES, readMapping } from '../reading/mappings.js';
 import { type Statement, say } from '../session/advice.js';
 import { checkFlags, checkWait, type Keys } from '../session/arguments.js';
@@ -154,17 +154,13 @@ async function checkHeartbeat(session: Session, { table, busArn }: Outbox, secon
       );
 }
 
-async function checkArchive(session: Session, archive: OutboxArchive): Promise<Verdict> {
-  const mapping = await readMapping(session, archive);
-  const { State: state, LastProcessingResult: result = '' } = mapping;
-  const { ok, location, lastWrittenAt } = await describeArchive(archive, mapping);
-  if (ok)
-    return good(
-      { code: 'archive-ok', location, lastWrittenAt },
-      `The archiver is polling, and ${location} ${lastWrittenAt ? `was last written at ${lastWrittenAt}` : 'is still empty'}.`,
-    );
-  if (POLLING_STATES.includes(state)) return mappingProblem(archive.mappingId, result);
-  return { ok: false, ...archiverNotPolling(state) };
+async function checkArchive(archive: OutboxArchive): Promise<Verdict> {
+  const status = await describeArchive(archive);
+  const { ok, location, archivedUntil, lastWrittenAt } = status;
+  if (!ok) return { ok, ...archiverBehind(status) };
+  const state = archivedUntil ? `has reached ${archivedUntil}` : 'has yet to run';
+  const written = lastWrittenAt ? `was last written at ${lastWrittenAt}` : 'is still empty';
+  return good({ code: 'archive-ok', location, lastWrittenAt }, `The archiver ${state}, and ${location} ${written}.`);
 }
 
 function probesOf(session: Session, place: Place, heartbeatSeconds?: number): Probe[] {
@@ -181,7 +177,7 @@ function probesOf(session: Session, place: Place, heartbeatSeconds?: number): Pr
     ...wiring,
     ['sweeper', () => checkSweeper(session, place)],
     ...(timers ? [['mapping', () => checkMapping(session, { ...place, ...timers })] as const] : []),
-    ...(archive ? [['archive', () => checkArchive(session, archive)] as const] : []),
+    ...(archive ? [['archive', () => checkArchive(archive)] as const] : []),
     ...(heartbeatSeconds ? [['heartbeat', () => checkHeartbeat(session, place, heartbeatSeconds)] as const] : []),
   ];
 }

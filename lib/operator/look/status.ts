@@ -7,7 +7,7 @@ import { countOpen, openPartitions, totalOpen } from '../../store/outbox/open-ev
 import { readQueue } from '../../transport/dead-letters.js';
 import type { Queue } from '../../transport/queue.js';
 import { busExists } from '../../transport/wiring.js';
-import { archiverNotPolling } from '../history/archives.js';
+import { type ArchiverState, archiverBehind, archiverState } from '../history/archives.js';
 import { POLLING_STATES, readMapping, WORKER_STATE } from '../reading/mappings.js';
 import { type Advice, factOf, type Statement, say } from '../session/advice.js';
 import type { Keys } from '../session/arguments.js';
@@ -39,10 +39,10 @@ export interface OutboxStatus {
   readonly oldestUnpublishedSeconds: number;
   /** The state of the relay's event source mapping, as Lambda names it. */
   readonly mapping: string;
-  /** The same for the archiver, if the outbox has an archive. */
-  readonly archiveMapping?: string;
   /** The same for the timers' queue, if the outbox has `preciseTimers`. */
   readonly timerMapping?: string;
+  /** How far the archiver has come, if the outbox has an archive. */
+  readonly archiver?: ArchiverState;
   /** EventBridge says that the bus does not exist. */
   readonly busMissing: boolean;
   /** Set if a count stopped at `countLimit`, so that there may be more. */
@@ -133,20 +133,20 @@ async function outboxStatus(
 ): Promise<OutboxStatus> {
   const shardLimit = limit / OPEN_SHARDS;
   const partitions = openPartitions('pending', 'scheduled', 'parked');
-  const [counts = [], mapping, busFound, archiveMapping, timerMapping] = await Promise.all([
+  const [counts = [], mapping, busFound, archiver, timerMapping] = await Promise.all([
     omissions.read(outbox, 'table', () =>
       mapAll(partitions, (partition) => countOpen(outbox.table, partition, shardLimit), 48),
     ),
     mappingState(session, outbox, omissions),
     omissions.read(outbox, 'bus', () => busExists(session.eventBridge(), outbox.busArn)),
-    outbox.archive && mappingState(session, outbox, omissions, outbox.archive, 'archive'),
+    outbox.archive && omissions.read(outbox, 'archive', () => archiverState(outbox)),
     outbox.timers && mappingState(session, outbox, omissions, outbox.timers),
   ]);
   return {
     outbox: outbox.label,
     ...totalOpen(counts, session.system.now()),
     mapping,
-    archiveMapping,
+    archiver,
     timerMapping,
     busMissing: busFound === false,
     partial: counts.some(({ count }) => count >= shardLimit) || undefined,
@@ -199,7 +199,7 @@ function outboxRules({
   parked,
   oldestUnpublishedSeconds,
   mapping,
-  archiveMapping = UNREAD_MAPPING,
+  archiver = { ok: true, catchingUp: false },
   timerMapping = UNREAD_MAPPING,
   busMissing,
 }: OutboxStatus): Rule[] {
@@ -214,7 +214,7 @@ function outboxRules({
       isStopped(mapping),
       say({ code: 'relay-not-polling', state: mapping }, `The relay's mapping is ${mapping}.`, DOCTOR),
     ],
-    [isStopped(archiveMapping), archiverNotPolling(archiveMapping)],
+    [!archiver.ok, archiverBehind(archiver, DOCTOR)],
     [
       isStopped(timerMapping),
       say(

@@ -8,6 +8,8 @@ export interface StoredEvent extends InspectedEvent {
   readonly outbox: Outbox;
   /** It was read from the archive, and not from the table. */
   readonly archived?: true;
+  /** Where a reader of a span can go on after it. */
+  readonly position?: string;
 }
 
 export async function readEvent(outbox: Outbox, pk: string): Promise<StoredEvent | undefined> {

@@ -1,20 +1,16 @@
 import { chunk } from '../../base/batches.js';
 import { LIMITS } from '../../events/limits.js';
 import { historyListing, listKeys } from '../../store/listing.js';
-import { scanPublished } from '../../store/outbox/history.js';
 import { checkTexts, timeRangeOf } from '../session/arguments.js';
 import type { Omissions } from '../session/omissions.js';
 import { mapAll, mapPages, PAGE_SIZE } from '../session/pages.js';
 import type { Outbox } from '../session/session.js';
 import { type HistoryFilter, historyKeyOf, isOfAggregate } from './history-filter.js';
 import { findEvent, readEvent, type StoredEvent } from './outbox-events.js';
+import { eventsOfSpan, type Span } from './span.js';
 
-export interface History extends Omit<HistoryFilter, 'since' | 'until'> {
-  readonly since: number;
-  readonly until: number;
+export interface History extends Omit<HistoryFilter, 'since' | 'until'>, Span {
   readonly ids?: readonly string[];
-  /** The key of the event after which a scan goes on. */
-  readonly after?: string;
 }
 
 export function historyOf(filter: HistoryFilter & { readonly ids?: readonly string[] }): History {
@@ -45,13 +41,13 @@ async function* candidates(outbox: Outbox, history: History): AsyncGenerator<(St
   } else if (key) {
     yield* mapPages(listKeys([historyListing(outbox.table, key)]), ({ pk }) => readEvent(outbox, pk));
   } else {
-    for await (const page of scanPublished(outbox.table, history.since, history.until, history.after)) {
+    for await (const page of eventsOfSpan(outbox, history)) {
       yield page.map((event) => ({ ...event, outbox }));
     }
   }
 }
 
-/** The published events that match, by key or index where one fits, and otherwise by a scan. */
+/** The published events that match, by key or index where one fits, and otherwise by their span of time. */
 export async function* publishedEvents(
   outboxes: readonly Outbox[],
   history: History,

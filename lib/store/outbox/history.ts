@@ -1,3 +1,4 @@
+import { readItems } from '../dynamo/batch-reads.js';
 import { scanItems } from '../dynamo/scans.js';
 import type { Table } from '../dynamo/table.js';
 import { decodeEvent, type InspectedEvent } from '../inspection.js';
@@ -17,4 +18,10 @@ export async function* scanPublished(
   for await (const page of scanItems(table, filter, { event: 'event', published: 'published', since, until }, after)) {
     yield page.map(decodeEvent);
   }
+}
+
+/** The events of those keys that still exist, in that order. */
+export async function inspectEvents(table: Table, pks: readonly string[]): Promise<InspectedEvent[]> {
+  const items = await readItems(table, pks, { consistent: true });
+  return pks.map((pk) => items.get(pk)).filter((item) => item !== undefined).map(decodeEvent);
 }

@@ -6,6 +6,7 @@ import { againOrThrow, retry } from '../../base/retry.js';
 import { SECOND } from '../../base/time.js';
 import { type Found, type Item, isNewer, type Table, updateItem, updateOf } from '../dynamo/table.js';
 import { openKeyOf } from './events.js';
+import { HOLD_MS } from './holding.js';
 import { logAttributes } from './log.js';
 
 /** Escaping can double an envelope on the wire, and a request holds 16 MB. */
@@ -32,6 +33,8 @@ export interface EventRecord {
   /** The attempts that failed through the event's own fault. */
   readonly strikes: number;
   readonly failingSince?: number;
+  /** When the item was as it is here, at the latest. */
+  readonly readAt: number;
   /** Marking writes it back, with any attributes that this release does not know. */
   readonly item: Found;
 }
@@ -42,7 +45,8 @@ function numberOf(value: Item[string] | undefined): number | undefined {
   return Math.abs(number) < Number.MAX_SAFE_INTEGER ? number : undefined;
 }
 
-export function toEventRecord(item: Item): EventRecord {
+/** The image in a stream's record has no `readAt`, and is as old as its commit. */
+export function toEventRecord(item: Item, readAt = numberOf(item.availableAt) ?? 0): EventRecord {
   const leaseToken = item.leaseToken?.S;
   return {
     pk: item.pk?.S ?? '',
@@ -55,8 +59,14 @@ export function toEventRecord(item: Item): EventRecord {
     attempts: leaseToken ? (numberOf(item.attempts) ?? 1) : 1,
     strikes: numberOf(item.strikes) ?? 0,
     failingSince: numberOf(item.failingSince),
+    readAt,
     item,
   };
+}
+
+/** When a publisher must let go of an event: at the end of its lease, or sooner if that is long. */
+export function heldUntil({ dueAt = 0, readAt }: EventRecord): number {
+  return Math.min(dueAt, readAt + HOLD_MS);
 }
 
 export interface Claim {
@@ -84,7 +94,7 @@ export async function claimEvent(table: Table, pk: string, claim: Claim): Promis
     { ...claim, pending: 'pending', scheduled: 'scheduled', openKey: openKeyOf('pending', pk), zero: 0, one: 1 },
   );
   const { written, item } = await updateItem(table, update, 'ALL_NEW');
-  const event = item && toEventRecord(item);
+  const event = item && toEventRecord(item, claim.now);
   // A retry after a lost response finds its own token.
   return { claimed: written || event?.leaseToken === claim.token, event };
 }
@@ -154,7 +164,8 @@ export async function markPublished(
     return { PutRequest: { Item: { ...kept, ...marks, ...logged, attempts: { N: `${attempts}` } } } };
   });
   const batches = cutBatches(puts, MARK_LIMITS, (put) => put.PutRequest?.Item?.envelope?.S?.length ?? 0);
-  const timely = { ...table, deadline: { at: Math.min(table.deadline.at, publishedAt + MARK_WITHIN_MS) } };
+  const held = events.map(({ event }) => event.readAt + HOLD_MS);
+  const timely = { ...table, deadline: { at: Math.min(table.deadline.at, publishedAt + MARK_WITHIN_MS, ...held) } };
   const results = await Promise.allSettled(batches.map((batch) => writeBatch(timely, batch)));
   return results.flatMap((result) => (result.status === 'rejected' ? [result.reason] : []));
 }

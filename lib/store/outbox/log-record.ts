@@ -1,5 +1,5 @@
 import { CLOCK_SKEW_MS, SECOND } from '../../base/time.js';
-import { scanPage } from '../dynamo/scans.js';
+import { type ScanPage, scanPage } from '../dynamo/scans.js';
 import { fromItem, getItem, onlyIf, putItem, type Table, toItem } from '../dynamo/table.js';
 import type { LogSpan } from './log.js';
 
@@ -58,13 +58,18 @@ export function gapsIn({ gaps }: LogCoverage, span: LogSpan): LogGap[] {
   return gaps.filter(({ since, until }) => since < span.until && until > span.since);
 }
 
-/** One page of the scan for an event that was published in the gap and is not in the log. */
+/** One page of a scan for the events that were published in a span and are not in the log. */
+export function scanUnlogged(table: Table, { since, until, after }: LogSpan & { after?: string }): Promise<ScanPage> {
+  const filter = '#status = :published AND attribute_not_exists(openKey) AND publishedAt BETWEEN :since AND :until';
+  return scanPage(table, filter, { published: 'published', since, until }, after);
+}
+
+/** The same page, for whoever only asks whether there is such an event. */
 export async function findUnlogged(
   table: Table,
-  { since, until, after }: LogGap,
+  gap: LogGap,
 ): Promise<{ readonly found?: { readonly expiresAt: number }; readonly after?: string }> {
-  const filter = '#status = :published AND attribute_not_exists(openKey) AND publishedAt BETWEEN :since AND :until';
-  const page = await scanPage(table, filter, { published: 'published', since, until }, after);
-  const expiries = page.items.map(({ expiresAt }) => Number(expiresAt?.N ?? 0) * SECOND);
-  return expiries.length > 0 ? { found: { expiresAt: Math.max(...expiries) } } : { after: page.after };
+  const { items, after } = await scanUnlogged(table, gap);
+  const expiries = items.map(({ expiresAt }) => Number(expiresAt?.N ?? 0) * SECOND);
+  return expiries.length > 0 ? { found: { expiresAt: Math.max(...expiries) } } : { after };
 }

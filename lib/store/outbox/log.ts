@@ -1,6 +1,10 @@
+import { MINUTE } from '../../base/time.js';
 import { everyShard, joinKey, shardOf, splitKey } from '../dynamo/keys.js';
 import { LOG_SHARDS, OPEN_INDEX } from '../dynamo/schema.js';
 import { type Item, queryIndex, type Table } from '../dynamo/table.js';
+
+/** How far the index is taken to lag at most, by a reader who will not count again. */
+export const LOG_SETTLES_MS = 5 * MINUTE;
 
 const PREFIX = 'published#';
 /** Of each shard. */
@@ -22,7 +26,7 @@ export interface LogSpan {
   readonly until: number;
 }
 
-/** Every entry of its span, oldest first. To resume after it, read from its `until`. */
+/** Every entry of its span, by time and then by key. To resume after it, read from its `until`. */
 export interface LogPage extends LogSpan {
   readonly entries: LogEntry[];
 }
@@ -94,8 +98,22 @@ export async function* readLog(table: Table, span: LogSpan, pageSize = PAGE_SIZE
     const until = Math.min(...shards.map(({ reached }) => reached));
     if (until === since) continue;
     const entries = shards.flatMap((shard) => shard.takeBefore(until));
-    yield { since, until, entries: entries.sort((a, b) => a.publishedAt - b.publishedAt) };
+    yield { since, until, entries: entries.sort((a, b) => a.publishedAt - b.publishedAt || (a.pk < b.pk ? -1 : 1)) };
     since = until;
+  }
+}
+
+/** Cuts pages to about `size` entries. Those of one millisecond stay together, since a page ends at a time. */
+export async function* cutPages(pages: AsyncIterable<LogPage>, size: number): AsyncGenerator<LogPage> {
+  for await (const { entries, ...span } of pages) {
+    let { since } = span;
+    let first = 0;
+    for (const [index, { publishedAt }] of entries.entries()) {
+      if (index - first < size || publishedAt === entries[index - 1]?.publishedAt) continue;
+      yield { since, until: publishedAt, entries: entries.slice(first, index) };
+      [since, first] = [publishedAt, index];
+    }
+    yield { since, until: span.until, entries: entries.slice(first) };
   }
 }
 

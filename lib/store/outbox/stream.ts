@@ -49,25 +49,3 @@ export function readInserts({ Records }: DynamoDBStreamEvent): Inserts {
   }
   return inserts;
 }
-
-/** What the archive keeps of a published event. */
-export interface PublishedRecord {
-  readonly pk: string;
-  /** JSON. */
-  readonly envelope: string;
-  readonly availableAt: number;
-  readonly publishedAt: number;
-}
-
-/** The events that a batch shows as published, each once. Erasure changes such an item too, and needs no new copy. */
-export function readPublished({ Records }: DynamoDBStreamEvent): PublishedRecord[] {
-  const published = new Map<string, PublishedRecord>();
-  for (const { dynamodb } of Records) {
-    const { pk, kind, status, envelope, availableAt, publishedAt, erasedAt } = dynamodb?.NewImage ?? {};
-    if (kind?.S !== 'event' || status?.S !== 'published' || erasedAt || !pk?.S || !envelope?.S) continue;
-    const at = Number(publishedAt?.N) || Number(dynamodb?.ApproximateCreationDateTime) * 1000;
-    const record = { pk: pk.S, envelope: envelope.S, availableAt: Number(availableAt?.N ?? at), publishedAt: at };
-    if (!published.has(pk.S)) published.set(pk.S, record);
-  }
-  return [...published.values()];
-}

@@ -1,55 +1,79 @@
 import { createArchiver } from '../../../lib/archive/archiver.js';
-import { MINUTE, SECOND } from '../../../lib/base/time.js';
-import { ARCHIVER_RECORD_AGE_SECONDS, ARCHIVER_TIMEOUT_SECONDS } from '../../../lib/deployment/archive.js';
+import { RECOUNT_AFTER_MS } from '../../../lib/archive/progress.js';
+import { HOUR, MINUTE, SECOND } from '../../../lib/base/time.js';
 import type { ItemChange } from '../../../lib/local/dynamodb/engine.js';
-import type { Json } from '../../../lib/local/wire.js';
+import { HOLD_MS } from '../../../lib/store/outbox/holding.js';
 import { createBuckets } from '../../../lib/transport/bucket.js';
 import type { Network } from '../aws/network.js';
 import { Process } from '../core/process.js';
 import type { World } from '../core/world.js';
 
-export const ARCHIVE = { bucket: 'archive', prefix: 'history/', mappingId: 'archiver' };
+export const ARCHIVE = { bucket: 'archive', prefix: 'history/' };
 
-/** The archiver and its mapping. A batch that is retried or fed again may be cut differently. */
+/** The archiver and its schedule. Of the runs that would find nothing new, only those that count again are made. */
 export class Archiver {
-  readonly #records: { readonly time: number; readonly record: Json }[] = [];
-  #position = 0;
-  #busy = false;
+  #publishedAt = -Infinity;
+  #checkpoint = -Infinity;
+  #arrears = false;
+  #planned = false;
+  /** While it is down, the schedule does nothing. */
+  #down = false;
 
   constructor(
     private readonly world: World,
     private readonly network: Network,
   ) {}
 
-  watch(changes: readonly ItemChange[]): void {
-    for (const { newItem, time } of changes) {
-      if (newItem?.status?.S === 'published') this.#records.push({ time, record: { dynamodb: { NewImage: newItem } } });
-    }
-    this.#poll();
+  set down(down: boolean) {
+    this.#down = down;
+    this.#plan();
   }
 
-  #poll(): void {
+  watch(changes: readonly ItemChange[]): void {
+    for (const { newItem } of changes) {
+      if (newItem?.publishedAt) this.#publishedAt = Math.max(this.#publishedAt, Number(newItem.publishedAt.N));
+      if (newItem?.kind?.S !== 'archive') continue;
+      this.#checkpoint = Number(newItem.checkpoint.N);
+      this.#arrears = newItem.arrears.L.length > 0;
+    }
+    this.#plan();
+  }
+
+  /** Runs it when all that has been read so far is due for its second count. */
+  recount(): void {
+    this.world.scheduler.after(RECOUNT_AFTER_MS + HOUR, () => this.#run());
+  }
+
+  #plan(): void {
     const { world } = this;
-    if (this.#busy || this.#position === this.#records.length) return;
-    this.#busy = true;
-    world.scheduler.after(world.random.scale(SECOND, 5 * MINUTE), async () => {
-      await this.#feed();
-      this.#busy = false;
-      this.#poll();
+    const behind = this.#arrears || (this.#publishedAt > 0 && this.#checkpoint <= this.#publishedAt);
+    if (this.#planned || this.#down || !behind) return;
+    this.#planned = true;
+    world.scheduler.after(MINUTE, async () => {
+      if (world.strikes('sweepDoubled')) world.scheduler.after(world.random.scale(1, SECOND), () => this.#run());
+      if (!world.strikes('sweepMissed')) await this.#run();
+      this.#planned = false;
+      this.#plan();
     });
   }
 
-  async #feed(): Promise<void> {
-    const { world } = this;
-    const end = Math.min(this.#records.length, this.#position + world.random.between(3, 30));
-    const oldest = world.now - ARCHIVER_RECORD_AGE_SECONDS * SECOND;
-    const batch = this.#records.slice(this.#position, end).filter(({ time }) => time >= oldest);
-    if (!world.strikes('streamDropped', 0.5)) {
-      const process = new Process(world, 'archiver', ARCHIVER_TIMEOUT_SECONDS * SECOND);
-      const bucket = createBuckets({ client: this.network.client(process, 's3', 1) }, process.system)(ARCHIVE.bucket);
-      const archive = createArchiver({ bucket, prefix: ARCHIVE.prefix });
-      if (!('value' in (await process.run(() => archive({ Records: batch.map(({ record }) => record) }))))) return;
+  async #run(): Promise<void> {
+    const { world, network } = this;
+    if (this.#down) return;
+    const process = new Process(world, 'archiver', HOLD_MS);
+    const { system, logger } = process;
+    const bucket = createBuckets({ client: network.client(process, 's3', 1) }, system)(ARCHIVE.bucket);
+    const archiver = createArchiver({
+      tableName: 'outbox',
+      dynamo: { client: network.client(process, 'dynamodb', 1), own: true, timeoutMs: 10 * SECOND, system },
+      archive: { bucket, prefix: ARCHIVE.prefix },
+      logger,
+      emitMetrics() {},
+    });
+    const excused = world.stormy;
+    const ending = await process.run(() => archiver({}, process.context));
+    if ('error' in ending && !excused && !world.stormy) {
+      world.violate('exception', process.name, `${process.name} threw ${ending.error}`);
     }
-    this.#position = world.strikes('streamFedAgain') ? Math.max(0, end - world.random.scale(1, 20)) : end;
   }
 }

@@ -36,7 +36,11 @@ export const HISTORY_MUTANTS: readonly Mutant[] = [
         replace: 'const birth = { at: createdAt + DAY,',
       },
       // Or it would only wait for that day to pass.
-      { file: 'lib/operator/history/backfill.ts', find: 'await awaitLateMarks(run, birth, checkpoint);', replace: '' },
+      {
+        file: 'lib/operator/history/backfill.ts',
+        find: 'await awaitLateMarks(run, birth, history.since, checkpoint);',
+        replace: '',
+      },
     ],
   },
   mutant(
@@ -60,6 +64,20 @@ export const HISTORY_MUTANTS: readonly Mutant[] = [
     'lib/transport/send-batch.ts',
     'if (Entries.length === 0) return unfit;',
     'return unfit;',
+  ),
+  mutant(
+    'the archiver leaves out what the table had',
+    ['archive'],
+    'lib/archive/progress.ts',
+    '[{ since: 0, until: checkpoint }]',
+    '[]',
+  ),
+  mutant(
+    'the archiver moves on after a write has failed',
+    ['archive'],
+    'lib/archive/archiver.ts',
+    'limit(createObject, archive, object)',
+    'limit(createObject, archive, object).catch(() => {})',
   ),
   mutant(
     'erasure does not wait for the archiver',

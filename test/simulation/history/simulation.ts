@@ -32,6 +32,7 @@ export class HistorySimulation {
   readonly network: Network;
   readonly #dynamo: Dynamo;
   readonly #bus: Bus;
+  readonly #archiver: Archiver;
   readonly #s3 = new Bucket(() => this.world.now);
   readonly #consumers: Newcomer[] = [];
   /** The orders that an erasure has named. */
@@ -44,13 +45,16 @@ export class HistorySimulation {
     this.#bus = new Bus(world, this.ledger);
     const services = { dynamodb: this.#dynamo, bus: this.#bus, sqs: this.queues, s3: this.#s3 };
     this.network = new Network(world, services as Json);
-    this.#dynamo.watchers.push(this.ledger, new Relays(this as Json), new Archiver(world, this.network));
+    this.#archiver = new Archiver(world, this.network);
+    this.#dynamo.watchers.push(this.ledger, new Relays(this as Json), this.#archiver);
   }
 
   async run(): Promise<void> {
     const { world } = this;
     world.log?.('HISTORY STARTS');
-    await this.#storm(3 * MINUTE, [...this.#commits(20), () => this.#eraseOrder(ORDERS[0])]);
+    // The archive may be turned on when the table already has events.
+    this.#archiver.down = world.random.chance(0.3);
+    await this.#storm(8 * MINUTE, [...this.#commits(20), () => this.#eraseOrder(ORDERS[0])]);
     await this.#advance();
     await this.#archiveAll();
     // Published, but not yet archived, when the erasure comes.
@@ -63,7 +67,8 @@ export class HistorySimulation {
     await this.#advance(world.now + world.random.pick([HOUR, 20 * DAY, 60 * DAY]));
     this.#dynamo.expire();
 
-    // The archiver is still behind with the last of these when the backfill reads, and has dropped some.
+    // The archiver is still behind with the last of these when the backfill reads, or is down.
+    this.#archiver.down = world.random.chance(0.5);
     await this.#storm(2 * MINUTE, this.#commits(8));
     await this.#addConsumers();
     const meddling = [1, 2, 3].map(() => () => this.#meddle());
@@ -127,10 +132,13 @@ export class HistorySimulation {
     this.world.reach('event erased', named.length);
   }
 
+  #objects(): Buffer[] {
+    return [...this.#s3.objects].map(([key, { body }]) => (key.endsWith('.gz') ? gunzipSync(body) : body));
+  }
+
   /** All that the outbox's table and the buckets hold. */
   #stored(): string {
-    const objects = [...this.#s3.objects].map(([key, { body }]) => (key.endsWith('.gz') ? gunzipSync(body) : body));
-    return [...objects, ...[...this.#dynamo.tables.outbox.values()].map((item) => item.envelope?.S)].join('\n');
+    return [...this.#objects(), ...[...this.#dynamo.tables.outbox.values()].map((item) => item.envelope?.S)].join('\n');
   }
 
   #checkErased(): void {
@@ -142,13 +150,21 @@ export class HistorySimulation {
     }
   }
 
-  /** What the runbook does after the archive's alarm, and after an event has parked. */
+  /** A parked event needs a person. The archive needs none, though one may repair it while it is behind. */
   async #archiveAll(): Promise<void> {
     this.#command('retry', { all: true, only: 'parked' });
     await this.#advance();
     this.#checkErased();
-    this.#command('verifyArchive', { repair: true, graceSeconds: 0 });
+    if (this.world.random.chance(0.3)) this.#command('verifyArchive', { repair: true, graceSeconds: 0 });
+    this.#archiver.down = false;
     await this.#advance();
+    this.#archiver.recount();
+    await this.#advance();
+    const archived = this.#objects().join('\n');
+    for (const { id, publishedAt } of this.ledger.facts.values()) {
+      if (publishedAt === 0 || archived.includes(`"eventId":"${id}"`)) continue;
+      this.world.violate('archive', id, `${id} was published, and is not in the archive`);
+    }
   }
 
   #backfill(subscription: string): Promise<Json> {

@@ -12,8 +12,8 @@ const ARCHIVE_COLUMNS: readonly Column<ArchiveStatus>[] = [
   { name: 'Outbox', cell: ({ outbox }) => <span class="name">{outbox}</span> },
   {
     name: 'Archiver',
-    cell: ({ ok, mapping }) => (
-      <Badge tone={ok ? 'good' : 'bad'}>{ok ? 'Running' : mapping === 'Enabled' ? 'Failing' : mapping}</Badge>
+    cell: ({ ok, catchingUp }) => (
+      <Badge tone={ok ? 'good' : 'bad'}>{ok ? (catchingUp ? 'Catching up' : 'Running') : 'Behind'}</Badge>
     ),
   },
   {

@@ -112,7 +112,7 @@ function Flow({ busArn, topology, overview }: { busArn: string; topology: Topolo
               <MapNode
                 icon={Send}
                 name={outbox}
-                kind={['Outbox', now?.archiveMapping && 'archived', isUnread(outbox) && 'partly unreadable']}
+                kind={['Outbox', now?.archiver && 'archived', isUnread(outbox) && 'partly unreadable']}
                 alarm={alarmAt(outbox)}
                 mapping={now?.mapping}
                 backlog={isUnread(outbox) ? undefined : ['pending', pointsOf('outboxes', outbox)]}

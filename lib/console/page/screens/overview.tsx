@@ -63,7 +63,7 @@ function stepFor({ advice, where }: Problem, status: Status): Step | undefined {
       return ['See effects', waiting('effects'), `${amount(consumer?.unknownEffects)} unknown`];
     case 'sagas-overdue':
       return ['See sagas', address('/sagas', { subscription: where }), oldest(consumer?.oldestSagaSeconds)];
-    case 'archiver-not-polling':
+    case 'archiver-behind':
       return ['See the archive', '/history'];
     case 'part-unreadable':
     case 'bus-missing':
