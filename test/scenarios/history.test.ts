@@ -123,10 +123,10 @@ it('raises an alarm while the archiver is down for two days, and leaves no gap o
   expect(await outbox('doctor')).toMatchObject({ code: 0, stdout: expect.stringContaining('was last written at') });
 });
 
-it('raises an alarm when the archiver keeps failing, and another when it gives events up', async () => {
+it('raises an alarm when the archiver keeps failing, and gives no event up', async () => {
   const { aws, emit, outbox, archived } = await startStack();
   const alarms = () =>
-    aws.alarms().flatMap(({ path, state }) => (state === 'ALARM' && /Archive(Lag|Dropped)$/.exec(path)?.[0]) || []);
+    aws.alarms().flatMap(({ path, state }) => (state === 'ALARM' && /ArchiveLag$/.exec(path)?.[0]) || []);
   const outage = aws.faults.fail({ action: 'PutObject', times: Infinity }, { error: 'AccessDenied', status: 403 });
   await emit(thing('a', 1));
   await aws.advanceTime(20 * MINUTE);
@@ -134,13 +134,12 @@ it('raises an alarm when the archiver keeps failing, and another when it gives e
   await aws.advanceTime(10 * MINUTE);
   expect(alarms()).toEqual(['ArchiveLag']);
   await aws.advanceTime(23 * HOUR);
-  expect(alarms()).toEqual(['ArchiveDropped']);
+  expect(alarms()).toEqual(['ArchiveLag']);
 
   outage.clear();
-  await aws.advanceTime(2 * MINUTE);
-  expect([alarms(), await archived()]).toEqual([[], []]);
-  expect((await outbox('verify --archive --repair --yes')).code).toBe(0);
-  expect(await archived()).toHaveLength(1);
+  await aws.advanceTime(2 * MINUTE, { step: MINUTE });
+  expect([alarms(), (await archived()).length]).toEqual([[], 1]);
+  expect((await outbox('verify --archive')).code).toBe(0);
 });
 
 it("erases one person from every table and object, keeps others' events whole, and goes on in order", async () => {

@@ -1,4 +1,4 @@
-import { CLOCK_SKEW_MS, HOUR, isoTime, MINUTE, SECOND } from '../../base/time.js';
+import { CLOCK_SKEW_MS, HOUR, isoTime, SECOND } from '../../base/time.js';
 import type { OutboxDescriptor } from '../../deployment/outputs.js';
 import type { EventItem } from '../../store/outbox/events.js';
 import { type Statement, say } from '../session/advice.js';

@@ -23,5 +23,8 @@ export async function* scanPublished(
 /** The events of those keys that still exist, in that order. */
 export async function inspectEvents(table: Table, pks: readonly string[]): Promise<InspectedEvent[]> {
   const items = await readItems(table, pks, { consistent: true });
-  return pks.map((pk) => items.get(pk)).filter((item) => item !== undefined).map(decodeEvent);
+  return pks
+    .map((pk) => items.get(pk))
+    .filter((item) => item !== undefined)
+    .map(decodeEvent);
 }
