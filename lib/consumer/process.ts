@@ -18,6 +18,7 @@ import { EffectRestraint } from './effects/restraint.js';
 import { errorText } from './failure/error-text.js';
 import type { RetryPolicy } from './failure/fate.js';
 import type { Router } from './handler/handlers.js';
+import { KnownRecord } from './known-record.js';
 import { type ConsumerOptions, consumerSettings, outboxOptionsOf, type Settings } from './options.js';
 
 /** What `createConsumer` was given. It needs no settings and no client, so `runHandler` can use it too. */
@@ -45,6 +46,7 @@ export interface Reporting {
 export interface Consumer extends ConsumerCode {
   readonly settings: Settings;
   readonly policy: RetryPolicy;
+  readonly record: KnownRecord;
   readonly effectDurations: EffectDurations;
   /** Only under `maxRetryTime`. */
   readonly effectRestraint?: EffectRestraint;
@@ -83,6 +85,7 @@ export function connectConsumer(code: ConsumerCode, options: ConsumerOptions): C
       maxRetrySeconds: settings.maxRetrySeconds,
       sequential: subscription.ordering?.mode === 'sequential',
     },
+    record: new KnownRecord(settings.markerRetentionSeconds),
     effectDurations: new EffectDurations(),
     effectRestraint: settings.hasMonitor && settings.maxRetrySeconds ? new EffectRestraint(system) : undefined,
     system,

@@ -84,6 +84,18 @@ export interface ExternalOrigin {
   readonly resources: readonly string[];
 }
 
+/** What a replay through the bus adds to an event. */
+export interface Replay {
+  /** When the event was first published, in ISO 8601. */
+  readonly publishedAt: string;
+  /** The bus that it was published on, if that is known. */
+  readonly busArn?: string;
+  /** A subscription for which it is history may run effects for it. */
+  readonly allowEffects?: boolean;
+  /** A subscription for which it is history may emit and cancel events for it. */
+  readonly allowEmits?: boolean;
+}
+
 /** An event as it is stored and published. It has `data` or `dataRef`, unless it was erased. */
 export interface Envelope extends EventContext {
   /** The version of the envelope itself. */
@@ -104,6 +116,8 @@ export interface Envelope extends EventContext {
   readonly aggregate?: Aggregate;
   /** Where an external event came from. An outbox's event has none. */
   readonly external?: ExternalOrigin;
+  /** Present if this copy was replayed through the bus. */
+  readonly replay?: Replay;
   /** The payload, unless it is in S3. */
   readonly data?: unknown;
   /** Where a large payload is. */

@@ -1,7 +1,8 @@
 import { isRecord } from '../base/checks.js';
 import { type Envelope, FORMAT, parseJson, readEnvelope } from './envelope.js';
+import { withBusReplay, withMembers } from './replay.js';
 
-/** Says that an event is history, which a backfill sent. */
+/** Says that an event is history: it was published while the subscription did not ask for it. */
 export interface BackfillMark {
   /** Until this time a missing marker proves that the event was never applied, however old it is. */
   readonly until: number;
@@ -20,27 +21,40 @@ export interface QueuedEvent {
   readonly backfill?: BackfillMark;
   /** How often the event was delivered before it waited in the inbox, and this message was sent. */
   readonly earlierAttempts?: number;
+  /** This package sent the message, and not the rule, so it may well be a repeat. Every function here marks it so. */
+  readonly resent?: boolean;
 }
 
 // Beside `detail` and not inside it, so that nothing that can only publish to the bus can set them.
 const ADMITTED = 'outbox-admitted';
 const BACKFILL = 'outbox-backfill';
 const ATTEMPTS = 'outbox-attempts';
+const RESENT = 'outbox-resent';
 
 /** Whether an operator's mark is on a parsed message. */
 export function isAdmitted(message: object): boolean {
   return (message as Record<string, unknown>)[ADMITTED] === true;
 }
 
-/** Adds members to the text of an object that has some. They go last, since of two with one name the last counts. */
-function withMembers(json: string, members: object): string {
-  const added = JSON.stringify(members).slice(1);
-  return added === '}' ? json : `${json.trimEnd().slice(0, -1)},${added}`;
+/** The event of a parsed message, once its envelope is known. */
+export function queuedEventOf(message: object, envelope: Envelope, backfill?: BackfillMark): QueuedEvent {
+  const { [ATTEMPTS]: attempts, [RESENT]: resent } = message as Record<string, unknown>;
+  return {
+    envelope: withBusReplay(envelope, message),
+    admitted: isAdmitted(message),
+    backfill,
+    ...(Number.isSafeInteger(attempts) && (attempts as number) > 0 && { earlierAttempts: attempts as number }),
+    ...(resent === true && { resent }),
+  };
 }
 
 /** Puts marks on an event's message. The rest is not parsed and written again, which would round large numbers. */
-export function markMessage(body: string, marks: Pick<QueuedEvent, 'admitted' | 'earlierAttempts'>): string {
-  return withMembers(body, { [ADMITTED]: marks.admitted || undefined, [ATTEMPTS]: marks.earlierAttempts });
+export function markMessage(
+  body: string,
+  { admitted, earlierAttempts }: Partial<Pick<QueuedEvent, 'admitted' | 'earlierAttempts'>> = {},
+): string {
+  if (!admitted && !earlierAttempts && body.endsWith(`,"${RESENT}":true}`)) return body;
+  return withMembers(body, { [ADMITTED]: admitted || undefined, [ATTEMPTS]: earlierAttempts, [RESENT]: true });
 }
 
 /** Puts that mark on an external event's message, which only the consumer can give its whole envelope. */
@@ -50,22 +64,18 @@ export function admit(body: string): string {
 
 function readMessage(message: unknown): QueuedEvent {
   const fields = isRecord(message) ? message : {};
-  const admitted = isAdmitted(fields);
   const history = fields[BACKFILL];
-  if (!isRecord(history)) return { envelope: readEnvelope(fields.detail), admitted, backfill: undefined };
+  if (!isRecord(history)) return queuedEventOf(fields, readEnvelope(fields.detail));
   const backfill = {
     until: Number(history.until) || 0,
     effects: history.effects === true,
     emits: history.emits === true,
   };
-  return { envelope: readEnvelope(history.envelope), admitted, backfill };
+  return queuedEventOf(fields, readEnvelope(history.envelope), backfill);
 }
 
 export function parseMessage(body: string): QueuedEvent {
-  const message = parseJson(body, 'The message');
-  const event = readMessage(message);
-  const attempts = (message as Record<string, unknown>)[ATTEMPTS] as number;
-  return Number.isSafeInteger(attempts) && attempts > 0 ? { ...event, earlierAttempts: attempts } : event;
+  return readMessage(parseJson(body, 'The message'));
 }
 
 /** A function that knows nothing of backfill finds no `detail` in history, and so refuses it. */
@@ -80,7 +90,7 @@ function messageOf({ envelope, admitted, backfill }: QueuedEvent): object {
 
 /** The parts of EventBridge's message that a consumer reads. */
 export function formatMessage(event: QueuedEvent): string {
-  return JSON.stringify({ ...messageOf(event), [ATTEMPTS]: event.earlierAttempts });
+  return JSON.stringify({ ...messageOf(event), [ATTEMPTS]: event.earlierAttempts, [RESENT]: true });
 }
 
 /** The same message around `json`, the envelope's stored text, which goes into it as it is. */
@@ -89,8 +99,8 @@ export function messageAround(
   { envelope, backfill }: Pick<QueuedEvent, 'envelope' | 'backfill'>,
 ): string {
   const heading = JSON.stringify({ source: envelope.source, 'detail-type': envelope.eventType }).slice(0, -1);
-  if (!backfill) return `${heading},"detail":${json}}`;
-  return `${heading},"${BACKFILL}":${JSON.stringify(backfill).slice(0, -1)},"envelope":${json}}}`;
+  if (!backfill) return markMessage(`${heading},"detail":${json}}`);
+  return markMessage(`${heading},"${BACKFILL}":${JSON.stringify(backfill).slice(0, -1)},"envelope":${json}}}`);
 }
 
 /**

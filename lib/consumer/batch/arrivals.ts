@@ -2,7 +2,7 @@ import { externalFor, isExternal, isFromBus } from '../../events/arrivals.js';
 import type { EventDefinition } from '../../events/definition.js';
 import { type Envelope, parseJson } from '../../events/envelope.js';
 import { invalid } from '../../events/fields.js';
-import { isAdmitted, parseMessage, type QueuedEvent } from '../../events/message.js';
+import { parseMessage, type QueuedEvent, queuedEventOf } from '../../events/message.js';
 import { recordArrival } from '../../store/inbox/arrivals.js';
 import type { Inbox } from '../../store/inbox/attention.js';
 
@@ -11,7 +11,7 @@ export function parseArrival(body: string, definitions: readonly EventDefinition
   const message = definitions.some(isExternal) && parseJson(body, 'The message');
   if (!isFromBus(message)) return parseMessage(body);
   const definition = externalFor(definitions, message.source, message['detail-type']);
-  if (definition) return { envelope: definition.external.wrap(message), admitted: isAdmitted(message) };
+  if (definition) return queuedEventOf(message, definition.external.wrap(message));
   const queued = parseMessage(body);
   // EventBridge vouches for the source of AWS's and partners' events, but anyone who can publish writes `detail`.
   if (externalFor(definitions, queued.envelope.source, queued.envelope.eventType)) {

@@ -1,7 +1,9 @@
 import type { SQSRecord } from 'aws-lambda';
 import pLimit from 'p-limit';
 import { safeError } from '../../base/errors.js';
+import { replayOf } from '../../events/replay.js';
 import { isOrdered } from '../../events/routing.js';
+import type { Subscription } from '../../events/subscription.js';
 import { cursorKey, streamOf } from '../../store/inbox/cursors.js';
 import { markerKey } from '../../store/inbox/markers.js';
 import { setVisibility } from '../../transport/queue.js';
@@ -31,16 +33,14 @@ class Retries extends Map<SQSRecord, number> {
   }
 }
 
-/** Groups the records that must take turns: copies of one event, or versions of one aggregate. */
 function readRecords(
   consumer: Consumer,
   { tally }: Pick<Invocation, 'tally'>,
   records: readonly SQSRecord[],
   retries: Retries,
-): { groups: Received[][]; unwanted: Received[] } {
-  const { name: subscription, ordering, events } = consumer.subscription;
-  const groups = new Map<string, Received[]>();
-  const unwanted: Received[] = [];
+): Received[] {
+  const { name: subscription, events } = consumer.subscription;
+  const received: Received[] = [];
   for (const record of records) {
     const { messageId } = record;
     const attempt = Number(record.attributes?.ApproximateReceiveCount) || 1;
@@ -48,17 +48,7 @@ function readRecords(
       // A middleware such as middy's event normalizer has parsed it already.
       const body = typeof record.body === 'string' ? record.body : JSON.stringify(record.body);
       const queued = parseArrival(body, events);
-      const { envelope } = queued;
-      const delivery = { attempt: attempt + (queued.earlierAttempts ?? 0), messageId, record, ...queued };
-      if (!isWanted(consumer.subscription, envelope)) {
-        unwanted.push(delivery);
-        continue;
-      }
-      const key = isOrdered(ordering, envelope)
-        ? cursorKey(subscription, streamOf(envelope))
-        : markerKey(subscription, envelope);
-      if (!groups.has(key)) groups.set(key, []);
-      groups.get(key)?.push(delivery);
+      received.push({ attempt: attempt + (queued.earlierAttempts ?? 0), messageId, record, ...queued });
     } catch (error) {
       // With no identity, it can have no `failure` item.
       const { category, message: reason } = safeError(error);
@@ -67,6 +57,53 @@ function readRecords(
       tally.addUnreadable();
       retries.add(record, retryFor(consumer, { attempt }, error));
     }
+  }
+  return received;
+}
+
+function isUnjudgedReplay({ envelope, backfill }: Delivery): boolean {
+  return !backfill && replayOf(envelope) !== undefined;
+}
+
+/**
+ * Keeps the subscription's record fresh, and marks the replays that are history. A batch with a replay reads it anew,
+ * since a stale one would take an event that the subscription has since asked for as history.
+ */
+async function consultRecord(
+  consumer: Consumer,
+  { inbox }: Pick<Invocation, 'inbox'>,
+  received: Received[],
+  retries: Retries,
+): Promise<Received[]> {
+  const { record, settings, system } = consumer;
+  const hasReplays = received.some(isUnjudgedReplay);
+  if (!hasReplays && !(settings.hasMonitor && record.isStale(system.now()))) return received;
+  try {
+    await record.read(inbox);
+    return hasReplays ? received.map((each) => ({ ...each, backfill: record.historyMarkOf(each) })) : received;
+  } catch (error) {
+    const { category, message: reason } = safeError(error);
+    const fields = { subscription: inbox.subscription, category, reason };
+    consumer.reporting.logger.warn("Could not read the subscription's record", fields);
+    for (const each of received.filter(isUnjudgedReplay)) retries.add(each.record, retryFor(consumer, each, error));
+    return received.filter((each) => !isUnjudgedReplay(each));
+  }
+}
+
+/** Groups the deliveries that must take turns: copies of one event, or versions of one aggregate. */
+function sortOut(subscription: Subscription, received: Received[]): { groups: Received[][]; unwanted: Received[] } {
+  const { name, ordering } = subscription;
+  const groups = new Map<string, Received[]>();
+  const unwanted: Received[] = [];
+  for (const delivery of received) {
+    const { envelope } = delivery;
+    if (!isWanted(subscription, envelope)) {
+      unwanted.push(delivery);
+      continue;
+    }
+    const key = isOrdered(ordering, envelope) ? cursorKey(name, streamOf(envelope)) : markerKey(name, envelope);
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key)?.push(delivery);
   }
   return { groups: [...groups.values()], unwanted };
 }
@@ -130,7 +167,9 @@ export async function handleRecords(
 ): Promise<SQSRecord[]> {
   const { ordering, events } = consumer.subscription;
   const retries = new Retries();
-  const { groups, unwanted } = readRecords(consumer, invocation, records, retries);
+  const received = readRecords(consumer, invocation, records, retries);
+  const judged = await consultRecord(consumer, invocation, received, retries);
+  const { groups, unwanted } = sortOut(consumer.subscription, judged);
   const untried: Received[] = [];
   const handleGroup = async (group: Received[]): Promise<void> => {
     const outcomes = await (ordering && group.some(({ envelope }) => isOrdered(ordering, envelope))
@@ -154,9 +193,7 @@ export async function handleRecords(
   // All at once, whatever the concurrency, since little time is left.
   await Promise.all(untried.map(async (each) => retries.add(each.record, await putOff(consumer, invocation, each))));
   if (retries.size === 0) return [];
-  const envelopes = [...groups.flat(), ...unwanted]
-    .filter(({ record }) => retries.has(record))
-    .map(({ envelope }) => envelope);
+  const envelopes = received.filter(({ record }) => retries.has(record)).map(({ envelope }) => envelope);
   await Promise.all([
     setBackoffs(consumer, invocation, retries),
     recordArrivals(invocation.bookkeeping, events, envelopes),

@@ -1,4 +1,10 @@
+import { MINUTE } from '../../base/time.js';
+import { availableSince } from '../../events/envelope.js';
 import type { QueuedEvent } from '../../events/message.js';
+import { replayOf } from '../../events/replay.js';
+
+/** An event that is older than this has its marker read before any handler runs. */
+export const FRESH_EVENT_MS = MINUTE;
 
 /** One try at one event: the shortest of the three lifetimes, inside an `Invocation` of a `Consumer`. */
 export interface Delivery extends QueuedEvent {
@@ -11,6 +17,12 @@ export interface Delivery extends QueuedEvent {
 /** How often SQS has delivered this message, which is what dead-letters it. */
 export function receivesOf({ attempt, earlierAttempts = 0 }: Pick<Delivery, 'attempt' | 'earlierAttempts'>): number {
   return attempt - earlierAttempts;
+}
+
+/** Whether nothing suggests that the event has been here before. Only then is its handler run with no look at its marker. */
+export function isFresh({ envelope, attempt, admitted, backfill, resent }: Delivery, now: number): boolean {
+  if (attempt > 1 || resent || admitted || backfill || replayOf(envelope)) return false;
+  return now - availableSince(envelope) <= FRESH_EVENT_MS;
 }
 
 /** What every log line about a delivery holds. */

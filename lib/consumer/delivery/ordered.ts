@@ -20,7 +20,7 @@ import {
   streamOf,
 } from '../../store/inbox/cursors.js';
 import { storableJson } from '../../store/inbox/envelopes.js';
-import { isWaiting, mayBeForgotten, readMarker } from '../../store/inbox/markers.js';
+import { isWaiting, readMarker } from '../../store/inbox/markers.js';
 import { deleteWait } from '../../store/inbox/waiting.js';
 import { sendMessage } from '../../transport/queue.js';
 import type { Invocation } from '../batch/invocation.js';
@@ -165,7 +165,7 @@ export class OrderedGuard implements Guard {
       await this.write(conditions);
     this.place = { movesCursor: false, conditions };
     if (stored?.kind === 'marker') return done('duplicate');
-    if (!stored && mayBeForgotten(delivery, consumer.settings.markerRetentionSeconds, consumer.system.now())) {
+    if (!stored && consumer.record.mayBeForgotten(delivery, consumer.system.now())) {
       // A held copy proves that it was never applied, and nothing else would ever remove that copy.
       const previous = envelope.aggregate?.previousVersion;
       const { stream } = this.aggregate;

@@ -1,12 +1,12 @@
 import { againOrThrow } from '../../base/retry.js';
 import { isErased } from '../../events/erased.js';
-import { type Action, contention } from '../../store/dynamo/transaction.js';
-import { mayBeForgotten, readMarker } from '../../store/inbox/markers.js';
+import { type Action, contention, failedRead } from '../../store/dynamo/transaction.js';
+import { readMarker } from '../../store/inbox/markers.js';
 import type { Invocation } from '../batch/invocation.js';
 import { isGivenUp } from '../failure/fate.js';
 import { tooOld } from '../failure/setback.js';
 import type { Consumer } from '../process.js';
-import type { Delivery } from './delivery.js';
+import { type Delivery, isFresh } from './delivery.js';
 import { type MakeGuard, type Recognised, runOf } from './guard.js';
 import { DEAD_LETTER, done } from './outcome.js';
 
@@ -15,19 +15,19 @@ import { DEAD_LETTER, done } from './outcome.js';
  * expires, such an event is never too old.
  */
 export async function recogniseByMarker(
-  { settings, system }: Pick<Consumer, 'settings' | 'system'>,
+  { record, system }: Pick<Consumer, 'record' | 'system'>,
   { inbox }: Pick<Invocation, 'inbox'>,
   delivery: Delivery,
   cursorMove?: readonly Action[],
 ): Promise<Recognised> {
-  const { envelope, attempt, admitted } = delivery;
+  const { envelope, admitted } = delivery;
   if (isErased(envelope)) return { kind: 'mark', how: 'passed', conditions: cursorMove ?? [] };
-  const old = !cursorMove && !admitted && mayBeForgotten(delivery, settings.markerRetentionSeconds, system.now());
-  // A first delivery reads nothing.
-  const stored = attempt > 1 || old ? await readMarker(inbox, envelope) : undefined;
+  const now = system.now();
+  if (isFresh(delivery, now)) return undefined;
+  const stored = await readMarker(inbox, envelope).catch(failedRead);
   if (stored?.kind === 'marker') return done('duplicate');
   if (isGivenUp(stored, delivery)) return DEAD_LETTER;
-  if (old) throw tooOld();
+  if (!cursorMove && !admitted && record.mayBeForgotten(delivery, now)) throw tooOld();
   return undefined;
 }
 
