@@ -1,7 +1,25 @@
-import type { Deployment } from './cloudformation/deployment.js';
 import { Unsupported } from './inert.js';
-import type { Permission } from './service.js';
 import { asList, isObject, type Json, ServiceError } from './wire.js';
+
+export interface Permission {
+  readonly action: string;
+  readonly resource: string;
+  /** Values of the condition keys that are particular to this request. */
+  readonly context?: Record<string, string | undefined>;
+}
+
+interface Declared {
+  readonly name: string;
+  readonly arn: string;
+  readonly ref?: string;
+  readonly properties: Json;
+}
+
+/** What IAM reads of a deployment. */
+interface Declarations {
+  readonly resources: readonly Declared[];
+  ofType(...types: string[]): Declared[];
+}
 
 /** The AWS managed policies that grant something here. Any other grants nothing. */
 const AWS_MANAGED: Record<string, string[]> = {
@@ -121,7 +139,7 @@ export class Iam {
   /** The statements about each principal, action and resource, whose patterns need matching only once. */
   readonly #concerned = new Map<string, Json[]>();
 
-  constructor(deployment: Deployment) {
+  constructor(deployment: Declarations) {
     for (const { properties } of deployment.ofType('AWS::SQS::QueuePolicy', 'AWS::SNS::TopicPolicy')) {
       const listed = asList(properties.Queues ?? properties.Topics);
       const arns = deployment.resources.filter(({ ref }) => listed.includes(ref)).map(({ arn }) => arn);

@@ -3,16 +3,10 @@ import type { Clock } from './clock.js';
 import type { Deployment } from './cloudformation/deployment.js';
 import type { Metrics } from './cloudwatch/metrics.js';
 import type { Usage } from './dynamodb/engine.js';
+import type { Permission } from './iam.js';
 import type { Journal } from './journal.js';
 import type { Advice, SourceHooks } from './types.js';
 import type { Json } from './wire.js';
-
-export interface Permission {
-  readonly action: string;
-  readonly resource: string;
-  /** Values of the condition keys that are particular to this request. */
-  readonly context?: Record<string, string | undefined>;
-}
 
 /** A function's instance, or a service that delivers. A client outside the stacks is no caller, and may do anything. */
 export interface Caller {

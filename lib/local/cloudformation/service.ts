@@ -1,4 +1,5 @@
-import type { Context, Permission, Request, Service } from '../service.js';
+import type { Permission } from '../iam.js';
+import type { Context, Request, Service } from '../service.js';
 import { type Json, ServiceError, unsupportedAction } from '../wire.js';
 import { stackId } from './intrinsics.js';
 

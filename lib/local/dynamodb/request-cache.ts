@@ -52,11 +52,9 @@ function isPlain(value: Json): boolean {
 }
 
 /** Whether a query is valid or not whatever its values are. Only numbers in order are sure to pass as its bounds. */
-function isPlainQuery(
-  { KeyConditionExpression: keys, FilterExpression, ExclusiveStartKey }: Json,
-  values: Json,
-): boolean {
-  if (typeof keys !== 'string' || ExclusiveStartKey || VALUE_DEPENDENT.test(FilterExpression)) return false;
+function isPlainQuery(query: Json, values: Json): boolean {
+  const keys = query.KeyConditionExpression;
+  if (typeof keys !== 'string' || query.ExclusiveStartKey || VALUE_DEPENDENT.test(query.FilterExpression)) return false;
   const [bounds, low = '', high = ''] = BOUNDS.exec(keys) ?? [];
   if (!bounds) return !VALUE_DEPENDENT.test(keys);
   return Number(values?.[low]?.N) < Number(values?.[high]?.N);

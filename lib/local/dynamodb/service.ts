@@ -1,7 +1,8 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Deployment, Resource } from '../cloudformation/deployment.js';
+import type { Permission } from '../iam.js';
 import { Unsupported } from '../inert.js';
-import type { Context, Deployed, Permission, Request, Service } from '../service.js';
+import type { Context, Deployed, Request, Service } from '../service.js';
 import { asList, isTrue, type Json } from '../wire.js';
 import { tableName } from './catalog.js';
 import { createDynamoEngine, type DynamoEngine } from './engine.js';

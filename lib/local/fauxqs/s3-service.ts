@@ -1,5 +1,6 @@
 import type { Deployment } from '../cloudformation/deployment.js';
-import type { Context, Deployed, HttpRequest, HttpResponse, Permission, Request, Service } from '../service.js';
+import type { Permission } from '../iam.js';
+import type { Context, Deployed, HttpRequest, HttpResponse, Request, Service } from '../service.js';
 import { ServiceError, unsupportedAction } from '../wire.js';
 import type { Buckets } from './buckets.js';
 import type { BucketNotifications } from './notifications.js';

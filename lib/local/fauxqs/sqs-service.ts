@@ -1,5 +1,6 @@
 import type { Deployment, Resource } from '../cloudformation/deployment.js';
-import type { Context, Deployed, Permission, Request, Service } from '../service.js';
+import type { Permission } from '../iam.js';
+import type { Context, Deployed, Request, Service } from '../service.js';
 import type { Json } from '../wire.js';
 import type { Queues } from './queues.js';
 import type { Remote } from './thread.js';

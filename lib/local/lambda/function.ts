@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import type { Deployment, Resource } from '../cloudformation/deployment.js';
 import type { Gateway } from '../gateway.js';
-import { accessDenied } from '../iam.js';
-import type { Context, Permission } from '../service.js';
+import { accessDenied, type Permission } from '../iam.js';
+import type { Context } from '../service.js';
 import type { LocalHandler } from '../types.js';
 import { ServiceError } from '../wire.js';
 import { FunctionCode } from './code.js';

@@ -1,4 +1,5 @@
-import type { Caller, Context, Permission, Request, Service } from '../service.js';
+import type { Permission } from '../iam.js';
+import type { Caller, Context, Request, Service } from '../service.js';
 import { type Json, ServiceError, tryParse, unsupportedAction } from '../wire.js';
 import type { Functions } from './functions.js';
 import type { Mapping } from './mapping.js';

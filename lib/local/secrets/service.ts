@@ -1,5 +1,6 @@
 import type { Deployment } from '../cloudformation/deployment.js';
-import type { Context, Permission, Request, Service } from '../service.js';
+import type { Permission } from '../iam.js';
+import type { Context, Request, Service } from '../service.js';
 import { type Json, ServiceError, unsupportedAction } from '../wire.js';
 import { secretText } from './secret.js';
 

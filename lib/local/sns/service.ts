@@ -2,7 +2,8 @@ import { createHash, randomUUID } from 'node:crypto';
 import type { Deployment, Resource } from '../cloudformation/deployment.js';
 import type { Courier } from '../courier.js';
 import { compilePattern } from '../events/pattern.js';
-import type { Context, Deployed, Permission, Request, Service } from '../service.js';
+import type { Permission } from '../iam.js';
+import type { Context, Deployed, Request, Service } from '../service.js';
 import { asList, isObject, isTrue, type Json, parsed, ServiceError, tryParse, unsupportedAction } from '../wire.js';
 
 const MAX_BYTES = 262_144;

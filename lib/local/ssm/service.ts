@@ -1,4 +1,5 @@
-import type { Context, Permission, Request, Service } from '../service.js';
+import type { Permission } from '../iam.js';
+import type { Context, Request, Service } from '../service.js';
 import { asList, type Json, ServiceError, unsupportedAction } from '../wire.js';
 
 const nameOf = (nameOrArn = ''): string => nameOrArn.replace(/^arn:.*?:parameter/, '');
