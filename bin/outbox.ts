@@ -1,6 +1,5 @@
 #!/usr/bin/env node
-import { EXIT } from '../lib/cli/output/terminal.js';
-import { runCli } from '../lib/cli/program.js';
+import { withDeferredImports } from '../lib/cli/deferred-imports.js';
 
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
 
@@ -12,7 +11,10 @@ let stoppedAt = Infinity;
 for (const name of ['SIGINT', 'SIGTERM']) {
   // The first lets the changes in progress finish. A second does not wait.
   process.on(name, () => {
-    if (Date.now() - stoppedAt > SAME_KEYPRESS_MS) process.exit(EXIT.interrupted);
+    if (Date.now() - stoppedAt > SAME_KEYPRESS_MS) {
+      const { EXIT }: typeof import('../lib/cli/output/terminal.js') = require('../lib/cli/output/terminal.js');
+      process.exit(EXIT.interrupted);
+    }
     if (stoppedAt < Infinity) return;
     stoppedAt = Date.now();
     stop.abort();
@@ -23,6 +25,9 @@ for (const name of ['SIGINT', 'SIGTERM']) {
 process.stdout.on('error', () => stop.abort());
 
 const { stdin, stdout, stderr, env, argv } = process;
-runCli(argv.slice(2), { stdin, stdout, stderr, env, cwd: process.cwd(), signal: stop.signal }).then((code) => {
+withDeferredImports(() => {
+  const { runCli }: typeof import('../lib/cli/program.js') = require('../lib/cli/program.js');
+  return runCli(argv.slice(2), { stdin, stdout, stderr, env, cwd: process.cwd(), signal: stop.signal });
+}).then((code) => {
   process.exitCode ||= code;
 });

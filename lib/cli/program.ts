@@ -43,7 +43,8 @@ export function createProgram(terminal: Terminal): Command {
         for (const line of text.trimEnd().split(/\n(?=\(Did you mean)/)) terminal.tell(line);
       },
     })
-    .hook('preAction', (_program, command) => refuseSwallowedFlags(command))
+    // Asynchronous, so that an action starts only once `withDeferredImports` has ended.
+    .hook('preAction', async (_program, command) => refuseSwallowedFlags(command))
     .exitOverride();
   addStatusCommand(program.commandsGroup('Look:'), terminal);
   addConsoleCommand(program, terminal);
