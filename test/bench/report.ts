@@ -6,6 +6,7 @@ import { historyTable, missedInHistory } from './history.js';
 import { hotItemTable } from './hot-item.js';
 import { idleCostTable } from './idle-cost.js';
 import { invocationCost, invocationCostTable } from './invocation-cost.js';
+import { localTable } from './local.js';
 import { memoryTable } from './memory.js';
 import { outageTable } from './outages.js';
 import { sagaTables } from './sagas.js';
@@ -30,6 +31,7 @@ export function textReport(results) {
     memoryTable(memory),
     hotItemTable(results.hotItem),
     timerTable(results.timers),
+    localTable(results.local),
     outageTable(results.outages),
     historyTable(results.history),
     sagaTables(results.sagas),
@@ -52,6 +54,7 @@ export function jsonReport(results) {
     history: results.history,
     hotItem: results.hotItem,
     timers: results.timers,
+    local: results.local.own,
     outages: results.outages,
     sagas: results.sagas,
     eventsPerSecond: mapValues(speed, ({ rates }) => median(rates)),

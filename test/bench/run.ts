@@ -7,6 +7,7 @@ import { withStack } from './harness/stack.js';
 import { historyTable, measureHistory } from './history.js';
 import { hotItemTable, measureHotItem } from './hot-item.js';
 import { measureIdleCost, measureUnmonitoredCost } from './idle-cost.js';
+import { localTable, measureLocal } from './local.js';
 import { measureMemory } from './memory.js';
 import { measureOutages, outageTable } from './outages.js';
 import { profileTables } from './profile.js';
@@ -33,6 +34,7 @@ async function measureAll(server, rounds) {
   const tasks = await step('growth', () => measureTaskGrowth(server));
   const history = await step('history', measureHistory);
   const timers = await step('timers', measureTimers);
+  const local = await step('the test loop', measureLocal);
   // It mostly waits for its one item, so it runs beside the steps that count and do not time.
   const contending = step('a hot item', () => measureHotItem(server));
   const reads = await withStack(measureReadGrowth);
@@ -53,6 +55,7 @@ async function measureAll(server, rounds) {
     memory,
     hotItem,
     timers,
+    local,
     outages,
     history,
     growth: { ...reads, ...tasks },
@@ -61,7 +64,8 @@ async function measureAll(server, rounds) {
   };
 }
 
-async function report(server, { json, rounds, only, profile, sagas, outages, history, hotItem, timers }) {
+async function report(server, { json, rounds, only, profile, sagas, outages, history, hotItem, timers, local }) {
+  if (local) return localTable(await measureLocal(local === true ? undefined : local));
   if (hotItem) return hotItemTable(await measureHotItem(server, hotItem));
   if (timers) return timerTable(await measureTimers());
   if (sagas) return sagaTables(await measureSagas());
@@ -88,6 +92,7 @@ void program
     new Option('--hot-item <events>', 'run just the hot item').argParser(parseCount).conflicts(['json', 'only']),
   )
   .addOption(new Option('--timers', 'run just the timers').conflicts(['json', 'only', 'hotItem']))
+  .addOption(new Option('--local [folder]', 'time just the test loop, and that of another release').conflicts('json'))
   .addOption(new Option('--sagas', 'measure just sagas').conflicts(['json', 'only', 'profile', 'history', 'outages']))
   .action(async (options) => {
     Object.assign(process.env, offlineEnvironment());

@@ -9,7 +9,18 @@ const atMost = (bound) => ({ text: `at most ${bound}`, isMet: (value) => value <
 const ratios = (ours, theirs) => ours.map((value, round) => value / theirs[round]);
 
 /** The headline figures, each with a sample for every round. */
-export function headlines({ speed, coldStarts, eventCost, memory, outages, sagas, unmonitoredCost, hotItem, timers }) {
+export function headlines({
+  speed,
+  coldStarts,
+  eventCost,
+  memory,
+  outages,
+  sagas,
+  unmonitoredCost,
+  hotItem,
+  timers,
+  local,
+}) {
   const versus = (ours, theirs) => ratios(speed[ours].rates, speed[theirs].rates);
   const { outboxWriteUnits, inboxWriteUnits } = eventCost.features.plain;
   return {
@@ -30,6 +41,7 @@ export function headlines({ speed, coldStarts, eventCost, memory, outages, sagas
     timerLatestSeconds: { samples: [Math.max(...timers.map(({ lateSeconds }) => lateSeconds))], target: atMost(2) },
     commitVsLimit: { samples: versus('commit50', 'bareCommit50'), target: atLeast(0.9) },
     coldStartVsLimit: { samples: ratios(coldStarts.relay, coldStarts.clients), target: atMost(1.2) },
+    helpVsEmptyNode: { samples: [local.own.help / local.own.emptyNode], target: atMost(2) },
     writeUnitsPerEvent: { samples: [outboxWriteUnits + inboxWriteUnits], target: atMost(7) },
     unmonitoredDollarsPerMonth: {
       samples: [unmonitoredCost.outbox.Total + unmonitoredCost.consumer.Total],
