@@ -5,7 +5,7 @@ import type { HandlerTransaction } from '../consumer/handler/handlers.js';
 import { type OtherStoreCall, withOtherStore } from '../consumer/handler/other-store.js';
 import type { Envelope } from '../events/envelope.js';
 import { KeyTable } from './keys.js';
-import { type Sql, type SqlPool, withSession } from './session.js';
+import { keptOpen, type Sql, type SqlPool, withSession } from './session.js';
 
 /** Where a database keeps the keys of the events that it has applied. */
 export interface PostgresInboxOptions {
@@ -48,7 +48,7 @@ async function commitOnce(
   });
   if (claimed) return claimed.result ?? undefined;
 
-  const encoded = encodeResult(await call.stagingNothing(() => work(sql)));
+  const encoded = encodeResult(await call.stagingNothing(() => work(keptOpen(sql))));
   return call.unsettledIfFails(async () => {
     if ('why' in encoded) {
       throw new OutboxError('INVALID_ARGUMENT', `The SQL work was rolled back, since ${encoded.why}. Return less.`);

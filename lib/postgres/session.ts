@@ -64,3 +64,13 @@ export async function withSession<Result>(
     close(false);
   }
 }
+
+/** The same session for work that is not ours. Its own COMMIT would store the event's key with half of the work. */
+export function keptOpen(sql: Sql): Sql {
+  return {
+    async query(text, values) {
+      if (!/^\s*(commit|end)\b/i.test(typeof text === 'string' ? text : text.text)) return sql.query(text, values);
+      throw new OutboxError('PERMANENT', 'once commits the transaction itself. Remove COMMIT, or use a savepoint.');
+    },
+  };
+}

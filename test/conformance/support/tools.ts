@@ -8,6 +8,7 @@ export const ROOT = join(__dirname, '..', '..', '..');
 export const PYTHON = join(ROOT, '.tools', 'python', 'bin', 'python');
 export const NODE_24 = join(ROOT, '.tools', 'node24', 'bin', 'node');
 export const DUCKDB = join(ROOT, '.tools', 'duckdb', 'bin', 'duckdb');
+export const POSTGRES = join(ROOT, '.tools', 'postgres');
 
 export const run = promisify(execFile);
 
