@@ -50,3 +50,5 @@ export const parsed = (value: Json): Json => (typeof value === 'string' ? JSON.p
 
 /** Templates write some booleans as text. */
 export const isTrue = (value: Json): boolean => String(value) === 'true';
+
+export const asUuid = (hex: string): string => hex.replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, '$1-$2-$3-$4-$5');

@@ -20,7 +20,7 @@ const assemblyOf = (options) => appWith((stack) => shop(stack, options)).synth()
 
 test('an update keeps data, progress and schedules, fills a new index, and deletes what has gone', async () => {
   const { aws, ddb, s3, send, receive, seen } = await start((stack) =>
-    shop(stack, { more: () => addTable(stack, 'Old') }),
+    shop(stack, { more: () => addTable(stack, 'Old', { removalPolicy: 'destroy' }) }),
   );
   await ddb.putItem(put('a', { kind: { S: 'x' } }));
   await s3.putObject({ Bucket: 'files', Key: 'a', Body: 'kept' });

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import type { Json } from '../wire.js';
+import { asUuid, type Json } from '../wire.js';
 import type { Stack } from './assembly.js';
 
 /** What CloudFormation would call a resource, and answer to Ref and GetAtt. */
@@ -30,7 +30,7 @@ const digest = ({ stack, logicalId }: Pick<Naming, 'stack' | 'logicalId'>): stri
 /** The id in an API's host name. It also names the server of a function URL. */
 export const apiId = (naming: Pick<Naming, 'stack' | 'logicalId'>): string => digest(naming).slice(0, 10);
 
-const uuid = (naming: Naming): string => digest(naming).replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, '$1-$2-$3-$4-$5');
+const uuid = (naming: Naming): string => asUuid(digest(naming));
 
 /** Fits the shortest limit of any type, a bucket's 63 characters. */
 const generatedName = (naming: Naming): string =>

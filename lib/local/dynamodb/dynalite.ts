@@ -2,9 +2,9 @@ import { join } from 'node:path';
 import { Stream } from 'node:stream';
 import { findEngine } from '../packages.js';
 import { invalid, type Json, ServiceError } from '../wire.js';
-import type { Item } from './item.js';
+import type { Entry, Item } from './item.js';
 import { RequestCache } from './request-cache.js';
-import { type Entry, indexKeySuffix, type Range, type SortedEntries, type StagedWrite, type Table } from './table.js';
+import { indexKeySuffix, type Range, type SortedEntries, type StagedWrite, type Table } from './table.js';
 
 const OPTIONS = { maxItemSize: 409_600 };
 const PAGE_BYTES = 1024 * 1024;

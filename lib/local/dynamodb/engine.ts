@@ -1,8 +1,9 @@
 import { DEFAULT_ACCOUNT, DEFAULT_REGION, invalid, type Json, ServiceError, unsupportedAction } from '../wire.js';
-import { Catalog, tableName } from './catalog.js';
+import { Catalog } from './catalog.js';
 import { Dynalite, type Staged } from './dynalite.js';
 import { copy, type Item, readUnits, same, writeUnits } from './item.js';
-import type { StagedWrite, Table } from './table.js';
+import { Recovery } from './recovery.js';
+import { type StagedWrite, type Table, tableName } from './table.js';
 import {
   cancellation,
   conflictError,
@@ -49,7 +50,9 @@ export interface DynamoEngine {
    */
   call(action: string, input: Json, usage?: Usage): Promise<Json>;
   /** Checks a CreateTable request. Returns a function that creates the table, or changes it and keeps its items. */
-  defineTable(input: Json, ttlAttribute: string | undefined): () => void;
+  defineTable(input: Json, ttlAttribute: string | undefined, recoverable?: boolean): () => void;
+  /** A table's own description, if it exists. */
+  describe(name: string): Json;
   /** Reports each committed change, in order. Returns a function that ends the reports. */
   onChange(listener: (change: ItemChange) => void): () => void;
   /** Removes the items whose TTL has passed, or those of them that `where` picks, and counts them. */
@@ -124,9 +127,14 @@ class Engine implements DynamoEngine {
     return output;
   }
 
-  defineTable(input: Json, ttlAttribute: string | undefined): () => void {
-    const table = Object.assign(this.#catalog.build(input), { ttlAttribute });
+  defineTable(input: Json, ttlAttribute: string | undefined, recoverable = false): () => void {
+    const recovery = recoverable ? new Recovery(this.#now()) : undefined;
+    const table = Object.assign(this.#catalog.build(input), { ttlAttribute, recovery });
     return () => this.#catalog.replace(table);
+  }
+
+  describe(name: string): Json {
+    return this.#catalog.tables.get(name)?.description;
   }
 
   onChange(listener: (change: ItemChange) => void): () => void {
@@ -171,7 +179,7 @@ class Engine implements DynamoEngine {
       case 'TransactGetItems':
         return this.#transactGet(input, meter);
     }
-    const manage = this.#catalog.actions[action];
+    const manage = this.#catalog.actions[action] ?? this.#catalog.backups.actions[action];
     if (!manage) throw unsupportedAction('DynamoDB', action);
     return manage(input);
   }
@@ -192,9 +200,10 @@ class Engine implements DynamoEngine {
       meter?.add(write.table, 'writeUnits', indexUnits);
     }
     const time = this.#now();
-    for (const { table, before, after } of writes) {
+    for (const { table, key, before, after } of writes) {
       const item = (after ?? before)?.item;
       if (!item || (before?.size === after?.size && same(before?.item, after?.item))) continue;
+      table.recovery?.record({ time, key, before });
       const keys = table.keyOf(item);
       const change = {
         tableName: table.name,

@@ -3,6 +3,11 @@ import { invalid, type Json } from '../wire.js';
 /** An item in DynamoDB's typed JSON. */
 export type Item = Record<string, Json>;
 
+export interface Entry {
+  readonly item: Item;
+  readonly size: number;
+}
+
 const MAX_DEPTH = 32;
 
 /** The size that DynamoDB bills and limits. dynalite's own measure counts UTF-16 units. */

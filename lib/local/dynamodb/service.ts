@@ -1,12 +1,14 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Deployment, Resource } from '../cloudformation/deployment.js';
+import { deletedBy } from '../cloudformation/removal.js';
 import type { Permission } from '../iam.js';
 import { Unsupported } from '../inert.js';
 import type { Context, Deployed, Request, Service } from '../service.js';
 import { asList, isTrue, type Json } from '../wire.js';
-import { tableName } from './catalog.js';
 import { createDynamoEngine, type DynamoEngine } from './engine.js';
+import { same } from './item.js';
 import { TableStream } from './stream.js';
+import { tableName } from './table.js';
 
 export const TABLE_TYPES = ['AWS::DynamoDB::Table', 'AWS::DynamoDB::GlobalTable'];
 const INNER_ACTIONS = ['Put', 'Update', 'Delete', 'ConditionCheck', 'Get'];
@@ -18,8 +20,11 @@ export class DynamoService implements Service, Deployed {
   readonly #engine: DynamoEngine;
   readonly #tables = new Map<string, Resource>();
   readonly #planned = new WeakMap<Resource, TableStream>();
-  #streams = new Map<string, TableStream>();
-  #declared: string[] = [];
+  /** By table, the stream that it writes to. */
+  readonly #streams = new Map<string, TableStream>();
+  /** By table, the stream that its template gave it. A table that is restored under that name does not write to it. */
+  readonly #declaredStreams = new Map<string, TableStream>();
+  #declared: Resource[] = [];
 
   constructor(context: Context, onRecord: () => void) {
     this.#context = context;
@@ -39,21 +44,50 @@ export class DynamoService implements Service, Deployed {
       deployment.build(type, (table) => ({ table, define: this.#define(table) })),
     );
     return () => {
-      const gone = this.#declared.filter((name) => !tables.some(({ table }) => table.name === name));
-      // A test may have deleted the table already.
-      for (const TableName of gone) this.#engine.call('DeleteTable', { TableName }).catch(() => {});
-      this.#declared = tables.map(({ table }) => table.name);
-      this.#streams = new Map(
-        tables.flatMap(({ table }) => (table.attributes.StreamArn ? [[table.name, this.streamOf(table)]] : [])),
-      );
-      for (const { define } of tables) define();
+      const old = this.#declared;
+      this.#declared = tables.map(({ table }) => table);
+      // As under CloudFormation, the update goes on if the table is protected or already gone.
+      for (const { name } of deletedBy(this.#declared, old)) {
+        this.#engine.call('DeleteTable', { TableName: name }).catch(() => {});
+        this.#followStream(name);
+      }
+      for (const { table, define } of tables) {
+        const unchanged = old.some(({ name, properties }) => name === table.name && same(properties, table.properties));
+        if (unchanged && this.#engine.describe(table.name)) continue;
+        define();
+        const stream = table.attributes.StreamArn ? this.streamOf(table) : undefined;
+        for (const streams of [this.#streams, this.#declaredStreams]) {
+          if (stream) streams.set(table.name, stream);
+          else streams.delete(table.name);
+        }
+        // The template's stream ARN was fixed before the table existed.
+        const latest = { LatestStreamArn: stream?.arn, LatestStreamLabel: stream?.arn.split('/')[3] };
+        Object.assign(this.#engine.describe(table.name), latest);
+      }
     };
+  }
+
+  /** The stream of a table that no stack has, such as a restored one. Undefined if there is no such table here. */
+  importedStream(arn: string): TableStream | undefined {
+    const name = tableName(arn);
+    if (!arn.startsWith(`${this.#engine.describe(name)?.TableArn}/`)) return undefined;
+    const stream = this.#streams.get(name);
+    if (stream?.arn === arn) return stream;
+    const fix = stream ? `Its stream is ${stream.arn}` : 'Turn one on with UpdateTable';
+    throw new Error(`the table ${name} has no stream ${arn}. ${fix}`);
+  }
+
+  /** Starts or ends a table's stream, after a call that may have changed it. */
+  #followStream(name: string): void {
+    const { StreamSpecification: wanted, LatestStreamArn: arn } = this.#engine.describe(name) ?? {};
+    if (!wanted) this.#streams.delete(name);
+    else if (this.#streams.get(name)?.arn !== arn) this.#streams.set(name, new TableStream(arn, wanted.StreamViewType));
   }
 
   /** The stream that a table will have once its deployment is in effect. A new view type makes a new one. */
   streamOf(table: Resource): TableStream {
     const { StreamViewType } = table.properties.StreamSpecification;
-    const current = this.#streams.get(table.name);
+    const current = this.#declaredStreams.get(table.name);
     const kept = current?.viewType === StreamViewType ? current : undefined;
     const stream =
       this.#planned.get(table) ?? kept ?? new TableStream(table.attributes.StreamArn as string, StreamViewType);
@@ -70,6 +104,8 @@ export class DynamoService implements Service, Deployed {
       return { IndexName, KeySchema, Projection };
     });
     this.#tables.set(name, table);
+    // A global table has these settings on each replica.
+    const own = asList<Json>(properties.Replicas).find(({ Region }) => Region === table.stack.region) ?? properties;
     const input = {
       TableName: name,
       BillingMode: 'PAY_PER_REQUEST',
@@ -78,8 +114,10 @@ export class DynamoService implements Service, Deployed {
       GlobalSecondaryIndexes: indexes,
       LocalSecondaryIndexes: properties.LocalSecondaryIndexes,
       StreamSpecification: stream && { StreamEnabled: true, StreamViewType: stream.StreamViewType },
+      DeletionProtectionEnabled: isTrue(own.DeletionProtectionEnabled),
     };
-    return this.#engine.defineTable(input, isTrue(ttl?.Enabled) ? ttl.AttributeName : undefined);
+    const recoverable = isTrue(own.PointInTimeRecoverySpecification?.PointInTimeRecoveryEnabled);
+    return this.#engine.defineTable(input, isTrue(ttl?.Enabled) ? ttl.AttributeName : undefined, recoverable);
   }
 
   /** Removes what has outlived its TTL or the stream's retention. */
@@ -104,6 +142,10 @@ export class DynamoService implements Service, Deployed {
         ),
       );
     }
+    if (action.startsWith('RestoreTable')) {
+      const source = input.BackupArn ?? this.#arn(tableName(input.SourceTableName ?? input.SourceTableArn));
+      return [{ action: `dynamodb:${action}`, resource: source }];
+    }
     if (!Array.isArray(input.TransactItems)) return [on(action, input)];
     return input.TransactItems.flatMap((item: Json) =>
       INNER_ACTIONS.filter((kind) => item[kind]).map((kind) => on(`${kind}Item`, item[kind])),
@@ -113,10 +155,7 @@ export class DynamoService implements Service, Deployed {
   async call({ action, input, usage, entryErrors }: Request): Promise<Json> {
     if (entryErrors) return this.#writeSome(input, entryErrors, usage);
     const output = await this.#engine.call(action, input, usage);
-    // The template's stream ARN was fixed before the table existed.
-    const stream = action === 'DescribeTable' && this.#streams.get(output.Table.TableName);
-    if (stream)
-      Object.assign(output.Table, { LatestStreamArn: stream.arn, LatestStreamLabel: stream.arn.split('/')[3] });
+    if (output.TableDescription) this.#followStream(output.TableDescription.TableName);
     return output;
   }
 
@@ -138,7 +177,7 @@ export class DynamoService implements Service, Deployed {
   }
 
   #partitionKey(name: string, item: Json): string | undefined {
-    const value = item?.[this.#tables.get(name)?.properties.KeySchema[0].AttributeName];
+    const value = item?.[this.#engine.describe(name)?.KeySchema[0].AttributeName];
     return value?.S ?? value?.N ?? value?.B;
   }
 

@@ -1,9 +1,10 @@
 import { invalid, type Json } from '../wire.js';
-import { copy, type Item, itemSize, same, valueSize, writeUnits } from './item.js';
+import { copy, type Entry, type Item, itemSize, same, valueSize, writeUnits } from './item.js';
+import type { Recovery } from './recovery.js';
 
-export interface Entry {
-  readonly item: Item;
-  readonly size: number;
+/** A request may name its table by ARN. */
+export function tableName(nameOrArn: Json): Json {
+  return typeof nameOrArn === 'string' && nameOrArn.startsWith('arn:') ? nameOrArn.split('/')[1] : nameOrArn;
 }
 
 export interface Range {
@@ -81,6 +82,7 @@ export class Table {
   readonly indexes = new Map<string, SortedEntries>();
   readonly #keyAttributes: { AttributeName: string; KeyType: string }[];
   ttlAttribute: string | undefined;
+  recovery: Recovery | undefined;
 
   /** `description` is in the form that DescribeTable returns. */
   constructor(readonly description: Json) {

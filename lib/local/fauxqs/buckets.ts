@@ -24,7 +24,6 @@ function checkConditions(
 /** fauxqs's S3. Its web framework is slow to load, so that waits for the first request. It never listens. */
 export class Buckets {
   #app: Promise<Json> | undefined;
-  #declared: string[] = [];
   /** Those of the request in progress. The thread takes one at a time. */
   readonly #changes: ObjectChange[] = [];
 
@@ -49,11 +48,10 @@ export class Buckets {
     return new Buckets(load, new S3Store());
   }
 
-  /** Makes the templates' buckets. One that exists keeps its objects, and one that they no longer have is deleted. */
-  declare(names: string[]): void {
-    for (const name of this.#declared) if (!names.includes(name)) this.store.buckets.delete(name);
+  /** Makes the templates' buckets, and deletes those in `deleted`. One that exists keeps its objects. */
+  declare(names: string[], deleted: string[] = []): void {
+    for (const name of deleted) this.store.buckets.delete(name);
     for (const name of names) this.store.createBucket(name);
-    this.#declared = names;
   }
 
   put(bucket: string, key: string, text: string): ObjectChange[] {

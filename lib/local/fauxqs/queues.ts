@@ -49,7 +49,6 @@ export class Queues {
   readonly #moveTasks: Json[] = [];
   /** The messages enqueued by the call in progress. */
   readonly #arrivals = new Map<string, Json>();
-  #declared: string[] = [];
 
   private constructor(
     private readonly store: Json,
@@ -73,10 +72,12 @@ export class Queues {
     return new Queues(store, Object.fromEntries(actions), new URL(endpoint).host, types.DEFAULT_QUEUE_ATTRIBUTES);
   }
 
-  /** Makes the templates' queues. One that exists keeps its messages, and one that they no longer have is deleted. */
-  declare(queues: { name: string; url: string; arn: string; attributes: Record<string, string> }[]): void {
-    for (const url of this.#declared) if (!queues.some((queue) => queue.url === url)) this.store.deleteQueue(url);
-    this.#declared = queues.map(({ url }) => url);
+  /** Makes the templates' queues, and deletes those at the URLs in `deleted`. One that exists keeps its messages. */
+  declare(
+    queues: { name: string; url: string; arn: string; attributes: Record<string, string> }[],
+    deleted: string[] = [],
+  ): void {
+    for (const url of deleted) this.store.deleteQueue(url);
     for (const { name, url, arn, attributes } of queues) {
       const existing = this.store.getQueue(url);
       if (existing) existing.attributes = { ...this.defaults, ...attributes };

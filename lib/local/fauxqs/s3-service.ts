@@ -1,4 +1,5 @@
-import type { Deployment } from '../cloudformation/deployment.js';
+import type { Deployment, Resource } from '../cloudformation/deployment.js';
+import { deletedBy } from '../cloudformation/removal.js';
 import type { Permission } from '../iam.js';
 import type { Context, Deployed, HttpRequest, HttpResponse, Request, Service } from '../service.js';
 import { ServiceError, unsupportedAction } from '../wire.js';
@@ -37,6 +38,8 @@ function keysIn({ body }: HttpRequest): string[] {
 }
 
 export class S3Service implements Service, Deployed {
+  #declared: Resource[] = [];
+
   constructor(
     private readonly context: Context,
     private readonly buckets: Remote<Buckets>,
@@ -46,8 +49,13 @@ export class S3Service implements Service, Deployed {
   prepare(deployment: Deployment): () => void {
     // A bucket that the stacks import exists if they listen to it.
     const imported = deployment.ofType('Custom::S3BucketNotifications').map(({ properties }) => properties.BucketName);
-    const names = [...deployment.ofType('AWS::S3::Bucket').map(({ name }) => name), ...imported];
-    return () => this.context.activity.background(this.buckets.declare(names));
+    const declared = deployment.ofType('AWS::S3::Bucket');
+    const names = [...declared.map(({ name }) => name), ...imported];
+    return () => {
+      const deleted = deletedBy(declared, this.#declared).map(({ name }) => name);
+      this.#declared = declared;
+      this.context.activity.background(this.buckets.declare(names, deleted));
+    };
   }
 
   /** Writes an object on behalf of a service. */

@@ -1,4 +1,5 @@
 import type { Deployment, Resource } from '../cloudformation/deployment.js';
+import { deletedBy } from '../cloudformation/removal.js';
 import type { Permission } from '../iam.js';
 import type { Context, Deployed, Request, Service } from '../service.js';
 import type { Json } from '../wire.js';
@@ -39,8 +40,9 @@ export class SqsService implements Service, Deployed {
       return { name, url: url as string, arn, attributes: Object.fromEntries(attributes) };
     });
     return () => {
+      const deleted = deletedBy(declared, this.#declared).map(({ url }) => url as string);
       this.#declared = declared;
-      this.context.activity.background(this.queues.declare(queues));
+      this.context.activity.background(this.queues.declare(queues, deleted));
     };
   }
 

@@ -61,7 +61,9 @@ export class Mappings implements Deployed {
     const sourceArn = EventSourceArn.replace(/(:table\/[^/]+)\/stream\/.*/, '$1');
     const source = deployment.runsAt(sourceArn);
     if (source?.type === 'AWS::SQS::Queue') return new QueueMapping(this.context, resource, target, source, queues);
-    if (!source || !TABLE_TYPES.includes(source.type)) throw deployment.lacks('source', sourceArn);
-    return new StreamMapping(this.context, resource, target, dynamodb.streamOf(source), sendReport);
+    const isTable = source && TABLE_TYPES.includes(source.type);
+    const stream = isTable ? dynamodb.streamOf(source) : dynamodb.importedStream(EventSourceArn);
+    if (!stream) throw deployment.lacks('source', sourceArn);
+    return new StreamMapping(this.context, resource, target, stream, sendReport);
   }
 }
