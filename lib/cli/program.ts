@@ -1,5 +1,4 @@
 import { Command, CommanderError } from 'commander';
-import { OutboxError } from '../base/errors.js';
 import { addBackfillCommand } from './commands/backfill.js';
 import { addCausesCommand } from './commands/causes.js';
 import { addConsoleCommand } from './commands/console.js';
@@ -20,16 +19,8 @@ import { addTemplateCommand } from './commands/template.js';
 import { addTopologyCommand } from './commands/topology.js';
 import { addVerifyCommand } from './commands/verify.js';
 import { addDevCommand } from './dev/command.js';
+import { refuseSecondValues, refuseSwallowedFlags } from './flags/slips.js';
 import { EXIT, type Host, Terminal } from './output/terminal.js';
-
-/** Commander takes the next word as an option's value even if it is a flag, so `--reason --dry-run` would write. */
-function refuseSwallowedFlags(command: Command): void {
-  for (const option of command.options) {
-    const values: unknown[] = [command.getOptionValue(option.attributeName())].flat();
-    const flag = values.find((value) => command.options.some(({ long }) => long && long === value));
-    if (flag) throw new OutboxError('INVALID_ARGUMENT', `${option.long} needs a value, and is followed by ${flag}.`);
-  }
-}
 
 export function createProgram(terminal: Terminal): Command {
   const { stdout, stderr } = terminal.host;
@@ -67,6 +58,7 @@ export function createProgram(terminal: Terminal): Command {
   addDevCommand(program.commandsGroup('Develop:'), terminal);
   addContractsCommands(program, terminal);
   addTemplateCommand(program, terminal);
+  refuseSecondValues(program);
   return program;
 }
 

@@ -32,11 +32,17 @@ import {
 import { type SagaReport, SHOW_SAGA_KEYS, type ShowSagaOptions, showSaga } from './look/sagas.js';
 import { type EventReport, SHOW_KEYS, type ShowOptions, show } from './look/show.js';
 import { STATUS_KEYS, type Status, type StatusOptions, status } from './look/status.js';
-import { TIMELINE_KEYS, TIMELINE_PAGE_KEYS, type TimelineEntry, timeline, timelinePage } from './look/timeline.js';
+import {
+  TIMELINE_KEYS,
+  TIMELINE_PAGE_KEYS,
+  type TimelineEntry,
+  type TimelineOf,
+  timeline,
+  timelinePage,
+} from './look/timeline.js';
 import { type Topology, topology } from './look/topology.js';
 import type { ArchiveOption } from './reading/archive-search.js';
 import type { EffectRecord } from './reading/describe.js';
-import type { TimelineOptions } from './reading/history-filter.js';
 import type { Page, PageOptions } from './reading/listing.js';
 import { DISCARD_KEYS, type DiscardOptions, discard } from './repair/discard.js';
 import { END_SAGA_KEYS, type EndSagaOptions, endSaga } from './repair/end-saga.js';
@@ -65,7 +71,7 @@ export interface Operator {
   status(options?: StatusOptions): Promise<Status>;
   /** The outboxes, buses and subscriptions that the stacks' outputs describe. */
   topology(): Promise<Topology>;
-  /** Counts failed events by cause. Give a `group` to `list`, `retry`, `redrive` or `discard`. */
+  /** Counts failed and waiting events by cause. Give a `group` to `list`, `retry`, `redrive` or `discard`. */
   failureGroups(options?: FailureGroupsOptions): Promise<FailureGroups>;
   /**
    * Every entry of a list, read as you iterate. If a part could not be read, it throws after the last entry. Listing dead
@@ -82,10 +88,10 @@ export interface Operator {
   showEffect(key: string, options?: ShowEffectOptions): Promise<EffectRecord>;
   /** One saga's open timeouts and history. With `state`, also its state. */
   showSaga(options: ShowSagaOptions): Promise<SagaReport>;
-  /** A workflow's events by time, or an aggregate's by version. */
-  timeline(options: TimelineOptions & ArchiveOption): AsyncIterable<TimelineEntry>;
-  /** One page of a timeline, and the token for the next. Unlike `timeline`, it names the outboxes that are not in view. */
-  timelinePage(options: TimelineOptions & PageOptions): Promise<Page<TimelineEntry>>;
+  /** A workflow's events in commit order, or an aggregate's by version. Like `list`, it throws at the end if incomplete. */
+  timeline(options: TimelineOf & ArchiveOption): AsyncIterable<TimelineEntry>;
+  /** One page of a timeline, and the token for the next. */
+  timelinePage(options: TimelineOf & PageOptions): Promise<Page<TimelineEntry>>;
   /** Gives parked events a new budget, and sends failed ones to their consumer again. */
   retry(options: RetryOptions): Promise<ChangeReport>;
   /** Gives up on parked and failed events, for good. */

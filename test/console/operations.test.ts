@@ -111,7 +111,7 @@ describe('on one stack', () => {
     expect(partial).toMatchObject({ counted: 50, partial: ['stock'], groups: [{ count: 49 }, { count: 1 }] });
     expect((await operator.retry({ group: partial.groups[0].group, dryRun: true })).changed).toBe(49);
     expect((await operator.failureGroups({ limit: 240 })).partial).toEqual([]);
-    expect((await cliOf(shop)('failures --limit 50')).stderr).toContain('These counts are partial');
+    expect((await cliOf(shop)('failures --limit 50')).stdout).toContain('Its counts are partial');
 
     const stop = new AbortController();
     const stopped = await operator.failureGroups({
@@ -142,7 +142,7 @@ describe('on one stack', () => {
 
     const before = shop.aws.calls.length;
     expect((await operator.failureGroups(filter)).counted).toBe(2);
-    expect(shop.callsSince(before).filter(({ action }) => action === 'Query')).toHaveLength(8);
+    expect(shop.callsSince(before).filter(({ action }) => action === 'Query')).toHaveLength(16);
   });
 
   it('refuses a filter that cannot mean what it says', async () => {

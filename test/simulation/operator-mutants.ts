@@ -46,7 +46,7 @@ export const OPERATOR_MUTANTS: readonly Mutant[] = [
   ),
   mutant(
     'the list of held events names the wrong version',
-    'look/lists.ts',
+    'look/held.ts',
     'waitsFor: previousVersion,',
     'waitsFor: previousVersion + 1,',
   ),

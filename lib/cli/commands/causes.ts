@@ -15,12 +15,9 @@ function rowsOf({ eventType = '?', eventId, status, deliveries, caused }: Causal
   ];
 }
 
-function printCauses(terminal: Terminal, { root, searched, partial }: Causation): void {
-  if (root.causationId) terminal.print(`The first was caused by ${root.causationId}, which is not shown.`);
+function printCauses(terminal: Terminal, { root, searched }: Causation): void {
   terminal.grid(rowsOf(root));
-  if (searched.length === 0) terminal.print('It has no workflow and no aggregate, so what it caused cannot be found.');
-  else terminal.print(`What it caused was looked for in its ${searched.join(' and its ')}.`);
-  if (partial) terminal.print('There are too many events to show them all. outbox timeline lists them.');
+  if (searched.length > 0) terminal.print(`What it caused was looked for in its ${searched.join(' and its ')}.`);
 }
 
 export function addCausesCommand(program: Command, terminal: Terminal): void {

@@ -12,6 +12,7 @@ type FailuresFlags = CommonFlags & FilterFlags & { readonly limit?: number };
 
 const COLUMNS: Columns<FailureGroup> = {
   COUNT: (row) => row.count,
+  WAITING: (row) => row.waiting || undefined,
   SUBSCRIPTION: (row) => row.subscription,
   TYPE: (row) => row.eventType,
   FIRST: (row) => shortTime(row.firstAt),
@@ -26,7 +27,8 @@ function printGroups(terminal: Terminal, { groups }: FailureGroups, flags: Failu
   if (largest) {
     terminal.table(groups, COLUMNS);
     terminal.print();
-    terminal.print(`To see a group's events: outbox list failed --group ${largest.group}${sameStacks(flags)}`);
+    const list = largest.waiting === largest.count ? 'waiting' : 'failed';
+    terminal.print(`To see a group's events: outbox list ${list} --group ${largest.group}${sameStacks(flags)}`);
     terminal.print('retry, redrive and discard take --group too, and leave alone what first failed after this count.');
   } else terminal.print('None.');
 }
@@ -38,17 +40,13 @@ async function failures(terminal: Terminal, flags: FailuresFlags): Promise<void>
   if (flags.json) terminal.json(report);
   else printGroups(terminal, report, flags);
   printOmissions(terminal, report.omissions, flags.json);
-  if (report.partial.length > 0) {
-    const next = signal.aborted ? 'It was interrupted.' : 'Raise --limit to count more.';
-    terminal.tell(`These counts are partial: only the oldest at ${report.partial.join(', ')} were read. ${next}`);
-  }
   if (signal.aborted) terminal.exitCode = EXIT.interrupted;
 }
 
 export function addFailuresCommand(program: Command, terminal: Terminal): void {
   const command = program
     .command('failures')
-    .description('count failed events by cause')
+    .description('count failed and waiting events by cause')
     .option('--limit <count>', 'the most failures to read at each subscription (default: 10000)', wholeNumber(1));
   withConnection(withScope(withFailureFilter(command, terminal))).action((flags) => failures(terminal, flags));
 }

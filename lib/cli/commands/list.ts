@@ -19,6 +19,7 @@ const DEFAULT_ROWS = 100;
 const TABLE_ROWS = 200;
 
 type ListFlags = CommonFlags & PageOptions;
+type TimelineFlags = ListFlags & ArchiveFlags & { workflow?: string; aggregate?: AggregateId; source?: string };
 
 function limitOf({ limit, json }: ListFlags): number {
   return limit ?? (json ? Infinity : DEFAULT_ROWS);
@@ -96,7 +97,7 @@ function withPaging(command: Command): Command {
 export function addListCommand(program: Command, terminal: Terminal): void {
   const command = program
     .command('list')
-    .description('list what waits, or the audit log')
+    .description('list what moves by itself, what needs a person, sagas or the audit log')
     .addArgument(new Argument('<what>', 'which list').choices(Object.keys(LIST_COLUMNS)))
     .addOption(new Option('--status <status>', 'which sagas (default: open)').choices(['open', 'completed', 'ended']));
   withConnection(withScope(withPaging(withFailureFilter(command, terminal)))).action(
@@ -121,12 +122,14 @@ export function addTimelineCommand(program: Command, terminal: Terminal): void {
   const command = program
     .command('timeline')
     .description("list a workflow's or an aggregate's events, with their state at each consumer")
+    .argument('[event-id]', 'an event, for its workflow, or else its aggregate, or else what led to it')
+    .option('--source <source>', "which source, where two used the event's id")
     .option('--workflow <id>', 'the workflow')
     .option('--aggregate <type/id>', 'the aggregate', parseAggregate);
   withConnection(withScope(withPaging(withArchiveSpan(command, terminal)))).action(
-    (flags: ListFlags & ArchiveFlags & { workflow?: string; aggregate?: AggregateId }) => {
+    (eventId: string | undefined, flags: TimelineFlags) => {
       const operator = connect(flags, terminal.host);
-      const of = { workflowId: flags.workflow, aggregate: flags.aggregate };
+      const of = { workflowId: flags.workflow, aggregate: flags.aggregate, eventId, source: flags.source };
       const archive = archiveSpanOf(flags);
       const entries = archive
         ? streamed(

@@ -1,8 +1,10 @@
 import type { Command } from 'commander';
 import type { SagaReport } from '../../operator/look/sagas.js';
+import { quoted } from '../../operator/session/names.js';
 import { type ChangeFlags, withChange } from '../flags/change.js';
 import { type CommonFlags, connect, sameStacks, withConnection } from '../flags/connect.js';
-import { SAGA, shortTime } from '../output/columns.js';
+import { errorOf, SAGA, shortTime } from '../output/columns.js';
+import { printOmissions } from '../output/omissions.js';
 import { change } from '../output/run-change.js';
 import type { Terminal } from '../output/terminal.js';
 
@@ -11,25 +13,27 @@ interface SagaFlags {
 }
 
 function printSaga(terminal: Terminal, saga: SagaReport, flags: CommonFlags): void {
-  const { timeouts, history, steps = 0, workflowId, state } = saga;
+  const { timeouts, history, workflowId, state } = saga;
   terminal.table([saga], SAGA);
   if (timeouts.length > 0) terminal.print();
   terminal.table(timeouts, {
     TIMEOUT: (row) => row.name,
     DUE: (row) => shortTime(row.dueAt),
+    STATE: (row) => row.state,
     EVENT: (row) => row.eventId,
+    'LAST ERROR': errorOf,
   });
   if (history.length > 0) terminal.print();
   terminal.table(history, { AT: (row) => shortTime(row.at), STEP: (row) => row.step, EVENT: (row) => row.eventId });
-  if (steps > history.length) terminal.print(`Those are its last ${history.length} steps, of ${steps}.`);
   if (state !== undefined) {
     terminal.print();
     terminal.json(state);
   }
   if (workflowId === undefined) return;
-  const quoted = /^[\w.:-]+$/.test(workflowId) ? workflowId : `'${workflowId.replaceAll("'", "'\\''")}'`;
   terminal.print();
-  terminal.print(`For the events of its workflow, run: outbox timeline --workflow ${quoted}${sameStacks(flags)}`);
+  terminal.print(
+    `For the events of its workflow, run: outbox timeline --workflow ${quoted(workflowId)}${sameStacks(flags)}`,
+  );
 }
 
 export function addSagaCommands(program: Command, terminal: Terminal): void {
@@ -45,6 +49,7 @@ export function addSagaCommands(program: Command, terminal: Terminal): void {
     const report = await connect(flags, terminal.host).showSaga({ subscription, key, state });
     if (flags.json) terminal.json(report);
     else printSaga(terminal, report, flags);
+    printOmissions(terminal, report.omissions, flags.json);
   });
 
   const end = named('end').description('end an open saga, with no handler run and nothing compensated');

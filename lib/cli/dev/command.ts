@@ -1,13 +1,6 @@
-import { type Command, InvalidArgumentError } from 'commander';
-import { repeated, wholeNumber } from '../flags/values.js';
+import type { Command } from 'commander';
+import { pairs, repeated, wholeNumber } from '../flags/values.js';
 import type { Terminal } from '../output/terminal.js';
-
-/** Collects `NAME=VALUE` pairs. */
-function pairs(text: string, earlier: Record<string, string> = {}): Record<string, string> {
-  const [, name, value] = /^([^=]+)=(.*)$/s.exec(text) ?? [];
-  if (!name || value === undefined) throw new InvalidArgumentError('Give a name, then =, then its value.');
-  return { ...earlier, [name]: value };
-}
 
 export function addDevCommand(program: Command, terminal: Terminal): void {
   program

@@ -2,6 +2,7 @@ import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { OutboxError } from '../../base/errors.js';
 import { createOperator, type Operator, type OperatorOptions } from '../../operator/index.js';
+import { quoted } from '../../operator/session/names.js';
 import type { Scope } from '../../operator/session/scope.js';
 import type { Host } from '../output/terminal.js';
 import { readOutputsFile } from './outputs-file.js';
@@ -71,6 +72,6 @@ export function sameStacks({ stack = [], outputs, profile, region, endpointUrl }
   const others = Object.entries({ outputs, profile, region, 'endpoint-url': endpointUrl });
   return [...stack.map((name) => ['stack', name]), ...others]
     .filter(([, value]) => value !== undefined)
-    .map(([flag, value = '']) => ` --${flag} ${/^[\w@:./-]+$/.test(value) ? value : JSON.stringify(value)}`)
+    .map(([flag, value = '']) => ` --${flag} ${quoted(value)}`)
     .join('');
 }

@@ -42,6 +42,16 @@ export function repeated(text: string, earlier: readonly string[] = []): string[
   return [...earlier, text];
 }
 
+/** Collects `NAME=VALUE` pairs. */
+export function pairs(text: string, earlier: Record<string, string> = {}): Record<string, string> {
+  const [, name, value] = /^([^=]+)=(.*)$/s.exec(text) ?? [];
+  if (!name || value === undefined) throw new InvalidArgumentError('Give a name, then =, then its value.');
+  if (Object.hasOwn(earlier, name) && earlier[name] !== value) {
+    throw new InvalidArgumentError(`${name} has been given another value. Give it once.`);
+  }
+  return { ...earlier, [name]: value };
+}
+
 export function formatAge(seconds: number): string {
   const milliseconds = Math.max(0, seconds) * SECOND;
   const unit = ['d', 'h', 'm'].find((name) => milliseconds >= 2 * (UNITS[name] as number)) ?? 's';

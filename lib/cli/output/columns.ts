@@ -4,7 +4,7 @@ import type { OutboxStatus, SubscriptionStatus } from '../../operator/look/statu
 import type { TimelineEntry } from '../../operator/look/timeline.js';
 import type { Delivery } from '../../operator/reading/deliveries.js';
 import type { EffectRecord, EventHeading, LastError, OutboxEvent, Stamp } from '../../operator/reading/describe.js';
-import { aggregateName } from '../../operator/session/names.js';
+import { aggregateName, versionsText } from '../../operator/session/names.js';
 import { formatAge } from '../flags/values.js';
 import type { Columns } from './terminal.js';
 
@@ -90,7 +90,8 @@ export const SAGA: Columns<SagaEntry> = {
   COMPLETED: (row) => shortTime(row.completedAt),
   STEPS: (row) => row.steps,
   'LAST STEP': (row) => row.lastStep,
-  'NEXT TIMEOUT': ({ timeouts: [next] }) => next && `${next.name} at ${shortTime(next.dueAt)}`,
+  'NEXT TIMEOUT': ({ timeouts: [next] }) =>
+    next && `${next.name} at ${shortTime(next.dueAt)}${next.state === 'set' ? '' : `, ${next.state}`}`,
   NOTE: (row) => row.unreadable ?? stampText(row.audit),
 };
 
@@ -118,9 +119,9 @@ export const LIST_COLUMNS: { readonly [Kind in keyof Lists]: Columns<Lists[Kind]
     ...SUBSCRIPTION,
     ...HEADING,
     CURSOR: (row) => row.cursor ?? 'none',
-    'WAITS FOR': (row) => row.waitsFor,
+    MISSING: ({ gap }) => versionsText(gap.missing),
     SINCE: (row) => shortTime(row.since),
-    NOTE: errorOf,
+    NOTE: (row) => row.unreadable ?? row.gap.detail,
   },
   effects: EFFECT,
   sagas: SAGA,
@@ -153,8 +154,8 @@ export const DELIVERY: Columns<Delivery> = {
   NOTE: (row) => errorOf(row) ?? stampText(row.audit),
 };
 
-export function statusOf({ status, archived, erased }: OutboxEvent): string {
-  return [status, archived && 'archived', erased && 'erased'].filter(Boolean).join(', ');
+export function statusOf({ status, overdue, archived, erased }: Partial<OutboxEvent>): string {
+  return [status, overdue && 'overdue', archived && 'archived', erased && 'erased'].filter(Boolean).join(', ');
 }
 
 export const TIMELINE: Columns<TimelineEntry> = {

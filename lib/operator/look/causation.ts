@@ -4,6 +4,7 @@ import { type HistoryKey, historyListing, listKeys } from '../../store/listing.j
 import { type Delivery, deliveriesOf } from '../reading/deliveries.js';
 import { describeEvent, headingOf, type OutboxEvent, timeOf } from '../reading/describe.js';
 import { findEvent, readEvent, type StoredEvent } from '../reading/outbox-events.js';
+import { type Statement, say } from '../session/advice.js';
 import type { Keys } from '../session/arguments.js';
 import { type Omission, Omissions } from '../session/omissions.js';
 import { flatten, mapAll } from '../session/pages.js';
@@ -108,6 +109,17 @@ function descendantsOf(eventId: string, candidates: readonly StoredEvent[], take
   return found;
 }
 
+function* limitsOf({ root: { causationId }, searched, partial }: Omit<Causation, 'omissions'>): Generator<Statement> {
+  if (causationId) {
+    yield say({ code: 'cause-not-shown', causationId }, `The first was caused by ${causationId}, which is not shown.`);
+  }
+  if (searched.length === 0) {
+    yield say('effects-not-searched', 'It has no workflow and no aggregate, so what it caused cannot be found.');
+  }
+  if (partial)
+    yield say('too-many-events', 'There are too many events to show them all.', 'outbox timeline lists them.');
+}
+
 export async function causation(session: Session, eventId: string, options: ShowOptions): Promise<Causation> {
   const { stored, deliveries, ...report } = await show(session, eventId, options);
   const envelope = report.envelope as Envelope | undefined;
@@ -132,13 +144,14 @@ export async function causation(session: Session, eventId: string, options: Show
     ...event,
     caused: after.filter((each) => each.causationId === event.eventId).map(treeOf),
   });
-  return {
+  const found = {
     root: before.reduce<CausalEvent>((effect, cause) => ({ ...cause, caused: [effect] }), treeOf(self)),
     searched: [
       ...(workflowId === undefined ? [] : ['workflow' as const]),
       ...(aggregate ? ['aggregate' as const] : []),
     ],
     partial: search.partial || tooMany,
-    omissions: search.omissions.list,
   };
+  for (const limit of limitsOf(found)) search.omissions.add(undefined, limit, false);
+  return { ...found, omissions: [...report.omissions, ...search.omissions.list] };
 }

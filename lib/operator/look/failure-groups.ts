@@ -1,9 +1,11 @@
 import { checkCounts } from '../../base/checks.js';
 import { isoTime } from '../../base/time.js';
+import { failingSince, isWaiting } from '../../store/inbox/markers.js';
 import { type InspectedFailure, inspectFailure } from '../../store/inspection.js';
-import { attentionListing, type ListedKey } from '../../store/listing.js';
+import { attentionListing, type ListedKey, listKeys } from '../../store/listing.js';
 import { timeOf } from '../reading/describe.js';
 import { causeOf, type FailureFilter, FILTER_KEYS, Filter, formatGroup, groupIdOf } from '../reading/failure-filter.js';
+import { say } from '../session/advice.js';
 import type { Keys } from '../session/arguments.js';
 import { type Omission, Omissions } from '../session/omissions.js';
 import { mapAll } from '../session/pages.js';
@@ -13,7 +15,7 @@ import type { Consumer, Session } from '../session/session.js';
 const DEFAULT_LIMIT = 10_000;
 const CONSUMERS_AT_ONCE = 4;
 
-/** The failed events that have one cause. */
+/** The failed and waiting events that have one cause. */
 export interface FailureGroup {
   /** The same for as long as the cause is. As a `group`, it takes whatever has that cause by then. */
   readonly id: string;
@@ -29,6 +31,8 @@ export interface FailureGroup {
   /** The message of its latest failure. Others' may differ. */
   readonly message?: string;
   readonly count: number;
+  /** How many of `count` wait in the inbox, and will be tried again by themselves. The others have failed. */
+  readonly waiting: number;
   /** When one of its events first failed. */
   readonly firstAt: string;
   /** When one of them last failed. */
@@ -43,14 +47,14 @@ export interface FailureGroups {
   readonly groups: readonly FailureGroup[];
   /** How many failures were read. */
   readonly counted: number;
-  /** The subscriptions at which the limit or the signal ended the count. It has their oldest failures. */
+  /** The subscriptions at which the limit or the signal ended the count, which `omissions` name too. */
   readonly partial: readonly string[];
   readonly omissions: readonly Omission[];
 }
 
 /** Which failures to count, and how many at most. */
 export interface FailureGroupsOptions extends Scope, FailureFilter {
-  /** The most failures to read at each subscription, oldest first. Each costs a request. Default: 10,000. */
+  /** The most failed events to read at each subscription, and the most waiting ones. Each costs a request. Default: 10,000. */
   readonly limit?: number;
   /** Ends the count early. By default it runs to the end or the limit. */
   readonly signal?: AbortSignal;
@@ -67,27 +71,36 @@ export const FAILURE_GROUPS_KEYS: Keys<FailureGroupsOptions> = [
 ];
 
 interface Tally {
-  readonly heading: Omit<FailureGroup, 'group' | 'message' | 'count' | 'firstAt' | 'lastAt'>;
+  readonly heading: Omit<FailureGroup, 'group' | 'message' | 'count' | 'waiting' | 'firstAt' | 'lastAt'>;
   /** The range of the times at which its events first failed. */
-  readonly first: number;
+  first: number;
   last: number;
   count: number;
+  waiting: number;
   latest: { readonly at: number; readonly message?: string };
 }
 
-function groupOf({ heading, first, last, count, latest }: Tally): FailureGroup {
+function groupOf({ heading, first, last, count, waiting, latest }: Tally): FailureGroup {
   const times = { firstAt: timeOf(first) ?? '', lastAt: timeOf(latest.at) ?? '' };
-  return { ...heading, group: formatGroup(heading.id, first, last), message: latest.message, count, ...times };
+  return { ...heading, group: formatGroup(heading.id, first, last), message: latest.message, count, waiting, ...times };
 }
 
-/** Failures come oldest first. */
 function add(tallies: Map<string, Tally>, consumer: Consumer, failure: InspectedFailure, since: number): void {
   const id = groupIdOf(consumer, failure);
   const { at = since, message = failure.unreadable } = failure.fields?.lastError ?? {};
   const heading = { id, subscription: consumer.label, ...causeOf(failure) };
-  const tally = tallies.get(id) ?? { heading, first: since, last: since, count: 0, latest: { at, message } };
-  tally.last = since;
+  const tally = tallies.get(id) ?? {
+    heading,
+    first: since,
+    last: since,
+    count: 0,
+    waiting: 0,
+    latest: { at, message },
+  };
+  tally.first = Math.min(tally.first, since);
+  tally.last = Math.max(tally.last, since);
   tally.count++;
+  if (isWaiting(failure.fields)) tally.waiting++;
   if (at >= tally.latest.at) tally.latest = { at, message };
   tallies.set(id, tally);
 }
@@ -106,23 +119,28 @@ export async function failureGroups(session: Session, options: FailureGroupsOpti
     return { at, groups, counted, partial: partial.toSorted(), omissions: omissions.list };
   };
 
-  /** Whether it reached the end. */
-  async function countAt(consumer: Consumer): Promise<boolean> {
+  /** Whether it reached the end. `seen` keeps an event that moves between the two lists from counting twice. */
+  async function countAt(consumer: Consumer, kind: 'failure' | 'waiting', seen: Set<string>): Promise<boolean> {
     let read = 0;
-    let lastSince: number | undefined;
+    let lastOrder: number | undefined;
     // It never stops between failures of one millisecond, since a group's bounds could not tell them apart.
     const isWithinLimit = ({ order }: ListedKey): boolean => {
-      if (read >= limit && order !== lastSince) return false;
+      if (read >= limit && order !== lastOrder) return false;
       read++;
-      lastSince = order;
+      lastOrder = order;
       return true;
     };
-    for await (const wanted of filter.keysIn(attentionListing(consumer.inbox, 'failure'))) {
-      const keys = wanted.filter(signal?.aborted ? ({ order }) => order === lastSince : isWithinLimit);
+    const partitions = attentionListing(consumer.inbox, kind);
+    // Waiting events are listed by when they are due, so only their items say when they first failed.
+    for await (const wanted of kind === 'failure' ? filter.keysIn(partitions) : listKeys(partitions)) {
+      const keys = wanted.filter(signal?.aborted ? ({ order }) => order === lastOrder : isWithinLimit);
       const failures = await mapAll(keys, ({ pk }) => inspectFailure(consumer.inbox, pk));
-      for (const [index, { order }] of keys.entries()) {
+      for (const [index, { pk, order }] of keys.entries()) {
         const failure = failures[index];
-        if (failure && filter.takesFailure(consumer, failure)) add(tallies, consumer, failure, order);
+        if (!failure || seen.has(pk)) continue;
+        seen.add(pk);
+        const since = failure.fields ? failingSince(failure.fields) : order;
+        if (filter.covers(since) && filter.takesFailure(consumer, failure)) add(tallies, consumer, failure, since);
       }
       counted += keys.length;
       if (keys.length < wanted.length) return false;
@@ -131,13 +149,19 @@ export async function failureGroups(session: Session, options: FailureGroupsOpti
     return true;
   }
 
-  await mapAll(
-    filter.narrow(session).consumers,
-    async (consumer) => {
-      if ((await omissions.read(consumer, 'inbox', () => countAt(consumer))) === false) partial.push(consumer.label);
-    },
-    CONSUMERS_AT_ONCE,
-  );
+  async function countAll(consumer: Consumer): Promise<void> {
+    const seen = new Set<string>();
+    const ended = [await countAt(consumer, 'failure', seen), await countAt(consumer, 'waiting', seen)];
+    if (ended.every(Boolean)) return;
+    partial.push(consumer.label);
+    const fact =
+      'Its counts are partial: only the oldest failed events were read, and the waiting ones that are due first.';
+    const next = signal?.aborted ? 'It was interrupted.' : 'Raise --limit to count more.';
+    omissions.add(consumer, say({ code: 'count-partial', limit }, fact, next), false);
+  }
+
+  const { consumers } = filter.narrow(session);
+  await mapAll(consumers, (each) => omissions.read(each, 'inbox', () => countAll(each)), CONSUMERS_AT_ONCE);
   omissions.throwIfNothingRead();
   return report();
 }

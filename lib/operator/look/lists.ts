@@ -1,7 +1,6 @@
 import type { AttentionKind } from '../../store/inbox/attention.js';
-import { parseHeldKey } from '../../store/inbox/cursors.js';
 import { isWaiting } from '../../store/inbox/markers.js';
-import { inspectAudit, inspectCursor, inspectFailure, inspectHeld } from '../../store/inspection.js';
+import { inspectAudit, inspectFailure } from '../../store/inspection.js';
 import { attentionListing, auditListing, openListing } from '../../store/listing.js';
 import type { OpenStatus } from '../../store/outbox/events.js';
 import { hasLetters, lettersUnseen, walkLetters } from '../reading/dead-letters.js';
@@ -21,13 +20,14 @@ import {
 } from '../reading/describe.js';
 import { type FailureFilter, FILTER_KEYS, Filter } from '../reading/failure-filter.js';
 import { readOpenEffect } from '../reading/inbox-items.js';
-import { entriesOf, type Listing, PAGE_KEYS, type Page, type PageOptions, pageOf } from '../reading/listing.js';
+import { everyEntry, type Listing, PAGE_KEYS, type Page, type PageOptions, pageOf } from '../reading/listing.js';
 import { readOpenEvent } from '../reading/outbox-events.js';
 import { badArgument, checkChoice, type Keys } from '../session/arguments.js';
 import { Omissions } from '../session/omissions.js';
 import { flatten, mapAll, mapPages } from '../session/pages.js';
 import { SCOPE_KEYS, type Scope } from '../session/scope.js';
 import { type Consumer, logOf, type Place, type Session } from '../session/session.js';
+import { type HeldEvent, heldListing } from './held.js';
 import { type SagaEntry, type SagaStatus, sagaListing } from './sagas.js';
 
 /** Narrows a list. The filter is for `failed`, `parked` and `dead-letters`. For `sagas`, its times bound the start. */
@@ -38,17 +38,6 @@ export interface ListOptions extends Scope, FailureFilter {
 
 /** An event that waits in the inbox, and will be tried again with no operator. `since` is when its retries began. */
 export interface WaitingEvent extends FailedEvent, WaitTimes {}
-
-/** An event that a sequential consumer keeps until the version before it is applied. */
-export interface HeldEvent extends Partial<EventHeading> {
-  readonly subscription: string;
-  /** When it was first held. */
-  readonly since?: string;
-  /** The version that must be applied before it. */
-  readonly waitsFor: number;
-  /** The last version that was applied or skipped. */
-  readonly cursor?: number;
-}
 
 /** A message in one of a consumer's two dead-letter queues. */
 export interface DeadLetter extends Partial<EventHeading> {
@@ -122,20 +111,6 @@ function inboxItems<Entry>(
     }));
 }
 
-async function readHeldEvent({ inbox, label }: Consumer, pk: string): Promise<HeldEvent | undefined> {
-  const held = await inspectHeld(inbox, pk);
-  if (!held) return undefined;
-  const { stream, previousVersion } = parseHeldKey(pk);
-  const { source, ...aggregate } = stream;
-  return {
-    subscription: label,
-    ...(held.envelope ? headingOf(held.envelope) : { source, aggregate, unreadable: held.unreadable }),
-    since: timeOf(held.fields?.since),
-    waitsFor: previousVersion,
-    cursor: (await inspectCursor(inbox, stream))?.fields?.version,
-  };
-}
-
 async function readAuditEntry(place: Place, pk: string): Promise<AuditEntry | undefined> {
   const entry = await inspectAudit(logOf(place).table, pk);
   if (!entry) return undefined;
@@ -164,7 +139,7 @@ const LISTINGS: { readonly [Kind in PagedList]: Lister<Lists[Kind]> } = {
     if (!event || !(event.newer || filter.takesWaiting(event))) return undefined;
     return { ...describeFailure(consumer, event), ...waitTimesOf(event.fields) };
   }),
-  held: inboxItems('held', readHeldEvent),
+  held: heldListing,
   effects: inboxItems('effect', (consumer, pk) =>
     readOpenEffect(consumer, pk).then((effect) => (effect?.status === 'running' ? undefined : effect)),
   ),
@@ -177,7 +152,8 @@ const DEAD_LETTER_QUEUES = [
   { queue: 'delivery', part: 'delivery dead-letter queue' },
 ] as const;
 
-async function* deadLetters({ consumers }: Session, filter: Filter): AsyncGenerator<DeadLetter> {
+async function* deadLetters(session: Session, filter: Filter): AsyncGenerator<DeadLetter> {
+  const { consumers } = filter.narrow(session);
   const omissions = new Omissions();
   const queues = consumers.flatMap((consumer) => DEAD_LETTER_QUEUES.map((each) => ({ consumer, ...each })));
   const filled = await mapAll(queues, ({ consumer, queue, part }) =>
@@ -208,17 +184,15 @@ function filterFor(kind: string, options: ListOptions): Filter {
 }
 
 export function list<Kind extends keyof Lists>(
-  whole: Session,
+  session: Session,
   kind: Kind,
   options: ListOptions,
 ): AsyncIterable<Lists[Kind]> {
   checkChoice('The list', kind, [...Object.keys(LISTINGS), 'dead-letters']);
-  const filter = filterFor(kind, options);
-  const session = filter.narrow(whole);
   const entries =
     kind === 'dead-letters'
-      ? deadLetters(session, filter)
-      : entriesOf<unknown>(LISTINGS[kind as PagedList](session, filter, options));
+      ? deadLetters(session, filterFor(kind, options))
+      : everyEntry<unknown>((page) => listPage(session, kind as PagedList, { ...options, ...page }));
   return entries as AsyncIterable<Lists[Kind]>;
 }
 

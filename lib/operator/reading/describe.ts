@@ -1,4 +1,4 @@
-import { isoTime } from '../../base/time.js';
+import { isoTime, MINUTE } from '../../base/time.js';
 import type { Aggregate, Envelope } from '../../events/envelope.js';
 import { isErased } from '../../events/erased.js';
 import type { AuditStamp } from '../../store/audit.js';
@@ -8,6 +8,9 @@ import type { InspectedEffect, InspectedFailure } from '../../store/inspection.j
 import type { EventItem } from '../../store/outbox/events.js';
 import type { Consumer } from '../session/session.js';
 import type { StoredEvent } from './outbox-events.js';
+
+/** Several sweeps in a row. */
+export const OVERDUE_MS = 3 * MINUTE;
 
 // Turns the store's records into results, which hold no payload.
 
@@ -51,6 +54,8 @@ export interface OutboxEvent extends EventHeading {
   /** The outbox's construct path. */
   readonly outbox: string;
   readonly status?: 'scheduled' | 'pending' | 'published' | 'parked' | 'discarded';
+  /** It is still scheduled, though its time passed minutes ago. */
+  readonly overdue?: true;
   /** It has expired from the table, and was found in the archive. */
   readonly archived?: true;
   /** Its payload has been erased. */
@@ -132,10 +137,12 @@ export function headingOf({ eventId, source, eventType, aggregate, workflowId }:
 }
 
 export function describeEvent({ outbox, eventId, fields, envelope, unreadable, archived }: StoredEvent): OutboxEvent {
+  const late = outbox.table.link.system.now() - (fields?.availableAt ?? Infinity) >= OVERDUE_MS;
   return {
     outbox: outbox.label,
     ...(envelope ? headingOf(envelope) : { eventId, eventType: fields?.eventType, unreadable }),
     status: fields?.status,
+    overdue: (late && fields?.status === 'scheduled') || undefined,
     archived,
     erased: (envelope && isErased(envelope)) || undefined,
     availableAt: timeOf(fields?.availableAt),

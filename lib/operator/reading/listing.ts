@@ -2,8 +2,8 @@ import { checkCounts, overLimit } from '../../base/checks.js';
 import { sha256 } from '../../base/hash.js';
 import { type ListedKey, listKeys, type Partition } from '../../store/listing.js';
 import { badArgument } from '../session/arguments.js';
-import { type Omission, Omissions } from '../session/omissions.js';
-import { CONCURRENCY, flatten, mapAll, mapPages } from '../session/pages.js';
+import { type Omission, Omissions, throwIfIncomplete } from '../session/omissions.js';
+import { CONCURRENCY, flatten, mapAll } from '../session/pages.js';
 import type { Scope } from '../session/scope.js';
 import type { Place } from '../session/session.js';
 
@@ -38,6 +38,8 @@ export interface Section<Entry> {
   placeOf(part: number): Place;
   /** Nothing for a key that the index should no longer have, or that a filter leaves out. */
   read(key: ListedKey, omissions: Omissions): Promise<Entry | undefined>;
+  /** Puts keys of equal order in their true order, which the index does not know. It must be the same each time. */
+  sortTies?(keys: ListedKey[], omissions: Omissions): Promise<ListedKey[]>;
 }
 
 /** Its sections follow one another. */
@@ -70,22 +72,34 @@ function parseToken(listing: Listing<unknown>, token: string): Position {
   throw badArgument('The page token is not from this list. Give it whole, with the same stacks and options as before.');
 }
 
-function open<Entry>({ partitions, placeOf, read }: Section<Entry>, omissions: Omissions, after?: ListedKey) {
-  const partOf = (part: number) => [placeOf(part), placeOf(part).kind === 'outbox' ? 'table' : 'inbox'] as const;
-  return {
-    pages: listKeys(partitions, after, (part, error) => omissions.failed(...partOf(part), error)),
-    read: (key: ListedKey) => omissions.read(...partOf(key.part), () => read(key, omissions)),
+/** The keys that follow `after`, with ties sorted. The pages must begin with the first key of its order. */
+async function* withTiesSorted(
+  pages: AsyncIterable<ListedKey[]>,
+  sort: (keys: ListedKey[]) => Promise<ListedKey[]>,
+  after?: ListedKey,
+): AsyncGenerator<ListedKey[]> {
+  const sorted = async (ties: ListedKey[]): Promise<ListedKey[]> => {
+    const keys = ties.length > 1 ? await sort(ties) : ties;
+    return keys.slice(keys.findIndex(({ pk, part }) => pk === after?.pk && part === after.part) + 1);
   };
+  const ready: ListedKey[] = [];
+  const ties: ListedKey[] = [];
+  for await (const key of flatten(pages)) {
+    if (key.order !== ties[0]?.order) ready.push(...(await sorted(ties.splice(0))));
+    if (ready.length >= CONCURRENCY) yield ready.splice(0);
+    ties.push(key);
+  }
+  yield ready.concat(await sorted(ties));
 }
 
-/** Throws after the last entry if a part could not be read. */
-export async function* entriesOf<Entry>(listing: Listing<Entry>): AsyncGenerator<Entry> {
-  const omissions = new Omissions();
-  for (const section of listing) {
-    const { pages, read } = open(section, omissions);
-    yield* flatten(mapPages(pages, read));
-  }
-  omissions.throwIfIncomplete();
+function open<Entry>({ partitions, placeOf, read, sortTies }: Section<Entry>, omissions: Omissions, after?: ListedKey) {
+  const partOf = (part: number) => [placeOf(part), placeOf(part).kind === 'outbox' ? 'table' : 'inbox'] as const;
+  const from = sortTies && after ? { ...after, part: -1 } : after;
+  const pages = listKeys(partitions, from, (part, error) => omissions.failed(...partOf(part), error));
+  return {
+    pages: sortTies ? withTiesSorted(pages, (keys) => sortTies(keys, omissions), after) : pages,
+    read: (key: ListedKey) => omissions.read(...partOf(key.part), () => read(key, omissions)),
+  };
 }
 
 /** Up to `limit` entries, and where to go on unless the list has ended. It reads ahead only once keys are passed over. */
@@ -129,4 +143,17 @@ export async function pageOf<Entry>(
   const after = pageToken === undefined ? undefined : parseToken(listing, pageToken);
   const { entries, last } = await fill(listing, limit, omissions, after);
   return { entries, nextPageToken: last && formatToken(listing, last), omissions: omissions.list };
+}
+
+/** The entries of every page. It throws after the last if something was left out that needs attention. */
+export async function* everyEntry<Entry>(read: (page: PageOptions) => Promise<Page<Entry>>): AsyncGenerator<Entry> {
+  const omissions = new Map<string, Omission>();
+  let pageToken: string | undefined;
+  do {
+    const page = await read({ limit: MAX_LIMIT, pageToken });
+    for (const omission of page.omissions) omissions.set(`${omission.where} ${omission.detail}`, omission);
+    yield* page.entries;
+    pageToken = page.nextPageToken;
+  } while (pageToken);
+  throwIfIncomplete([...omissions.values()]);
 }

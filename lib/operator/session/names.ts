@@ -16,3 +16,13 @@ export function parseAggregateName(text: string): AggregateId | undefined {
   const [, type, id] = /^([^/]+)\/(.+)$/s.exec(text) ?? [];
   return type && id ? { type: type.replaceAll('%2F', '/'), id } : undefined;
 }
+
+/** As a shell takes it, in a command that a person will copy. */
+export function quoted(text: string): string {
+  return /^[\w@%:./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}
+
+/** Such as `2 to 4, 7`. */
+export function versionsText(ranges: readonly { readonly from?: number; readonly to: number }[]): string {
+  return ranges.map(({ from, to }) => (from === to ? to : `${from ?? 'up'} to ${to}`)).join(', ');
+}

@@ -27,6 +27,14 @@ function isLasting(error: unknown): boolean {
   return code === 'access-denied' || code === 'resource-missing';
 }
 
+/** For a result that has no place for omissions. The error has them as `omissions`. */
+export function throwIfIncomplete(omissions: readonly Omission[], cause?: unknown): void {
+  const first = omissions.find(({ needsAttention }) => needsAttention);
+  if (!first) return;
+  const message = first.where ? `${first.where}: ${first.detail}` : first.detail;
+  throw Object.assign(new OutboxError('REQUEST_FAILED', message, { cause }), { omissions });
+}
+
 /** What one operation could not cover, so that one unreadable part neither hides the rest nor passes for healthy. */
 export class Omissions {
   readonly list: Omission[] = [];
@@ -84,12 +92,7 @@ export class Omissions {
     if (!this.#readAny && this.#errors.size > 0) throw this.#errors.values().next().value;
   }
 
-  /** For a result that has no place for omissions. The error has them as `omissions`. */
   throwIfIncomplete(): void {
-    const first = this.list.find(({ needsAttention }) => needsAttention);
-    if (!first) return;
-    const cause = this.#errors.values().next().value;
-    const error = new OutboxError('REQUEST_FAILED', `${first.where}: ${first.detail}`, { cause });
-    throw Object.assign(error, { omissions: this.list });
+    throwIfIncomplete(this.list, this.#errors.values().next().value);
   }
 }

@@ -13,8 +13,11 @@ import { createObjects, type Objects } from '../../transport/objects.js';
 import { createSqsLink, type Queue } from '../../transport/queue.js';
 import { discover, stackNames } from './discovery.js';
 import type { OperatorOptions } from './operator-options.js';
+import { createPace } from './pace.js';
 
 const REQUEST_TIMEOUT_MS = 10_000;
+/** Lambda's control plane takes 15 calls a second from the whole account, and that cannot be raised. */
+const LAMBDA_CALLS_A_SECOND = 10;
 
 export interface Outbox extends OutboxDescriptor {
   /** What reports call it, and what selects it. */
@@ -46,6 +49,8 @@ export interface Session {
   bucket(name: string): Bucket;
   eventBridge(): Connection;
   lambda(): Connection;
+  /** Waits until another call to Lambda is within its limit. */
+  lambdaTurn(): Promise<void>;
   /** Every outbox of the stacks, whatever the scope. */
   readonly allOutboxes: readonly Outbox[];
   readonly outboxes: readonly Outbox[];
@@ -87,6 +92,7 @@ export async function openSession(options: OperatorOptions): Promise<Session> {
     bucket: createBuckets({ client: clients.s3, clientConfig }, system),
     eventBridge: connect('eventBridge', createEventBridgeLink),
     lambda: connect('lambda', createLambdaLink),
+    lambdaTurn: createPace(system, LAMBDA_CALLS_A_SECOND),
     stacks: stackNames(options),
     allOutboxes: outboxes,
     outboxes,

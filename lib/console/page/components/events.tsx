@@ -11,6 +11,8 @@ const STATES: Readonly<Record<string, readonly [tone: Tone, meaning: string]>> =
   published: ['good', 'The bus took it.'],
   pending: ['info', 'The relay is publishing it.'],
   scheduled: ['info', 'Its time has not come.'],
+  set: ['info', 'Its time has not come.'],
+  overdue: ['bad', 'Its time has passed, and it has not been handled.'],
   parked: ['bad', 'The relay gave up, and nothing will try again until you do.'],
   applied: ['good', 'The handler’s changes were committed.'],
   passed: [

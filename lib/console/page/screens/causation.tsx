@@ -40,19 +40,14 @@ function Branch({ event, current }: { event: CausalEvent; current: string }): JS
   );
 }
 
-function limitsOf({ root, searched, partial }: Report): string {
-  const where =
-    searched.length > 0
-      ? `What it caused was looked for in its ${searched.join(' and its ')}.`
-      : 'It has no workflow and no aggregate, so what it caused cannot be found.';
-  const before = root.causationId ? ` The first was caused by ${root.causationId}, which is not shown.` : '';
-  return `${where}${before}${partial ? ' There are too many events to show them all.' : ''}`;
+function searchedIn({ searched }: Report): string | false {
+  return searched.length > 0 && `What it caused was looked for in its ${searched.join(' and its ')}.`;
 }
 
 export function Causation({ eventId, options }: { eventId: string; options: ShowOptions }): JSX.Element {
   const query = useRead('causation', eventId, options);
   return (
-    <Panel title="What caused it, and what it caused" note={query.data && limitsOf(query.data)}>
+    <Panel title="What caused it, and what it caused" note={query.data && searchedIn(query.data)}>
       <Omissions list={query.data?.omissions} />
       <Loaded query={query} what="related events">
         {({ root }) => (

@@ -57,7 +57,8 @@ function LastError({ error }: { error: Delivery['lastError'] }): JSX.Element | n
 }
 
 function OutboxStop({ event }: { event: OutboxEvent }): JSX.Element {
-  const { outbox, status, eventId, source, attempts = 0, cancelledAt } = event;
+  const { outbox, eventId, source, attempts = 0, cancelledAt } = event;
+  const status = event.overdue ? 'overdue' : event.status;
   const actions = status === 'parked' && (
     <RetryAndDiscard options={{ outbox, only: 'parked', ids: [eventId], source }} />
   );

@@ -10,7 +10,7 @@ import { type Children, Facts, Panel, ScreenHeading, Time } from '../components/
 import { AggregateLink, EventLink } from '../components/events.js';
 import { Empty, isIncomplete, Loading, Notice } from '../components/states.js';
 import { type Column, PagedTable } from '../components/table.js';
-import { number } from '../format.js';
+import { capitalized, number } from '../format.js';
 import { useList } from '../queries.js';
 import type { Counting } from './failure-groups.js';
 import { identityOf, useSelection } from './selection.js';
@@ -22,6 +22,11 @@ const COLUMNS: readonly Column<FailedEvent>[] = [
   { name: 'Attempts', kind: 'number', cell: ({ failures }) => failures },
   { name: 'First failed', cell: ({ since }) => <Time at={since} /> },
 ];
+
+const LISTS = {
+  failed: { title: 'Events', note: 'Oldest first.' },
+  waiting: { title: 'Waiting events', note: 'These will be tried again by themselves.' },
+};
 
 /** A message says more than a class. What follows its first sentence is often about one event. */
 export function causeOf({ message, errorClass, category }: FailureGroup): string {
@@ -54,16 +59,16 @@ export function GroupActions({ group, counting }: { group: FailureGroup; countin
   );
 }
 
-function Events({ group, counting }: { group: FailureGroup; counting: boolean }): JSX.Element {
+function Events({ kind, group, counting }: { kind: 'failed' | 'waiting'; group: FailureGroup; counting: boolean }) {
   // A group grows at each step of a count, and its list must not start again each time.
   const listed = useRef(group);
   if (!counting) listed.current = group;
-  const pages = useList('failed', wholeOf(listed.current), listed.current.count);
+  const pages = useList(kind, wholeOf(listed.current), listed.current.count);
   const { column, toolbar } = useSelection(pages.query.data, { subscription: group.subscription });
   return (
-    <Panel title="Events" note="Oldest first." actions={toolbar}>
+    <Panel {...LISTS[kind]} actions={toolbar}>
       <PagedTable
-        label="Failed events"
+        label={`${capitalized(kind)} events`}
         noun="event"
         pages={pages}
         columns={[column, ...COLUMNS]}
@@ -133,7 +138,8 @@ export function GroupScreen({ group, counting, children }: Children & { group?: 
           }}
         />
       </div>
-      <Events group={group} counting={counting.counting} />
+      {count > group.waiting && <Events kind="failed" group={group} counting={counting.counting} />}
+      {group.waiting > 0 && <Events kind="waiting" group={group} counting={counting.counting} />}
     </>
   );
 }

@@ -146,7 +146,8 @@ export function FailuresScreen({ about }: ScreenProps): JSX.Element {
   const { subscription, type, category, hours, group } = useParams();
   const counting = useFailureGroups(Number(hours) || 0);
   useRecountIfContradicted(counting);
-  const { groups: all, omissions, partial = [] } = counting.report ?? {};
+  const { groups: all, partial = [] } = counting.report ?? {};
+  const omissions = counting.report?.omissions.filter(({ advice }) => advice.code !== 'count-partial');
   if (group) {
     return (
       <GroupScreen group={all?.find(({ id }) => id === group)} counting={counting}>

@@ -4,7 +4,7 @@ import { endSaga } from '../actions/catalog.js';
 import { ActionButton } from '../actions/confirm.js';
 import { address, useParams } from '../address.js';
 import { Facts, Panel, ScreenHeading, Time } from '../components/basics.js';
-import { EventLink, StampText } from '../components/events.js';
+import { EventLink, StampText, StateBadge, toneOf } from '../components/events.js';
 import { OnRequest } from '../components/on-request.js';
 import { Loaded, Notice } from '../components/states.js';
 import { read, useRead } from '../queries.js';
@@ -13,8 +13,8 @@ import { SagaBadge } from './sagas.js';
 /** What it has handled, and then the timeouts that are still to come. */
 function Steps({ saga: { history, timeouts, steps = 0 } }: { saga: SagaReport }): JSX.Element {
   const rows = [
-    ...history.map(({ step, eventId, at }) => ({ step, eventId, at, open: false })),
-    ...timeouts.map(({ name, eventId, dueAt }) => ({ step: `timeout ${name}`, eventId, at: dueAt, open: true })),
+    ...history.map(({ step, eventId, at }) => ({ step, eventId, at, state: undefined })),
+    ...timeouts.map(({ name, eventId, dueAt, state }) => ({ step: `timeout ${name}`, eventId, at: dueAt, state })),
   ];
   return (
     <Panel
@@ -22,14 +22,14 @@ function Steps({ saga: { history, timeouts, steps = 0 } }: { saga: SagaReport })
       note={steps > history.length && `The last ${history.length} of ${steps} steps.`}
     >
       <ol class="timeline brief">
-        {rows.map(({ step, eventId, at, open }) => (
+        {rows.map(({ step, eventId, at, state }) => (
           <li key={eventId}>
-            <span class={open ? 'dot hollow info' : 'dot good'} />
+            <span class={state ? `dot hollow ${toneOf(state)}` : 'dot good'} />
             <EventLink event={{ eventId, eventType: step }} />
             <span class="stack">
               <span>
-                {open && 'Due '}
-                <Time at={at} />
+                {state && 'Due '}
+                <Time at={at} /> {state && state !== 'set' && <StateBadge state={state} />}
               </span>
               <span class="muted">
                 <Time at={at} exact />

@@ -5,6 +5,7 @@ import type { SagaId } from '../../../operator/reading/sagas.js';
 import { address, here, useParams } from '../address.js';
 import { amountOf } from '../amount.js';
 import { Badge, ScreenHeading, Time } from '../components/basics.js';
+import { StateBadge } from '../components/events.js';
 import { Empty } from '../components/states.js';
 import { type Column, PagedTable } from '../components/table.js';
 import { capitalized } from '../format.js';
@@ -58,7 +59,9 @@ export const SAGA_COLUMNS: readonly Column<SagaEntry>[] = [
     cell: ({ timeouts: [next] }) =>
       next && (
         <span class="stack">
-          {next.name}
+          <span>
+            {next.name} {next.state !== 'set' && <StateBadge state={next.state} />}
+          </span>
           <span class="muted">
             <Time at={next.dueAt} />
           </span>

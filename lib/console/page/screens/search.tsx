@@ -36,7 +36,7 @@ function Entries({ entries }: { entries: readonly Entry[] }): JSX.Element {
           </span>
           {entry.status && entry.status !== 'published' ? (
             <span>
-              <StateBadge state={entry.status} />
+              <StateBadge state={entry.overdue ? 'overdue' : entry.status} />
             </span>
           ) : (
             <DeliveryBadges deliveries={entry.deliveries} />

@@ -1,10 +1,12 @@
 import type { JSX } from 'preact';
-import type { HeldEvent, WaitingEvent } from '../../../operator/look/lists.js';
+import type { HeldEvent } from '../../../operator/look/held.js';
+import type { WaitingEvent } from '../../../operator/look/lists.js';
 import type { EffectRecord, EventHeading, OutboxEvent } from '../../../operator/reading/describe.js';
-import { aggregateName } from '../../../operator/session/names.js';
+import { factOf } from '../../../operator/session/advice.js';
+import { versionsText } from '../../../operator/session/names.js';
 import { discard, resolve, retry, skip } from '../actions/catalog.js';
 import { ActionButton } from '../actions/confirm.js';
-import { address, eventAddress } from '../address.js';
+import { eventAddress } from '../address.js';
 import { CopyButton, Panel, Time } from '../components/basics.js';
 import { AggregateLink, ErrorText, EventLink, StateBadge } from '../components/events.js';
 import { Empty } from '../components/states.js';
@@ -153,18 +155,18 @@ export function Retrying({ subscription }: ListProps): JSX.Element {
   );
 }
 
-const placeOf = ({ subscription, source, aggregate }: HeldEvent, version = aggregate?.version): string =>
-  JSON.stringify([subscription, source, aggregate?.type, aggregate?.id, version]);
-
-function Gap({ held, heldToo }: { held: HeldEvent; heldToo: boolean }): JSX.Element {
-  const { waitsFor, cursor, aggregate } = held;
-  if (cursor !== undefined && waitsFor <= cursor) return <span class="muted">Nothing: it is next</span>;
-  if (heldToo) return <span class="muted">Version {waitsFor}, which is held too</span>;
+function Gap({ held: { gap, cursor } }: { held: HeldEvent }): JSX.Element {
+  const [first, second] = gap.missing;
+  const several = second !== undefined || first?.from !== first?.to;
   return (
     <span class="stack">
+      {first && (
+        <strong>
+          {several ? 'Versions' : 'Version'} {versionsText(gap.missing)} {several ? 'are' : 'is'} missing.
+        </strong>
+      )}
       <span>
-        <strong>Version {waitsFor} is missing.</strong>{' '}
-        {aggregate && <a href={address('/search', { q: aggregateName(aggregate) })}>Where is it?</a>}
+        {factOf(gap)} {gap.next && <a href={eventAddress(gap.next)}>See it</a>}
       </span>
       <span class="muted">
         {cursor === undefined ? 'No version is applied yet' : `Applied up to version ${cursor}`}
@@ -178,18 +180,18 @@ function SkipButton({ held: { subscription, aggregate, source, waitsFor } }: { h
   return aggregate && <ActionButton action={skip({ subscription, aggregate, source, toVersion: waitsFor })} />;
 }
 
-function heldColumns(rows: readonly HeldEvent[] = []): Column<HeldEvent>[] {
-  const places = new Set(rows.map((held) => placeOf(held)));
-  const heldToo = (held: HeldEvent): boolean => places.has(placeOf(held, held.waitsFor));
-  return [
-    EVENT,
-    AGGREGATE,
-    { name: 'Waits for', cell: (held) => <Gap held={held} heldToo={heldToo(held)} /> },
-    SUBSCRIPTION,
-    { name: 'Held since', cell: ({ since }) => <Time at={since} /> },
-    { name: 'Actions', kind: 'actions', cell: (held) => !heldToo(held) && <SkipButton held={held} /> },
-  ];
-}
+/** The one that is applied first, once the gap is closed. */
+const isFirst = ({ waitsFor, cursor, gap }: HeldEvent): boolean =>
+  waitsFor === (gap.advice.code === 'gap-none' ? cursor : gap.missing[0]?.to);
+
+const HELD_COLUMNS: readonly Column<HeldEvent>[] = [
+  EVENT,
+  AGGREGATE,
+  { name: 'Waits for', cell: (held) => <Gap held={held} /> },
+  SUBSCRIPTION,
+  { name: 'Held since', cell: ({ since }) => <Time at={since} /> },
+  { name: 'Actions', kind: 'actions', cell: (held) => isFirst(held) && <SkipButton held={held} /> },
+];
 
 export function Held({ subscription }: ListProps): JSX.Element {
   const pages = useList('held', { subscription });
@@ -202,7 +204,7 @@ export function Held({ subscription }: ListProps): JSX.Element {
         label="Held events"
         noun="event"
         pages={pages}
-        columns={heldColumns(pages.query.data)}
+        columns={HELD_COLUMNS}
         empty={<Empty title="No event is held">No sequential consumer is missing a version.</Empty>}
       />
     </Panel>

@@ -72,11 +72,12 @@ export function checkList(deployment: Deployment, command: Command, entries: rea
   } else check([backlogs.events(kind)], ({ eventId }) => `event#${eventId}`);
 }
 
-/** `failures` must count each failed event once, under its subscription, type and category. */
+/** `failures` must count each failed or waiting event once, under its subscription, type and category. */
 export function checkFailureGroups(deployment: Deployment, command: Command, report: FailureGroups): void {
   if (report.omissions.length > 0 && !command.calm && !command.instant) return;
   for (const consumer of command.consumers) {
-    const { sure, unsure } = new Backlogs(deployment, command).failures(consumer);
+    const both = [false, true].map((waiting) => new Backlogs(deployment, command).failures(consumer, waiting));
+    const [sure, unsure] = [both.flatMap((each) => each.sure), both.flatMap((each) => each.unsure)];
     const surplus = new Map<string, number>();
     const add = (cause: string, count: number) => surplus.set(cause, (surplus.get(cause) ?? 0) + count);
     for (const { subscription, eventType, category, count } of report.groups) {
