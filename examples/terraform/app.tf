@@ -48,6 +48,13 @@ resource "aws_iam_role_policy" "table" {
 resource "aws_iam_role_policy_attachment" "writer" {
   role       = aws_iam_role.app["book"].name
   policy_arn = aws_cloudformation_stack.outbox.outputs["WriterPolicyArn"]
+
+  # Any update of the stack makes its outputs unknown in the plan, which would detach the policy until the update ended.
+  # The ARN changes only with the stack itself.
+  lifecycle {
+    ignore_changes       = [policy_arn]
+    replace_triggered_by = [aws_cloudformation_stack.outbox.id]
+  }
 }
 
 resource "aws_lambda_function" "app" {
@@ -61,6 +68,7 @@ resource "aws_lambda_function" "app" {
   architectures    = ["arm64"]
   memory_size      = 512
   timeout          = 20
+  depends_on       = [aws_iam_role_policy_attachment.writer, aws_iam_role_policy.table]
 
   environment {
     variables = merge({ TABLE = aws_dynamodb_table.theatre.name }, local.settings[each.key])

@@ -85,6 +85,8 @@ it('tofu validates the Terraform example, which names only what the templates ha
   const text = files.map((name) => readFileSync(join(terraform, name), 'utf8')).join('\n');
   const outputs = text.match(/(?<=outbox\.outputs\[")\w+/g);
   expect(Object.keys(generated('outbox').Outputs)).toEqual(expect.arrayContaining(outputs));
+  // An update of a stack makes its outputs unknown, and Terraform replaces an attachment by detaching it first.
+  expect(text).toMatch(/policy_arn = aws_cloudformation_stack[^}]*ignore_changes += \[policy_arn\]/);
   for (const name of ['outbox', 'consumers']) {
     const [, given] = new RegExp(`_stack" "${name}" \\{[^]*?parameters = \\{([^}]*)`).exec(text);
     const required = Object.entries(generated(name).Parameters).filter(([, { Default }]) => Default === undefined);
