@@ -42,7 +42,11 @@ function kindsOf(prefix: string, clientConfig: object) {
   return {
     table: {
       list: async () => ours(await collect(paginateListTables({ client: ddb }, {}), (page) => page.TableNames)),
-      remove: (TableName) => ddb.deleteTable({ TableName }),
+      async remove(TableName) {
+        const { Table } = await ddb.describeTable({ TableName });
+        if (Table.DeletionProtectionEnabled) await ddb.updateTable({ TableName, DeletionProtectionEnabled: false });
+        await ddb.deleteTable({ TableName });
+      },
     },
     bucket: {
       async list() {

@@ -14,7 +14,7 @@ describe('defaults', () => {
 
   it('keeps tables and queues, with recovery and TTL', () => {
     for (const type of ['AWS::DynamoDB::Table', 'AWS::SQS::Queue'])
-      template.allResources(type, { DeletionPolicy: 'RetainExceptOnCreate', UpdateReplacePolicy: 'Retain' });
+      template.allResources(type, { UpdateReplacePolicy: 'Retain' });
     template.allResourcesProperties('AWS::DynamoDB::Table', {
       BillingMode: 'PAY_PER_REQUEST',
       PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true },

@@ -47,6 +47,7 @@ describe('a first deploy', () => {
 
 it.each([
   [undefined, 'RetainExceptOnCreate', 0],
+  [RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE, 'RetainExceptOnCreate', 0],
   [RemovalPolicy.RETAIN, 'Retain', 0],
   [RemovalPolicy.DESTROY, 'Delete', 1],
 ])(
@@ -56,8 +57,11 @@ it.each([
       outbox: { removalPolicy, payloadBucket: true },
       inbox: { removalPolicy },
     })).template();
-    for (const type of ['DynamoDB::Table', 'SQS::Queue', 'S3::Bucket', 'Logs::LogGroup'])
-      template.allResources(`AWS::${type}`, { DeletionPolicy });
+    for (const type of ['SQS::Queue', 'Logs::LogGroup']) template.allResources(`AWS::${type}`, { DeletionPolicy });
+    // Not even a rollback takes what was committed.
+    for (const type of ['DynamoDB::Table', 'S3::Bucket'])
+      template.allResources(`AWS::${type}`, { DeletionPolicy: emptied ? 'Delete' : 'Retain' });
+    template.allResourcesProperties('AWS::DynamoDB::Table', { DeletionProtectionEnabled: !emptied });
     template.resourceCountIs('Custom::S3AutoDeleteObjects', emptied);
   },
 );

@@ -2,11 +2,11 @@ import { RemovalPolicy } from 'aws-cdk-lib';
 import { Grant, type IGrantable } from 'aws-cdk-lib/aws-iam';
 import { BlockPublicAccess, Bucket, BucketEncryption, type IBucket } from 'aws-cdk-lib/aws-s3';
 import type { Construct } from 'constructs';
-import { type CommonProps, removalPolicyOf } from '../shared/common-props.js';
+import { type CommonProps, storePolicyOf } from '../shared/common-props.js';
 
 export function createBucket(scope: Construct, id: string, props: CommonProps): Bucket {
   const { encryptionKey } = props;
-  const removalPolicy = removalPolicyOf(props);
+  const removalPolicy = storePolicyOf(props);
   return new Bucket(scope, id, {
     encryption: encryptionKey ? BucketEncryption.KMS : BucketEncryption.S3_MANAGED,
     encryptionKey,

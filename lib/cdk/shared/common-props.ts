@@ -17,8 +17,8 @@ export interface CommonProps {
   readonly alarmActions?: readonly IAlarmAction[];
   /**
    * What becomes of the tables, queues, logs and bucket when the construct is removed. `DESTROY` also empties the
-   * bucket.
-   * @default RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE, which keeps them unless the deploy that made them rolls back
+   * bucket. Under any other, tables and buckets are always kept, and tables have deletion protection.
+   * @default RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE, which keeps queues and logs unless the deploy that made them rolls back
    */
   readonly removalPolicy?: RemovalPolicy;
   /**
@@ -35,6 +35,11 @@ export function commonRequirements({ monitoring = 'full' }: CommonProps): Requir
 
 export function removalPolicyOf({ removalPolicy }: CommonProps): RemovalPolicy {
   return removalPolicy ?? RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE;
+}
+
+/** For a table or a bucket. Functions may write to it before its first deploy has ended, so not even a rollback deletes it. */
+export function storePolicyOf({ removalPolicy }: CommonProps): RemovalPolicy {
+  return removalPolicy === RemovalPolicy.DESTROY ? removalPolicy : RemovalPolicy.RETAIN;
 }
 
 export function seconds(duration: Duration | undefined, fallback: number): number {

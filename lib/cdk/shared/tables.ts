@@ -1,4 +1,4 @@
-import { Stack, Validations } from 'aws-cdk-lib';
+import { RemovalPolicy, Stack, Validations } from 'aws-cdk-lib';
 import {
   AttributeType,
   BillingMode,
@@ -11,7 +11,7 @@ import type { Grant, IGrantable, IRole } from 'aws-cdk-lib/aws-iam';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
 import { type IndexSchema, PARTITION_KEY, TTL_ATTRIBUTE } from '../../store/dynamo/schema.js';
-import { type CommonProps, removalPolicyOf } from './common-props.js';
+import { type CommonProps, storePolicyOf } from './common-props.js';
 import { allow } from './grants.js';
 
 /** Every index is made with the table, since CloudFormation adds only one in each later deploy. */
@@ -21,6 +21,7 @@ export function createTable(
   indexes: readonly IndexSchema[],
   stream?: StreamViewType,
 ): Table {
+  const removalPolicy = storePolicyOf(props);
   const table = new Table(scope, 'Table', {
     partitionKey: { name: PARTITION_KEY, type: AttributeType.STRING },
     billingMode: BillingMode.PAY_PER_REQUEST,
@@ -28,7 +29,8 @@ export function createTable(
     pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: true },
     encryption: props.encryptionKey && TableEncryption.CUSTOMER_MANAGED,
     encryptionKey: props.encryptionKey,
-    removalPolicy: removalPolicyOf(props),
+    removalPolicy,
+    deletionProtection: removalPolicy === RemovalPolicy.RETAIN,
     stream,
   });
   for (const { name, partitionKey, sortKey, projects } of indexes) {
