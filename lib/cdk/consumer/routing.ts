@@ -4,7 +4,7 @@ import type { IKey } from 'aws-cdk-lib/aws-kms';
 import type { Construct } from 'constructs';
 import { isRecord } from '../../base/checks.js';
 import type { Route } from '../../deployment/outputs.js';
-import { type Routing, routingOf } from '../../events/routing.js';
+import { eventPattern, type Routing, routingOf } from '../../events/routing.js';
 import type { Subscription } from '../../events/subscription.js';
 import { isPartnerBus, sameRegion } from '../shared/buses.js';
 import { deliverTo, type Queues } from '../shared/queues.js';
@@ -84,11 +84,29 @@ function isPattern(value: unknown): boolean {
   return members.length > 0 && members.every((each) => (Array.isArray(each) ? each.length > 0 : isPattern(each)));
 }
 
+const OPERATOR = /^(anything-but|cidr|equals-ignore-case|exactly|exists|numeric|prefix|suffix|wildcard|=|[<>]=?)$/;
+
+/** EventBridge refuses a pattern that has, anywhere under `$or`, a field with the name of an operator. */
+function refusedFields(pattern: object, underOr = false): string[] {
+  return Object.entries(pattern).flatMap(([field, value]) => {
+    if (field === '$or') return [value].flat().flatMap((branch) => refusedFields(Object(branch), true));
+    return [
+      ...(underOr && OPERATOR.test(field) ? [field] : []),
+      ...(isRecord(value) ? refusedFields(value, underOr) : []),
+    ];
+  });
+}
+
 export function routingRequirements(scope: Construct, props: RoutingProps): Requirement[] {
   const buses = busesOf(props);
   const arns = buses.map((bus) => JSON.stringify(Stack.of(scope).resolve(bus.eventBusArn)));
   const types = routingOf(props.subscription).external?.map(({ type }) => type) ?? [];
+  const refused = new Set(refusedFields(eventPattern(consumerRouting(props))));
   return [
+    [
+      refused.size === 0,
+      `where or detailPatterns has the field ${[...refused].join(' and ')}, which EventBridge takes for an operator in a rule with alternatives, as this one is. Match on another field, or test this one in the handler.`,
+    ],
     ...buses.map((bus) => sameRegion(scope, bus)),
     [new Set(arns).size === arns.length, 'bus lists one bus twice, so each event would come twice. Remove one.'],
     ...Object.entries(props.detailPatterns ?? {}).flatMap(([type, pattern]): Requirement[] => [

@@ -3,9 +3,10 @@ import type { CfnEventBus, IEventBus } from 'aws-cdk-lib/aws-events';
 import { Grant, type IGrantable } from 'aws-cdk-lib/aws-iam';
 import type { IEventSourceMapping } from 'aws-cdk-lib/aws-lambda';
 import type { Route } from '../../deployment/outputs.js';
+import { requireRoomFor } from './policy-size.js';
 
 export function allow(grantee: IGrantable, actions: string[], ...resourceArns: string[]): Grant {
-  return Grant.addToPrincipal({ grantee, actions, resourceArns });
+  return requireRoomFor(Grant.addToPrincipal({ grantee, actions, resourceArns }), grantee);
 }
 
 export function allowIf(

@@ -23,12 +23,31 @@ import { BUNDLE_NAME } from './synthesizer.js';
 export interface TemplateReport {
   readonly files: string[];
   /** What each template takes and gives, as descriptions by name. */
-  readonly templates: { file: string; parameters: Record<string, string>; outputs: Record<string, string> }[];
+  readonly templates: {
+    file: string;
+    fitsInline: boolean;
+    parameters: Record<string, string>;
+    outputs: Record<string, string>;
+  }[];
   readonly warnings: readonly string[];
 }
 
 /** The same bytes each time, and readable by Lambda's user. */
 const ZIP_ENTRY = { mtime: new Date(2000, 0), os: 3, attrs: 0o100644 * 2 ** 16 };
+
+/** What CloudFormation takes in a request, and from S3. */
+const INLINE_BYTES = 51_200;
+const MAX_BYTES = 1_000_000;
+
+/** Indented, for a diff that can be read, unless only the compact form fits. */
+function textOf(template: Template, file: string): string {
+  const forms = [2, 0].map((indent) => `${JSON.stringify(template, undefined, indent)}\n`);
+  const text = forms.find((form) => Buffer.byteLength(form) <= MAX_BYTES);
+  if (text) return text;
+  throw misconfigured(
+    `${file} would be over CloudFormation's limit of 1 MB. Split the subscriptions between two modules.`,
+  );
+}
 
 function zipFolder(folder: string): Uint8Array {
   const names = readdirSync(folder, { recursive: true, encoding: 'utf8' }).sort();
@@ -43,10 +62,10 @@ function descriptions(section: Template['Parameters'] | Template['Outputs'] = {}
 }
 
 function writeFiles({ outbox, consumers, bundles, warnings }: Synthesis, folder: string): TemplateReport {
-  const wanted = Object.entries({ outbox, consumers }).map(([name, template]) => ({
-    file: join(folder, `${name}.json`),
-    template,
-  }));
+  const wanted = Object.entries({ outbox, consumers }).map(([name, template]) => {
+    const file = join(folder, `${name}.json`);
+    return { file, template, text: template ? textOf(template, file) : '' };
+  });
   for (const { file } of wanted) {
     if (existsSync(file) && !readFileSync(file, 'utf8').includes(GENERATED)) {
       const message = `${file} was not written by outbox template, and would be lost. Name another folder with --out.`;
@@ -56,13 +75,14 @@ function writeFiles({ outbox, consumers, bundles, warnings }: Synthesis, folder:
   mkdirSync(folder, { recursive: true });
   for (const name of readdirSync(folder)) if (BUNDLE_NAME.test(name)) rmSync(join(folder, name));
   const report: TemplateReport = { files: [], templates: [], warnings };
-  for (const { file, template } of wanted) {
+  for (const { file, template, text } of wanted) {
     rmSync(file, { force: true });
     if (!template) continue;
-    writeFileSync(file, `${JSON.stringify(template, undefined, 2)}\n`);
+    writeFileSync(file, text);
     report.files.push(file);
     report.templates.push({
       file,
+      fitsInline: Buffer.byteLength(text) <= INLINE_BYTES,
       parameters: descriptions(template.Parameters),
       outputs: descriptions(template.Outputs),
     });

@@ -38,10 +38,10 @@ export function addTemplateCommand(program: Command, terminal: Terminal): void {
       const report = writeTemplates(subscriptions, config, terminal.locate(flags.out));
       if (flags.json) return terminal.json(report);
       for (const file of report.files) terminal.print(`wrote ${file}`);
-      for (const { file, parameters, outputs } of report.templates) {
+      for (const { file, fitsInline, parameters, outputs } of report.templates) {
         const rows = (kind: string, section: object) => Object.entries(section).map((entry) => [kind, ...entry]);
         terminal.print();
-        terminal.print(file);
+        terminal.print(fitsInline ? file : `${file} (too large to send inline, so deploy it from S3)`);
         terminal.grid([...rows('parameter', parameters), ...rows('output', outputs)]);
       }
       for (const warning of report.warnings) terminal.print(`warning: ${warning}`);
