@@ -6,6 +6,7 @@ export type {
   Handler,
   Handlers,
   HandlerTransaction,
+  Job,
 } from './consumer/handler/handlers.js';
 export type { Middleware } from './consumer/handler/middleware.js';
 export type { ConsumerOptions } from './consumer/options.js';

@@ -1,4 +1,5 @@
 import { context, createContextKey, isSpanContextValid, type Span, SpanKind, trace } from '@opentelemetry/api';
+import { isRecord } from '../base/checks.js';
 import { OBSERVER, type Observer } from '../consumer/delivery/observer.js';
 import type { Effect, HandlerTransaction } from '../consumer/handler/handlers.js';
 import type { Middleware } from '../consumer/handler/middleware.js';
@@ -29,25 +30,31 @@ function processing<Result>(
   return inSpan(`process ${event.eventType}`, { kind: SpanKind.CONSUMER, attributes, links }, parent, work);
 }
 
-/** Only a real call gets a span. A stored result makes none. */
-function traced<Result>(name: string, effect: Effect<Result>): Effect<Result> {
-  // What is not an effect is left for `tx.effect` to refuse.
-  if (typeof effect?.run !== 'function') return effect;
+const OPTIONS = ['repeatWithinSeconds', 'storedAs', 'everySeconds', 'timeoutSeconds', 'isDefiniteFailure'];
+/** The first word of a span's name, by the function that it covers. */
+const VERBS = { run: 'effect', start: 'effect', reconcile: 'reconcile', poll: 'poll' };
+
+/** Puts the calls of an effect or a job in spans. Only a real call gets one. A stored result makes none. */
+function traced<Given>(name: string, given: Given): Given {
+  // What is wrong is left for `tx` to refuse.
+  if (!isRecord(given)) return given;
   const parent = context.active();
-  const call =
-    <Answer>(verb: string, method: (key: string) => Answer | Promise<Answer>) =>
-    (key: string): Promise<Answer> => {
-      const attributes = { 'outbox.effect.name': name, 'outbox.effect.key': key };
-      return inSpan(`${verb} ${name}`, { attributes }, parent, () => method.call(effect, key));
+  const copy: Record<string, unknown> = { ...given };
+  // By name, since a class keeps them on its prototype.
+  for (const member of [...OPTIONS, ...Object.keys(VERBS)]) {
+    const value = given[member];
+    copy[member] = typeof value === 'function' ? value.bind(given) : value;
+  }
+  for (const [member, verb] of Object.entries(VERBS)) {
+    const method = copy[member];
+    if (typeof method !== 'function') continue;
+    copy[member] = (key: string) => {
+      // A poll is given the provider's own id, which is the user's data.
+      const attributes = { 'outbox.effect.name': name, ...(member !== 'poll' && { 'outbox.effect.key': key }) };
+      return inSpan(`${verb} ${name}`, { attributes }, parent, () => method(key));
     };
-  return {
-    ...effect,
-    // By name, since a class keeps them on its prototype.
-    repeatWithinSeconds: effect.repeatWithinSeconds,
-    isDefiniteFailure: effect.isDefiniteFailure?.bind(effect),
-    run: call('effect', effect.run),
-    reconcile: effect.reconcile && call('reconcile', effect.reconcile),
-  };
+  }
+  return copy as Given;
 }
 
 const observer: Observer = (subscription, { envelope, attempt }, work) =>
@@ -62,6 +69,7 @@ const traceHandler: Middleware = (event, tx, next) => {
   const given: HandlerTransaction = {
     ...own,
     effect: <Result>(name: string, effect: Effect<Result>) => tx.effect(name, traced(name, effect)),
+    job: (name, job) => tx.job(name, traced(name, job)),
     emit: (...events) => tx.emit(...events.map((each) => created(each, event))),
   };
   // The observer is not found under `runHandler`, or inside a middleware of the user's.

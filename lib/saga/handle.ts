@@ -72,8 +72,14 @@ export function createHandle(tx: HandlerTransaction, parts: HandleParts): { saga
     throw misuse(`saga.${method} takes one of the timeouts that defineSaga lists, which are: ${listed}.`);
   }
 
+  function noEffect(): never {
+    throw misuse(
+      'A saga has no effect or job, since a run may be repeated on other state. Emit an event, and let a plain consumer act.',
+    );
+  }
+
   const { skip: _skip, ...staging } = tx as HandlerTransaction & { skip?: unknown };
-  const saga: Saga<unknown> & { effect(): never } = {
+  const saga: Saga<unknown> & Record<'effect' | 'job', () => never> = {
     ...staging,
     key,
     emit,
@@ -98,11 +104,8 @@ export function createHandle(tx: HandlerTransaction, parts: HandleParts): { saga
     complete() {
       if (isOpen('complete')) decided.completes = true;
     },
-    effect() {
-      throw misuse(
-        'A saga has no effect, since a run may be repeated on other state. Emit an event, and let a plain consumer act.',
-      );
-    },
+    effect: noEffect,
+    job: noEffect,
   };
   return {
     saga,

@@ -8,7 +8,7 @@ import type { SagaDefinition } from './definition.js';
 import type { Maker } from './state.js';
 
 /** A saga that is over, as `afterComplete` gets it. What it stages commits with its state and the event's marker. */
-export interface CompletedSaga<State> extends Omit<HandlerTransaction, 'effect'> {
+export interface CompletedSaga<State> extends Omit<HandlerTransaction, 'effect' | 'job'> {
   /** Which saga this is. */
   readonly key: string;
   /** Change it in place, or assign another. It is validated and stored once the handler has returned. */

@@ -6,7 +6,8 @@ import { createLogger } from '../base/logger.js';
 import { createSystem, MINUTE } from '../base/time.js';
 import { type Committer, commitPlanned, planCommit, sendAlone } from '../consumer/commit/commit.js';
 import type { Run } from '../consumer/delivery/guard.js';
-import { effectKey } from '../consumer/effects/key.js';
+import { effectKey, storedNameOfEffect } from '../consumer/effects/key.js';
+import type { EffectOutcome } from '../consumer/effects/turn.js';
 import { callHandler, type Surroundings } from '../consumer/handler/call.js';
 import { LateWork, logLostWork } from '../consumer/handler/late-work.js';
 import type { ConsumerCode } from '../consumer/process.js';
@@ -29,7 +30,7 @@ import { StubbedEffects } from './stubbed-effects.js';
 /** What stands in for the world outside the handler. */
 export interface RunHandlerOptions {
   /**
-   * Results by effect name. The `run` of an effect with no stub is really called, and if a stub then goes unused,
+   * Results by the name of an effect or a job. The `run` of an effect with no stub is really called, and if a stub then goes unused,
    * `runHandler` warns of it. If the two names are nearly the same, it rejects before the call.
    */
   readonly effects?: Readonly<Record<string, unknown>>;
@@ -40,6 +41,8 @@ export interface RunHandlerOptions {
   readonly failedEffects?: Readonly<Record<string, unknown>>;
   /** The names of effects whose outcome is unknown, as after a lost answer. By default, none. */
   readonly unknownEffects?: readonly string[];
+  /** The names of jobs that run out of time. By default, none. */
+  readonly timedOutJobs?: readonly string[];
   /** What `tx.readArtifact` finds, by URI. Its hash is checked. By default, it finds nothing. */
   readonly artifacts?: Readonly<Record<string, string | Uint8Array>>;
   /** The value of `tx.attempt`. By default 1. */
@@ -58,7 +61,7 @@ export interface HandlerRun {
   readonly events: readonly Envelope[];
   /** The ids given to `tx.cancel`. */
   readonly cancelled: readonly string[];
-  /** Each call of `tx.effect`, with the idempotency key that the provider would get. */
+  /** Each call of `tx.effect` or `tx.job`, with the idempotency key that the provider would get. */
   readonly effects: readonly { readonly name: string; readonly key: string }[];
   /** True if a middleware called `tx.skip()`, and otherwise absent. */
   readonly skipped?: true;
@@ -119,6 +122,19 @@ export async function rehearse(
   /** A deployed commit has a condition for each effect that failed definitely. */
   const absent = new Map<string, Action>();
 
+  async function call(
+    name: string,
+    given: { readonly storedAs?: string },
+    run: (key: string) => Promise<EffectOutcome>,
+  ): Promise<EffectOutcome> {
+    const key = effectKey(inbox.subscription, storedNameOfEffect(name, given), envelope);
+    effects.push({ name, key });
+    const outcome = await run(key);
+    if ('definiteFailure' in outcome) absent.set(key, checkEffectUnchanged(inbox, { key, fence: key }));
+    else absent.delete(key);
+    return outcome;
+  }
+
   const around: Surroundings = {
     attempt: options.attempt ?? 1,
     backfill: options.backfill ? { until: Infinity, effects: false, emits: false } : undefined,
@@ -128,14 +144,8 @@ export async function rehearse(
       awsRequestId: 'test',
       getRemainingTimeInMillis: () => 30_000,
     } as Context,
-    async runEffect(name, effect) {
-      const key = effectKey(inbox.subscription, name, envelope);
-      effects.push({ name, key });
-      const outcome = await stubs.run(name, key, effect);
-      if ('definiteFailure' in outcome) absent.set(key, checkEffectUnchanged(inbox, { key, fence: key }));
-      else absent.delete(key);
-      return outcome;
-    },
+    runEffect: (name, effect) => call(name, effect, (key) => stubs.run(name, key, effect)),
+    runJob: (name, job) => call(name, job, (key) => stubs.runJob(name, key, job, now)),
     async readArtifact(ref) {
       const given = options.artifacts?.[ref.uri];
       if (given === undefined)

@@ -87,7 +87,7 @@ export async function runHandler(
   }
   checkKeys(
     options,
-    ['effects', 'failedEffects', 'unknownEffects', 'artifacts', 'attempt', 'backfill'],
+    ['effects', 'failedEffects', 'unknownEffects', 'timedOutJobs', 'artifacts', 'attempt', 'backfill'],
     'runHandler',
     'INVALID_ARGUMENT',
   );

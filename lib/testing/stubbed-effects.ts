@@ -1,27 +1,38 @@
 import { isRecord } from '../base/checks.js';
 import { errorName, OutboxError } from '../base/errors.js';
-import { encodeResult } from '../consumer/effects/result.js';
+import { jobTimeout, pollJob, startOf } from '../consumer/effects/job.js';
+import { decodeResult, encodeResult } from '../consumer/effects/result.js';
 import { type EffectOutcome, isDefinite, unknownOutcome } from '../consumer/effects/turn.js';
-import type { Effect } from '../consumer/handler/handlers.js';
+import type { Effect, Job } from '../consumer/handler/handlers.js';
 
 interface Stubs {
   readonly effects?: Readonly<Record<string, unknown>>;
   readonly failedEffects?: Readonly<Record<string, unknown>>;
   readonly unknownEffects?: readonly string[];
+  readonly timedOutJobs?: readonly string[];
 }
 
 /** Stands in for `run`, or is absent for an outcome that is unknown. */
 type Stub = (() => unknown) | undefined;
 
-function readStubs({ effects = {}, failedEffects = {}, unknownEffects = [] }: Stubs): Map<string, Stub> {
-  if (!isRecord(effects) || !isRecord(failedEffects) || !Array.isArray(unknownEffects)) {
-    const message = 'runHandler takes effects and failedEffects as objects by name, and unknownEffects as an array.';
+const TIMES_OUT: Stub = () => {};
+
+function readStubs({
+  effects = {},
+  failedEffects = {},
+  unknownEffects = [],
+  timedOutJobs = [],
+}: Stubs): Map<string, Stub> {
+  if (!isRecord(effects) || !isRecord(failedEffects) || ![unknownEffects, timedOutJobs].every(Array.isArray)) {
+    const message =
+      'runHandler takes effects and failedEffects as objects by name, and unknownEffects and timedOutJobs as arrays.';
     throw new OutboxError('INVALID_ARGUMENT', message);
   }
   const entries = [
     ...Object.entries(effects).map(([name, result]): [string, Stub] => [name, () => result]),
     ...Object.entries(failedEffects).map(([name, error]): [string, Stub] => [name, () => Promise.reject(error)]),
     ...unknownEffects.map((name): [string, Stub] => [name, undefined]),
+    ...timedOutJobs.map((name): [string, Stub] => [name, TIMES_OUT]),
   ];
   // A later entry wins, so that a test can fail one effect of a shared set of results.
   return new Map(entries);
@@ -47,6 +58,7 @@ export class StubbedEffects {
   async run(name: string, key: string, effect: Effect<unknown>): Promise<EffectOutcome> {
     const run = this.#stubs.has(name) ? this.#stubs.get(name) : this.#realRun(name, key, effect);
     this.#unused.delete(name);
+    if (run === TIMES_OUT) throw new OutboxError('INVALID_ARGUMENT', `timedOutJobs has ${name}, which is no job.`);
     if (!run) throw unknownOutcome(name, 'the test says so.');
     let result: unknown;
     try {
@@ -58,6 +70,18 @@ export class StubbedEffects {
     const encoded = encodeResult(result);
     if ('why' in encoded) throw unknownOutcome(name, `${encoded.why}.`, encoded.cause);
     return encoded;
+  }
+
+  /** A stub in `effects` is the job's result. With none, the job is really started, and polled once. */
+  async runJob(name: string, key: string, job: Job<unknown, unknown>, now: number): Promise<EffectOutcome> {
+    if (this.#stubs.get(name) === TIMES_OUT) {
+      this.#unused.delete(name);
+      return { definiteFailure: jobTimeout(name, job) };
+    }
+    const outcome = await this.run(name, key, startOf(job));
+    if (this.#stubs.has(name) || 'definiteFailure' in outcome) return outcome;
+    // No time passes, so it cannot time out.
+    return (await pollJob(name, job, { id: decodeResult(name, outcome.json), at: now }, () => now)) as EffectOutcome;
   }
 
   /** An unused stub may be a slip if an effect was really run. It may also belong to a set that several tests share. */

@@ -51,7 +51,9 @@ export interface Polling {
   readonly batchSize: number;
   /** Returns the ids of the messages to delete, and never throws. */
   handle(records: SQSRecord[]): Promise<readonly string[]>;
-  onError(action: 'receive' | 'delete', error: unknown): void;
+  /** SQS has answered a poll. */
+  onPolled(): void;
+  onError(action: 'receive messages' | 'delete messages', error: unknown): void;
 }
 
 async function receive(queue: Queue, batchSize: number): Promise<Message[]> {
@@ -83,18 +85,21 @@ async function deleteMessages(queue: Queue, messages: readonly Message[], ids: r
 }
 
 /** Takes one batch after another. The function that it returns ends that, once the last batch has been deleted. */
-export function startPolling(queue: PolledQueue, { batchSize, handle, onError }: Polling): () => Promise<void> {
+export function startPolling(
+  queue: PolledQueue,
+  { batchSize, handle, onPolled, onError }: Polling,
+): () => Promise<void> {
   let stopping = false;
   async function poll(): Promise<void> {
     while (!stopping) {
       const messages = await receive(queue, batchSize).catch(async (error) => {
-        onError('receive', error);
+        onError('receive messages', error);
         await queue.link.system.sleep(PAUSE_AFTER_FAILURE_MS);
-        return [];
       });
-      if (messages.length === 0) continue;
+      if (messages) onPolled();
+      if (!messages?.length) continue;
       const done = await handle(messages.map((message) => recordOf(message, queue.arn)));
-      await deleteMessages(queue, messages, done).catch((error) => onError('delete', error));
+      await deleteMessages(queue, messages, done).catch((error) => onError('delete messages', error));
     }
   }
   const polling = poll();

@@ -1,2 +1,3 @@
+export type { WorkerHealth } from './health.js';
 export type { WorkerOptions } from './options.js';
 export { startWorker, type Worker } from './worker.js';

@@ -1,4 +1,5 @@
-import { checkCounts, checkKeys } from '../base/checks.js';
+import { constants } from 'node:os';
+import { checkCounts, checkKeys, isRecord } from '../base/checks.js';
 import { OutboxError } from '../base/errors.js';
 import type { Logger } from '../base/logger.js';
 import type { AwsClient, ClientConfig } from '../base/requests.js';
@@ -16,7 +17,7 @@ export interface WorkerOptions {
   readonly stopSignals?: readonly NodeJS.Signals[];
   /** The queue to poll. By default, the construct's. */
   readonly queueUrl?: string;
-  /** How long a batch may take: up to 900, and less than the queue's visibility timeout. By default, the construct's. */
+  /** How long a batch may take: up to 39,600, which is 11 hours. By default, the construct's. */
   readonly timeoutSeconds?: number;
   /** The most messages in a batch, up to 10. By default the construct's, or 10. */
   readonly batchSize?: number;
@@ -44,6 +45,27 @@ function refuse(message: string): never {
   throw new OutboxError('INVALID_CONFIG', message);
 }
 
+/** `process.on` takes any name, and a worker that waits for the wrong one is killed in mid-batch. */
+function checkSignals(signals: unknown): void {
+  if (!Array.isArray(signals)) refuse("stopSignals must be a list, such as ['SIGTERM'].");
+  for (const signal of signals) {
+    if (Object.hasOwn(constants.signals, signal) && signal !== 'SIGKILL' && signal !== 'SIGSTOP') continue;
+    refuse(
+      `stopSignals has ${String(signal)}, which is no signal that a process can catch. Use names such as 'SIGTERM'.`,
+    );
+  }
+}
+
+/** Most of these are first used when something has gone wrong, where a mistake would end the process. */
+function checkParts({ queueUrl, sqsClient, clientConfig, logger }: WorkerOptions): void {
+  const has = (part: unknown, ...methods: string[]): boolean =>
+    part === undefined || (isRecord(part) && methods.every((name) => typeof part[name] === 'function'));
+  if (queueUrl !== undefined && typeof queueUrl !== 'string') refuse('queueUrl must be a string.');
+  if (!has(sqsClient, 'send')) refuse('sqsClient must be an SQSClient.');
+  if (!has(clientConfig)) refuse("clientConfig must be an object, such as { region: 'eu-west-1' }.");
+  if (!has(logger, 'warn', 'error')) refuse('logger must have the methods warn and error.');
+}
+
 /** A handler that has been wrapped no longer says whose it is, so it takes the only worker's settings. */
 function deployedSettings(handler: ConsumerHandler, queueUrl: string | undefined): WorkerSettings | undefined {
   const code = (handler as { [CONSUMER_CODE]?: ConsumerCode })[CONSUMER_CODE];
@@ -64,6 +86,7 @@ export function planWorker(handler: ConsumerHandler, options: WorkerOptions): Wo
   const known = [...COUNTS, 'stopSignals', 'queueUrl', 'sqsClient', 'clientConfig', 'logger'];
   checkKeys(options, known, 'startWorker', 'INVALID_CONFIG');
   checkCounts(Object.fromEntries(COUNTS.map((name) => [name, options[name]])), 'INVALID_CONFIG');
+  checkParts(options);
   const deployed = deployedSettings(handler, options.queueUrl);
   const {
     queueUrl = deployed?.queueUrl,
@@ -78,8 +101,8 @@ export function planWorker(handler: ConsumerHandler, options: WorkerOptions): Wo
         'environment, or pass { queueUrl, timeoutSeconds }.',
     );
   }
-  if (!Array.isArray(stopSignals)) refuse("stopSignals must be a list, such as ['SIGTERM'].");
-  const plan = { queueUrl, timeoutSeconds, batchSize, concurrentBatches, stopSignals };
+  checkSignals(stopSignals);
+  const plan = { queueUrl, timeoutSeconds, batchSize, concurrentBatches, stopSignals: [...stopSignals] };
   const limits = { ...WORKER_LIMITS, concurrentBatches: MAX_CONCURRENT_BATCHES };
   for (const name of COUNTS) {
     if (plan[name] > limits[name]) refuse(`${name} is ${plan[name]}, but must be at most ${limits[name]}.`);

@@ -47,8 +47,11 @@ function refuse(error: OutboxError): never {
   throw error;
 }
 
-/** After `close`, nothing is staged, and each use goes to `onLateUse`, which may throw. */
-export function createStaging(onLateUse: (error: OutboxError) => void = refuse): Staging {
+/** `onStage` is told of each use. After `close`, nothing is staged, and each goes to `onLateUse`, which may throw. */
+export function createStaging(
+  onLateUse: (error: OutboxError) => void = refuse,
+  onStage?: (method: string) => void,
+): Staging {
   const changes = {
     writes: [] as Write[],
     events: [] as NewEvent[],
@@ -64,7 +67,9 @@ export function createStaging(onLateUse: (error: OutboxError) => void = refuse):
     return false;
   };
   const stage = <T>(method: string, list: T[], values: T[]): void => {
-    if (checkOpen(method)) for (const value of values) list.push(value);
+    if (!checkOpen(method)) return;
+    onStage?.(method);
+    for (const value of values) list.push(value);
   };
   return {
     tx: {

@@ -162,7 +162,13 @@ describe('startWorker', () => {
     [{ concurrentBatches: 0 }, /concurrentBatches must be a whole number/],
     [{ timeout: 5 }, /has no option "timeout"/],
     [{ stopSignals: 'SIGTERM' }, /must be a list/],
-    [{ timeoutSeconds: 180 }, /hides a message for 180 seconds/],
+    [{ stopSignals: ['TERM'] }, /has TERM, which is no signal/],
+    [{ stopSignals: ['SIGKILL'] }, /has SIGKILL, which is no signal that a process can catch/],
+    [{ timeoutSeconds: 39_601 }, /must be at most 39600/],
+    [{ queueUrl: 5 }, /queueUrl must be a string/],
+    [{ sqsClient: { region: 'eu-west-1' } }, /must be an SQSClient/],
+    [{ clientConfig: 'eu-west-1' }, /must be an object/],
+    [{ logger: console.log }, /must have the methods warn and error/],
     [{ queueUrl: 'missing' }, /cannot read missing/],
   ])('refuses %o', async (options, message) => {
     const handler = createConsumer(subscriptions.plain, { 'thing.changed': () => {} });
@@ -225,7 +231,7 @@ describe('the construct', () => {
     [({ stack }) => ({ handler: newFunction(stack) }), /a handler or a worker, and not both/],
     [() => ({ worker: undefined }), /or else a worker/],
     [({ grantee }) => ({ worker: { grantee, timeout: 30 } }), /a Duration as worker.timeout/],
-    [({ grantee }) => ({ worker: { grantee, timeout: Duration.minutes(16) } }), /worker.timeout, in seconds, is 960/],
+    [({ grantee }) => ({ worker: { grantee, timeout: Duration.hours(12) } }), /worker.timeout, in seconds, is 43200/],
     [() => ({ batchSize: 20 }), /batchSize is 20/],
     [() => ({ maxConcurrency: 5 }), /a worker has none/],
   ])('refuses wrong props: %#', (change, message) => {

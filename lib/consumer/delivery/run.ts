@@ -37,6 +37,7 @@ export function runAndCommit(
     signal: invocation.time.signal,
     lambdaContext: invocation.lambdaContext,
     runEffect: (name, effect) => effects.run(name, effect),
+    runJob: (name, job) => effects.runJob(name, job),
     readArtifact: (ref) => objects.read(ref, MAX_ARTIFACT_BYTES, inbox.deadline),
     memory() {
       const [now, retentionSeconds] = [system.now(), consumer.settings.markerRetentionSeconds];

@@ -1,14 +1,18 @@
-import { isOutboxError, type OutboxError } from '../../base/errors.js';
+import { isOutboxError, OutboxError } from '../../base/errors.js';
 import { timedOut, within } from '../../base/time.js';
+import { putItem } from '../../store/dynamo/table.js';
 import type { Action } from '../../store/dynamo/transaction.js';
-import { checkEffectUnchanged, type EffectItem, isRunning, readEffect } from '../../store/inbox/effects.js';
+import { checkEffectUnchanged, type EffectItem, isRunning, putEffect, readEffect } from '../../store/inbox/effects.js';
 import { mayBeForgotten } from '../../store/inbox/markers.js';
 import type { Invocation } from '../batch/invocation.js';
 import type { Delivery } from '../delivery/delivery.js';
 import { DeliveryError, tooOld } from '../failure/setback.js';
-import type { Effect } from '../handler/handlers.js';
-import { effectKey } from './key.js';
+import type { Effect, Job } from '../handler/handlers.js';
+import { jobTimeout, pollJob, startOf } from './job.js';
+import { effectKey, jobEndKey, storedNameOfEffect } from './key.js';
 import type { RunEnd } from './restraint.js';
+import { decodeResult } from './result.js';
+import { EffectRoll } from './roll.js';
 import { type EffectConsumer, type EffectOutcome, EffectTurn, inProgress } from './turn.js';
 
 /** A delivery that begins within this share of its invocation would have no more time in another. */
@@ -20,10 +24,11 @@ export class DeliveryEffects {
   readonly #absent = new Map<string, EffectItem>();
   /** Whether another delivery could reach the next effect with more time left. */
   #worthPostponing: boolean;
+  #roll: EffectRoll | undefined;
 
   constructor(
     private readonly consumer: EffectConsumer,
-    private readonly invocation: Pick<Invocation, 'inbox' | 'time' | 'waitFor'>,
+    private readonly invocation: Pick<Invocation, 'inbox' | 'time' | 'waitFor' | 'lambdaContext'>,
     private readonly delivery: Delivery,
   ) {
     const { startedAt, endsAt } = invocation.time;
@@ -35,19 +40,22 @@ export class DeliveryEffects {
   /** Gives an effect's stored result, or takes its lease and then runs or reconciles it. */
   async run(name: string, effect: Effect<unknown>): Promise<EffectOutcome> {
     const { consumer, invocation, delivery } = this;
-    const key = effectKey(invocation.inbox.subscription, name, delivery.envelope);
+    const storedName = storedNameOfEffect(name, effect);
+    this.#roll ??= new EffectRoll(invocation.inbox, delivery, consumer.settings.markerRetentionSeconds);
+    this.#roll.ask(storedName);
+    const key = effectKey(invocation.inbox.subscription, storedName, delivery.envelope);
     const stored = await readEffect(invocation.inbox, key);
     const now = consumer.system.now();
     if (stored?.status === 'done') {
-      this.#absent.delete(name);
-      return { json: stored.result };
+      this.#absent.delete(storedName);
+      return { json: stored.result, stored };
     }
     if (stored && isRunning(stored, now)) throw inProgress(name, stored.leaseUntil);
     // A cursor outlives the record of an effect, so an ordered event can get here long after that expired.
     const forgotten = !stored && mayBeForgotten(delivery, consumer.settings.markerRetentionSeconds, now);
     if (forgotten && !delivery.admitted) throw tooOld();
 
-    const call = { name, key, effect, tooLate: () => this.#tooLate(name) };
+    const call = { name, key, effect, roll: this.#roll, tooLate: () => this.#tooLate(name) };
     const tooLate = call.tooLate();
     if (tooLate) throw tooLate;
     const take = () => invocation.waitFor(new EffectTurn(consumer, invocation, delivery, call, stored).take());
@@ -56,13 +64,39 @@ export class DeliveryEffects {
       ? this.#restrained(name, take)
       : take());
     if ('absent' in outcome && outcome.absent) {
-      this.#absent.set(name, outcome.absent);
+      this.#absent.set(storedName, outcome.absent);
     } else {
-      this.#absent.delete(name);
+      this.#absent.delete(storedName);
       // Another delivery gets this result with no call.
       this.#worthPostponing = true;
     }
     return outcome;
+  }
+
+  /** Starts a job once, and then gives its recorded end, or polls it. A timeout is a definite failure. */
+  async runJob(name: string, job: Job<unknown, unknown>): Promise<EffectOutcome> {
+    const { system, settings, policy } = this.consumer;
+    const { inbox } = this.invocation;
+    if (!policy.hasMonitor) {
+      const message = `The job ${name} was not started, since no monitor would bring its event back. Use the inbox and queue of a Consumer construct.`;
+      throw new OutboxError('INVALID_CONFIG', message);
+    }
+    const started = await this.run(name, startOf(job));
+    if ('definiteFailure' in started) return started;
+    const start = started.stored as EffectItem;
+    const key = jobEndKey(start.key);
+    let end = await readEffect(inbox, key);
+    // A timeout is recorded too, since the handler may have acted on it. Only a longer time reopens the job.
+    if (!end || (end.timedOutAfter ?? Infinity) < job.timeoutSeconds) {
+      const id = decodeResult(name, started.json);
+      const found = await pollJob(name, job, { id, at: start.firstAttemptAt }, system.now);
+      const outcome = 'timedOutAfter' in found ? found : { result: found.json };
+      const to = { ...start, key, fence: system.token(), result: undefined, audit: undefined, ...outcome };
+      const { written } = await putItem(inbox, putEffect(inbox, end, to, settings.markerRetentionSeconds).Put);
+      if (!written) throw inProgress(name);
+      end = to;
+    }
+    return end.timedOutAfter ? { definiteFailure: jobTimeout(name, job) } : { json: end.result };
   }
 
   /** A definite failure frees the effect. If a concurrent delivery has run it since, this one must not commit. */

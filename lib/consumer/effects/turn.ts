@@ -1,7 +1,7 @@
 import { isOutboxError, type OutboxError } from '../../base/errors.js';
-import { CLOCK_SKEW_MS, MINUTE, SECOND } from '../../base/time.js';
-import { commitActions } from '../../store/dynamo/transaction.js';
-import { type EffectItem, putEffect, replaceEffect } from '../../store/inbox/effects.js';
+import { CLOCK_SKEW_MS, MINUTE, SECOND, timedOut } from '../../base/time.js';
+import { type Action, commitActions } from '../../store/dynamo/transaction.js';
+import { type EffectItem, extendLease, putEffect, replaceEffect } from '../../store/inbox/effects.js';
 import { checkUnmarked } from '../../store/inbox/markers.js';
 import type { Invocation } from '../batch/invocation.js';
 import type { Delivery } from '../delivery/delivery.js';
@@ -9,7 +9,9 @@ import { isLastDelivery, longestBackoffMs } from '../failure/backoff.js';
 import { DeliveryError, type Setback } from '../failure/setback.js';
 import type { Effect, Reconciliation } from '../handler/handlers.js';
 import type { Consumer } from '../process.js';
+import { KEEP_CALL, type KeepsCalls, LONGEST_LEASE_MS } from './keeper.js';
 import { encodeResult } from './result.js';
+import type { EffectRoll } from './roll.js';
 
 const LEASE_ATTEMPTS = 5;
 const RECORDING_MS = 3 * SECOND;
@@ -20,7 +22,8 @@ const VISIBILITY_TIMEOUTS = 6;
 
 /** A throw means that the outcome is not settled, which no handler may catch and commit over. */
 export type EffectOutcome =
-  { readonly json?: string } | { readonly definiteFailure: unknown; readonly absent?: EffectItem };
+  | { readonly json?: string; readonly stored?: EffectItem }
+  | { readonly definiteFailure: unknown; readonly absent?: EffectItem };
 
 export type EffectConsumer = Pick<
   Consumer,
@@ -32,6 +35,7 @@ export interface EffectCall {
   readonly name: string;
   readonly key: string;
   readonly effect: Effect<unknown>;
+  readonly roll: EffectRoll;
   /** The error to end with, if the provider must not be called this late in the invocation. */
   tooLate(): OutboxError | undefined;
 }
@@ -48,7 +52,7 @@ export class EffectTurn {
 
   constructor(
     private readonly consumer: EffectConsumer,
-    private readonly invocation: Pick<Invocation, 'inbox' | 'time'>,
+    private readonly invocation: Pick<Invocation, 'inbox' | 'time' | 'lambdaContext'>,
     private readonly delivery: Delivery,
     private readonly call: EffectCall,
     private readonly stored: EffectItem | undefined,
@@ -64,14 +68,23 @@ export class EffectTurn {
       fence: consumer.system.token(),
       firstAttemptAt: inDoubt ? stored.firstAttemptAt : now,
       unknownSince: inDoubt ? (stored.unknownSince ?? now) : undefined,
-      // Past the invocation's end, so that nobody takes over from a worker that is still calling the provider.
-      leaseUntil: invocation.time.endsAt + 2 * CLOCK_SKEW_MS,
       audit: stored?.audit,
     };
   }
 
   async take(): Promise<EffectOutcome> {
     await this.takeLease();
+    const ended = this.settle();
+    (this.invocation.lambdaContext as KeepsCalls)[KEEP_CALL]?.({
+      messageId: this.delivery.messageId,
+      ended,
+      leaseLeftMs: () => this.leaseLeftMs(),
+      renew: (milliseconds) => this.renew(milliseconds),
+    });
+    return ended;
+  }
+
+  private async settle(): Promise<EffectOutcome> {
     if (this.lease.unknownSince === undefined) return this.run();
     const answer = await this.reconcile();
     if (answer.status === 'done') return this.finish(answer.result);
@@ -85,21 +98,54 @@ export class EffectTurn {
   /** Records the intent. The marker must be absent, or a late duplicate could act after the effect's record expired. */
   private async takeLease(): Promise<void> {
     const { inbox, time } = this.invocation;
-    const redeliveredAt = time.startedAt + VISIBILITY_TIMEOUTS * (time.endsAt - time.startedAt);
-    this.lease = { ...this.lease, needsPersonAt: this.needsPersonAt(redeliveredAt) };
-    const actions = [
-      checkUnmarked(inbox, this.delivery.envelope),
-      putEffect(inbox, this.stored, this.lease, this.consumer.settings.markerRetentionSeconds),
-    ];
-    const leased = await commitActions(inbox, actions, { guarded: true, maxAttempts: LEASE_ATTEMPTS }).catch(
-      async (error) => {
-        // If the lease did land, it would lapse into an unknown outcome of a call that was never made.
-        if (isOutboxError(error, 'OUTCOME_UNKNOWN')) await this.release().catch(() => {});
-        throw error;
-      },
-    );
+    const { system, settings } = this.consumer;
+    const lease = (onRoll: Action[]): Promise<boolean> => {
+      this.lease = { ...this.lease, ...this.termTo(Math.min(time.endsAt, system.now() + LONGEST_LEASE_MS)) };
+      const actions = [
+        checkUnmarked(inbox, this.delivery.envelope),
+        putEffect(inbox, this.stored, this.lease, settings.markerRetentionSeconds),
+        ...onRoll,
+      ];
+      return commitActions(inbox, actions, { guarded: true, maxAttempts: LEASE_ATTEMPTS });
+    };
+    const leased = await this.call.roll.enrol({ ...this.call, isNew: !this.stored }, lease).catch(async (error) => {
+      // If the lease did land, it would lapse into an unknown outcome of a call that was never made.
+      if (isOutboxError(error, 'OUTCOME_UNKNOWN')) await this.release().catch(() => {});
+      throw error;
+    });
     // Where it was the marker, recording this failure finds that, and the delivery ends as a duplicate.
     if (!leased) throw inProgress(this.call.name);
+  }
+
+  /** The times of a lease whose process will have ended, or renewed it, by `endsAt`. */
+  private termTo(endsAt: number): Pick<EffectItem, 'leaseUntil' | 'needsPersonAt'> {
+    const span = Math.min(endsAt - this.invocation.time.startedAt, LONGEST_LEASE_MS);
+    return {
+      // Past that end, so that nobody takes over from a worker that is still calling the provider.
+      leaseUntil: endsAt + 2 * CLOCK_SKEW_MS,
+      needsPersonAt: this.needsPersonAt(endsAt + (VISIBILITY_TIMEOUTS - 1) * span),
+    };
+  }
+
+  private leaseLeftMs(): number {
+    return (this.lease.leaseUntil as number) - 2 * CLOCK_SKEW_MS - this.consumer.system.now();
+  }
+
+  private async renew(milliseconds: number): Promise<boolean> {
+    const { system, settings } = this.consumer;
+    const { lease } = this;
+    if (lease.status !== 'running') return false;
+    const renewed = { ...lease, ...this.termTo(system.now() + milliseconds) };
+    const written = await extendLease(this.anyTime(), renewed, settings.markerRetentionSeconds);
+    // This turn wrote the effect meanwhile, with the old term. The next renewal will tell.
+    if (this.lease !== lease) return true;
+    if (written) this.lease = renewed;
+    return written;
+  }
+
+  /** However late, an outcome is worth recording. The fence, and not the clock, decides whether it may be. */
+  private anyTime(): Invocation['inbox'] {
+    return { ...this.invocation.inbox, deadline: { at: this.consumer.system.now() + RECORDING_MS } };
   }
 
   /** Gives the lease back, with the provider not called. */
@@ -148,7 +194,7 @@ export class EffectTurn {
 
   private async run(): Promise<EffectOutcome> {
     // A worker that stalled since it took the lease must not start a call that could outlive it.
-    const tooLate = this.call.tooLate();
+    const tooLate = this.call.tooLate() ?? (this.leaseLeftMs() <= 0 && timedOut("The effect's lease"));
     if (tooLate) {
       await this.release();
       throw tooLate;
@@ -181,7 +227,7 @@ export class EffectTurn {
     const encoded = encodeResult(result);
     if ('why' in encoded) return this.leaveUnknown(encoded.why, encoded.cause);
     await this.record({ status: 'done', result: encoded.json });
-    return encoded;
+    return { ...encoded, stored: this.lease };
   }
 
   private async leaveUnknown(why: string, cause?: unknown): Promise<never> {
@@ -200,10 +246,8 @@ export class EffectTurn {
   }
 
   private async record(change: Parameters<typeof replaceEffect>[2]): Promise<void> {
-    const { system, settings } = this.consumer;
-    // However late, an outcome is worth recording. The fence, and not the clock, decides whether it may be.
-    const inbox = { ...this.invocation.inbox, deadline: { at: system.now() + RECORDING_MS } };
-    const written = await replaceEffect(inbox, this.lease, change, settings.markerRetentionSeconds);
+    const { settings } = this.consumer;
+    const written = await replaceEffect(this.anyTime(), this.lease, change, settings.markerRetentionSeconds);
     if (!written) throw inProgress(this.lease.name);
     this.lease = written;
   }

@@ -94,8 +94,10 @@ export function decideFate(policy: RetryPolicy, failure: Failure): Fate {
 
   // A redriven message has a new id, and so starts the time again.
   const goesOn = stored && (current || (delivery.messageId && stored.lastError.messageId === delivery.messageId));
-  const report = { retryingSince: goesOn ? retryingSince(stored) : now };
   const asked = setback.kind === 'asked';
+  // A job that is running has a timeout of its own, so the time for retries starts at its next poll.
+  const pollsAt = asked && setback.expected ? now + (setback.afterSeconds ?? 0) * SECOND : undefined;
+  const report = { retryingSince: pollsAt ?? (goesOn ? retryingSince(stored) : now) };
   const blameless = setback.kind === 'busy' || setback.kind === 'not-tried';
   if (!asked && !blameless && policy.maxRetrySeconds === undefined)
     return { outcome: queued, report, change: withoutWait };

@@ -7,8 +7,8 @@ export type Setback =
   | { readonly kind: 'fault'; readonly retryBy?: number }
   /** Another delivery could only end the same way. */
   | { readonly kind: 'permanent' }
-  /** The handler asked to wait. */
-  | { readonly kind: 'asked'; readonly afterSeconds?: number }
+  /** The handler asked to wait. A wait that is `expected` has a limit of its own, as a job's has. */
+  | { readonly kind: 'asked'; readonly afterSeconds?: number; readonly expected?: true }
   /** It met contention or throttling, and has no fault of its own. A delivery before `retryAt` would meet it too. */
   | { readonly kind: 'busy'; readonly retryAt?: number }
   /** The work did not fit in this invocation, and was not begun. */
@@ -24,6 +24,7 @@ const KINDS: { readonly [Code in OutboxErrorCode]?: Setback['kind'] } = {
   HASH_MISMATCH: 'permanent',
   EVENT_TOO_OLD: 'permanent',
   OUT_OF_ORDER: 'permanent',
+  JOB_TIMEOUT: 'permanent',
   CONTENTION: 'busy',
   EFFECT_IN_PROGRESS: 'busy',
   OUTCOME_UNKNOWN: 'unanswered',

@@ -1,17 +1,19 @@
 import type { Context } from 'aws-lambda';
 import { isRecord } from '../../base/checks.js';
+import { OutboxError } from '../../base/errors.js';
 import type { EventDefinition, EventOf } from '../../events/definition.js';
 import type { ArtifactRef, Envelope } from '../../events/envelope.js';
 import type { BackfillMark } from '../../events/message.js';
 import { decodePayload } from '../../events/payload.js';
 import { type Changes, createStaging } from '../../writer/staging.js';
-import { checkEffect } from '../effects/key.js';
-import { decodeResult } from '../effects/result.js';
+import { checkEffect, checkJob, claimName } from '../effects/checks.js';
+import { inside } from '../effects/inside.js';
+import { type AsJson, decodeResult } from '../effects/result.js';
 import type { EffectOutcome } from '../effects/turn.js';
 import { DeliveryError, isDeferral, setbackOf } from '../failure/setback.js';
 import { checkMayEmit, checkMayRunEffect } from './backfill.js';
 import { HANDLER_RUN, type HandlerRun, type Memory } from './handler-run.js';
-import type { Effect, HandlerTransaction, Route } from './handlers.js';
+import type { Effect, HandlerTransaction, Job, Route } from './handlers.js';
 import type { LateWork } from './late-work.js';
 import { SKIPPED } from './middleware.js';
 import { withoutPayload } from './redaction.js';
@@ -24,6 +26,7 @@ export interface Surroundings {
   readonly signal: AbortSignal;
   readonly lambdaContext: Context;
   runEffect(name: string, effect: Effect<unknown>): Promise<EffectOutcome>;
+  runJob(name: string, job: Job<unknown, unknown>): Promise<EffectOutcome>;
   readArtifact(ref: ArtifactRef): Promise<Buffer>;
   memory(): Memory;
 }
@@ -45,6 +48,20 @@ export async function eventOf(route: Route, envelope: Envelope, json: string): P
   return Object.assign(header, aggregate, metadata, { schemaVersion, data });
 }
 
+function stagedInside(method: string, name: string): OutboxError {
+  const message = `tx.${method} was called inside ${name}, which a later delivery skips. Return what you need, and use tx afterwards.`;
+  return new OutboxError('INVALID_ARGUMENT', message);
+}
+
+/** A failure before a wait, and a short wait before a long one. */
+function mostPressing(errors: readonly unknown[]): unknown {
+  const waitOf = (error: unknown): number => {
+    const setback = setbackOf(error);
+    return isDeferral(setback) ? (setback.kind === 'asked' && setback.afterSeconds) || 0 : -1;
+  };
+  return errors.reduce((most, error) => (waitOf(error) < waitOf(most) ? error : most));
+}
+
 /** Runs a handler once on the payload `json`, and returns what it staged. What it does after that goes to `late`. */
 export async function callHandler(
   route: Route,
@@ -56,22 +73,29 @@ export async function callHandler(
   const event = await eventOf(route, envelope, json);
 
   // Permanent, since a retry could win the race to the commit, and so lose the work.
-  const staging = createStaging((error) => late.add(DeliveryError.from(error, { kind: 'permanent' })));
+  const refuse = (error: OutboxError): void => late.add(DeliveryError.from(error, { kind: 'permanent' }));
+  // It does not throw, which would leave the effect's outcome unknown.
+  const staging = createStaging(refuse, (method) => {
+    const call = inside.getStore();
+    if (call?.owner === late) refuse(stagedInside(method, call.name));
+  });
   const calls = new TxCalls((error) => late.add(error));
   const names = new Set<string>();
   const unsettled: unknown[] = [];
 
-  async function resultOf(name: string, effect: Effect<unknown>): Promise<unknown> {
+  async function resultOf(name: string, storedName: string, run: () => Promise<EffectOutcome>): Promise<unknown> {
+    // The handler may have taken that error for a refusal, and be trying another card.
+    if (unsettled.length > 0) throw unsettled[0];
     let outcome: EffectOutcome;
     try {
       checkMayRunEffect(around.backfill, name);
-      outcome = await around.runEffect(name, effect);
+      outcome = await inside.run({ owner: late, name, nested: inside.getStore()?.owner === late }, run);
       if (!('definiteFailure' in outcome)) return decodeResult(name, outcome.json);
     } catch (error) {
       unsettled.push(error);
       throw error;
     }
-    names.delete(name);
+    names.delete(storedName);
     throw outcome.definiteFailure;
   }
 
@@ -85,8 +109,16 @@ export async function callHandler(
       staging.checkOpen('readArtifact') ? calls.watch('tx.readArtifact', around.readArtifact(ref)) : never(),
     effect<Result>(name: string, effect: Effect<Result>): Promise<Result> {
       if (!staging.checkOpen('effect')) return never();
-      checkEffect(name, effect, names);
-      return calls.watch(`The effect ${name}`, resultOf(name, effect) as Promise<Result>);
+      checkEffect(name, effect);
+      const result = resultOf(name, claimName(name, effect, names), () => around.runEffect(name, effect));
+      return calls.watch(`The effect ${name}`, result as Promise<Result>);
+    },
+    job<Id, Result>(name: string, given: Job<Id, Result>): Promise<AsJson<Result>> {
+      const job = given as Job<unknown, unknown>;
+      if (!staging.checkOpen('job')) return never();
+      checkJob(name, job);
+      const result = resultOf(name, claimName(name, job, names), () => around.runJob(name, job));
+      return calls.watch(`The job ${name}`, result as Promise<AsJson<Result>>);
     },
     // Last, since V8 is slow to add members to an object that began as a spread.
     ...staging.tx,
@@ -102,7 +134,7 @@ export async function callHandler(
   const changes = staging.close();
   const missed = await calls.finish();
   // An unsettled effect fails the delivery even if the handler caught its error: to commit would be to guess.
-  if (unsettled.length > 0) throw unsettled.find((error) => !isDeferral(setbackOf(error))) ?? unsettled[0];
+  if (unsettled.length > 0) throw withoutPayload(mostPressing(unsettled), json);
   if (thrown) throw withoutPayload(thrown.error, json);
   if (missed) late.add(missed);
   late.check();

@@ -35,6 +35,26 @@ export interface Effect<Result> {
    * handler. Without it, every error leaves the outcome unknown.
    */
   isDefiniteFailure?(error: unknown): boolean;
+  /**
+   * The name that it had before a rename, from which its key is still made. Give its own name to say that it is new,
+   * and may start though the handler no longer asks for an effect that the event has run.
+   */
+  readonly storedAs?: string;
+}
+
+/** How a job stands. For one that has failed, give a result that says so. */
+export type JobStatus<Result> = { readonly status: 'done'; readonly result: Result } | { readonly status: 'running' };
+
+/** Work that a provider does while the event waits. The options that it shares with an effect are those of `start`. */
+export interface Job<Id, Result> extends Omit<Effect<Id>, 'run'> {
+  /** Starts it, as an effect's `run` would, and returns what `poll` needs. That is stored, and comes back, as JSON. */
+  start(key: string): Id | Promise<Id>;
+  /** Asks how it stands, and must change nothing. A throw fails the delivery, which is retried. */
+  poll(id: NoInfer<AsJson<Id>>): JobStatus<Result> | Promise<JobStatus<Result>>;
+  /** The time between two polls. By default 30. */
+  readonly everySeconds?: number;
+  /** How long after its start it is given up, at most 14 days. The handler then gets an error with the code `JOB_TIMEOUT`. */
+  readonly timeoutSeconds: number;
 }
 
 /** A handler's `tx`. What it stages commits with the event's marker, once the handler has returned. */
@@ -46,12 +66,17 @@ export interface HandlerTransaction extends WriterTransaction {
   effect<Result>(name: NoInfer<string & ChangedByJson<Result>>, effect: Effect<Result>): Promise<AsJson<Result>>;
   /** Does something outside DynamoDB once, and returns its result, through JSON, to every delivery. Await it. */
   effect<Result>(name: string, effect: Effect<Result>): Promise<Result>;
+  /**
+   * Starts a job once, and returns its result, through JSON, to every delivery. While it runs, this rejects and the
+   * event waits in the inbox. The handler runs again from its top for each poll.
+   */
+  job<Id, Result>(name: string, job: Job<Id, Result>): Promise<AsJson<Result>>;
   /** Reads an object from S3, and fails permanently unless it has the reference's hash. */
   readArtifact(ref: ArtifactRef): Promise<Buffer>;
   /** How often the event has been delivered, from 1. It counts on across waits in the inbox. */
   readonly attempt: number;
   /**
-   * True for history that `outbox backfill` sent, and otherwise false. `effect`, `emit` and `cancel` then fail the event
+   * True for history that `outbox backfill` sent, and otherwise false. `effect`, `job`, `emit` and `cancel` then fail the event
    * for good, unless the command allowed them.
    */
   readonly backfill: boolean;

@@ -24,6 +24,8 @@ export interface EffectItem {
   readonly needsPersonAt?: number;
   /** JSON. */
   readonly result?: string;
+  /** On the end of a job that ran out of time: the seconds that it had. */
+  readonly timedOutAfter?: number;
   readonly audit?: AuditStamp;
 }
 
@@ -55,11 +57,11 @@ export function putEffect(
   retentionSeconds: number,
 ): { Put: Put } {
   const { key, name, source, eventId, status, fence, firstAttemptAt, result, audit } = to;
-  const { leaseUntil, unknownSince, needsPersonAt } = to;
+  const { leaseUntil, unknownSince, needsPersonAt, timedOutAfter } = to;
   const pk = effectItemKey(inbox.subscription, key);
   const life =
     status === 'done' || status === 'absent'
-      ? { result, expiresAt: expiry(inbox.link.system.now(), retentionSeconds) }
+      ? { result, timedOutAfter, expiresAt: expiry(inbox.link.system.now(), retentionSeconds) }
       : {
           leaseUntil,
           unknownSince,
@@ -88,4 +90,34 @@ export async function replaceEffect(
 ): Promise<EffectItem | undefined> {
   const to = { ...from, ...change, fence: inbox.link.system.token() };
   return (await putItem(inbox, putEffect(inbox, from, to, retentionSeconds).Put)).written ? to : undefined;
+}
+
+/** Moves the end of a lease. The fence stays, so that a renewal whose answer is lost cannot shut its own worker out. */
+export async function extendLease(inbox: Inbox, lease: EffectItem, retentionSeconds: number): Promise<boolean> {
+  return (await putItem(inbox, putEffect(inbox, lease, lease, retentionSeconds).Put)).written;
+}
+
+type EventIdentity = Pick<EffectItem, 'source' | 'eventId'>;
+
+function rollKey({ subscription }: Inbox, { source, eventId }: EventIdentity): string {
+  return joinKey('roll', subscription, source, eventId);
+}
+
+/** The stored names of the effects that an event has begun. */
+export async function readRoll(inbox: Inbox, event: EventIdentity): Promise<string[]> {
+  return fromItem<{ names: string[] }>(await getItem(inbox, rollKey(inbox, event)))?.names ?? [];
+}
+
+/** Adds `name`, on condition that the roll still holds `names`. It only grows, so its size tells. */
+export function addToRoll(
+  inbox: Inbox,
+  event: EventIdentity,
+  names: readonly string[],
+  name: string,
+  retentionSeconds: number,
+): Action {
+  const expiresAt = expiry(inbox.link.system.now(), retentionSeconds);
+  const Item = toItem('roll', { pk: rollKey(inbox, event), names: [...names, name], expiresAt });
+  const unchanged = onlyIf('attribute_not_exists(pk) OR size(#names) = :size', { size: names.length });
+  return { Put: { TableName: inbox.name, Item, ...unchanged } };
 }

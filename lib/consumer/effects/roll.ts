@@ -1,0 +1,93 @@
+import pLimit from 'p-limit';
+import { OutboxError } from '../../base/errors.js';
+import { SECOND, within } from '../../base/time.js';
+import type { Action } from '../../store/dynamo/transaction.js';
+import type { Inbox } from '../../store/inbox/attention.js';
+import { addToRoll, readEffect, readRoll } from '../../store/inbox/effects.js';
+import type { Delivery } from '../delivery/delivery.js';
+import type { Effect } from '../handler/handlers.js';
+import { inside } from './inside.js';
+import { effectKey, storedNameOfEffect } from './key.js';
+
+/** Concurrent branches of a handler may reach their effects in another order than last time. */
+const ASKING_MS = 2 * SECOND;
+/** Each lease writes the whole roll, so a loop of effects would otherwise cost its length squared. */
+const MAX_NAMES = 100;
+
+/**
+ * The effects that one event has begun, in any delivery. A renamed effect has a new key, and would run again. So one
+ * that is new to the event does not start while the handler has not asked for one that may have happened.
+ */
+export class EffectRoll {
+  #names: readonly string[] | undefined;
+  /** Those that this delivery has asked for, or has found not to have happened. */
+  readonly #accounted = new Set<string>();
+  #onAsk: (() => void) | undefined;
+  #patience: { at: number } | undefined;
+  /** At once, a delivery's leases would only conflict on the roll and the marker. */
+  readonly #inTurn = pLimit(1);
+
+  constructor(
+    private readonly inbox: Inbox,
+    private readonly delivery: Delivery,
+    private readonly retentionSeconds: number,
+  ) {
+    // A first delivery assumes that it is empty, and its first lease checks that.
+    if (delivery.attempt === 1) this.#names = [];
+  }
+
+  ask(storedName: string): void {
+    this.#accounted.add(storedName);
+    this.#onAsk?.();
+  }
+
+  /** Has `lease` commit the effect's lease together with the actions that it is given, and says whether that held. */
+  enrol(
+    { name, effect, isNew }: { name: string; effect: Effect<unknown>; isNew: boolean },
+    lease: (actions: Action[]) => Promise<boolean>,
+  ): Promise<boolean> {
+    const { inbox, delivery, retentionSeconds } = this;
+    const storedName = storedNameOfEffect(name, effect);
+    // No delivery asks for it again once the effect around it is done, and that one stands for it.
+    if (inside.getStore()?.nested) return lease([]);
+    return this.#inTurn(async () => {
+      for (;;) {
+        this.#names ??= await readRoll(inbox, delivery.envelope);
+        const names = this.#names;
+        if (names.includes(storedName)) return lease([]);
+        if (isNew && effect.storedAs !== name) await this.#refuseRename(name, names);
+        if (names.length >= MAX_NAMES) return lease([]);
+        // If the lease throws, it may have landed.
+        this.#names = undefined;
+        const held = await lease([addToRoll(inbox, delivery.envelope, names, storedName, retentionSeconds)]);
+        this.#names = held ? [...names, storedName] : await readRoll(inbox, delivery.envelope);
+        if (held || this.#names.length <= names.length) return held;
+      }
+    });
+  }
+
+  async #refuseRename(name: string, names: readonly string[]): Promise<void> {
+    const { inbox, delivery } = this;
+    const { system } = inbox.link;
+    const unaccounted = (): string[] => names.filter((each) => !this.#accounted.has(each));
+    const dropIfAbsent = async (each: string): Promise<void> => {
+      const stored = await readEffect(inbox, effectKey(inbox.subscription, each, delivery.envelope));
+      if (stored?.status === 'absent') this.#accounted.add(each);
+    };
+    await Promise.all(unaccounted().map(dropIfAbsent));
+    if (unaccounted().length === 0) return;
+
+    this.#patience ??= { at: system.now() + Math.min(ASKING_MS, (inbox.deadline.at - system.now()) / 2) };
+    const allAsked = new Promise<void>((resolve) => {
+      this.#onAsk = () => unaccounted().length === 0 && resolve();
+    });
+    await within(allAsked, this.#patience, system, 'The handler').catch(() => {
+      const [earlier] = unaccounted();
+      throw new OutboxError(
+        'EFFECT_RENAMED',
+        `The effect ${name} was not started: this event has run ${earlier}, which its handler has not asked for. If ` +
+          `they are one effect, give it storedAs: '${earlier}'. If not, give it storedAs: '${name}'.`,
+      );
+    });
+  }
+}
