@@ -32,6 +32,10 @@ export const METRIC_UNITS = {
   OpenSagas: 'Count',
   OldestSagaAge: 'Seconds',
   MonitorRuns: 'Count',
+  StuckStates: 'Count',
+  RecoveredEvents: 'Count',
+  VerificationLag: 'Seconds',
+  DeliveryProblems: 'Count',
 } as const;
 
 export type MetricName = keyof typeof METRIC_UNITS;

@@ -48,6 +48,10 @@ export interface ConsumerDescriptor extends Wiring, Routing {
   readonly queueUrl: string;
   readonly deadLetterQueueUrl: string;
   readonly deliveryDeadLetterQueueUrl: string;
+  /** Runs the monitor for it at each tick of the inbox's schedule, which is in `rules`. Release 1.1 had none. */
+  readonly monitorRule?: Route;
+  /** The tables of the outboxes whose events the monitor verifies. Absent if release 1.1 deployed it. */
+  readonly outboxTables?: readonly string[];
   /** None if `startWorker` polls the queue. */
   readonly mappingId?: string;
   /** Only if the subscription is a saga. */

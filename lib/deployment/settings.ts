@@ -1,5 +1,6 @@
 import { isRecord } from '../base/checks.js';
 import { newerFormat, OutboxError } from '../base/errors.js';
+import type { Routing } from '../events/routing.js';
 
 /** The environment variables that the constructs set. Each holds JSON. */
 export const WRITER_VARIABLE = 'OUTBOX_WRITERS';
@@ -77,16 +78,42 @@ export interface RelaySettings extends MonitoringSettings {
   readonly maxPublishesPerSweep: number;
 }
 
+/** An outbox whose log the monitor may read. */
+export interface VerifiedOutbox {
+  /** Or its ARN, for another account's. */
+  readonly tableName: string;
+  readonly eventRetentionSeconds: number;
+}
+
+/** What the subscription asks for, and where its events come from. */
+export interface VerificationSettings {
+  readonly routing: Routing & { readonly busArns?: readonly string[] };
+  readonly markerRetentionSeconds: number;
+  readonly outboxes: readonly VerifiedOutbox[];
+  readonly deliveryDeadLetterQueueUrl: string;
+}
+
+/** In seconds. The monitor compares each with its metric, so that one alarm can watch them all. */
+export interface MonitorThresholds {
+  readonly heldAge: number;
+  readonly failureAge: number;
+  readonly waitingAge: number;
+  readonly sagaAge?: number;
+  readonly verificationLag: number;
+}
+
 /** The input of the inbox monitor's schedule. */
 export interface MonitorSettings extends MonitoringSettings {
   readonly inboxTableName: string;
   readonly subscription: string;
-  /** Where waiting events are sent. Release 1.0.0 did not set it. */
-  readonly queueUrl?: string;
+  readonly queueUrl: string;
   /** Nothing is sent while this mapping is disabled. */
   readonly mappingId?: string;
   /** The subscription is a saga, so its open sagas are counted. */
   readonly saga?: boolean;
+  /** These two are absent while an upgrade has reached the inbox's stack, and not yet the consumer's. */
+  readonly verification?: VerificationSettings;
+  readonly thresholds?: MonitorThresholds;
 }
 
 /** Settings as a construct writes them. */

@@ -30,10 +30,14 @@ export function faultTargets(
       ),
     schedules: (path) => {
       const { arn } = functionAt(path);
-      const invoking = parts().events.rules.filter(
-        ({ nextFiring, targets }) =>
-          nextFiring && targets.some(({ settings: { Arn } }) => `${Arn}:`.startsWith(`${arn}:`)),
-      );
+      const { rules } = parts().events;
+      const aimedAt = (to: string) =>
+        rules.filter(({ targets }) => targets.some(({ settings: { Arn } }) => `${Arn}:`.startsWith(`${to}:`)));
+      const ticksOn = (bus: string) =>
+        rules.filter(({ targets }) => targets.some(({ settings: { Arn } }) => Arn.endsWith(`:event-bus/${bus}`)));
+      // A schedule invokes the function itself, or through a rule on the bus that it sends to.
+      const reaching = new Set(aimedAt(arn).flatMap((rule) => [rule, ...ticksOn(rule.bus)]));
+      const invoking = [...reaching].filter(({ nextFiring }) => nextFiring);
       return some(path, 'schedule', invoking);
     },
   };

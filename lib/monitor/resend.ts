@@ -1,55 +1,120 @@
 import pLimit from 'p-limit';
-import { settleAll } from '../base/batches.js';
-import { HOUR, isPast } from '../base/time.js';
-import { formatMessage } from '../events/message.js';
-import type { Inbox } from '../store/inbox/attention.js';
-import { isWaiting, retryingSince } from '../store/inbox/markers.js';
-import { dueKeys, giveUpWait, keptEvent, RESEND_MS, recordSent } from '../store/inbox/waiting.js';
-import { inspectFailure } from '../store/inspection.js';
-import { readQueue } from '../transport/dead-letters.js';
-import { type Queue, sendMessage } from '../transport/queue.js';
+import { chunk, cutBatches, settleAll } from '../base/batches.js';
+import { HOUR, MINUTE } from '../base/time.js';
+import { formatMessage, markMessage, messageAround } from '../events/message.js';
+import { BATCH_KEYS } from '../store/dynamo/batch-reads.js';
+import { inspectAll } from '../store/inbox/lookups.js';
+import { type FailureItem, isWaiting, retryingSince, type WaitingItem } from '../store/inbox/markers.js';
+import { runningUntil } from '../store/inbox/running.js';
+import { dueKeys, giveUpWait, isLost, keptEvent, postponeWait, RESEND_MS } from '../store/inbox/waiting.js';
+import { identityInMarkerKey } from '../store/inspection.js';
+import { offerBatch, SEND_LIMITS } from '../transport/send-batch.js';
+import type { Run } from './run.js';
 
 /** The most that one run sends. */
-const SEND_BUDGET = 2000;
-/** With this many messages ahead of it, an event would only wait in the queue instead. */
+const SEND_BUDGET = 20_000;
+/** Behind this many messages only as many again are sent, so that neither they nor the waiting events starve. */
 const DEEP_QUEUE = 1000;
-const CONCURRENCY = 25;
+const CONCURRENT_BATCHES = 3;
 /** A message that crashes its function never reports back, and must not be sent for ever. */
 const MOST_UNANSWERED_SENDS = 3;
+/** How long a message that may still be in a backlog is left there before another is sent. */
+const BACKLOG_PATIENCE_MS = HOUR;
+
+interface Outgoing {
+  readonly item: WaitingItem;
+  readonly MessageBody: string;
+}
+
+/** A live event's stored text goes into its message as it is, since parsing it would round large numbers. */
+function bodyOf(item: WaitingItem): string {
+  const event = keptEvent(item);
+  return event.backfill ? formatMessage(event) : markMessage(messageAround(item.envelope as string, event), event);
+}
+
+function wasSent({ wait }: WaitingItem): boolean {
+  return wait.sentAt !== undefined || wait.sends !== undefined;
+}
 
 /** Sends one subscription's waiting events that are due back to its queue. */
 export class Resend {
   /** When the longest wait that it came across began. */
   oldest = Infinity;
+  #backlog = false;
 
-  constructor(
-    private readonly inbox: Inbox,
-    private readonly queue: () => Queue,
-    private readonly isPaused: () => Promise<boolean>,
-  ) {}
+  constructor(private readonly run: Run) {}
 
   /** Throws the first error, once it has tried every event. What was not sent is still due at the next run. */
-  async run(): Promise<void> {
-    const { inbox } = this;
-    const keys = await dueKeys(inbox, SEND_BUDGET);
+  async sendDue(): Promise<void> {
+    const { run } = this;
+    const keys = await dueKeys(run.inbox, SEND_BUDGET);
     if (keys.length === 0) return;
-    const [{ visible }, paused] = await Promise.all([readQueue(this.queue()), this.isPaused()]);
-    if (paused || visible >= DEEP_QUEUE) return;
-    const limit = pLimit(CONCURRENCY);
-    await settleAll(keys.map((pk) => limit(() => this.#send(pk))));
+    const flow = await run.flow();
+    if (flow === 'paused') return;
+    this.#backlog = flow === 'backlog';
+    const deep = (await run.queueState()).visible >= DEEP_QUEUE;
+    const limit = pLimit(CONCURRENT_BATCHES);
+    const batches = chunk(deep ? keys.slice(0, DEEP_QUEUE) : keys, BATCH_KEYS);
+    await settleAll(batches.map((batch) => limit(() => this.#take(batch))));
   }
 
-  async #send(pk: string): Promise<void> {
-    const { inbox } = this;
-    if (isPast(inbox.deadline, inbox.link.system)) return;
-    const { fields: item, envelope, newer } = (await inspectFailure(inbox, pk)) ?? {};
-    const now = inbox.link.system.now();
-    if (newer || !isWaiting(item) || item.since > now) return;
-    const { until, sends = 0 } = item.wait;
-    if (!envelope || (now >= until && sends >= MOST_UNANSWERED_SENDS)) return giveUpWait(inbox, item);
-    this.oldest = Math.min(this.oldest, retryingSince(item));
-    await sendMessage(this.queue(), formatMessage(keptEvent(item)));
-    // The item stays until the event is settled, so a message that is lost is sent again.
-    await recordSent(inbox, item, now + Math.min(RESEND_MS * 2 ** sends, HOUR));
+  async #take(keys: string[]): Promise<void> {
+    const { run } = this;
+    if (run.isOver()) return;
+    const found = await inspectAll<FailureItem>(run.inbox, keys);
+    const now = run.now();
+    const due = found.flatMap(({ fields: item, envelope, newer } = { pk: '' }) =>
+      newer || !isWaiting(item) || item.since > now ? [] : [{ item, readable: envelope !== undefined }],
+    );
+    const running = await this.#running(due.map(({ item }) => item));
+    const outgoing: Outgoing[] = [];
+    const writes = due.map(async ({ item, readable }) => {
+      const change = readable ? this.#insteadOfSending(item, running.get(item) ?? 0, now) : giveUpWait(run.inbox, item);
+      if (change) return change;
+      this.oldest = Math.min(this.oldest, retryingSince(item));
+      outgoing.push({ item, MessageBody: bodyOf(item) });
+    });
+    const batches = cutBatches(outgoing, SEND_LIMITS, ({ MessageBody }) => Buffer.byteLength(MessageBody));
+    await settleAll([...writes, ...batches.map((batch) => this.#send(batch))]);
+  }
+
+  /** A wait that a consumer stored has no message out until it is sent, so no handler can have it. */
+  async #running(items: WaitingItem[]): Promise<Map<WaitingItem, number | undefined>> {
+    const out = items.filter((item) => isLost(item) || wasSent(item));
+    const times = await runningUntil(
+      this.run.inbox,
+      out.map(({ pk }) => identityInMarkerKey(pk)),
+    );
+    return new Map(out.map((item, index) => [item, times[index]]));
+  }
+
+  #insteadOfSending(item: WaitingItem, runsUntil: number, now: number): Promise<void> | undefined {
+    const { inbox } = this.run;
+    const { until, sends = 0, sentAt = 0 } = item.wait;
+    if (runsUntil > now) return postponeWait(inbox, item, runsUntil + MINUTE, { running: true });
+    if (this.#backlog && wasSent(item)) {
+      const againAt = Math.min(sentAt + BACKLOG_PATIENCE_MS, now + 2 * RESEND_MS);
+      return againAt > now ? postponeWait(inbox, item, againAt) : undefined;
+    }
+    return sends >= MOST_UNANSWERED_SENDS && (now >= until || isLost(item)) ? giveUpWait(inbox, item) : undefined;
+  }
+
+  async #send(batch: Outgoing[]): Promise<void> {
+    const { run } = this;
+    const unfit = await offerBatch(
+      run.queue(),
+      batch.map(({ MessageBody }) => ({ MessageBody })),
+    );
+    const sentAt = run.now();
+    const record = ({ item }: Outgoing, index: number): Promise<void> => {
+      if (unfit[index]) return giveUpWait(run.inbox, item);
+      if (isLost(item) && !wasSent(item) && !item.wait.expected) run.recovered++;
+      const { sends = 0 } = item.wait;
+      // The last one may still be in the backlog, so this one takes its place in the count.
+      const sent = { sentAt, sends: this.#backlog && wasSent(item) ? sends : sends + 1 };
+      // The item stays until the event is settled, so a message that is lost is sent again.
+      return postponeWait(run.inbox, item, sentAt + Math.min(RESEND_MS * 2 ** sends, HOUR), { sent });
+    };
+    await settleAll(batch.map(record));
   }
 }

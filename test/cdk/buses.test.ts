@@ -13,7 +13,7 @@ const subscription = defineSubscription({ name: 'intake', events: [Uploaded, Pai
 const named = (stack, name, id = name) => EventBus.fromEventBusName(stack, id.replaceAll('/', ''), name);
 const withProps = (propsOf, stack?) => build((made) => ({ consumer: { subscription, ...propsOf(made) } }), stack);
 
-it('makes a rule, an alarm and a grant for each bus, and admits each to its queues', () => {
+it('makes a rule and a grant for each bus, watches its drops, and admits each to its queues', () => {
   const { stack, consumer, template } = withProps((stack) => ({
     bus: [named(stack, 'orders'), named(stack, 'default'), named(stack, STRIPE_SOURCE)],
   }));
@@ -26,9 +26,9 @@ it('makes a rule, an alarm and a grant for each bus, and admits each to its queu
   );
   expect(consumer.busRules).toHaveLength(3);
 
-  const drops = properties(made, 'AWS::CloudWatch::Alarm').filter(
-    (alarm) => alarm.MetricName === 'InvocationsFailedToBeSentToDlq',
-  );
+  const drops = properties(made, 'AWS::CloudWatch::Alarm')
+    .flatMap(({ Metrics = [] }) => Metrics.flatMap(({ MetricStat }) => MetricStat?.Metric ?? []))
+    .filter(({ MetricName }) => MetricName === 'InvocationsFailedToBeSentToDlq');
   expect(drops).toHaveLength(3);
   expect(drops[2].Dimensions).toEqual([
     { Name: 'EventBusName', Value: STRIPE_SOURCE },
@@ -48,6 +48,7 @@ it("gives each other account's bus a forwarding bus of its own name", () => {
   );
   expect(properties(template(), 'AWS::Events::EventBus').map(({ Name }) => Name)).toEqual([
     expect.any(String),
+    { Ref: expect.stringMatching(/^InboxMonitor/) },
     'in',
     'in-2',
   ]);

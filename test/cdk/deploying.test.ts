@@ -18,8 +18,8 @@ describe('a first deploy', () => {
   it('warms up the alarms that fire on silence, for longer than their window, and no others', () => {
     const alarms = properties(template, 'AWS::CloudWatch::Alarm');
     expect(alarms.filter((alarm) => alarm.WarmUpConfiguration)).not.toEqual([]);
-    for (const { TreatMissingData, EvaluationPeriods, WarmUpConfiguration } of alarms) {
-      const minutes = TreatMissingData === 'breaching' ? EvaluationPeriods + 10 : undefined;
+    for (const { TreatMissingData, EvaluationPeriods, Period, WarmUpConfiguration } of alarms) {
+      const minutes = TreatMissingData === 'breaching' ? (EvaluationPeriods * Period) / 60 + 10 : undefined;
       expect(WarmUpConfiguration?.WarmUpPeriodDurationInMinutes).toBe(minutes);
     }
   });
@@ -73,11 +73,13 @@ it("adds nothing to the monitor's resource policy or its schedules' role for ano
   new Consumer(other, 'Other', { subscription, bus: outbox.bus, inbox, handler: newFunction(other) });
   Template.fromStack(other).resourceCountIs('AWS::Lambda::Permission', 0);
   Template.fromStack(other).hasResourceProperties('AWS::Events::Rule', {
-    ScheduleExpression: 'rate(1 minute)',
+    ScheduleExpression: Match.absent(),
+    EventPattern: { source: ['aws.events'] },
     Targets: [Match.objectLike({ RoleArn: Match.anyValue(), RetryPolicy: { MaximumEventAgeInSeconds: 60 } })],
   });
   const policies = properties(Template.fromStack(stack), 'AWS::IAM::Role').flatMap((role) => role.Policies ?? []);
-  expect(policies).toMatchObject([{ PolicyDocument: { Statement: [{ Action: 'lambda:InvokeFunction' }] } }]);
+  const Statement = [{ Action: 'lambda:InvokeFunction' }, { Action: 'events:PutEvents' }];
+  expect(policies).toMatchObject([{ PolicyDocument: { Statement } }]);
 });
 
 describe("a bus's name", () => {

@@ -88,7 +88,7 @@ describe("a consumer's operator", () => {
 });
 
 describe('grantInspect', () => {
-  const LOOKING = /:(Get(Item|QueueAttributes|EventSourceMapping)|Query|Scan|Describe\w+|List\w+)$/;
+  const LOOKING = /:(BatchGetItem|Get(Item|QueueAttributes|EventSourceMapping)|Query|Scan|Describe\w+|List\w+)$/;
 
   it.each(['outbox', 'consumer'])('of the %s allows looking at both, and no change, receive or object', (owner) => {
     const parts = build(() => ({ outbox: { payloadBucket: true, archive: true } }));

@@ -33,7 +33,12 @@ it("lets the monitor send by each queue's policy, so that its own does not grow"
     .flatMap(({ PolicyDocument }) => PolicyDocument.Statement)
     .filter(({ Principal }) => JSON.stringify(Principal).includes('MonitorRole'));
   expect(granted.map(({ Action }) => Action.toSorted())).toEqual(
-    Array(3).fill(['sqs:GetQueueAttributes', 'sqs:SendMessage']),
+    Array(3)
+      .fill([
+        ['sqs:DeleteMessage', 'sqs:GetQueueAttributes', 'sqs:ReceiveMessage'],
+        ['sqs:GetQueueAttributes', 'sqs:SendMessage'],
+      ])
+      .flat(),
   );
 });
 

@@ -131,10 +131,13 @@ describe('an order', () => {
     await pollers.drain(...CONSUMERS);
     await expectTakenOnce('swept');
 
-    const Rule = stack.find('Timeline/MonitorSchedule').id;
-    const [{ Arn, Input }] = (await new EventBridge(moto.clientConfig).listTargetsByRule({ Rule })).Targets;
+    const rule = {
+      Rule: stack.find('Timeline/MonitorRule').id.split('|').at(-1),
+      EventBusName: stack.find('Inbox/MonitorBus').id,
+    };
+    const [{ Arn, Input }] = (await new EventBridge(moto.clientConfig).listTargetsByRule(rule)).Targets;
     await functions.invoke(Arn, JSON.parse(Input));
-    expect(functions.metric('HeldEvents')).toEqual([0]);
+    expect(functions.metric('StuckStates')).toEqual([0]);
     expect(await operator.status()).toMatchObject({
       problems: [],
       outboxes: [{ pending: 0, parked: 0 }],

@@ -31,7 +31,7 @@ it('hands a damaged one to a person, leaves one of a newer format alone, and sen
 });
 
 describe.each([
-  ['reads it', 'GetItem', 0],
+  ['reads it', 'BatchGetItem', 0],
   ['records its send', 'UpdateItem', 1],
 ])('just before the monitor %s', (_step, action, sends) => {
   it.each([
@@ -41,7 +41,7 @@ describe.each([
   ])('one that is %s stays so', async (_name, next) => {
     const { events, handle, deliver, stored, monitor } = await withDue(1);
     const [event] = events;
-    const request = t.aws.faults.hold({ action, where: ({ Key }) => Key.pk.S.endsWith(event.eventId) });
+    const request = t.aws.faults.hold({ action, where: (input) => JSON.stringify(input).includes(event.eventId) });
     const sent = monitor();
     await request.reached;
     handle.mockImplementation(next);

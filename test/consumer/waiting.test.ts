@@ -260,7 +260,6 @@ describe('the monitor', () => {
 
   it.each([
     ['is paused', { state: 'Disabled' }],
-    ['is deep', { depth: 1000 }],
     ['refuses', { down: true }],
   ])('keeps an event while the queue %s, and still measures', async (_name, trouble) => {
     const c = await withOneDue();
@@ -268,7 +267,7 @@ describe('the monitor', () => {
     Object.assign(c.queue, trouble);
     expect([await c.monitor(DAY), c.metrics.at(-1)]).toMatchObject([
       [],
-      { WaitingEvents: 1, OldestWaitingAge: 86_460, FailedEvents: 0 },
+      { WaitingEvents: 1, OldestWaitingAge: 86_460 },
     ]);
     Object.assign(c.queue, before);
     expect(await c.monitor()).toHaveLength(1);

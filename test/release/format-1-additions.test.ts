@@ -49,8 +49,8 @@ it('sends a waiting event as its message, whose deliveries count on', async () =
   const { dynamo, sqs } = links();
   const monitor = createInboxMonitor({ dynamo, sqs: () => sqs, lambda: vi.fn(), logger: console }, vi.fn());
   await monitor({ subscription: 'plain', inboxTableName: t.tables.inbox, queueUrl: QueueUrl }, lambdaContext(50_000));
-  expect(t.calls('SendMessage').map(({ input }) => JSON.parse(input.MessageBody))).toEqual([
-    JSON.parse(waiting.message),
+  expect(t.calls('SendMessageBatch').map(({ input }) => JSON.parse(input.Entries[0].MessageBody))).toEqual([
+    { ...JSON.parse(waiting.message), 'outbox-resent': true },
   ]);
 
   const seen = [];

@@ -20,10 +20,12 @@ export function waitingConsumer(t, handle, { kind = 'plain', settings = {}, ...o
   const clock = { now: () => now, sleep: pass };
   const queue = { sent: [], backoffs: [], depth: 0, state: 'Enabled', down: false };
   async function send({ input }) {
-    if (input.MessageBody && queue.down) throw Object.assign(new Error('no'), { name: 'AccessDenied' });
-    if (input.MessageBody) queue.sent.push(input.MessageBody);
-    queue.backoffs.push(...(input.Entries ?? []).map((entry) => entry.VisibilityTimeout));
-    return { Attributes: { ApproximateNumberOfMessages: `${queue.depth}` }, State: queue.state };
+    const entries = input.Entries ?? [input];
+    const bodies = entries.flatMap(({ MessageBody }) => MessageBody ?? []);
+    if (bodies.length > 0 && queue.down) throw Object.assign(new Error('no'), { name: 'AccessDenied' });
+    queue.sent.push(...bodies);
+    queue.backoffs.push(...entries.flatMap(({ VisibilityTimeout }) => VisibilityTimeout ?? []));
+    return { Attributes: { ApproximateNumberOfMessages: `${queue.depth}` }, State: queue.state, Successful: entries };
   }
   const handlers = { 'thing.changed': (event, tx) => handle(tx, event) };
   const consumer = localConsumer(t, subscription, handlers, { clock, sqsClient: { send }, ...options });
@@ -31,7 +33,8 @@ export function waitingConsumer(t, handle, { kind = 'plain', settings = {}, ...o
   const system = createSystem(clock);
   const link = () => ({ client: { send }, own: true, timeoutMs: 3000, system });
   const dynamo = createDynamoLink({ clientConfig: t.aws.clientConfig }, system);
-  const logger = { error: (message) => consumer.logs.push({ message }) };
+  const note = (message) => consumer.logs.push({ message });
+  const logger = { error: note, warn: note };
   const metrics = [];
   const run = createInboxMonitor({ dynamo, sqs: link, lambda: link, logger }, (_, values) => metrics.push(values));
   /** Lets time pass, runs the monitor, and gives the messages that it sent. */

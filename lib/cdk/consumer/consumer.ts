@@ -6,33 +6,34 @@ import { EventSourceMapping, type Function as LambdaFunction } from 'aws-cdk-lib
 import type { Queue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
 import { OUTPUT_FORMAT, type Route } from '../../deployment/outputs.js';
-import { CONSUMER_VARIABLE, type MonitorSettings, versioned } from '../../deployment/settings.js';
+import { CONSUMER_VARIABLE, type MonitorSettings } from '../../deployment/settings.js';
 import type { WorkerSettings } from '../../deployment/worker.js';
 import { eventPattern, routingOf } from '../../events/routing.js';
 import { storedNameOf } from '../../events/subscription.js';
 import { ATTENTION_INDEX } from '../../store/dynamo/schema.js';
-import { createAlarms, mappingMetrics } from '../shared/alarms.js';
+import { askedFor } from '../../store/inbox/subscription-record.js';
+import { createAlarms } from '../shared/alarms.js';
 import { joinAsConsumer, outboxesOn } from '../shared/bus-members.js';
 import type { CommonProps } from '../shared/common-props.js';
 import { allow, grantBus, grantWiring } from '../shared/grants.js';
 import { createQueues, reachableByEventBridge } from '../shared/queues.js';
 import { requireAtSynth } from '../shared/requirements.js';
-import { everyMinute } from '../shared/rules.js';
 import { addSettings, describeForOperator, functionBehind } from '../shared/settings.js';
 import { grantEraseTable, grantTable } from '../shared/tables.js';
-import { type ConsumerAlarmName, consumerAlarms } from './alarms.js';
+import { type ConsumerAlarmName, consumerAlarms, monitorThresholds } from './alarms.js';
 import type { Inbox } from './inbox.js';
-import { grantResend } from './monitor-grants.js';
+import { fitsInRule } from './monitor-schedule.js';
 import { type ConsumerProps, checkParts, consumerRequirements, consumerValues } from './props.js';
 import { busesOf, consumerRouting, createRules, routingRequirements } from './routing.js';
-import { sagaAlarm, sagaOf, sagaRequirements, withTimeouts } from './sagas.js';
+import { sagaOf, sagaRequirements, withTimeouts } from './sagas.js';
+import { Sources } from './sources.js';
 import { hostOf, workerRequirements } from './worker.js';
 
 /**
  * Delivers a subscription's events from one or more buses to your function. It makes a rule on each, a queue, two dead-letter queues and
  * alarms, and gives the function its mapping, grants and settings. Grant the function your own tables yourself.
  *
- * Do not rename or move it once it is deployed. CloudFormation would make a new, empty queue.
+ * The inbox's monitor compares the outboxes' logs with what the handler has applied, and recovers any event that was lost.
  *
  * @example
  * ```ts
@@ -59,7 +60,7 @@ export class Consumer extends Construct {
   readonly queue: Queue;
   /** Holds the messages that the handler gave up on. `outbox redrive` or the SQS console sends them back. */
   readonly deadLetterQueue: Queue;
-  /** Holds the events that EventBridge could not put in the queue. `outbox redrive` sends them on. */
+  /** Holds the events that EventBridge could not put in the queue. The monitor sends them on. */
   readonly deliveryDeadLetterQueue: Queue;
   /** Feeds the queue to the handler. `outbox pause` disables it. With a `worker` there is none. */
   readonly mapping?: EventSourceMapping;
@@ -96,7 +97,7 @@ export class Consumer extends Construct {
     const routing = consumerRouting(props);
     const pattern = eventPattern(routing);
     const names = { subscription: storedNameOf(subscription), inboxTableName: inbox.table.tableName };
-    const shared: MonitorSettings = { ...names, monitoring: common.monitoring };
+    const shared = { ...names, monitoring: common.monitoring };
     const saga = sagaOf(props);
     this.isSaga = saga !== undefined;
     this.inbox = inbox;
@@ -110,7 +111,7 @@ export class Consumer extends Construct {
     const { busRules, routes } = createRules(this, props, pattern, queues, common.encryptionKey);
     this.busRules = busRules.map(({ rule }) => rule);
     this.rule = this.busRules[0] as Rule;
-    grantResend(inbox, this.queue, common.encryptionKey);
+    inbox.monitorGrants.useQueues(queues, common.encryptionKey);
 
     const worker = host && { timeoutSeconds, batchSize };
     const timeouts = saga && props.outbox !== undefined;
@@ -126,28 +127,44 @@ export class Consumer extends Construct {
         maxConcurrency: values.maxConcurrency,
         // Without this, Lambda would delete the messages that the handler reports as failed.
         reportBatchItemFailures: true,
-        metricsConfig: mappingMetrics(common),
       });
     this.mapping = mapping;
-    const input = versioned({
+
+    const sources = new Sources(this, props, routing, buses);
+    const { operators, inspectors } = this;
+    const member = { construct: this, handler, operators, inspectors, offer: sources.offer.bind(sources), ...shared };
+    const busArns = buses.map(({ eventBusArn }) => eventBusArn);
+    const monitored: MonitorSettings = {
       ...shared,
       queueUrl: this.queue.queueUrl,
       mappingId: mapping?.eventSourceMappingId,
       saga: saga && true,
-    });
-    this.rules = [...routes, everyMinute(this, 'MonitorSchedule', inbox.monitor, { input, role: inbox.scheduleRole })];
+      thresholds: monitorThresholds(props.alarmThresholds, saga?.maxAgeSeconds),
+      verification: {
+        routing: askedFor(routing, busArns),
+        markerRetentionSeconds: inbox.markerRetentionSeconds,
+        outboxes: sources.outboxes,
+        deliveryDeadLetterQueueUrl: this.deliveryDeadLetterQueue.queueUrl,
+      },
+    };
+    const schedule = inbox.monitorSchedule.add(this, monitored);
+    // The monitor dates a routing from when it is first given it, which must not be before the rules have it.
+    schedule.rule.node.addDependency(...this.busRules);
+    const rules = [...routes, inbox.monitorSchedule.tick];
+    this.rules = [...rules, schedule.route];
+    for (const bus of buses) joinAsConsumer(bus, member);
 
-    const watched = { ...queues, ...names, mapping, ruleDimensions: busRules.map(({ dimensions }) => dimensions) };
-    const sagaTooOld = sagaAlarm(props, names);
-    const specs = { ...consumerAlarms(watched, props.alarmThresholds), ...(sagaTooOld && { sagaTooOld }) };
-    const alarms: Record<string, Alarm> = createAlarms<string>(this, specs, common);
-    this.alarms = alarms as Record<ConsumerAlarmName, Alarm>;
+    const unverifiedRules = sources.isWhole ? [] : busRules.map(({ dimensions }) => dimensions);
+    const specs = consumerAlarms({ ...queues, ...names, unverifiedRules }, props.alarmThresholds);
+    this.alarms = createAlarms(this, specs, common);
     requireAtSynth(this, () => [
       ...consumerRequirements(props, values, pattern),
       ...workerRequirements(props),
       ...sagaRequirements(props),
       reachableByEventBridge(queues),
       ...routingRequirements(this, props),
+      ...sources.requirements(),
+      fitsInRule(monitored),
     ]);
     describeForOperator(this, {
       dynamodbOutbox: OUTPUT_FORMAT,
@@ -156,18 +173,18 @@ export class Consumer extends Construct {
       ...names,
       name: subscription.name === names.subscription ? undefined : subscription.name,
       ...routing,
-      busArn: (buses[0] as IEventBus).eventBusArn,
-      busArns: buses.length > 1 ? buses.map(({ eventBusArn }) => eventBusArn) : undefined,
+      busArn: busArns[0] as string,
+      busArns: buses.length > 1 ? busArns : undefined,
       mappingId: mapping?.eventSourceMappingId,
       saga,
-      rules: this.rules,
+      rules,
+      monitorRule: schedule.route,
       markerRetentionSeconds: inbox.markerRetentionSeconds,
       queueUrl: this.queue.queueUrl,
       deadLetterQueueUrl: this.deadLetterQueue.queueUrl,
       deliveryDeadLetterQueueUrl: this.deliveryDeadLetterQueue.queueUrl,
+      outboxTables: sources.tableNames,
     });
-    const member = { construct: this, handler, operators: this.operators, inspectors: this.inspectors, ...shared };
-    for (const bus of buses) joinAsConsumer(bus, member);
   }
 
   /**
@@ -229,7 +246,7 @@ export class Consumer extends Construct {
   private equipHandler(
     { subscription, inbox, outbox }: ConsumerProps,
     handler: IGrantable,
-    known: MonitorSettings & Partial<WorkerSettings>,
+    known: Pick<WorkerSettings, 'subscription' | 'inboxTableName'> & Partial<WorkerSettings>,
   ): void {
     const sequential = subscription.ordering?.mode === 'sequential';
     const actions = ['GetItem', 'PutItem', 'UpdateItem', 'ConditionCheckItem', ...(sequential ? ['DeleteItem'] : [])];

@@ -1,6 +1,5 @@
 import type { Duration } from 'aws-cdk-lib';
 import type { Table } from 'aws-cdk-lib/aws-dynamodb';
-import { PolicyDocument, PolicyStatement, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
 import { DEFAULTS } from '../../deployment/settings.js';
@@ -9,7 +8,8 @@ import { type CommonProps, commonRequirements, seconds } from '../shared/common-
 import { createFunction, type OwnFunctionProps } from '../shared/functions.js';
 import { requireAtSynth } from '../shared/requirements.js';
 import { createTable } from '../shared/tables.js';
-import { grantMonitor } from './monitor-grants.js';
+import { MonitorGrants } from './monitor-grants.js';
+import { MonitorSchedule } from './monitor-schedule.js';
 
 /** Props for `Inbox`. Its consumers inherit those that they also have. */
 export interface InboxProps extends OwnFunctionProps {
@@ -40,14 +40,12 @@ export interface InboxProps extends OwnFunctionProps {
 export class Inbox extends Construct {
   /** Holds the markers of applied events, and failures, cursors, held events and effects. */
   readonly table: Table;
-  /** Sends waiting events again when they are due, and measures what is not settled. Each consumer schedules it for its own subscription. */
+  /** Runs each minute for each consumer. It recovers lost events, sends waiting ones again, and measures what is not settled. */
   readonly monitor: LambdaFunction;
-  /**
-   * The role with which every consumer's schedule invokes the monitor. A permission for each would fill the
-   * function's resource policy at about 45 consumers.
-   * @internal
-   */
-  readonly scheduleRole: Role;
+  /** @internal */
+  readonly monitorGrants: MonitorGrants;
+  /** @internal */
+  readonly monitorSchedule: MonitorSchedule;
   /** @internal */
   readonly markerRetentionSeconds: number;
   /**
@@ -65,16 +63,12 @@ export class Inbox extends Construct {
     this.table = createTable(this, props, [ATTENTION_INDEX]);
     this.monitor = createFunction(this, 'Monitor', props, {
       name: 'inbox-monitor',
-      description: 'Sends waiting events again, and measures held events, failures and unknown effects',
+      description: 'Recovers lost events, sends waiting ones again, and measures what is not settled',
       timeoutSeconds: 50,
-      memorySize: 512,
+      memorySize: 1024,
     });
-    grantMonitor(this);
-    const invoke = new PolicyStatement({ actions: ['lambda:InvokeFunction'], resources: [this.monitor.functionArn] });
-    this.scheduleRole = new Role(this, 'ScheduleRole', {
-      assumedBy: new ServicePrincipal('events.amazonaws.com'),
-      inlinePolicies: { InvokeMonitor: new PolicyDocument({ statements: [invoke] }) },
-    });
+    this.monitorGrants = new MonitorGrants(this.monitor, this.table, props.encryptionKey);
+    this.monitorSchedule = new MonitorSchedule(this, this.monitor);
     requireAtSynth(this, () => commonRequirements(props));
     requireAtSynth(this, () =>
       this.subscriptions.map((name, index) => [

@@ -1,59 +1,125 @@
-import { ArnFormat, Stack, Validations } from 'aws-cdk-lib';
-import type { Table } from 'aws-cdk-lib/aws-dynamodb';
-import { ArnPrincipal, type IRole, PolicyStatement } from 'aws-cdk-lib/aws-iam';
+import { ArnFormat, Lazy, Stack, Token, Validations } from 'aws-cdk-lib';
+import { type CfnTable, Table } from 'aws-cdk-lib/aws-dynamodb';
+import { ArnPrincipal, type IRole, Policy, PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
 import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
-import type { Queue } from 'aws-cdk-lib/aws-sqs';
-import { ATTENTION_INDEX } from '../../store/dynamo/schema.js';
-import type { CommonProps } from '../shared/common-props.js';
+import type { IQueue } from 'aws-cdk-lib/aws-sqs';
+import type { Construct } from 'constructs';
+import { joinKey } from '../../store/dynamo/keys.js';
+import { ATTENTION_INDEX, OPEN_INDEX } from '../../store/dynamo/schema.js';
+import type { OutboxSource } from '../outbox/source.js';
 import { allow, allowIf } from '../shared/grants.js';
+import type { Queues } from '../shared/queues.js';
 import { grantTable } from '../shared/tables.js';
 
-interface Monitored {
-  readonly table: Table;
-  readonly monitor: LambdaFunction;
-  readonly common: CommonProps;
-}
-
-// None of these names a consumer in the monitor's own policy. That would fill it, and make a cycle between stacks.
-
 const KEY_ACTIONS = ['kms:Decrypt', 'kms:GenerateDataKey'];
+/** By action, the kinds of the inbox's items. So the monitor reaches no saga's state and no effect's result. */
+const INBOX_ACCESS = {
+  GetItem: ['marker', 'subscription', 'birth'],
+  BatchGetItem: ['marker', 'held', 'cursor', 'running'],
+  PutItem: ['marker', 'subscription'],
+  UpdateItem: ['marker'],
+};
+/** A role's inline policies share 10,240 characters, so only this many stacks attach one of their own. */
+const MOST_POLICIES = 8;
 
-function viaSqs(role: IRole): Record<string, Record<string, unknown>> {
-  return { StringEquals: { 'kms:ViaService': `sqs.${Stack.of(role).region}.amazonaws.com` } };
+/** The table's ARN in words that refer to no stack, if there are any. CloudFormation names it STACK-ID-SUFFIX. */
+function arnWithoutReference({ table }: OutboxSource, from: Stack): string | undefined {
+  const arnOf = (resourceName: string) => from.formatArn({ service: 'dynamodb', resource: 'table', resourceName });
+  const resource = table instanceof Table ? (table.node.defaultChild as CfnTable) : undefined;
+  const given = resource ? resource.stack.resolve(resource.tableName) : table.tableName;
+  if (typeof given === 'string' && !Token.isUnresolved(given)) return given.startsWith('arn:') ? given : arnOf(given);
+  if (given !== undefined || !resource) return undefined;
+  let root = resource.stack;
+  while (root.nestedStackParent) root = root.nestedStackParent;
+  return arnOf(Lazy.string({ produce: () => `${root.stackName}-*${resource.stack.resolve(resource.logicalId)}-*` }));
 }
 
-/** What the monitor needs whatever the consumers: to count, to read and postpone waiting events, and to see a pause. */
-export function grantMonitor({ table, monitor }: Monitored): void {
-  grantTable(table, monitor, [], [ATTENTION_INDEX]);
-  allowIf(monitor, ['dynamodb:GetItem', 'dynamodb:UpdateItem'], table.tableArn, {
-    'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': ['marker#*'] },
-  });
-  const anyMapping = Stack.of(monitor).formatArn({
-    service: 'lambda',
-    resource: 'event-source-mapping',
-    resourceName: '*',
-    arnFormat: ArnFormat.COLON_RESOURCE_NAME,
-  });
-  allow(monitor, ['lambda:GetEventSourceMapping'], anyMapping);
-  Validations.of(monitor.role as IRole).acknowledge({
-    id: 'AwsSolutions-IAM5',
-    reason:
-      "Consumers' mappings and keys cannot be listed here. It can only read a mapping's settings, and use a key " +
-      'through SQS on a queue whose policy admits it.',
-  });
-}
+/** What an inbox's monitor may do. No grant names a consumer in the monitor's policy, which that would fill. */
+export class MonitorGrants {
+  readonly #role: IRole;
+  readonly #policies = new Map<Stack, { readonly policy: Policy; readonly outboxes: Set<OutboxSource> }>();
 
-/** Lets the monitor send waiting events to a consumer's queue, which is encrypted with `key` if it has one. */
-export function grantResend({ monitor, common }: Monitored, queue: Queue, key: IKey | undefined): void {
-  const role = monitor.role as IRole;
-  queue.addToResourcePolicy(
-    new PolicyStatement({
-      principals: [new ArnPrincipal(role.roleArn)],
-      actions: ['sqs:SendMessage', 'sqs:GetQueueAttributes'],
-      resources: [queue.queueArn],
-    }),
-  );
-  // The CDK keeps one of identical statements.
-  if (key) allowIf(monitor, KEY_ACTIONS, key === common.encryptionKey ? key.keyArn : '*', viaSqs(role));
+  constructor(
+    private readonly monitor: LambdaFunction,
+    table: Table,
+    private readonly inboxKey: IKey | undefined,
+  ) {
+    this.#role = monitor.role as IRole;
+    grantTable(table, monitor, [], [ATTENTION_INDEX]);
+    for (const [action, kinds] of Object.entries(INBOX_ACCESS)) {
+      allowIf(monitor, [`dynamodb:${action}`], table.tableArn, {
+        'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': kinds.map((kind) => joinKey(kind, '*')) },
+      });
+    }
+    const anyMapping = Stack.of(monitor).formatArn({
+      service: 'lambda',
+      resource: 'event-source-mapping',
+      resourceName: '*',
+      arnFormat: ArnFormat.COLON_RESOURCE_NAME,
+    });
+    allow(monitor, ['lambda:GetEventSourceMapping'], anyMapping);
+    Validations.of(this.#role).acknowledge({
+      id: 'AwsSolutions-IAM5',
+      reason:
+        "Consumers' mappings and keys cannot be listed here. It can only read a mapping's settings, and use a key " +
+        'through SQS on a queue whose policy admits it.',
+    });
+  }
+
+  /** By each queue's own policy. They are encrypted with `key`, if there is one. */
+  useQueues({ queue, deliveryDeadLetterQueue }: Queues, key: IKey | undefined): void {
+    const admit = (target: IQueue, ...actions: string[]) =>
+      target.addToResourcePolicy(
+        new PolicyStatement({
+          principals: [new ArnPrincipal(this.#role.roleArn)],
+          actions: [...actions, 'sqs:GetQueueAttributes'],
+          resources: [target.queueArn],
+        }),
+      );
+    admit(queue, 'sqs:SendMessage');
+    admit(deliveryDeadLetterQueue, 'sqs:ReceiveMessage', 'sqs:DeleteMessage');
+    // The CDK keeps one of identical statements.
+    if (key) allowIf(this.monitor, KEY_ACTIONS, key === this.inboxKey ? key.keyArn : '*', this.#via('sqs'));
+  }
+
+  /**
+   * The consumer's stack depends on the inbox's and the outbox's already, so a policy there makes no cycle. One in the
+   * inbox's stack serves every consumer, but may refer to no other stack.
+   */
+  readOutbox(consumer: Construct, outbox: OutboxSource): void {
+    const [home, own] = [Stack.of(this.monitor), Stack.of(consumer)];
+    const { tableArn, encryptionKey } = outbox.table;
+    const isFull = !this.#policies.has(own) && this.#policies.size >= MOST_POLICIES;
+    const isAtHome = Stack.of(outbox) === home;
+    const unreferenced = isFull && !isAtHome ? arnWithoutReference(outbox, home) : undefined;
+    const { policy, outboxes } = this.#policyIn(isAtHome || unreferenced ? home : own);
+    if (outboxes.has(outbox)) return;
+    outboxes.add(outbox);
+    const arn = unreferenced ?? tableArn;
+    allow(policy, ['dynamodb:GetItem', 'dynamodb:BatchGetItem'], arn);
+    allow(policy, ['dynamodb:Query'], `${arn}/index/${OPEN_INDEX.name}`);
+    // An imported table does not say whether it has a key.
+    if (!encryptionKey && outbox.table instanceof Table) return;
+    allowIf(policy, ['kms:Decrypt'], (!unreferenced && encryptionKey?.keyArn) || '*', this.#via('dynamodb'));
+  }
+
+  #policyIn(stack: Stack) {
+    let found = this.#policies.get(stack);
+    if (found) return found;
+    // The policies of one role need names that differ, and the CDK makes a name of the id.
+    const id = `MonitorReads${this.monitor.node.addr.slice(-8)}${stack.node.addr.slice(-8)}`;
+    const policy = new Policy(stack, id, { roles: [this.#role] });
+    Validations.of(policy).acknowledge({
+      id: 'AwsSolutions-IAM5',
+      reason: 'A key that cannot be named here is usable only through DynamoDB, on the tables that this policy names.',
+    });
+    found = { policy, outboxes: new Set() };
+    this.#policies.set(stack, found);
+    return found;
+  }
+
+  #via(service: string): Record<string, Record<string, unknown>> {
+    return { StringEquals: { 'kms:ViaService': `${service}.${Stack.of(this.monitor).region}.amazonaws.com` } };
+  }
 }

@@ -7,6 +7,7 @@ import { OutboxError } from '../../base/errors.js';
 import { DEFAULTS } from '../../deployment/settings.js';
 import { isSubscription, type Subscription } from '../../events/subscription.js';
 import type { Outbox } from '../outbox/outbox.js';
+import type { OutboxSource } from '../outbox/source.js';
 import { outboxesOn } from '../shared/bus-members.js';
 import { isForeign } from '../shared/buses.js';
 import { type CommonProps, commonRequirements, seconds } from '../shared/common-props.js';
@@ -55,6 +56,12 @@ export interface ConsumerProps extends CommonProps {
    */
   readonly outbox?: Outbox;
   /**
+   * Further outboxes that publish its events, as constructs or from `Outbox.fromAttributes`. The monitor reads their
+   * logs to find and recover lost events. List only those whose events reach `bus`, since it delivers any that do not.
+   * @default - those on `bus` that are in this stack, the bus's or the inbox's
+   */
+  readonly outboxes?: readonly OutboxSource[];
+  /**
    * The most messages that one invocation gets. Above 10, SQS needs a `maxBatchingWindow`.
    * @default 10
    */
@@ -82,7 +89,7 @@ export interface ConsumerProps extends CommonProps {
    */
   readonly maxRetryTime?: Duration;
   /**
-   * For a saga: how long one may be open before the `sagaTooOld` alarm fires. It ends nothing; a timeout does that.
+   * For a saga: how long one may be open before the `stuck` alarm fires. It ends nothing; a timeout does that.
    * @default 30 days
    */
   readonly maxAge?: Duration;
@@ -133,7 +140,7 @@ function isWithin(stack: Stack, inner: Stack | undefined): boolean {
 /** What must hold before anything can be made. The rest is listed at synthesis. */
 export function checkParts(
   scope: Construct,
-  { subscription, bus, inbox }: ConsumerProps,
+  { subscription, bus, inbox, outboxes = [] }: ConsumerProps,
   handler: IConstruct | undefined,
 ): asserts handler {
   const fn = functionBehind(handler);
@@ -147,6 +154,10 @@ export function checkParts(
       "its handler in its own stack, since the queue and the function refer to each other. Move the Consumer to the handler's stack, and pass the bus and the inbox there",
     ],
     [inbox?.table !== undefined, 'an Inbox as its inbox'],
+    [
+      Array.isArray(outboxes) && outboxes.every((each) => each?.eventRetentionSeconds !== undefined),
+      'a list of Outbox constructs, or of results of Outbox.fromAttributes, as its outboxes',
+    ],
     [isBus, 'an event bus, such as outbox.bus, or a list of them, as its bus'],
     [
       !isBus || !buses.some((each) => Resource.isOwnedResource(each) && isForeign(scope, each)),
@@ -182,7 +193,8 @@ export function consumerRequirements(
   pattern: object,
 ): Requirement[] {
   const { inbox, outbox, handler } = props;
-  const retentions = outboxesOn(busesOf(props)).map((member) => member.eventRetentionSeconds);
+  const sources = [...outboxesOn(busesOf(props)).map(({ source }) => source), ...(props.outboxes ?? [])];
+  const retentions = sources.map((source) => source.eventRetentionSeconds);
   const replaySeconds = retentions.length > 0 ? Math.max(...retentions) : DEFAULTS.eventRetentionSeconds;
   const horizonSeconds = replaySeconds + DAY_SECONDS + 2 * values.deadLetterRetentionSeconds;
   const days = (count: number): string => `${Number((count / DAY_SECONDS).toFixed(2))} days`;

@@ -1,10 +1,8 @@
 import { type Duration, Stack } from 'aws-cdk-lib';
 import type { IEventBus } from 'aws-cdk-lib/aws-events';
 import type { Construct } from 'constructs';
-import { inboxDimensions } from '../../deployment/metric-names.js';
 import { timeoutEventOf } from '../../events/saga-timeouts.js';
 import { isSaga, type Subscription } from '../../events/subscription.js';
-import { type AlarmSpec, ownMetric } from '../shared/alarms.js';
 import { seconds } from '../shared/common-props.js';
 import type { Requirement } from '../shared/requirements.js';
 
@@ -50,20 +48,4 @@ export function sagaRequirements(props: SagaProps): Requirement[] {
     ],
     [saga.maxAgeSeconds >= 60, 'maxAge must be a minute or more, since that is how often sagas are measured.'],
   ];
-}
-
-export function sagaAlarm(
-  props: SagaProps,
-  stored: { readonly inboxTableName: string; readonly subscription: string },
-): AlarmSpec | undefined {
-  const saga = sagaOf(props);
-  if (!saga) return undefined;
-  const olderThan = `${Math.floor(saga.maxAgeSeconds / 60)}m`;
-  return {
-    metric: ownMetric('OldestSagaAge', inboxDimensions(stored.inboxTableName, stored.subscription), 'Maximum'),
-    threshold: saga.maxAgeSeconds,
-    periods: 1,
-    meaning: 'A saga has been open for longer than its maxAge. Find the event that it waits for, or end it.',
-    command: `list sagas --subscription ${props.subscription.name} --until ${olderThan}`,
-  };
 }

@@ -48,6 +48,7 @@ import {
 } from './archive.js';
 import { createBucket, grantList, grantObjects } from './buckets.js';
 import { type OutboxProps, type OutboxValues, outboxRequirements, outboxValues } from './props.js';
+import { ImportedOutbox, type OutboxAttributes, type OutboxSource } from './source.js';
 import { createTimers, type OutboxTimers, timerAlarms } from './timers.js';
 
 const INDEXES = [OPEN_INDEX, WORKFLOW_INDEX, AGGREGATE_INDEX];
@@ -71,7 +72,12 @@ const INDEXES = [OPEN_INDEX, WORKFLOW_INDEX, AGGREGATE_INDEX];
  * outbox.grantWrite(placeOrder); // createOutbox() now works in that function
  * ```
  */
-export class Outbox extends Construct {
+export class Outbox extends Construct implements OutboxSource {
+  /** An outbox of another app or account, for a `Consumer`'s `outboxes`. Its table is in its stack's `Descriptor` output. */
+  static fromAttributes(scope: Construct, id: string, attributes: OutboxAttributes): OutboxSource {
+    return new ImportedOutbox(scope, id, attributes);
+  }
+
   /** Holds the events, idempotency receipts and aggregates' versions. */
   readonly table: Table;
   /** The bus that events are published to. Pass it to each `Consumer`. */
@@ -92,6 +98,8 @@ export class Outbox extends Construct {
   readonly alarms: Readonly<Record<OutboxAlarmName, Alarm>>;
   /** Shows this outbox and the consumers of its bus, unless it was turned off. */
   readonly dashboard?: Dashboard;
+  /** How long a published event is kept. */
+  readonly eventRetentionSeconds: number;
   private readonly values: OutboxValues;
   private readonly monitoring: OutboxProps['monitoring'];
   private readonly rules: Route[];
@@ -104,6 +112,7 @@ export class Outbox extends Construct {
   constructor(scope: Construct, id: string, props: OutboxProps = {}) {
     super(scope, id);
     this.values = outboxValues(props);
+    this.eventRetentionSeconds = this.values.eventRetentionSeconds;
     this.monitoring = props.monitoring;
     this.table = createTable(this, props, INDEXES, StreamViewType.NEW_IMAGE);
     this.bus = props.bus ?? createBus(this, 'busName', props.busName);
@@ -192,7 +201,7 @@ export class Outbox extends Construct {
       timers: this.timers && { mappingId: this.timers.mapping.eventSourceMappingId },
     });
     joinAsOutbox(this.bus, {
-      eventRetentionSeconds,
+      source: this,
       connect: (consumer) => this.connect(consumer),
       grantReadFor: (consumer, operator) => this.grantReadFor(consumer, operator),
       grantInspectFor: (consumer, inspector) => this.grantInspectFor(consumer, inspector),
@@ -260,6 +269,7 @@ export class Outbox extends Construct {
 
   private connect(consumer: BusConsumer): void {
     this.grantReadPayloads(consumer.handler);
+    consumer.offer(this, this.mayGrantFor(consumer.construct));
     this.share(consumer, 'grantInspect', this.inspectors);
     this.share(consumer, 'grantOperate', this.operators);
     this.share(consumer, 'grantErase', this.erasers);

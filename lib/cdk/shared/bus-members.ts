@@ -2,6 +2,7 @@ import type { IEventBus } from 'aws-cdk-lib/aws-events';
 import type { IGrantable } from 'aws-cdk-lib/aws-iam';
 import type { Construct } from 'constructs';
 import type { MonitoringSettings } from '../../deployment/settings.js';
+import type { OutboxSource } from '../outbox/source.js';
 import type { Queues } from './queues.js';
 
 export interface BusConsumer extends MonitoringSettings {
@@ -15,10 +16,12 @@ export interface BusConsumer extends MonitoringSettings {
   readonly operators: readonly IGrantable[];
   /** And `grantInspect`. */
   readonly inspectors: readonly IGrantable[];
+  /** `isNear` says that the consumer's stack can refer to the outbox, and make no cycle. */
+  offer(outbox: OutboxSource, isNear: boolean): void;
 }
 
 export interface BusOutbox {
-  readonly eventRetentionSeconds: number;
+  readonly source: OutboxSource;
   connect(consumer: BusConsumer): void;
   /** Lets an operator of `consumer` read the outbox, unless that could make two stacks depend on each other. */
   grantReadFor(consumer: Construct, operator: IGrantable): void;

@@ -75,10 +75,15 @@ export function addConsumerRow(
       [metric('HeldEvents', 'Maximum'), metric('WaitingEvents', 'Maximum')],
       [metric('OldestHeldAge', 'Maximum'), metric('OldestWaitingAge', 'Maximum')],
     ),
-    graph('8. Needs a person', [
-      metric('FailedEvents', 'Maximum'),
-      metric('UnknownEffects', 'Maximum'),
-      ...(sameStack ? deadLetters() : []),
-    ]),
+    graph(
+      '8. Failed and recovered',
+      [
+        metric('FailedEvents', 'Maximum'),
+        metric('UnknownEffects', 'Maximum'),
+        metric('RecoveredEvents', 'Sum'),
+        ...(sameStack ? deadLetters() : []),
+      ],
+      [metric('VerificationLag', 'Maximum')],
+    ),
   );
 }

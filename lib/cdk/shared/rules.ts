@@ -1,29 +1,16 @@
 import { Duration, Fn, Resource, Stack, Token } from 'aws-cdk-lib';
-import { type CfnRule, type IEventBus, Rule, RuleTargetInput, Schedule } from 'aws-cdk-lib/aws-events';
+import { type CfnRule, type IEventBus, Rule, Schedule } from 'aws-cdk-lib/aws-events';
 import * as targets from 'aws-cdk-lib/aws-events-targets';
-import type { IRole } from 'aws-cdk-lib/aws-iam';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
 import type { Route } from '../../deployment/outputs.js';
 import { createBus, isForeign, isPartnerBus } from './buses.js';
 
-/** With a `role`, the rule invokes `target` as that role, and adds nothing to the function's resource policy. */
-export function everyMinute(
-  scope: Construct,
-  id: string,
-  target: IFunction,
-  { input, role }: { input?: object; role?: IRole } = {},
-): Route {
+export function everyMinute(scope: Construct, id: string, target: IFunction): Route {
   const rule = new Rule(scope, id, { schedule: Schedule.rate(Duration.minutes(1)) });
-  const event = input && RuleTargetInput.fromObject(input);
   // A run that is missed is not worth making up: the next is a minute away.
-  const retryPolicy = { maximumEventAgeInSeconds: 60 };
-  rule.addTarget(
-    role
-      ? { bind: () => ({ arn: target.functionArn, input: event, role, retryPolicy }) }
-      : new targets.LambdaFunction(target, { event, maxEventAge: Duration.minutes(1) }),
-  );
+  rule.addTarget(new targets.LambdaFunction(target, { maxEventAge: Duration.minutes(1) }));
   return { arn: rule.ruleArn, targetArn: target.functionArn };
 }
 

@@ -33,15 +33,15 @@ export const apiId = (naming: Pick<Naming, 'stack' | 'logicalId'>): string => di
 const uuid = (naming: Naming): string => asUuid(digest(naming));
 
 /** Fits the shortest limit of any type, a bucket's 63 characters. */
-const generatedName = (naming: Naming): string =>
-  `${`${naming.stack.name}-${naming.logicalId}`.slice(0, 54)}-${digest(naming).slice(0, 8)}`;
+const generatedName = (naming: Naming, room = 54): string =>
+  `${`${naming.stack.name}-${naming.logicalId}`.slice(0, room)}-${digest(naming).slice(0, 8)}`;
 
 const arn = ({ stack }: Naming, service: string, resource: string): string =>
   `arn:aws:${service}:${stack.region}:${stack.account}:${resource}`;
 
-function named(property: string, service: string, prefix: string): (naming: Naming) => Identity {
+function named(property: string, service: string, prefix: string, room?: number): (naming: Naming) => Identity {
   return (naming) => {
-    const name = naming.property(property) ?? generatedName(naming);
+    const name = naming.property(property) ?? generatedName(naming, room);
     return { name, arn: arn(naming, service, prefix + name), attributes: { Name: name } };
   };
 }
@@ -65,7 +65,7 @@ function qualified(naming: Naming, name: string): Identity {
 }
 
 function table(naming: Naming): Identity {
-  const identity = named('TableName', 'dynamodb', 'table/')(naming);
+  const identity = named('TableName', 'dynamodb', 'table/', 240)(naming);
   const StreamArn = `${identity.arn}/stream/2026-01-01T00:00:00.000`;
   return { ...identity, attributes: naming.property('StreamSpecification') ? { StreamArn } : {} };
 }

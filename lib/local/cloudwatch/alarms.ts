@@ -28,31 +28,39 @@ function statistic(name: string): ((values: number[]) => number) | undefined {
   return (values) => values.toSorted((a, b) => a - b)[rank(values.length)] as number;
 }
 
-/** An alarm's one metric, in either of the two forms that a template gives it. */
-function watchedMetric(properties: Json): Json {
-  if (!properties.Metrics) return { ...properties, Stat: properties.Statistic ?? properties.ExtendedStatistic };
-  const [{ MetricStat }, ...others] = properties.Metrics;
-  return MetricStat && others.length === 0 ? { ...MetricStat, ...MetricStat.Metric } : undefined;
+/** An alarm's one metric, in either form that a template gives it. Or its several, if it watches the sum of their sums. */
+function watchedMetrics(properties: Json): Json[] {
+  if (!properties.Metrics) return [{ ...properties, Stat: properties.Statistic ?? properties.ExtendedStatistic }];
+  const read: Json[] = properties.Metrics.filter(({ MetricStat }: Json) => MetricStat);
+  const expressions = properties.Metrics.flatMap(({ Expression }: Json) => Expression ?? []);
+  const isSum =
+    expressions.join() === `SUM([${read.map(({ Id }) => Id).join(', ')}])` &&
+    read.every(({ MetricStat }) => MetricStat.Stat === 'Sum');
+  const isPlain = read.length === 1 && expressions.length === 0;
+  return isPlain || isSum ? read.map(({ MetricStat }) => ({ ...MetricStat, ...MetricStat.Metric })) : [];
 }
 
 /** Checks an alarm, and returns a function that evaluates it over its last periods, counted back from `now`. */
 function compileAlarm({ path, name, properties }: Resource, metrics: Metrics): (now: number) => LocalAlarm {
   const refuse = (what: string): Error => new Unsupported(`${what} is not supported`);
-  const watched = watchedMetric(properties);
-  if (!watched) throw refuse('metric math');
-  const { Namespace, MetricName, Dimensions = [], Period, Stat, Unit } = watched;
+  const watched = watchedMetrics(properties);
+  if (watched.length === 0) throw refuse('metric math');
+  const [{ Period, Stat, Unit }] = watched as [Json];
   const { ComparisonOperator, Threshold, EvaluationPeriods, TreatMissingData = 'missing' } = properties;
   const aggregate = statistic(Stat);
   const compare = COMPARISONS[ComparisonOperator];
   if (!aggregate || !compare) throw refuse(aggregate ? ComparisonOperator : `the statistic ${Stat}`);
 
-  const dimensions = Object.fromEntries(Dimensions.map(({ Name, Value }: Json) => [Name, Value]));
-  const metric = { namespace: Namespace, name: MetricName, dimensions };
+  const wanted = watched.map(({ Namespace, MetricName, Dimensions = [] }) => ({
+    namespace: Namespace,
+    name: MetricName,
+    dimensions: Object.fromEntries(Dimensions.map(({ Name, Value }: Json) => [Name, Value])),
+  }));
+  const size = ({ dimensions }: { dimensions: object }): number => Object.keys(dimensions).length;
   return (now) => {
     // Each set of dimensions is a metric of its own, so a datapoint with more of them does not count.
-    const points = metrics
-      .find(metric)
-      .filter((point) => Object.keys(point.dimensions).length === Dimensions.length)
+    const points = wanted
+      .flatMap((metric) => metrics.find(metric).filter((point) => size(point) === size(metric)))
       .filter((point) => point.timestamp <= now && (!Unit || point.unit === Unit));
 
     // An alarm that ignores missing data keeps the state that its last data gave it.
@@ -66,7 +74,7 @@ function compileAlarm({ path, name, properties }: Resource, metrics: Metrics): (
     const unknown = ['missing', 'ignore'].includes(TreatMissingData) && periods.every((values) => values.length === 0);
     const inAlarm = breaching.length >= Number(properties.DatapointsToAlarm ?? EvaluationPeriods);
     const state = unknown ? 'INSUFFICIENT_DATA' : inAlarm ? 'ALARM' : 'OK';
-    return { path, name, state, description: properties.AlarmDescription, metrics: [metric] };
+    return { path, name, state, description: properties.AlarmDescription, metrics: wanted };
   };
 }
 

@@ -14,6 +14,10 @@ export interface Delivery {
   forward(busArn: string): boolean;
 }
 
+/** A schedule's event, also on a bus that it was forwarded to. */
+const isTick = (event: LocalEvent): boolean =>
+  event.source === 'aws.events' && event['detail-type'] === 'Scheduled Event';
+
 function errorCode(error: ServiceError): string {
   if (isDenial(error)) return 'NO_PERMISSIONS';
   if (error.name === 'INVALID_JSON') return error.name;
@@ -35,7 +39,7 @@ async function send({ clock }: Context, courier: Courier, delivery: Delivery): P
       to,
       roleArn,
       traceHeader,
-      schedule: rule.nextFiring && `${rule.resource.arn} ${target.settings.Id}`,
+      schedule: isTick(event) ? `${rule.resource.arn} ${target.settings.Id}` : undefined,
       options,
       body: target.input(event, clock.now()),
     });

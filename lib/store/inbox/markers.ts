@@ -48,6 +48,10 @@ export interface Wait {
   readonly queued?: true;
   /** How often the monitor has sent it since a consumer last wrote. */
   readonly sends?: number;
+  /** When it last did. */
+  readonly sentAt?: number;
+  /** It went missing in a way that needs no alarm, as in a deploy. */
+  readonly expected?: true;
 }
 
 export type WaitingItem = FailureItem & { readonly wait: Wait };

@@ -1,4 +1,4 @@
-import { HOUR, MINUTE, SECOND } from '../../base/time.js';
+import { DAY, HOUR, MINUTE, SECOND } from '../../base/time.js';
 import type { Envelope } from '../../events/envelope.js';
 import { isRouted, type Routing } from '../../events/routing.js';
 import type { LogSpan, LogTally } from '../outbox/log.js';
@@ -16,6 +16,11 @@ const MOST_UNVERIFIED = 10;
 /** What a subscription asks for, and on which buses. */
 export interface AskedFor extends Routing {
   readonly busArns?: readonly string[];
+}
+
+/** The one form in which a routing is recorded. An external event's pattern is left out, since no log has those. */
+export function askedFor({ types, ordering, where, external }: Routing, busArns: readonly string[]): AskedFor {
+  return { types, ordering, where, external: external?.map(({ detail, ...type }) => type), busArns };
 }
 
 /** It holds until the next one's `since`. With no `routing`, the subscription was not deployed. */
@@ -67,6 +72,8 @@ export interface SubscriptionRecord {
   readonly checkpoints?: readonly Checkpoint[];
   /** The last few, oldest first. */
   readonly unverified: readonly UnverifiedSpan[];
+  /** How many lost events the monitor sent in each hour of the day up to the last such, and when it last did. */
+  readonly recoveries?: readonly { readonly at: number; readonly count: number }[];
 }
 
 /** A subscription as it is deployed now. */
@@ -140,6 +147,13 @@ export function verifiedUntil({ checkpoints = [] }: SubscriptionRecord): number 
 
 export function withUnverified(record: SubscriptionRecord, spans: readonly UnverifiedSpan[]): SubscriptionRecord {
   return { ...record, unverified: [...record.unverified, ...spans].slice(-MOST_UNVERIFIED) };
+}
+
+export function withRecovered(record: SubscriptionRecord, count: number, now: number): SubscriptionRecord {
+  const recent = record.recoveries?.filter(({ at }) => now - at < DAY) ?? [];
+  const same = recent.find(({ at }) => Math.floor(at / HOUR) === Math.floor(now / HOUR));
+  const entry = { at: now, count: count + (same?.count ?? 0) };
+  return { ...record, recoveries: [...recent.filter((each) => each !== same), entry] };
 }
 
 /** Nothing says what an old queue's rule asked for, so only a new one's routing is dated back to its creation. */

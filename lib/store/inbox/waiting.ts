@@ -1,14 +1,19 @@
 import { DeleteItemCommand } from '@aws-sdk/client-dynamodb';
 import { isNamed, request } from '../../base/requests.js';
-import { MINUTE, SECOND } from '../../base/time.js';
+import { DAY, MINUTE, SECOND } from '../../base/time.js';
 import { parseKept, type QueuedEvent } from '../../events/message.js';
-import { keyOf, onlyIf, updateItem, updateOf } from '../dynamo/table.js';
-import { inspectFailure } from '../inspection.js';
+import { keyOf, onlyIf, putItem, toItem, updateItem, updateOf } from '../dynamo/table.js';
+import { type Identity, inspectFailure } from '../inspection.js';
 import { attentionEntries, attentionKey, attentionPartitions, type Inbox, type ListedCount } from './attention.js';
-import { type FailureItem, isWaiting, retryingSince, type WaitingItem } from './markers.js';
+import { KEPT_BYTES } from './envelopes.js';
+import { type FailureItem, isWaiting, markerKey, retryingSince, type Wait, type WaitingItem } from './markers.js';
 
 /** How long the monitor leaves a message in the queue to be handled, before it takes it for lost. */
 export const RESEND_MS = 5 * MINUTE;
+/** The category of an event that the monitor found missing. */
+export const NOT_DELIVERED = 'NOT_DELIVERED';
+/** A missing event may be at the end of a backlog, or with a handler that has yet to leave its sign of life. */
+const LAST_CHANCE_MS = 2 * MINUTE;
 
 /** The item still waits, and nobody has written it since it was read. */
 const UNCHANGED = '#format = :format AND attentionKey = :waiting AND #since = :since AND lastError.#at = :at';
@@ -26,7 +31,7 @@ export function keptEvent(failure: FailureItem): QueuedEvent {
 
 /** The keys of up to `limit` waiting events that are due, the most overdue first, by an index that may lag. */
 export async function dueKeys(inbox: Inbox, limit: number): Promise<string[]> {
-  const range = { upTo: inbox.link.system.now(), pageSize: limit };
+  const range = { upTo: inbox.link.system.now(), pageSize: Math.ceil(limit / 4) };
   const pages = attentionPartitions(inbox.subscription, 'waiting').map(
     async (partition) => (await attentionEntries(inbox, partition, range).next()).value ?? [],
   );
@@ -37,10 +42,49 @@ export async function dueKeys(inbox: Inbox, limit: number): Promise<string[]> {
     .map(({ pk }) => pk);
 }
 
-/** Records that the event is in the queue, and when to send it again if nothing comes of that. */
-export async function recordSent(inbox: Inbox, item: WaitingItem, againAt: number): Promise<void> {
-  const values = { ...asRead(inbox, item), againAt, wait: { ...item.wait, sends: (item.wait.sends ?? 0) + 1 } };
-  await updateItem(inbox, updateOf(inbox.name, item.pk, 'SET #since = :againAt, #wait = :wait', UNCHANGED, values));
+/** Whether no consumer has written the item, which the monitor made for an event that did not arrive. */
+export function isLost({ lastError }: FailureItem): boolean {
+  return lastError.category === NOT_DELIVERED;
+}
+
+/** Makes a waiting event of one that has neither a marker nor a failure. `json` is what the item is to keep. */
+export async function recordLost(inbox: Inbox, event: Identity, json: string, expected: boolean): Promise<void> {
+  const now = inbox.link.system.now();
+  const pk = markerKey(inbox.subscription, event);
+  const message =
+    'No delivery of the event has finished. It was lost on its way, or its handler is still running or has crashed.';
+  const failure: Omit<WaitingItem, 'kind'> = {
+    pk,
+    envelope: Buffer.byteLength(json) <= KEPT_BYTES ? json : undefined,
+    attentionKey: attentionKey(inbox.subscription, 'waiting', pk),
+    since: now + LAST_CHANCE_MS,
+    failures: 0,
+    lastError: { category: NOT_DELIVERED, message, at: now, permanent: false, attempt: 0 },
+    // The lost delivery counts as an attempt, since it may have reached a handler.
+    wait: { until: now + DAY, attempts: 1, admitted: false, expected: expected || undefined },
+  };
+  const Item = toItem('failure', { ...failure });
+  await putItem(inbox, { TableName: inbox.name, Item, ...onlyIf('attribute_not_exists(pk)') });
+}
+
+interface Postponement {
+  /** It is in the queue now. */
+  readonly sent?: Pick<Wait, 'sends' | 'sentAt'>;
+  /** A handler has it, so a lost one has not yet waited at all. */
+  readonly running?: boolean;
+}
+
+/** Sets when the monitor comes back to the event, if nothing has settled it by then. */
+export async function postponeWait(
+  inbox: Inbox,
+  item: WaitingItem,
+  againAt: number,
+  { sent, running }: Postponement = {},
+): Promise<void> {
+  const restart = running && isLost(item) ? ', lastError.retryingSince = :againAt' : '';
+  const values = { ...asRead(inbox, item), againAt, wait: { ...item.wait, ...sent } };
+  const update = `SET #since = :againAt, #wait = :wait${restart}`;
+  await updateItem(inbox, updateOf(inbox.name, item.pk, update, UNCHANGED, values));
 }
 
 /** Makes it a plain failure, which needs a person. */
@@ -63,10 +107,11 @@ export async function deleteWait(inbox: Inbox, item: WaitingItem): Promise<void>
  * Counts the waiting events, up to about `limit` a shard. The index has only their due times, so the age is that of a
  * sample: in each shard the first to be due, and the last, whose backoff has grown the most.
  */
-export async function measureWaits(inbox: Inbox, limit = Infinity): Promise<ListedCount> {
+export async function measureWaits(inbox: Inbox, limit = Infinity): Promise<ListedCount & { firstDueAt: number }> {
   const now = inbox.link.system.now();
   let count = 0;
   let oldest = now;
+  let firstDueAt = Infinity;
   let partial: true | undefined;
   const measure = async (partition: string): Promise<void> => {
     let read = 0;
@@ -75,6 +120,7 @@ export async function measureWaits(inbox: Inbox, limit = Infinity): Promise<List
     for await (const page of attentionEntries(inbox, partition)) {
       read += page.length;
       first ??= page[0]?.pk;
+      firstDueAt = Math.min(firstDueAt, page[0]?.since ?? Infinity);
       last = page.at(-1)?.pk ?? last;
       if (read >= limit) break;
     }
@@ -86,5 +132,5 @@ export async function measureWaits(inbox: Inbox, limit = Infinity): Promise<List
     }
   };
   await Promise.all(attentionPartitions(inbox.subscription, 'waiting').map(measure));
-  return { count, oldestSeconds: Math.floor((now - oldest) / SECOND), partial };
+  return { count, oldestSeconds: Math.floor((now - oldest) / SECOND), partial, firstDueAt };
 }

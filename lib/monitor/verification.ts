@@ -1,0 +1,122 @@
+import { isoTime, MINUTE, SECOND } from '../base/time.js';
+import type { VerificationSettings } from '../deployment/settings.js';
+import {
+  type Checkpoint,
+  describes,
+  isReplaced,
+  type SubscriptionRecord,
+  seenDeployed,
+  withRecovered,
+  withUnverified,
+} from '../store/inbox/subscription-record.js';
+import { draftRecord, readRecord, saveRecord } from '../store/inbox/subscriptions.js';
+import { isOfDeploy } from './comparison.js';
+import { wakeHeld } from './held.js';
+import { LAG_MS, LogCheck } from './log-check.js';
+import type { Run } from './run.js';
+import { moveUndelivered } from './undelivered.js';
+
+/** Every fourth run, though a schedule is not punctual. */
+const ROUND_MS = 3.5 * MINUTE;
+
+export interface Verified {
+  readonly record: SubscriptionRecord;
+  /** This run did more than read the record. */
+  readonly round: boolean;
+}
+
+function isRoundDue(run: Run, record: SubscriptionRecord, settings: VerificationSettings): boolean {
+  const now = run.now();
+  const { checkpoints } = record;
+  const outboxes = settings.outboxes.map(({ tableName }) => tableName);
+  return (
+    now - record.seenAt >= ROUND_MS ||
+    !describes(record, settings, run.settings.queueUrl) ||
+    checkpoints?.map(({ outbox }) => outbox).join() !== outboxes.join() ||
+    checkpoints.some(({ readUntil }) => now - LAG_MS - readUntil >= ROUND_MS)
+  );
+}
+
+/** An outbox that is added later is verified from then on, since its earlier events may have come by no rule. */
+function withCheckpoints(
+  record: SubscriptionRecord,
+  { outboxes }: VerificationSettings,
+  now: number,
+): SubscriptionRecord {
+  const since = record.checkpoints ? now : (record.routings[0]?.since ?? now);
+  const start = (outbox: string): Checkpoint => ({ outbox, since, verifiedUntil: since, readUntil: since, spans: [] });
+  const checkpoints = outboxes.map(
+    ({ tableName }) => record.checkpoints?.find(({ outbox }) => outbox === tableName) ?? start(tableName),
+  );
+  return { ...record, checkpoints };
+}
+
+async function checkLogs(
+  run: Run,
+  record: SubscriptionRecord,
+  settings: VerificationSettings,
+): Promise<SubscriptionRecord> {
+  const checks = settings.outboxes.map(
+    (outbox, index) => new LogCheck(run, record, outbox, record.checkpoints?.[index] as Checkpoint),
+  );
+  const patienceMs = (run.settings.thresholds?.verificationLag ?? Infinity) * SECOND;
+  await Promise.all(
+    checks.map(async (check) => {
+      const { outbox, since } = check.checkpoint;
+      await check.advance().catch((error) => run.report("Could not verify an outbox's events", error, { outbox }));
+      if (check.hasLog || run.now() - since < patienceMs) return;
+      run.problems++;
+      run.log('error', 'An outbox keeps no log, so its events cannot be verified. Deploy it with this release', {
+        outbox,
+      });
+    }),
+  );
+  const checkpoints = checks.map(({ checkpoint }) => checkpoint);
+  return withUnverified(
+    { ...record, checkpoints },
+    checks.flatMap(({ unverified }) => unverified),
+  );
+}
+
+/**
+ * Keeps the subscription's record, and every few minutes makes a round: it dates any change, and finds the events that
+ * nothing else would bring to the consumer. Runs may overlap, and then the record of the first to write counts.
+ */
+export async function verify(run: Run, settings: VerificationSettings): Promise<Verified> {
+  const { inbox } = run;
+  const stored = await readRecord(inbox);
+  if (stored && !isRoundDue(run, stored, settings)) return { record: stored, round: false };
+
+  const queue = { url: run.settings.queueUrl, createdAt: (await run.queueState()).createdAt };
+  const startedAt = run.now();
+  if (stored && isReplaced(stored, queue, startedAt)) return { record: stored, round: false };
+  const deployed = { ...settings, queue };
+  const seen = stored ? seenDeployed(stored, deployed, startedAt) : await draftRecord(inbox, deployed);
+  let record = withCheckpoints(seen, settings, startedAt);
+  // At once, since a round that dies would date the change later, and leave the events in between unasked for.
+  if (!stored || seen.changedAt !== stored.changedAt) {
+    const saved = await saveRecord(inbox, record);
+    if (!saved) return { record, round: false };
+    record = saved;
+  }
+
+  const [checked] = await Promise.all([
+    checkLogs(run, record, settings),
+    moveUndelivered(run, record, settings.deliveryDeadLetterQueueUrl).catch((error) => {
+      if (!isOfDeploy(record, startedAt)) run.problems++;
+      run.report('Could not move the events that EventBridge did not deliver', error);
+    }),
+    record.routings.some(({ routing }) => routing?.ordering?.mode === 'sequential') &&
+      wakeHeld(run).catch((error) => run.report('Could not look for held events whose turn has come', error)),
+  ]);
+  for (const { since, until, reason, outbox } of checked.unverified.filter(({ foundAt }) => foundAt >= startedAt)) {
+    run.problems++;
+    run.log('error', 'Events were not verified', { reason, outbox, since: isoTime(since), until: isoTime(until) });
+  }
+  return { record: (await saveRecord(inbox, checked)) ?? checked, round: true };
+}
+
+/** For `status`. If another run has written the record meanwhile, only the log and the metric have this count. */
+export async function noteRecovered(run: Run, { record }: Verified): Promise<void> {
+  if (run.recovered > 0) await saveRecord(run.inbox, withRecovered(record, run.recovered, run.now()));
+}
