@@ -1,5 +1,6 @@
 import { subscribe } from 'node:diagnostics_channel';
 import type { Json } from '../wire.js';
+import { shortenPlainCalls } from './plain-calls.js';
 
 /** A request that a function's thread hands to the gateway, with no socket between them. */
 export interface DirectCall {
@@ -46,8 +47,7 @@ function speedUpCopies(config: object): void {
 }
 
 /**
- * Connects the package's own SDK clients in a function's thread straight to the gateway. They still write each request
- * and read each answer. A client that the function makes, or points elsewhere, goes over HTTP.
+ * Connects the package's own SDK clients in a function's thread straight to the gateway. A client that the function makes, or points elsewhere, goes over HTTP.
  */
 export class DirectClients {
   readonly #pending = new Map<number, (answer: DirectAnswer) => void>();
@@ -78,6 +78,7 @@ export class DirectClients {
     config.endpoint = async () => endpoint;
     config.requestHandler = { handle: (request: Json) => this.#send(service, request, timeoutMs) };
     speedUpCopies(config);
+    if (service === 'dynamodb') shortenPlainCalls(middlewareStack, config.requestHandler.handle);
     // Some of the steps come with each command, so they can only be taken from the two stacks joined.
     const { concat } = middlewareStack;
     middlewareStack.concat = (commandStack: Json) => {
