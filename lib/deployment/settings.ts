@@ -44,6 +44,8 @@ export interface WriterSettings extends MonitoringSettings {
   readonly receiptRetentionSeconds: number;
   readonly payloadBucket?: string;
   readonly payloadThresholdBytes: number;
+  /** Envelopes may be stored compressed. Release 1.1 did not set it, and its relay cannot read them. */
+  readonly compress?: boolean;
 }
 
 /** One entry of `OUTBOX_CONSUMERS`, for each subscription that the function handles. */

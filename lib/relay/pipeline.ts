@@ -11,6 +11,7 @@ import { expiry, type Table } from '../store/dynamo/table.js';
 import {
   type Accepted,
   claimEvent,
+  detailOf,
   type EventRecord,
   heldUntil,
   markPublished,
@@ -119,7 +120,8 @@ export class Pipeline {
     let at = this.deadline.at;
     for (const event of events) {
       try {
-        entries.push({ ...publicationOf(parseEnvelope(event.envelope), event.envelope as string), event });
+        const detail = detailOf(event);
+        entries.push({ ...publicationOf(parseEnvelope(detail), detail as string), event });
         at = Math.min(at, heldUntil(event) - CLOCK_SKEW_MS);
       } catch (error) {
         if (isOutboxError(error, 'UNSUPPORTED_FORMAT')) this.reportNewer(event);

@@ -1,6 +1,6 @@
 import type { DynamoDBBatchResponse, DynamoDBStreamEvent } from 'aws-lambda';
 import pLimit from 'p-limit';
-import { chunk } from '../base/batches.js';
+import { chunk, cutBatches } from '../base/batches.js';
 import { CLOCK_SKEW_MS, SECOND, type TimeBudget } from '../base/time.js';
 import { outboxDimensions } from '../deployment/metric-names.js';
 import { HEARTBEAT_TYPE, type HeartbeatDetail, OWN_SOURCE } from '../events/heartbeat.js';
@@ -11,6 +11,8 @@ import { GROUP_SIZE, Pipeline, type RelayDependencies } from './pipeline.js';
 import { publishAll } from './publish.js';
 
 const CONCURRENT_GROUPS = 20;
+/** What is unpacked at one time. A batch has 6 MB at most, but compressed envelopes can hold far more. */
+const WAVE = { count: Infinity, bytes: 8_388_608 };
 /** What must be left of an initial lease for the relay to publish under it. */
 const SAFE_LEASE_MS = CLOCK_SKEW_MS + 10 * SECOND;
 
@@ -52,18 +54,22 @@ export function createRelay(
     const events = inserts.events.filter(({ event }) => event.status === 'pending');
     const limit = pLimit(CONCURRENT_GROUPS);
     let firstUntried: InsertedEvent | undefined;
+    async function tryGroup(group: readonly InsertedEvent[]): Promise<void> {
+      if (firstUntried || pipeline.outOfTime) firstUntried ??= group[0];
+      else await relayGroup(pipeline, group);
+    }
+    async function relayEvents(): Promise<void> {
+      for (const wave of cutBatches(events, WAVE, ({ event }) => event.bytes)) {
+        await Promise.all(chunk(wave, GROUP_SIZE).map((group) => limit(tryGroup, group)));
+      }
+    }
     await Promise.all([
       relayHeartbeats(pipeline, inserts.heartbeats),
       timers?.announceNew(
         pipeline,
         inserts.events.map(({ event }) => event),
       ),
-      ...chunk(events, GROUP_SIZE).map((group) =>
-        limit(async () => {
-          if (firstUntried || pipeline.outOfTime) firstUntried ??= group[0];
-          else await relayGroup(pipeline, group);
-        }),
-      ),
+      relayEvents(),
     ]);
     if (events.length > 0) emitMetrics(outboxDimensions(settings.tableName), pipeline.measurements);
     // Lambda resends everything from the one record that is named.

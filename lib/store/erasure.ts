@@ -8,7 +8,8 @@ import { keyOf, type Table, updateItem, updateOf } from './dynamo/table.js';
 import type { HeldItem } from './inbox/cursors.js';
 import { type EffectItem, ERASED_RESULT } from './inbox/effects.js';
 import type { FailureItem } from './inbox/markers.js';
-import { decode, decodeEvent, type Inspected, type InspectedEvent } from './inspection.js';
+import { decode, decodeEvents, type Inspected, type InspectedEvent } from './inspection.js';
+import { READABLE_EVENT } from './outbox/events.js';
 
 /** Changes nothing, and throws unless the caller has the grant for erasure. */
 export async function checkMayErase(table: Table): Promise<void> {
@@ -17,8 +18,8 @@ export async function checkMayErase(table: Table): Promise<void> {
 }
 
 /** Every event of an outbox, whatever its status. */
-export async function* scanEvents(table: Table): AsyncGenerator<InspectedEvent[]> {
-  for await (const page of scanItems(table, '#kind = :event', { event: 'event' })) yield page.map(decodeEvent);
+export function scanEvents(table: Table): AsyncGenerator<InspectedEvent[]> {
+  return decodeEvents(scanItems(table, '#kind = :event', { event: 'event' }));
 }
 
 /** False if the item has changed since it was read, and still has a payload. */
@@ -26,9 +27,9 @@ async function replaceEnvelope(
   table: Table,
   pk: string,
   more: { readonly set: string; readonly condition: string },
-  values: { readonly from: string | undefined; readonly to: string } & Record<string, unknown>,
+  values: { readonly from: string | Uint8Array | undefined; readonly to: string } & Record<string, unknown>,
 ): Promise<boolean> {
-  const condition = `#format = :format AND envelope = :from AND ${more.condition}`;
+  const condition = `envelope = :from AND ${more.condition}`;
   const change = updateOf(table.name, pk, `SET envelope = :to${more.set}`, condition, values);
   const { written, item } = await updateItem(table, change);
   // It has been applied or has expired, or this or another run has erased it.
@@ -38,9 +39,10 @@ async function replaceEnvelope(
 /** On condition that nobody has claimed the event since it was read: a publisher writes back the envelope it claimed. */
 export function eraseEvent(table: Table, event: InspectedEvent, erased: Envelope, audit: AuditStamp): Promise<boolean> {
   const { status, attempts, envelope } = event.fields ?? {};
-  const set = ', #audit = :audit';
-  const condition = '#status = :status AND (attempts = :attempts OR attribute_not_exists(attempts))';
-  const values = { from: envelope, to: JSON.stringify(erased), status, attempts: attempts ?? 0, audit };
+  const set = ', #format = :format, #audit = :audit';
+  const condition = `${READABLE_EVENT} AND #status = :status AND (attempts = :attempts OR attribute_not_exists(attempts))`;
+  const from = event.compressed ?? envelope;
+  const values = { from, to: JSON.stringify(erased), status, attempts: attempts ?? 0, audit };
   return replaceEnvelope(table, event.pk, { set, condition }, values);
 }
 
@@ -67,7 +69,7 @@ export async function* scanKept(table: Table): AsyncGenerator<(KeptEvent | KeptE
 export function eraseKept(table: Table, { pk, kind, fields }: KeptEvent, erased: Envelope): Promise<boolean> {
   const set = kind === 'failure' ? ', lastError.#message = :message' : '';
   const values = { from: fields?.envelope, to: JSON.stringify(erased), kind, message: 'The event was erased.' };
-  return replaceEnvelope(table, pk, { set, condition: '#kind = :kind' }, values);
+  return replaceEnvelope(table, pk, { set, condition: '#format = :format AND #kind = :kind' }, values);
 }
 
 /** The effect stays done, or it would run again. False if it was written since it was read. */

@@ -1,3 +1,4 @@
+import { cutBatches } from '../base/batches.js';
 import { isRecord } from '../base/checks.js';
 import { isOutboxError, safeError } from '../base/errors.js';
 import type { Envelope } from '../events/envelope.js';
@@ -10,8 +11,11 @@ import { type Cursor, cursorKey, type HeldItem, type Stream } from './inbox/curs
 import type { EffectItem } from './inbox/effects.js';
 import type { FailureItem } from './inbox/markers.js';
 import type { SagaItem } from './inbox/sagas.js';
+import { compressedOf, plainBytesOf, unpackEnvelope } from './outbox/compression.js';
 import type { EventItem } from './outbox/events.js';
 import { withoutLogAttributes } from './outbox/log.js';
+
+const UNPACKED_PAGE = { count: Infinity, bytes: 8_388_608 };
 
 /** As much of an item as can be read. One bad item must never stop a listing. */
 export interface Inspected<Shape> {
@@ -30,7 +34,11 @@ export interface Identity {
   readonly eventId: string;
 }
 
-export type InspectedEvent = Inspected<EventItem> & Pick<Identity, 'eventId'>;
+export interface InspectedEvent extends Inspected<EventItem>, Pick<Identity, 'eventId'> {
+  /** The envelope as it is stored, if that is not the text in `fields`. */
+  readonly compressed?: Uint8Array;
+}
+
 export type InspectedFailure = Inspected<FailureItem> & Identity;
 export type InspectedEffect = Inspected<EffectItem> & { readonly key: string };
 
@@ -38,7 +46,9 @@ export function decode<Shape>(item: Item): Inspected<Shape> {
   const pk = item.pk?.S as string;
   let fields: (Shape & { envelope?: string }) | undefined;
   try {
-    fields = fromItem(item);
+    const gzip = compressedOf(item);
+    fields = fromItem(gzip ? { ...item, envelope: { S: '' } } : item);
+    if (gzip && fields) fields.envelope = unpackEnvelope(item);
     const hasEnvelope = item.envelope !== undefined || item.kind?.S === 'event' || item.kind?.S === 'held';
     const kept = hasEnvelope ? parseKept(fields?.envelope) : undefined;
     return { pk, fields, envelope: kept?.envelope, backfill: kept?.backfill };
@@ -60,7 +70,15 @@ async function inspectListed<Shape>(inbox: Inbox, pk: string): Promise<Inspected
 
 export function decodeEvent(item: Item): InspectedEvent {
   const event = decode<EventItem>(withoutLogAttributes(item));
-  return { ...event, eventId: splitKey(event.pk)[1] ?? event.pk };
+  return { ...event, eventId: splitKey(event.pk)[1] ?? event.pk, compressed: compressedOf(item) };
+}
+
+/** The events of a scan's pages. Unpacked, one page could fill the memory, so it may come in parts. */
+export async function* decodeEvents(pages: AsyncIterable<Item[]>): AsyncGenerator<InspectedEvent[]> {
+  for await (const page of pages) {
+    if (page.length === 0) yield [];
+    for (const part of cutBatches(page, UNPACKED_PAGE, plainBytesOf)) yield part.map(decodeEvent);
+  }
 }
 
 export async function inspectEvent(table: Table, pk: string): Promise<InspectedEvent | undefined> {

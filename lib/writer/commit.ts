@@ -15,6 +15,7 @@ import {
   runTransaction,
   type TransactionResult,
 } from '../store/dynamo/transaction.js';
+import { compressEvent } from '../store/outbox/compression.js';
 import {
   cancelEvent,
   envelopeTextOf,
@@ -129,6 +130,12 @@ function assemble(target: CommitTarget, plan: Plan, { keys, cancel }: Correction
   return attempt;
 }
 
+/** Only now, since the limits apply to the plain size, and an attempt may be assembled and never sent. */
+function storedForm(target: CommitTarget, { actions, places, events }: Attempt): readonly Action[] {
+  if (events.length === 0 || !target.outbox().compress) return actions;
+  return actions.map((action, position) => (places[position]?.role === 'event' ? compressEvent(action) : action));
+}
+
 function conditionFailed(
   target: CommitTarget,
   plan: Plan,
@@ -236,7 +243,7 @@ export async function commitPlan(target: CommitTarget, plan: Plan, guards?: Guar
       attempt = assemble(target, plan, corrections, guards);
     }
     target.beforeSend?.();
-    const result = await send(attempt.actions).catch((error) => {
+    const result = await send(storedForm(target, attempt)).catch((error) => {
       throw isOutboxError(error, 'INVALID_WRITE') ? blameWrite(error, plan, attempt) : error;
     });
     const outcome = interpret(target, plan, corrections, attempt, result);

@@ -26,7 +26,7 @@ export interface ClientOptions {
 
 export const CLIENT_OPTIONS = ['client', 's3Client', 'clientConfig', 'requestTimeoutMs', 'clock'];
 
-/** What `grantWrite` sets in the environment is the default for `tableName` and the five options after it. */
+/** What `grantWrite` sets in the environment is the default for `tableName` and the six options after it. */
 export interface OutboxOptions extends ClientOptions {
   /** The id of the `Outbox` construct, for a function that may write to several. By default, the only one. */
   readonly name?: string;
@@ -36,6 +36,8 @@ export interface OutboxOptions extends ClientOptions {
   readonly payloadBucket?: string;
   /** A payload above this size goes to the bucket. By default the construct's, or 65,536. */
   readonly payloadThresholdBytes?: number;
+  /** Stores an envelope compressed when that saves a write unit. By default the construct's, or true. */
+  readonly compress?: boolean;
   /** How long a new event is left to the stream before a sweep may take it. By default the construct's. */
   readonly leaseSeconds?: number;
   /** How long a cancelled event is kept. By default the construct's. */
@@ -53,8 +55,21 @@ export interface OutboxOptions extends ClientOptions {
 const COUNTS = ['payloadThresholdBytes', 'leaseSeconds', 'eventRetentionSeconds', 'receiptRetentionSeconds'] as const;
 
 export function checkOutboxOptions(options: OutboxOptions): void {
-  const known = ['name', 'tableName', 'payloadBucket', ...COUNTS, 'timeoutMs', 'trace', 'logger', ...CLIENT_OPTIONS];
+  const known = [
+    'name',
+    'tableName',
+    'payloadBucket',
+    'compress',
+    ...COUNTS,
+    'timeoutMs',
+    'trace',
+    'logger',
+    ...CLIENT_OPTIONS,
+  ];
   checkKeys(options, known, 'createOutbox', 'INVALID_CONFIG');
+  if (options.compress !== undefined && typeof options.compress !== 'boolean') {
+    throw new OutboxError('INVALID_CONFIG', 'compress must be true or false.', { path: 'compress' });
+  }
   const counts = [...COUNTS, 'timeoutMs', 'requestTimeoutMs'] as const;
   checkCounts(Object.fromEntries(counts.map((name) => [name, options[name]])), 'INVALID_CONFIG');
 }
@@ -79,6 +94,7 @@ export function writerSettings(options: OutboxOptions): WriterSettings {
     monitoring: deployed?.monitoring,
     payloadBucket: options.payloadBucket ?? deployed?.payloadBucket,
     payloadThresholdBytes: count('payloadThresholdBytes'),
+    compress: options.compress ?? (deployed ? deployed.compress === true : true),
     leaseSeconds: count('leaseSeconds'),
     eventRetentionSeconds: count('eventRetentionSeconds'),
     receiptRetentionSeconds: count('receiptRetentionSeconds'),

@@ -22,7 +22,7 @@ it('calls an archive whole only when it has compared every event, and none is mi
 
   expect(await verify({ signal: AbortSignal.abort() })).toMatchObject({ ok: false, interrupted: true });
   const item = await event(kept);
-  for (const damage of [{ envelope: '{' }, { format: 2 }]) {
+  for (const damage of [{ envelope: '{' }, { format: 3 }]) {
     await put('outbox', { ...item, ...damage });
     const { ok, omissions } = await verify();
     expect([ok, omissions.map(({ advice }) => advice.code)]).toEqual([

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
 import { times } from '../support/times.js';
 import { format, sum, table } from './harness/figures.js';
+import { randomText, retailOrder, webhook } from './harness/payloads.js';
 import { callsOf, PRODUCER, RELAY, SWEEPER } from './harness/stack.js';
 import { envelope, order, queueBatches } from './harness/workload.js';
 import { priceOf } from './prices.js';
@@ -16,8 +17,9 @@ const versioned = (kind, version) => (id) => ({ kind, options: { aggregate: { ty
 /** `request` makes the producer's input for one event. `before` is not counted, and `after` is. */
 const FEATURES = {
   plain: { label: 'Plain event, 400-byte payload' },
-  medium: { label: '1,000-byte payload', bytes: 1000 },
-  large: { label: '10,000-byte payload', bytes: 10_000 },
+  orders: { label: "A shop's orders, 2.6 kB on average", bytes: 80, details: retailOrder },
+  webhook: { label: 'A webhook of 8 kB', bytes: 80, details: webhook },
+  random: { label: '10 kB of random base64', bytes: 80, details: (index) => randomText(10_000, index) },
   offloaded: { label: '100,000-byte payload, in S3', bytes: 100_000 },
   keyed: { label: '`idempotencyKey`', request: (id) => ({ idempotencyKey: id }) },
   transact: { label: '`transact` with a key', request: (id) => ({ idempotencyKey: id, transact: true }) },
@@ -54,11 +56,13 @@ function usageOf(calls, fixed = []) {
   };
 }
 
-async function measureFeature(aws, { bytes = SMALL_BYTES, before, request = () => ({}), after }) {
+async function measureFeature(aws, { bytes = SMALL_BYTES, details, before, request = () => ({}), after }) {
   const ids = times(EVENTS, () => randomUUID());
   const emitAll = async (make) => {
     aws.faults.stopMapping(RELAY);
-    for (const id of ids) await aws.invoke(PRODUCER, { order: order(bytes), ...make(id, aws) });
+    for (const [index, id] of ids.entries()) {
+      await aws.invoke(PRODUCER, { order: { ...order(bytes), details: details?.(index) }, ...make(id, aws) });
+    }
     aws.faults.startMapping(RELAY);
     await aws.settle();
   };

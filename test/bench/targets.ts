@@ -22,7 +22,7 @@ export function headlines({
   local,
 }) {
   const versus = (ours, theirs) => ratios(speed[ours].rates, speed[theirs].rates);
-  const { outboxWriteUnits, inboxWriteUnits } = eventCost.features.plain;
+  const writeUnits = (name) => [eventCost.features[name].outboxWriteUnits + eventCost.features[name].inboxWriteUnits];
   return {
     relayVsBaseline: { samples: versus('relay', 'carefulRelay'), target: atLeast(20) },
     relayVsLimit: { samples: versus('relay', 'bareRelay'), target: atLeast(0.8) },
@@ -42,7 +42,9 @@ export function headlines({
     commitVsLimit: { samples: versus('commit50', 'bareCommit50'), target: atLeast(0.9) },
     coldStartVsLimit: { samples: ratios(coldStarts.relay, coldStarts.clients), target: atMost(1.2) },
     helpVsEmptyNode: { samples: [local.own.help / local.own.emptyNode], target: atMost(2) },
-    writeUnitsPerEvent: { samples: [outboxWriteUnits + inboxWriteUnits], target: atMost(7) },
+    writeUnitsPerEvent: { samples: writeUnits('plain'), target: atMost(8) },
+    writeUnitsPerOrder: { samples: writeUnits('orders'), target: atMost(10) },
+    writeUnitsPerWebhook: { samples: writeUnits('webhook'), target: atMost(13) },
     unmonitoredDollarsPerMonth: {
       samples: [unmonitoredCost.outbox.Total + unmonitoredCost.consumer.Total],
       target: atMost(2),

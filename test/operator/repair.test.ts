@@ -32,7 +32,7 @@ describe('parked events', () => {
   test('a pending event is left to its lease, and newer and corrupt items stop nothing', async () => {
     const { aws, operator, park, list, event, put, commit } = await startStack();
     const [newer, corrupt, sound] = await park(...['a', 'b', 'c'].map((id) => Changed.create({ id })));
-    await put('outbox', { ...(await event(newer)), format: 2 });
+    await put('outbox', { ...(await event(newer)), format: 3 });
     await put('outbox', { ...(await event(corrupt)), envelope: '{' });
     aws.faults.stopMapping('Test/Outbox/Relay');
     const [pending] = (await commit(Changed.create({ id: 'd' }))).eventIds;

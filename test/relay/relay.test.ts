@@ -201,7 +201,7 @@ describe('poison', () => {
   it('leaves an item of a newer format untouched, and reports it', async () => {
     t.aws.faults.stopMapping(RELAY);
     const [id] = await commitMany(1);
-    const newer = { ...(await t.event(id)), pk: 'event#newer', format: 2 };
+    const newer = { ...(await t.event(id)), pk: 'event#newer', format: 3 };
     await t.put('outbox', newer);
     t.aws.faults.startMapping(RELAY);
     await t.aws.advanceTime(5 * MINUTE);

@@ -9,18 +9,13 @@ import { Timers } from '../../lib/relay/timers.js';
 import { OPEN_INDEX } from '../../lib/store/dynamo/schema.js';
 import { eventKey, putEvent } from '../../lib/store/outbox/events.js';
 import { createEventBridgePublisher } from '../../lib/transport/eventbridge.js';
+import { fromWire, toWire } from '../support/binary.js';
 import { tableDefinition } from '../support/tables.js';
 
 export const T = Date.UTC(2026, 0, 15, 12);
 
 export const awsError = (name, httpStatusCode = 400) =>
   Object.assign(new Error(name), { name, $metadata: { httpStatusCode } });
-
-/** Binary values as the wire has them, and back. */
-const toWire = (value) =>
-  JSON.parse(JSON.stringify(value, (key, part) => (key === 'B' ? Buffer.from(part).toString('base64') : part)));
-const fromWire = (value) =>
-  JSON.parse(JSON.stringify(value), (key, part) => (key === 'B' ? Buffer.from(part, 'base64') : part));
 
 /** The outbox's own functions on the embedded DynamoDB, with no stack, sockets or real time. */
 export function createRig({ precise = false, ...settings } = {}) {
@@ -58,7 +53,7 @@ export function createRig({ precise = false, ...settings } = {}) {
     rig.calls.push(call);
     const serve = async () =>
       others[call.action]?.(input) ??
-      engine.call(call.action, toWire(input), call).then(fromWire, (error) => {
+      engine.call(call.action, JSON.parse(JSON.stringify(toWire(input))), call).then(fromWire, (error) => {
         throw Object.assign(awsError(error.name, error.status), fromWire(error.fields ?? {}));
       });
     return (rig.on[call.action] ?? serve)(input, serve);

@@ -17,9 +17,9 @@ export const MUTANTS: readonly Mutant[] = [
     'a commit split in two',
     [1],
     'lib/writer/commit.ts',
-    'const result = await send(attempt.actions)',
+    'const result = await send(storedForm(target, attempt))',
     `if (!guards) await runTransaction(connection, attempt.actions.splice(-1));
-     const result = await send(attempt.actions)`,
+     const result = await send(storedForm(target, attempt))`,
   ),
   mutant(
     'an unanswered commit reported as not committed',

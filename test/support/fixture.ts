@@ -1,6 +1,7 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { gunzipSync } from 'node:zlib';
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { GetQueueAttributesCommand, SendMessageCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { DynamoDBDocumentClient, GetCommand, PutCommand, paginateScan } from '@aws-sdk/lib-dynamodb';
@@ -66,6 +67,10 @@ export function instantClock(aws) {
   };
 }
 
+/** With its envelope as text, so that a search for what must be gone cannot miss a compressed one. */
+const unpacked = (item) =>
+  item?.envelope instanceof Uint8Array ? { ...item, envelope: gunzipSync(item.envelope).toString() } : item;
+
 export async function startFixture(assembly, local = {}) {
   const aws = await startLocal({ assembly, ...local });
   const { clientConfig } = aws;
@@ -91,7 +96,7 @@ export async function startFixture(assembly, local = {}) {
     queueUrl,
     commit: (...events) => writer().commit({ events }),
     put: (table, Item) => db.send(new PutCommand({ TableName: tables[table], Item })),
-    event: (eventId) => get('outbox', `event#${eventId}`),
+    event: (eventId) => get('outbox', `event#${eventId}`).then(unpacked),
     seen: async (name, id) => (await get('domain', `${name}#${id}`))?.seen ?? [],
     /** The envelopes that the bus accepted, heartbeats aside. */
     published: (type?) =>
@@ -102,7 +107,7 @@ export async function startFixture(assembly, local = {}) {
     async items(table, kind?) {
       const items = [];
       for await (const page of paginateScan({ client: db }, { TableName: tables[table] })) items.push(...page.Items);
-      return items.filter((item) => !kind || item.kind === kind);
+      return items.filter((item) => !kind || item.kind === kind).map(unpacked);
     },
     /** Puts an envelope, or any text, straight into a consumer's queue. */
     send: (name, message) =>

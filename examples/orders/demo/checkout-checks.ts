@@ -1,3 +1,4 @@
+import { gunzipSync } from 'node:zlib';
 import type { Envelope } from 'dynamodb-outbox';
 import { type Order, totalsOf } from '../src/order.js';
 import type { LocalStack } from '../support/local-stack.js';
@@ -10,8 +11,9 @@ export function sum<Item>(items: readonly Item[], pick: (item: Item) => number):
 /** The types of the events with which each order ended. There should be one. */
 async function endings(stack: LocalStack): Promise<Map<string, string[]>> {
   const byOrder = new Map<string, string[]>();
-  for (const { envelope } of await stack.items<{ envelope: string }>('Outbox/Table', 'event#')) {
-    const { eventType, data } = JSON.parse(envelope) as Envelope & { data: { orderId: string } };
+  for (const { envelope } of await stack.items<{ envelope: string | Uint8Array }>('Outbox/Table', 'event#')) {
+    const json = typeof envelope === 'string' ? envelope : gunzipSync(envelope).toString();
+    const { eventType, data } = JSON.parse(json) as Envelope & { data: { orderId: string } };
     if (eventType !== 'order.shipped' && eventType !== 'order.cancelled') continue;
     byOrder.set(data.orderId, [...(byOrder.get(data.orderId) ?? []), eventType]);
   }

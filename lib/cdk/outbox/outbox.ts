@@ -102,6 +102,7 @@ export class Outbox extends Construct implements OutboxSource {
   readonly eventRetentionSeconds: number;
   private readonly values: OutboxValues;
   private readonly monitoring: OutboxProps['monitoring'];
+  private readonly compress: boolean;
   private readonly rules: Route[];
   private readonly operators: IGrantable[] = [];
   private readonly inspectors: IGrantable[] = [];
@@ -114,6 +115,7 @@ export class Outbox extends Construct implements OutboxSource {
     this.values = outboxValues(props);
     this.eventRetentionSeconds = this.values.eventRetentionSeconds;
     this.monitoring = props.monitoring;
+    this.compress = props.compress ?? true;
     this.table = createTable(this, props, INDEXES, StreamViewType.NEW_IMAGE);
     this.bus = props.bus ?? createBus(this, 'busName', props.busName);
     this.payloadBucket = props.payloadBucket === true ? createBucket(this, 'Payloads', props) : props.payloadBucket;
@@ -221,9 +223,12 @@ export class Outbox extends Construct implements OutboxSource {
         tableName: this.table.tableName,
         payloadBucket: this.payloadBucket?.bucketName,
         monitoring: this.monitoring,
+        compress: this.compress,
         ...{ leaseSeconds, eventRetentionSeconds, receiptRetentionSeconds, payloadThresholdBytes },
       };
       addSettings(fn, WRITER_VARIABLE, this, settings);
+      // A writer must not store a format before every publisher can read it.
+      fn.node.defaultChild?.node.addDependency(this.sweeper.node.defaultChild as Construct);
     }
     this.grantPayloads(grantee, 's3:PutObject');
     return grantTable(this.table, grantee, ['GetItem', 'PutItem', 'UpdateItem']);

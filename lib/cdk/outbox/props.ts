@@ -34,6 +34,12 @@ export interface OutboxProps extends OwnFunctionProps {
    */
   readonly payloadBucket?: IBucket | true;
   /**
+   * Writers store an envelope compressed when that saves a write unit. What is published and archived is the same.
+   * Turn it off if code of yours reads the table's items or its stream.
+   * @default true
+   */
+  readonly compress?: boolean;
+  /**
    * Keeps every published event in S3, for `outbox backfill` and for queries: in a bucket of yours, or with `true` in a
    * new one. It starts with the events that the table has.
    * @default - none, so an event is gone after `eventRetention`

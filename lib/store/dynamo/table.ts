@@ -38,8 +38,11 @@ export function toItem(kind: string, fields: { readonly pk: string } & Record<st
   return Object.assign(item, { kind: { S: kind }, format: { N: `${FORMAT}` } });
 }
 
+/** Of an event's item whose envelope is compressed. No other kind has this format. */
+export const COMPRESSED_FORMAT = 2;
+
 export function isNewer(item: Item | undefined): boolean {
-  return Number(item?.format?.N) > FORMAT;
+  return Number(item?.format?.N) > (item?.kind?.S === 'event' ? COMPRESSED_FORMAT : FORMAT);
 }
 
 /** Throws for an item of a newer format, so that nothing acts on a guess at its meaning. */
@@ -59,15 +62,15 @@ export function expiry(from: number, retentionSeconds: number): number {
 }
 
 /**
- * Adds the names and values that `expressions` use. `#x` stands for the attribute x, and `:format` for the format
- * that this code writes. Values are only ever passed as values, so no text of a user's becomes part of an expression.
+ * Adds the names and values that `expressions` use. `#x` stands for the attribute x, and `:format` and `:compressed` for
+ * the formats that this code writes. No text of a user's becomes part of an expression, since values go as values.
  */
 export function withPlaceholders<Expressions extends Record<string, string | undefined>>(
   expressions: Expressions,
   values: Record<string, unknown> = {},
 ): Expressions & { ExpressionAttributeNames?: Record<string, string>; ExpressionAttributeValues?: Item } {
   const text = Object.values(expressions).join(' ');
-  const all: Record<string, unknown> = { format: FORMAT, ...values };
+  const all: Record<string, unknown> = { format: FORMAT, compressed: COMPRESSED_FORMAT, ...values };
   const names = text.match(/#\w+/g)?.map((name) => [name, name.slice(1)]);
   const used = text.match(/:\w+/g)?.map((name) => [name, all[name.slice(1)]]);
   return {

@@ -5,6 +5,10 @@ import { joinKey, shardOf } from '../dynamo/keys.js';
 import { OPEN_SHARDS } from '../dynamo/schema.js';
 import { type Found, fromItem, type Item, onlyIf, type Table, toItem, updateItem, updateOf } from '../dynamo/table.js';
 import type { Action } from '../dynamo/transaction.js';
+import { unpackEnvelope } from './compression.js';
+
+/** Part of every condition on a stored event, so that one of a newer format is left alone. */
+export const READABLE_EVENT = '#format IN (:format, :compressed)';
 
 export type OpenStatus = 'scheduled' | 'pending' | 'parked';
 export type EventStatus = OpenStatus | 'published' | 'discarded';
@@ -48,9 +52,13 @@ export function statusOf(found: Found | undefined): EventStatus | undefined {
   return fromItem<EventItem>(found)?.status;
 }
 
-/** The envelope's text, whatever the item's format. */
+/** The envelope's text, whatever the item's format, or nothing if it cannot be read. */
 export function envelopeTextOf(found: Found | undefined): string | undefined {
-  return (found as Item | undefined)?.envelope?.S;
+  try {
+    return found && unpackEnvelope(found as Item);
+  } catch {
+    return undefined;
+  }
 }
 
 /** The source of a stored event, or nothing if its envelope does not say. */
@@ -97,7 +105,7 @@ export function cancelEvent(tableName: string, eventId: string, now: number, exp
       eventKey(eventId),
       'SET #status = :discarded, cancelledAt = if_not_exists(cancelledAt, :now), expiresAt = :expiresAt ' +
         'REMOVE openKey, dueAt',
-      '#format = :format AND (#status = :scheduled OR attribute_exists(cancelledAt))',
+      `${READABLE_EVENT} AND (#status = :scheduled OR attribute_exists(cancelledAt))`,
       { discarded: 'discarded', scheduled: 'scheduled', now, expiresAt },
     ),
   };
@@ -110,7 +118,7 @@ async function changeParked(
   update: string,
   values: { readonly audit: AuditStamp } & Record<string, unknown>,
 ): Promise<boolean> {
-  const condition = '#format = :format AND #status = :parked';
+  const condition = `${READABLE_EVENT} AND #status = :parked`;
   const change = updateOf(table.name, pk, update, condition, { parked: 'parked', ...values });
   const { written, item } = await updateItem(table, change);
   // A retry after a lost response finds its own stamp.

@@ -1,23 +1,21 @@
 import { readItems } from '../dynamo/batch-reads.js';
 import { scanItems } from '../dynamo/scans.js';
 import type { Table } from '../dynamo/table.js';
-import { decodeEvent, type InspectedEvent } from '../inspection.js';
+import { decodeEvent, decodeEvents, type InspectedEvent } from '../inspection.js';
 
 /**
  * Published events that became available in the range, and every event of a newer format. A page may be empty.
  * `after` is the key of an event that an earlier scan gave.
  */
-export async function* scanPublished(
+export function scanPublished(
   table: Table,
   since: number,
   until: number,
   after?: string,
 ): AsyncGenerator<InspectedEvent[]> {
   const filter =
-    '#kind = :event AND (#format > :format OR (#status = :published AND availableAt BETWEEN :since AND :until))';
-  for await (const page of scanItems(table, filter, { event: 'event', published: 'published', since, until }, after)) {
-    yield page.map(decodeEvent);
-  }
+    '#kind = :event AND (#format > :compressed OR (#status = :published AND availableAt BETWEEN :since AND :until))';
+  return decodeEvents(scanItems(table, filter, { event: 'event', published: 'published', since, until }, after));
 }
 
 /** The events of those keys that still exist, in that order. */

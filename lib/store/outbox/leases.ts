@@ -5,7 +5,8 @@ import { budgetOf, request } from '../../base/requests.js';
 import { againOrThrow, retry } from '../../base/retry.js';
 import { SECOND } from '../../base/time.js';
 import { type Found, type Item, isNewer, type Table, updateItem, updateOf } from '../dynamo/table.js';
-import { openKeyOf } from './events.js';
+import { plainBytesOf, unpackEnvelope } from './compression.js';
+import { openKeyOf, READABLE_EVENT } from './events.js';
 import { HOLD_MS } from './holding.js';
 import { logAttributes } from './log.js';
 
@@ -21,8 +22,8 @@ export interface EventRecord {
   /** It is of a newer format, so nothing else here can be trusted. */
   readonly newer: boolean;
   readonly status?: string;
-  /** JSON. */
-  readonly envelope?: string;
+  /** Of its envelope, once that is unpacked. */
+  readonly bytes: number;
   readonly availableAt?: number;
   /** When its lease ends. */
   readonly dueAt?: number;
@@ -52,7 +53,7 @@ export function toEventRecord(item: Item, readAt = numberOf(item.availableAt) ??
     pk: item.pk?.S ?? '',
     newer: isNewer(item),
     status: item.status?.S,
-    envelope: item.envelope?.S,
+    bytes: plainBytesOf(item),
     availableAt: numberOf(item.availableAt),
     dueAt: numberOf(item.dueAt),
     leaseToken,
@@ -62,6 +63,11 @@ export function toEventRecord(item: Item, readAt = numberOf(item.availableAt) ??
     readAt,
     item,
   };
+}
+
+/** Its envelope's JSON. Throws if that does not unpack. */
+export function detailOf({ item }: EventRecord): string | undefined {
+  return unpackEnvelope(item as Item);
 }
 
 /** When a publisher must let go of an event: at the end of its lease, or sooner if that is long. */
@@ -90,7 +96,7 @@ export async function claimEvent(table: Table, pk: string, claim: Claim): Promis
     table.name,
     pk,
     'SET #status = :pending, openKey = :openKey, dueAt = :until, leaseToken = :token ADD attempts :one',
-    `#format = :format AND #status IN (:pending, :scheduled) AND (NOT dueAt > :now${untouched})`,
+    `${READABLE_EVENT} AND #status IN (:pending, :scheduled) AND (NOT dueAt > :now${untouched})`,
     { ...claim, pending: 'pending', scheduled: 'scheduled', openKey: openKeyOf('pending', pk), zero: 0, one: 1 },
   );
   const { written, item } = await updateItem(table, update, 'ALL_NEW');
@@ -117,7 +123,7 @@ export async function recordFailedAttempt(table: Table, event: EventRecord, fail
     pk,
     'SET #status = :status, openKey = :openKey, dueAt = :dueAt, attempts = :attempts, strikes = :strikes, ' +
       'failingSince = :failingSince, lastError = :lastError REMOVE leaseToken',
-    `#format = :format AND #status = :pending AND ${holder}`,
+    `${READABLE_EVENT} AND #status = :pending AND ${holder}`,
     {
       ...failed,
       pending: 'pending',
@@ -163,7 +169,10 @@ export async function markPublished(
     const logged = logAttributes(pk, accepted, publishedAt);
     return { PutRequest: { Item: { ...kept, ...marks, ...logged, attempts: { N: `${attempts}` } } } };
   });
-  const batches = cutBatches(puts, MARK_LIMITS, (put) => put.PutRequest?.Item?.envelope?.S?.length ?? 0);
+  const batches = cutBatches(puts, MARK_LIMITS, ({ PutRequest }) => {
+    const { S, B } = PutRequest?.Item?.envelope ?? {};
+    return (S ?? B)?.length ?? 0;
+  });
   const held = events.map(({ event }) => event.readAt + HOLD_MS);
   const timely = { ...table, deadline: { at: Math.min(table.deadline.at, publishedAt + MARK_WITHIN_MS, ...held) } };
   const results = await Promise.allSettled(batches.map((batch) => writeBatch(timely, batch)));

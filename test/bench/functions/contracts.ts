@@ -1,7 +1,7 @@
 import { defineEvent, defineSubscription } from 'dynamodb-outbox';
 import * as z from 'zod';
 
-const schema = z.object({ orderId: z.string(), total: z.number(), note: z.string() });
+const schema = z.object({ orderId: z.string(), total: z.number(), note: z.string(), details: z.unknown().optional() });
 const define = <Type extends string>(type: Type) => defineEvent({ source: 'shop', type, schemaVersion: 1, schema });
 
 /** One type for each kind of consumer, so that an event reaches exactly one. */

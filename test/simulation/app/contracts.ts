@@ -22,6 +22,8 @@ export interface Data {
 }
 
 export const WRITER = { tableName: 'outbox', payloadBucket: 'payloads', payloadThresholdBytes: 200 };
+/** Makes one envelope in five large enough to be stored compressed. */
+export const bulkOf = (eventId: string) => (/[27]$/.test(eventId) ? { approvalRef: eventId.padEnd(1000, '.') } : {});
 export const SOURCE = 'shop';
 const schema = {
   '~standard': { version: 1, vendor: 'simulation', validate: (value: unknown) => ({ value }) },

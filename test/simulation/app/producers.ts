@@ -5,6 +5,7 @@ import type { Intent } from '../checker/truth.js';
 import { Process } from '../core/process.js';
 import {
   BUS_DEFECTS,
+  bulkOf,
   type Data,
   EFFECT_KINDS,
   HANDLER_DEFECTS,
@@ -95,7 +96,7 @@ export class Producers {
     const eventId = world.id('e');
     const text = world.random.chance(0.05) ? eventId.padEnd(WRITER.payloadThresholdBytes, '.') : eventId;
     const metadata = { tenant: tenantOf(eventId) };
-    return definition.create({ text, ...this.#data(), ...data }, { eventId, metadata, ...options });
+    return definition.create({ text, ...this.#data(), ...data }, { eventId, metadata, ...bulkOf(eventId), ...options });
   }
 
   #orderEvent(id: string, version: number | 'next', data?: Partial<Data>, allowGap?: boolean): NewEvent {

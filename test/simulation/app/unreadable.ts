@@ -52,6 +52,7 @@ export class Unreadable {
         availableAt: { N: `${now}` },
       },
       envelope: { S: random.pick([`<${name}>`, `{"format":1,"eventId":"${name}"}`, 'null', '']) },
+      ...(/[05]$/.test(name) && { format: { N: '2' }, envelope: { B: btoa('no gzip') } }),
     };
     dynamo.call('PutItem', { TableName: 'outbox', Item }, new Process(world, 'stranger', SECOND));
   }

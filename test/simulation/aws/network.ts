@@ -1,5 +1,6 @@
 import { MINUTE, SECOND } from '../../../lib/base/time.js';
 import { type Json, ServiceError } from '../../../lib/local/wire.js';
+import { fromWire, toWire } from '../../support/binary.js';
 import type { Process } from '../core/process.js';
 import type { ServiceName } from '../core/scenario.js';
 import type { World } from '../core/world.js';
@@ -109,10 +110,12 @@ export class Network {
         let output: Json;
         let error: ServiceError | undefined;
         try {
-          output = await this.services[service].call(action, input, process);
+          const hasItems = service === 'dynamodb' && action !== 'Query';
+          output = await this.services[service].call(action, hasItems ? toWire(input) : input, process);
+          if (hasItems) output = fromWire(output);
         } catch (thrown) {
           if (!(thrown instanceof ServiceError)) throw thrown;
-          error = thrown;
+          error = Object.assign(thrown, { fields: fromWire(thrown.fields) });
         }
         if (action !== 'Query' || output?.Count > 0)
           log?.(error ? `${error.name} ${/\[.*/.exec(error.message) ?? ''}` : 'ok');

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import type { Envelope, NewEvent } from '../../../lib/index.js';
 import type { ItemChange } from '../../../lib/local/dynamodb/engine.js';
 import type { Cancellation } from '../../../lib/writer/cancellations.js';
+import { storedEnvelope } from '../../support/binary.js';
 import type { Data } from '../app/contracts.js';
 import { isJunk } from '../aws/queues.js';
 import type { World } from '../core/world.js';
@@ -81,7 +82,8 @@ export class Truth {
       const id = keys.pk.S.split('#')[1];
       if (isJunk(id)) continue;
       // A very late mark may bring back an event that TTL had pruned.
-      if (!oldItem && newItem.status.S !== 'published') created.set(id, newItem.envelope.S);
+      if (!oldItem && newItem.status.S !== 'published') created.set(id, storedEnvelope(newItem));
+      if (!oldItem && newItem.envelope.B) world.reach('envelope compressed');
       if (newItem.cancelledAt && !oldItem?.cancelledAt) cancelled.add(id);
       if (!['scheduled', 'discarded'].includes(newItem.status.S)) this.claimed.add(id);
     }

@@ -1,6 +1,7 @@
 import type { Envelope } from '../../../lib/events/envelope.js';
 import type { ItemChange } from '../../../lib/local/dynamodb/engine.js';
 import type { Json } from '../../../lib/local/wire.js';
+import { storedEnvelope } from '../../support/binary.js';
 import type { BusWatcher } from '../aws/bus.js';
 import type { World } from '../core/world.js';
 
@@ -48,7 +49,7 @@ export class Ledger implements BusWatcher {
       if (tableName === 'domain' && newItem)
         this.#apply(newItem.subscription.S, newItem.eventId.S, newItem.backfill.BOOL);
       if (newItem?.kind?.S !== 'event') continue;
-      const { eventId: id, aggregate } = JSON.parse(newItem.envelope.S);
+      const { eventId: id, aggregate } = JSON.parse(storedEnvelope(newItem));
       if (!oldItem && !this.facts.has(id)) {
         this.facts.set(id, {
           id,

@@ -4,7 +4,8 @@ import { DEFAULTS } from '../../../lib/deployment/settings.js';
 import { createOutbox, isOutboxError } from '../../../lib/index.js';
 import type { Json } from '../../../lib/local/wire.js';
 import { createOperator, type Operator } from '../../../lib/operator/index.js';
-import { OrderChanged, WRITER } from '../app/contracts.js';
+import { storedEnvelope } from '../../support/binary.js';
+import { bulkOf, OrderChanged, WRITER } from '../app/contracts.js';
 import { BUS_ARN, Relays } from '../app/relays.js';
 import { Bucket } from '../aws/bucket.js';
 import { Bus } from '../aws/bus.js';
@@ -89,7 +90,11 @@ export class HistorySimulation {
           secret: secretOf(eventId),
           more: 'x'.repeat(id === ORDERS[0] ? 0 : world.random.pick([0, 300])),
         };
-        return OrderChanged.create(data, { eventId, aggregate: { type: 'order', id, version: 'next' } });
+        return OrderChanged.create(data, {
+          eventId,
+          ...bulkOf(eventId),
+          aggregate: { type: 'order', id, version: 'next' },
+        });
       });
       return process.run(() => createOutbox({ ...WRITER, ...network.clientOptions(process) }).commit({ events }));
     });
@@ -138,7 +143,7 @@ export class HistorySimulation {
 
   /** All that the outbox's table and the buckets hold. */
   #stored(): string {
-    return [...this.#objects(), ...[...this.#dynamo.tables.outbox.values()].map((item) => item.envelope?.S)].join('\n');
+    return [...this.#objects(), ...[...this.#dynamo.tables.outbox.values()].map(storedEnvelope)].join('\n');
   }
 
   #checkErased(): void {
