@@ -45,7 +45,7 @@ export function createRig({ precise = false, ...settings } = {}) {
       }),
     }),
     DescribeEventBus: () => ({}),
-    SendMessageBatch: () => ({}),
+    SendMessageBatch: ({ Entries }) => ({ Successful: Entries.map(({ Id }) => ({ Id })) }),
     ChangeMessageVisibilityBatch: () => ({}),
   };
   async function send({ constructor: { name }, input }) {

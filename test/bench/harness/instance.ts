@@ -18,7 +18,7 @@ function lambdaEnvironment(endpoint) {
   return {
     ...offlineEnvironment(endpoint),
     [RELAY_VARIABLE]: JSON.stringify(outbox),
-    [WRITER_VARIABLE]: JSON.stringify([outbox]),
+    [WRITER_VARIABLE]: JSON.stringify([{ ...outbox, compress: true }]),
     [CONSUMER_VARIABLE]: JSON.stringify(['unordered', 'sequential'].map(inbox)),
   };
 }

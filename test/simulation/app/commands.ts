@@ -5,6 +5,7 @@ import { routingOf } from '../../../lib/events/routing.js';
 import { isOutboxError } from '../../../lib/index.js';
 import type { Json } from '../../../lib/local/wire.js';
 import { type Change, createOperator, type Finding, type Operator } from '../../../lib/operator/index.js';
+import { fromWire, toWire } from '../../support/binary.js';
 import { type Service, toSdkError } from '../aws/network.js';
 import { Command, OUTBOX } from '../checker/operator/command.js';
 import { ACTOR } from '../checker/operator/deeds.js';
@@ -77,7 +78,7 @@ function connectDirectly({ dynamo, queues, bus, mappings, deeds }: Deployment, p
   const [dynamodb, sqs, eventBridge, lambda] = [tables, queues, bus, mappings].map((each) => {
     const service = deeds.tap(each);
     const call = async ({ constructor: { name }, input }: Json) =>
-      service.call(name.replace(/Command$/, ''), input, process);
+      fromWire(await service.call(name.replace(/Command$/, ''), toWire(input), process));
     return { send: (command: Json) => call(command).catch((error) => Promise.reject(toSdkError(error))) };
   });
   return { clients: { dynamodb, sqs, eventBridge, lambda }, clock: process.system };
