@@ -54,6 +54,7 @@ const COUNTS = [
 ] as const;
 /** An event counts as too old an hour before its marker expires, so a shorter time would refuse fresh ones. */
 const SHORTEST_RETENTION_SECONDS = 7200;
+const DEFAULT_RETRY_SECONDS = 86_400;
 
 export function checkConsumerOptions(options: ConsumerOptions): void {
   const known = [
@@ -89,6 +90,7 @@ export function checkConsumerOptions(options: ConsumerOptions): void {
 export interface Settings extends ConsumerSettings {
   /** A monitor sends this inbox's waiting events to this queue. Without one, no event may leave the queue to wait. */
   readonly hasMonitor: boolean;
+  readonly maxRetrySeconds: number;
 }
 
 /** What the construct put in the environment, overridden by `options`. */
@@ -104,6 +106,10 @@ export function consumerSettings(subscription: string, options: ConsumerOptions)
     );
   }
   const queueUrl = options.queueUrl ?? deployed?.queueUrl;
+  const markerRetentionSeconds = Math.max(
+    options.markerRetentionSeconds ?? deployed?.markerRetentionSeconds ?? DEFAULTS.markerRetentionSeconds,
+    SHORTEST_RETENTION_SECONDS,
+  );
   return {
     ...deployed,
     subscription,
@@ -112,10 +118,9 @@ export function consumerSettings(subscription: string, options: ConsumerOptions)
     // The monitor knows only the construct's inbox and queue.
     hasMonitor: Boolean(queueUrl) && inboxTableName === deployed?.inboxTableName && queueUrl === deployed.queueUrl,
     maxReceiveCount: options.maxReceiveCount ?? deployed?.maxReceiveCount,
-    markerRetentionSeconds: Math.max(
-      options.markerRetentionSeconds ?? deployed?.markerRetentionSeconds ?? DEFAULTS.markerRetentionSeconds,
-      SHORTEST_RETENTION_SECONDS,
-    ),
+    markerRetentionSeconds,
+    // Under a short retention, an event would be refused as too old while it waited.
+    maxRetrySeconds: deployed?.maxRetrySeconds ?? Math.min(DEFAULT_RETRY_SECONDS, markerRetentionSeconds / 2),
   };
 }
 

@@ -48,7 +48,7 @@ export interface Consumer extends ConsumerCode {
   readonly policy: RetryPolicy;
   readonly record: KnownRecord;
   readonly effectDurations: EffectDurations;
-  /** Only under `maxRetryTime`. */
+  /** Only with a monitor, since it has events wait. */
   readonly effectRestraint?: EffectRestraint;
   readonly system: System;
   readonly reporting: Reporting;
@@ -87,7 +87,7 @@ export function connectConsumer(code: ConsumerCode, options: ConsumerOptions): C
     },
     record: new KnownRecord(settings.markerRetentionSeconds),
     effectDurations: new EffectDurations(),
-    effectRestraint: settings.hasMonitor && settings.maxRetrySeconds ? new EffectRestraint(system) : undefined,
+    effectRestraint: settings.hasMonitor ? new EffectRestraint(system) : undefined,
     system,
     reporting: {
       logger: options.logger ?? createLogger(),

@@ -1,5 +1,6 @@
 import { isRecord } from '../base/checks.js';
 import { newerFormat } from '../base/errors.js';
+import { type Producer, quoteWideNumbers } from './exact.js';
 import {
   checkAggregate,
   checkContext,
@@ -128,9 +129,12 @@ export interface Envelope extends EventContext {
   readonly erasedPayload?: string;
 }
 
-export function parseJson(text: unknown, what: string): unknown {
+/** A number that JavaScript cannot hold comes back as a string. */
+export function parseJson(text: unknown, what: string, producer: Producer = 'outbox'): unknown {
   try {
-    return JSON.parse(text as string);
+    const value: unknown = JSON.parse(text as string);
+    const exact = quoteWideNumbers(text as string, producer);
+    return exact === text ? value : JSON.parse(exact);
   } catch {
     // The parser's own message quotes the text.
     throw invalid(what, 'is not JSON.');

@@ -17,7 +17,7 @@ const PLAIN_ID = new RegExp(`^[!-~]{1,${LIMITS.idBytes}}$`);
 /** Inboxes and providers' idempotency keys hold the result, so the derivation can never change. */
 function eventIdOf(id: unknown, path: string): string {
   const parts: readonly unknown[] = Array.isArray(id) ? id : [id];
-  // Beyond the safe integers, parsing has rounded the number, and two events could get one id.
+  // Beyond the safe integers a number may have been rounded, and two events could get one id.
   const missing = parts.findIndex((part) => !((typeof part === 'string' && part !== '') || Number.isSafeInteger(part)));
   if (missing >= 0 || parts.length === 0) {
     const what = Array.isArray(id) && missing >= 0 ? `part ${missing + 1}` : 'a result';

@@ -1,5 +1,6 @@
 import { isRecord } from '../base/checks.js';
 import { type Envelope, FORMAT, parseJson, readEnvelope } from './envelope.js';
+import { deliverableJson } from './exact.js';
 import { withBusReplay, withMembers } from './replay.js';
 
 /** Says that an event is history: it was published while the subscription did not ask for it. */
@@ -48,7 +49,7 @@ export function queuedEventOf(message: object, envelope: Envelope, backfill?: Ba
   };
 }
 
-/** Puts marks on an event's message. The rest is not parsed and written again, which would round large numbers. */
+/** Puts marks on an event's message. The rest stays as it is, byte for byte. */
 export function markMessage(
   body: string,
   { admitted, earlierAttempts }: Partial<Pick<QueuedEvent, 'admitted' | 'earlierAttempts'>> = {},
@@ -90,7 +91,7 @@ function messageOf({ envelope, admitted, backfill }: QueuedEvent): object {
 
 /** The parts of EventBridge's message that a consumer reads. */
 export function formatMessage(event: QueuedEvent): string {
-  return JSON.stringify({ ...messageOf(event), [ATTEMPTS]: event.earlierAttempts, [RESENT]: true });
+  return deliverableJson({ ...messageOf(event), [ATTEMPTS]: event.earlierAttempts, [RESENT]: true });
 }
 
 /** The same message around `json`, the envelope's stored text, which goes into it as it is. */

@@ -1,9 +1,12 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { errorName, safeName } from '../base/errors.js';
 import type { EventDefinition } from './definition.js';
+import { isQuotedNumber } from './exact.js';
 import { invalid } from './fields.js';
 import { checkArrivesEqual, checkDense, checkJson, encodeJson, formatPath } from './json.js';
 import { LIMITS } from './limits.js';
+
+const WIDE_NUMBER = 'A number that JavaScript would round arrives as a string, which z.coerce.string() takes. ';
 
 /** One version of a schema: an event's, or a saga's state's. */
 export interface Versioned extends Pick<EventDefinition, 'type' | 'schemaVersion' | 'schema'> {
@@ -31,7 +34,8 @@ async function validate(definition: Versioned, value: unknown, path: string, fix
   const steps = (issue.path ?? []).map((step) => (typeof step === 'object' ? step.key : step));
   const others = result.issues.length > 1 ? `, and ${result.issues.length - 1} more` : '';
   const contract = `${definition.type}@${definition.schemaVersion}`;
-  throw invalid(formatPath(path, steps), `breaks the schema of ${contract} (${ruleOf(issue)}${others}). ${fix}`);
+  const why = isQuotedNumber(steps.reduce((parent: unknown, step) => Object(parent)[step], value)) ? WIDE_NUMBER : '';
+  throw invalid(formatPath(path, steps), `breaks the schema of ${contract} (${ruleOf(issue)}${others}). ${why}${fix}`);
 }
 
 /** The JSON of the schema's output, once it is certain that a consumer will read the same value from it. */

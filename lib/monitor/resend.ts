@@ -4,7 +4,7 @@ import { HOUR, MINUTE } from '../base/time.js';
 import { formatMessage, markMessage, messageAround } from '../events/message.js';
 import { BATCH_KEYS } from '../store/dynamo/batch-reads.js';
 import { inspectAll } from '../store/inbox/lookups.js';
-import { type FailureItem, isWaiting, retryingSince, type WaitingItem } from '../store/inbox/markers.js';
+import { type FailureItem, isWaiting, type WaitingItem, waitingSince } from '../store/inbox/markers.js';
 import { runningUntil } from '../store/inbox/running.js';
 import { dueKeys, giveUpWait, isLost, keptEvent, postponeWait, RESEND_MS } from '../store/inbox/waiting.js';
 import { identityInMarkerKey } from '../store/inspection.js';
@@ -71,7 +71,7 @@ export class Resend {
     const writes = due.map(async ({ item, readable }) => {
       const change = readable ? this.#insteadOfSending(item, running.get(item) ?? 0, now) : giveUpWait(run.inbox, item);
       if (change) return change;
-      this.oldest = Math.min(this.oldest, retryingSince(item));
+      this.oldest = Math.min(this.oldest, waitingSince(item));
       outgoing.push({ item, MessageBody: bodyOf(item) });
     });
     const batches = cutBatches(outgoing, SEND_LIMITS, ({ MessageBody }) => Buffer.byteLength(MessageBody));

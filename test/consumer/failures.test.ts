@@ -56,16 +56,18 @@ describe('a deployed consumer', () => {
     expect([await t.seen('plain', 'a'), await deadLetters()]).toEqual([eventIds, 0]);
   });
 
-  it('keeps the failure beyond the DLQ, and stores no text of a foreign error', async () => {
+  it('retries for a day, keeps the failure beyond the DLQ, and stores no text of a foreign error', async () => {
     const event = Changed.create({ id: 'a', fail: 'soft', body: SECRET });
     await t.commit(event);
-    await t.aws.advanceTime(2 * HOUR, { step: 12 * MINUTE });
+    await t.aws.advanceTime(2 * MINUTE, { step: 20_000 });
+    await t.aws.advanceTime(23 * HOUR, { step: 12 * HOUR });
+    expect(await deadLetters()).toBe(0);
+    await t.aws.advanceTime(2 * HOUR, { step: HOUR });
     expect(await deadLetters()).toBe(1);
     await t.aws.advanceTime(60 * DAY);
     expect(await deadLetters()).toBe(0);
     expect(await failureOf(event)).toMatchObject({
-      failures: 9,
-      lastError: { category: 'HANDLER_ERROR', message: 'Error' },
+      lastError: { category: 'HANDLER_ERROR', message: 'Error', expired: true },
     });
     expect(t.aws.logs().join()).not.toContain(SECRET);
   });
@@ -103,7 +105,7 @@ describe('a deployed consumer', () => {
     await t.send('plain', event);
     await t.aws.settle();
     expect(await deadLetters()).toBe(0);
-    await t.aws.advanceTime(2 * HOUR, { step: 12 * MINUTE });
+    await t.aws.advanceTime(26 * HOUR, { step: 13 * HOUR });
     expect([await deadLetters(), (await failureOf(event)).lastError.message]).toEqual([
       1,
       expect.stringMatching(reason),

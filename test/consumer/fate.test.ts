@@ -6,6 +6,7 @@ const now = 1_000_000_000_000;
 const POLICY = {
   backoff: { baseSeconds: 5, maxSeconds: 900, maxReceiveCount: 9 },
   hasMonitor: true,
+  maxRetrySeconds: 86_400,
   sequential: false,
 };
 const BY_HAND = { hasMonitor: false };
@@ -52,8 +53,8 @@ function summary({ outcome, report, change }) {
 
 it.each([
   ['a first fault', fault, {}, 'retry 5, failure'],
-  ['a third fault', fault, { attempt: 3 }, 'retry 20, failure'],
-  ['a third fault under maxRetryTime', fault, { attempt: 3, policy: AN_HOUR }, 'wait 20, waiting'],
+  ['a second fault', fault, { attempt: 2 }, 'retry 10, failure'],
+  ['a third fault', fault, { attempt: 3 }, 'wait 20, waiting'],
   ['a fault of an event that waits', fault, { stored: waiting(), policy: AN_HOUR }, 'wait 40, waiting'],
   ['a fault with no monitor', fault, { attempt: 8, policy: BY_HAND }, 'retry 640, failure'],
   ['the last fault with no monitor', fault, { attempt: 9, policy: BY_HAND }, 'dead-letter, failure'],

@@ -67,8 +67,8 @@ describe('commits that share an item', () => {
   });
 
   it.each([
-    ['wait in the inbox if other writers keep winning', (run) => run, 'waiting'],
-    ['fail if their condition never changes', () => 1, 'failure'],
+    ['stay in the queue if other writers keep winning', (run) => run, 'failure'],
+    ['leave it like any fault if their condition never changes', () => 1, 'waiting'],
   ])('%s', async (_name, expected, state) => {
     let runs = 0;
     const check = { TableName, Key: { pk: unique() }, ConditionExpression: 'revision = :seen' };
@@ -76,7 +76,7 @@ describe('commits that share an item', () => {
       tx.write({ ConditionCheck: { ...check, ExpressionAttributeValues: { ':seen': expected(++runs) } } }),
     );
     const [event] = batchOf(1);
-    await consumer.deliver(event, { attempt: 7 });
+    await consumer.deliver(event, { attempt: 3 });
     vi.unstubAllEnvs();
     expect(await consumer.state(event)).toBe(state);
   });

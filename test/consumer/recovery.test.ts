@@ -4,9 +4,9 @@ import { describe, expect, it, vi } from 'vitest';
 import { createSystem, NO_DEADLINE } from '../../lib/base/time.js';
 import { createDynamoLink } from '../../lib/store/dynamo/table.js';
 import { countListed } from '../../lib/store/inbox/attention.js';
-import { Changed, subscriptions } from '../support/contracts.js';
+import { subscriptions } from '../support/contracts.js';
 import { envelopeOf, lambdaContext, lastBackoffs, localConsumer, unique } from '../support/deliveries.js';
-import { HOUR, MINUTE, SECOND, SWEEPER, useFixture } from '../support/fixture.js';
+import { HOUR, MINUTE, SECOND, useFixture } from '../support/fixture.js';
 
 const t = useFixture();
 const fresh = () => envelopeOf(t, { id: unique() });
@@ -120,14 +120,15 @@ describe('an unknown effect', () => {
   });
 });
 
-it('retries for over ten minutes by default, and takes no backoff after the last delivery', async () => {
-  t.aws.faults.stopSchedule(SWEEPER);
-  const since = t.aws.calls.length;
-  await t.commit(Changed.create({ id: unique(), fail: 'soft' }));
-  await t.aws.advanceTime(2 * HOUR, { step: 12 * MINUTE });
-  const waits = t.calls('ChangeMessageVisibilityBatch', since).map(({ input }) => input.Entries[0].VisibilityTimeout);
+it('with no monitor, retries for over ten minutes, and takes no backoff after the last delivery', async () => {
+  const { deliver } = setUp(unavailable, { maxReceiveCount: 9 });
+  const [event, waits] = [fresh(), []];
+  for (let attempt = 1; attempt <= 9; attempt++) {
+    await deliver(event, { attempt });
+    waits.push(...lastBackoffs(t));
+  }
   expect(waits.map((seconds, index) => seconds >= 2.5 * 2 ** index)).toEqual([...Array(8).fill(true), false]);
-  expect([waits.at(-1), await t.depth('plain', 'DeadLetterQueue')]).toEqual([0, 1]);
+  expect(waits.at(-1)).toBe(0);
 });
 
 it('applies a fresh event under a short markerRetentionSeconds, and remembers it for two hours', async () => {

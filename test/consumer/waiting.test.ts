@@ -11,6 +11,7 @@ afterEach(() => vi.unstubAllEnvs());
 const fresh = (data = {}) => envelopeOf(t, { id: unique(), ...data });
 const later = (afterSeconds?) => () => Promise.reject(new RetryLaterError('Not yet.', { afterSeconds }));
 const down = () => Promise.reject(new Error('503'));
+const broken = () => Promise.reject(new PermanentError('No.'));
 const retrying = { settings: { maxRetrySeconds: 7200 } };
 const named = (name, more = {}) =>
   Object.assign(new Error(name), { name, $metadata: { httpStatusCode: 400 }, ...more });
@@ -23,7 +24,7 @@ function through(intercept) {
 
 describe('a message that two workers have at once', () => {
   it('is not relied on after the other has stored a wait and acknowledged it', async () => {
-    const c = waitingConsumer(t, (tx) => (tx.attempt === 2 ? later(600)() : down()));
+    const c = waitingConsumer(t, (tx) => (tx.attempt === 2 ? later(600)() : broken()));
     const event = fresh();
     const messageId = unique();
     expect(await c.deliver(event, { messageId, attempt: 2 })).toEqual([]);
@@ -37,13 +38,13 @@ describe('a message that two workers have at once', () => {
       if (tx.attempt === 2) return later(600)();
       await c.pass(SECOND);
       await c.deliver(event, { attempt: 2 });
-      return down();
+      return broken();
     });
     expect([await c.deliver(event), await c.state(event)]).toEqual([[0], 'waiting']);
   });
 
   it('still ends a short wait of its own, for which it stayed in the queue', async () => {
-    const c = waitingConsumer(t, (tx) => (tx.attempt === 1 ? later(3)() : down()));
+    const c = waitingConsumer(t, (tx) => (tx.attempt === 1 ? later(3)() : broken()));
     const event = fresh();
     const messageId = unique();
     await c.deliver(event, { messageId });
@@ -89,6 +90,17 @@ describe('RetryLaterError', () => {
     });
   });
 
+  it('counts towards the alarm from the time that it first asked for, however often it asks', async () => {
+    const c = waitingConsumer(t, later(1200));
+    await c.deliver(fresh());
+    const ages = [];
+    for (const minutes of [19, 1, 10, 10]) {
+      await c.deliver(await c.monitor(minutes * MINUTE));
+      ages.push(c.metrics.findLast((values) => 'OldestWaitingAge' in values).OldestWaitingAge);
+    }
+    expect(ages).toEqual([0, 0, 600, 1200]);
+  });
+
   it('ends after a day, however long a wait it asks for', async () => {
     const c = waitingConsumer(t, later(1e9));
     const event = fresh();
@@ -118,7 +130,7 @@ describe('RetryLaterError', () => {
 });
 
 describe('a failure that may pass', () => {
-  it('waits after three deliveries under maxRetryTime, and never without it', async () => {
+  it('waits after three deliveries, unless no monitor would send it', async () => {
     const failures = async (options) => {
       const { deliver } = waitingConsumer(t, down, options);
       const event = fresh();
@@ -126,7 +138,7 @@ describe('a failure that may pass', () => {
       for (const attempt of [1, 2, 3, 9]) counts.push((await deliver(event, { attempt })).length);
       return counts;
     };
-    expect([await failures(retrying), await failures({})]).toEqual([
+    expect([await failures({}), await failures({ settings: { subscription: 'another' } })]).toEqual([
       [1, 1, 0, 0],
       [1, 1, 1, 1],
     ]);
@@ -154,6 +166,16 @@ describe('a failure that may pass', () => {
     await c.pass(HOUR);
     expect([await c.deliver(event), (await c.stored(event)).wait.until]).toEqual([[], until]);
     expect(JSON.parse((await c.monitor(15 * MINUTE))[0])['outbox-admitted']).toBe(true);
+  });
+
+  it.each([
+    ['a day', {}, DAY],
+    ['half of a short marker retention', { markerRetentionSeconds: 86_400 }, DAY / 2],
+  ])('waits by default for %s', async (_name, settings, time) => {
+    const c = waitingConsumer(t, down, { settings });
+    const event = fresh();
+    await c.deliver(event, { attempt: 3 });
+    expect((await c.stored(event)).wait.until).toBe(c.clock.now() + time);
   });
 
   it('stops waiting once it fails permanently', async () => {
@@ -201,8 +223,10 @@ describe('an event with no fault of its own', () => {
   });
 
   it('costs one request if it is healthy', async () => {
+    const { deliver } = waitingConsumer(t, () => {});
+    await deliver(fresh());
     const since = t.aws.calls.length;
-    await waitingConsumer(t, () => {}, retrying).deliver(fresh());
+    await deliver(fresh());
     expect(t.aws.calls.slice(since).map(({ action }) => action)).toEqual(['TransactWriteItems']);
   });
 });
@@ -219,6 +243,29 @@ describe('in a sequential subscription', () => {
     const [first, ...rest] = versions();
     expect([await c.deliver(rest), await c.deliver(first), applied, c.queue.sent]).toEqual([[], [], [1], []]);
     expect([await c.deliver(await c.monitor(2 * MINUTE)), applied]).toEqual([[], [1, 2, 3]]);
+  });
+
+  it.each([
+    ['asks for a short wait', later(45), {}, [45, 45]],
+    ['fails', down, { backoffSeconds: 40 }, [20, 40]],
+    ['asks for more than SQS can delay, with no monitor', later(5000), { settings: { subscription: 'x' } }, [900, 900]],
+  ])('a held event that %s gets a message that is as late', async (_name, second, options, [least, most]) => {
+    const attempts = [];
+    const handle = (tx, { aggregate }) => aggregate.version === 2 && attempts.push(tx.attempt) && second();
+    const c = waitingConsumer(t, handle, { kind, ...options });
+    const [first, held] = versions();
+    for (const message of [held, first]) await c.deliver(message);
+    expect(c.queue.delays).toEqual([expect.toSatisfy((seconds) => seconds >= least && seconds <= most)]);
+    await c.deliver(c.queue.sent);
+    expect(attempts).toEqual([1, 2]);
+  });
+
+  it.each([1, 2])('delivery %i of a duplicate does not wake the held event that waits behind it', async (attempt) => {
+    const second = vi.fn(later(600));
+    const c = waitingConsumer(t, (_tx, { aggregate }) => aggregate.version === 2 && second(), { kind });
+    const [first, held] = versions();
+    for (const message of [held, first]) await c.deliver(message);
+    expect([await c.deliver(first, { attempt }), second.mock.calls.length, c.queue.sent]).toEqual([[], 1, []]);
   });
 
   const timeIsUp = (times = [20_000]) => ({ getRemainingTimeInMillis: () => times.pop() ?? 0 });
@@ -267,7 +314,7 @@ describe('the monitor', () => {
     Object.assign(c.queue, trouble);
     expect([await c.monitor(DAY), c.metrics.at(-1)]).toMatchObject([
       [],
-      { WaitingEvents: 1, OldestWaitingAge: 86_460 },
+      { WaitingEvents: 1, OldestWaitingAge: 86_400 },
     ]);
     Object.assign(c.queue, before);
     expect(await c.monitor()).toHaveLength(1);
@@ -303,7 +350,7 @@ describe('an effect that cannot be repeated, in an outage', () => {
   });
 
   it.each([
-    ['without maxRetryTime', {}, {}],
+    ['with no monitor', {}, { settings: { subscription: 'another' } }],
     ['if it can be repeated', { repeatWithinSeconds: 3600 }, retrying],
     ['if it fails definitely', { isDefiniteFailure: () => true }, retrying],
   ])('is not held back %s', async (_name, effect, options) => {

@@ -18,12 +18,13 @@ export function waitingConsumer(t, handle, { kind = 'plain', settings = {}, ...o
     now += milliseconds;
   };
   const clock = { now: () => now, sleep: pass };
-  const queue = { sent: [], backoffs: [], depth: 0, state: 'Enabled', down: false };
+  const queue = { sent: [], delays: [], backoffs: [], depth: 0, state: 'Enabled', down: false };
   async function send({ input }) {
     const entries = input.Entries ?? [input];
     const bodies = entries.flatMap(({ MessageBody }) => MessageBody ?? []);
     if (bodies.length > 0 && queue.down) throw Object.assign(new Error('no'), { name: 'AccessDenied' });
     queue.sent.push(...bodies);
+    if (input.DelaySeconds) queue.delays.push(input.DelaySeconds);
     queue.backoffs.push(...entries.flatMap(({ VisibilityTimeout }) => VisibilityTimeout ?? []));
     return { Attributes: { ApproximateNumberOfMessages: `${queue.depth}` }, State: queue.state, Successful: entries };
   }

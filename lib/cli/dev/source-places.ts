@@ -28,7 +28,9 @@ export class SourcePlaces {
   readonly note = (functionPath: string, inBundle: string, inSource: string): void => {
     const places = this.#byBundlePlace;
     places.set(`${functionPath} ${basename(inBundle)}`, relative(this.cwd, inSource));
-    if (places.size > MAX_PLACES) places.delete(places.keys().next().value as string);
+    // A consumer that finds its source map stores the source's place, but with no folder.
+    places.set(`${functionPath} ${basename(inSource)}`, relative(this.cwd, inSource));
+    while (places.size > MAX_PLACES) places.delete(places.keys().next().value as string);
   };
 
   /** The same operator, with the frames in its results pointed at the sources. */

@@ -4,6 +4,7 @@ import { formatMessage, parseKept } from '../../events/message.js';
 import type { Ordering } from '../../events/subscription.js';
 import { commitActions } from '../../store/dynamo/transaction.js';
 import { checkCursorBelow, readCursor, readHeld, streamOf } from '../../store/inbox/cursors.js';
+import { isWaiting, readMarker } from '../../store/inbox/markers.js';
 import { sendMessage } from '../../transport/queue.js';
 import { COMMIT_ATTEMPTS } from '../commit/batch-commits.js';
 import { deliver } from '../delivery/deliver.js';
@@ -13,6 +14,8 @@ import { isDone, NOT_TRIED, type Outcome, secondsUntilRetry } from '../delivery/
 import { retryFor } from '../failure/backoff.js';
 import type { Consumer } from '../process.js';
 import type { Invocation } from './invocation.js';
+
+const LONGEST_DELAY_SECONDS = 900;
 
 /** The deliveries of one aggregate in one batch, taken in turn, and then the events that were held behind them. */
 class AggregateRun {
@@ -39,7 +42,9 @@ class AggregateRun {
       const freedByOthers = await this.freedSinceHold();
       const comeAgain = sorted.filter((each) => outcomes.get(each)?.kind !== 'done');
       const queuedVersions = new Set(comeAgain.map(({ envelope }) => versionOf(envelope)));
-      if (mover || freedByOthers) await this.drain(queuedVersions, receivesOf(responsible) > 1);
+      const redelivered = receivesOf(responsible) > 1;
+      const freedBefore = isDone(outcomes.get(responsible), 'duplicate');
+      if (mover || freedByOthers) await this.drain(queuedVersions, redelivered, freedBefore);
     } catch (error) {
       // Leaving one message unacknowledged keeps somebody responsible for what is held.
       const { category, message } = safeError(error);
@@ -75,8 +80,10 @@ class AggregateRun {
    *
    * SQS can give a message to two workers at once, and either's answer deletes it. If both drained and one died, nothing
    * would go on. So a `redelivered` message applies nothing that is held, and gives the next event a message of its own.
+   *
+   * If an earlier delivery `freedBefore` what is held, that may have begun to wait, and the monitor then has it.
    */
-  private async drain(queuedVersions: ReadonlySet<number>, redelivered: boolean): Promise<void> {
+  private async drain(queuedVersions: ReadonlySet<number>, redelivered: boolean, freedBefore: boolean): Promise<void> {
     const { aggregate, invocation } = this;
     const { bookkeeping } = invocation;
     const { stream, read } = aggregate;
@@ -94,9 +101,21 @@ class AggregateRun {
       }
       const delivery = { ...parseKept(held.envelope), attempt: 1 };
       if (queuedVersions.has(versionOf(delivery.envelope))) return;
+      if (freedBefore && (await this.isWaiting(delivery))) return;
       const outcome = redelivered ? NOT_TRIED : await this.deliver(delivery);
-      if (secondsUntilRetry(outcome) !== undefined) return sendMessage(invocation.queue(), formatMessage(delivery));
+      if (secondsUntilRetry(outcome) !== undefined) return this.sendOn(delivery, outcome);
     }
+  }
+
+  private async isWaiting({ envelope }: Delivery): Promise<boolean> {
+    return this.consumer.policy.hasMonitor && isWaiting(await readMarker(this.invocation.bookkeeping, envelope));
+  }
+
+  /** The message is late by as much as a failed one's backoff would be, as far as SQS allows. */
+  private sendOn(delivery: Delivery, outcome: Outcome): Promise<void> {
+    const delaySeconds = outcome.kind === 'retry' ? Math.min(outcome.seconds, LONGEST_DELAY_SECONDS) : undefined;
+    const earlierAttempts = outcome.kind === 'not-tried' ? undefined : delivery.attempt;
+    return sendMessage(this.invocation.queue(), formatMessage({ ...delivery, earlierAttempts }), delaySeconds);
   }
 
   /** By a transaction, since a read could see the held event gone, and not yet the cursor that moved with it. */

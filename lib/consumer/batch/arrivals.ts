@@ -8,7 +8,7 @@ import type { Inbox } from '../../store/inbox/attention.js';
 
 /** Reads a message of the queue, and gives an external event its envelope. */
 export function parseArrival(body: string, definitions: readonly EventDefinition[]): QueuedEvent {
-  const message = definitions.some(isExternal) && parseJson(body, 'The message');
+  const message = definitions.some(isExternal) && parseJson(body, 'The message', 'external');
   if (!isFromBus(message)) return parseMessage(body);
   const definition = externalFor(definitions, message.source, message['detail-type']);
   if (definition) return queuedEventOf(message, definition.external.wrap(message));

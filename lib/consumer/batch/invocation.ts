@@ -29,7 +29,7 @@ export interface Invocation {
   /** The same inbox for recording what happened, until just before Lambda's own deadline. */
   readonly bookkeeping: Inbox;
   readonly commits: BatchCommits;
-  /** For the cursors and held events of the batch's aggregates. */
+  /** For the batch's markers, cursors and held events. */
   readonly reads: GatheredReads;
   /** The consumer's own queue. */
   queue(): Queue;
@@ -75,7 +75,10 @@ export async function withInvocation<Result>(
       startedAt,
       endsAt,
       signal: abort.signal,
-      isUp: () => system.now() >= inbox.deadline.at || lambdaContext.getRemainingTimeInMillis() <= reserve,
+      isUp: () =>
+        abort.signal.aborted ||
+        system.now() >= inbox.deadline.at ||
+        lambdaContext.getRemainingTimeInMillis() <= reserve,
     },
     tally,
     lambdaContext,

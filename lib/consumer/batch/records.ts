@@ -20,6 +20,7 @@ import type { Consumer } from '../process.js';
 import { handleAggregate } from './aggregate.js';
 import { parseArrival, recordArrivals } from './arrivals.js';
 import type { Invocation } from './invocation.js';
+import { leaveSignsOfLife } from './signs-of-life.js';
 
 interface Received extends Delivery {
   readonly record: SQSRecord;
@@ -170,6 +171,7 @@ export async function handleRecords(
   const received = readRecords(consumer, invocation, records, retries);
   const judged = await consultRecord(consumer, invocation, received, retries);
   const { groups, unwanted } = sortOut(consumer.subscription, judged);
+  const inHand = new Set(groups.flat());
   const untried: Received[] = [];
   const handleGroup = async (group: Received[]): Promise<void> => {
     const outcomes = await (ordering && group.some(({ envelope }) => isOrdered(ordering, envelope))
@@ -177,6 +179,7 @@ export async function handleRecords(
       : handleCopies(consumer, invocation, makeGuard, group));
     for (const delivery of group) {
       const outcome = outcomes.get(delivery) as Outcome;
+      inHand.delete(delivery);
       if (outcome.kind === 'not-tried' && isRunningOut(consumer.policy, delivery)) untried.push(delivery);
       else retries.add(delivery.record, outcome);
     }
@@ -186,10 +189,11 @@ export async function handleRecords(
     retries.add(delivery.record, await deliver(consumer, invocation, delivery, guard));
   };
   const limit = pLimit(concurrency);
+  const stopSigns = leaveSignsOfLife(consumer, invocation, inHand);
   await Promise.all([
     ...groups.map((group) => limit(handleGroup, group)),
     ...unwanted.map((each) => limit(drop, each)),
-  ]);
+  ]).finally(stopSigns);
   // All at once, whatever the concurrency, since little time is left.
   await Promise.all(untried.map(async (each) => retries.add(each.record, await putOff(consumer, invocation, each))));
   if (retries.size === 0) return [];

@@ -1,5 +1,6 @@
 import { overLimit } from '../../base/checks.js';
 import type { Envelope, EventContext } from '../../events/envelope.js';
+import { isErased } from '../../events/erased.js';
 import { inheritableOf } from '../../events/metadata.js';
 import { type Action, runTransaction, type TransactionResult } from '../../store/dynamo/transaction.js';
 import type { Inbox } from '../../store/inbox/attention.js';
@@ -20,7 +21,7 @@ export interface Committer extends Pick<Consumer, 'objects' | 'outbox' | 'system
 
 /** All that commits with an event's marker. */
 export interface Commit {
-  readonly changes: Changes;
+  readonly changes: Changes & { readonly skipped?: boolean };
   /** What the marker says. */
   readonly how: Exclude<MarkerOutcome, 'discarded'>;
   /** The guard's. If one fails, the commit was overtaken. */
@@ -31,6 +32,8 @@ export interface Commit {
 export interface PlannedCommit extends Omit<Commit, 'changes'> {
   readonly envelope: Envelope;
   readonly plan: Plan;
+  /** It is `passed` for a reason other than its type. */
+  readonly skipped: boolean;
 }
 
 /** Sends a transaction that starts with the marker, and that writes to the table `outbox` if there is one. */
@@ -68,17 +71,18 @@ export async function planCommit(
     ownActions: 1 + conditions.length,
   });
   checkHops(plan, maxHops);
-  return { envelope, plan, how, conditions };
+  return { envelope, plan, how, conditions, skipped: how === 'passed' && (changes.skipped || isErased(envelope)) };
 }
 
 /** Commits it with the event's marker. */
 export async function commitPlanned(
   { objects, outbox, settings }: Committer,
   inbox: Inbox,
-  { envelope, plan, how, conditions }: PlannedCommit,
+  { envelope, plan, how, conditions, skipped }: PlannedCommit,
   sendWith: Send,
 ): Promise<Done | Overtaken> {
-  const first = () => putMarker(inbox, envelope, { outcome: how, at: plan.now }, settings.markerRetentionSeconds);
+  const marker = { outcome: how, at: plan.now, ...(skipped && { skipped }) };
+  const first = () => putMarker(inbox, envelope, marker, settings.markerRetentionSeconds);
   const send = (actions: readonly Action[]) =>
     sendWith(actions, plan.drafts.length > 0 ? outbox().tableName : undefined);
   const { status } = await commitPlan({ connection: inbox, objects, outbox, send }, plan, {

@@ -1,7 +1,10 @@
+import { isUtf8 } from 'node:buffer';
 import { OutboxError } from '../../base/errors.js';
 import { retry } from '../../base/retry.js';
 import type { Deadline } from '../../base/time.js';
 import { type Envelope, parseJson } from '../../events/envelope.js';
+import { quoteWideNumbers } from '../../events/exact.js';
+import { invalid } from '../../events/fields.js';
 import { LIMITS } from '../../events/limits.js';
 import { jsonOf } from '../../store/inbox/envelopes.js';
 import type { Objects } from '../../transport/objects.js';
@@ -59,9 +62,13 @@ export async function deliver(
 
 async function loadPayload(objects: Objects, { data, dataRef }: Envelope, deadline: Deadline): Promise<string> {
   if (!dataRef) return jsonOf(data) ?? nestedTooDeeply();
-  const json = (await objects.read(dataRef, LIMITS.payloadBytes, deadline)).toString();
+  const content = await objects.read(dataRef, LIMITS.payloadBytes, deadline);
+  // Decoding would replace what is wrong, and the handler would get other text than was sent.
+  if (!isUtf8(content)) throw invalid('dataRef', 'is not UTF-8. Correct its producer, and discard the event.');
+  // Unlike `toString`, this drops a byte order mark.
+  const json = new TextDecoder().decode(content);
   parseJson(json, 'dataRef');
-  return json;
+  return quoteWideNumbers(json, 'outbox');
 }
 
 function nestedTooDeeply(): never {

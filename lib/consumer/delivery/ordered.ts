@@ -20,7 +20,7 @@ import {
   streamOf,
 } from '../../store/inbox/cursors.js';
 import { storableJson } from '../../store/inbox/envelopes.js';
-import { isWaiting, readMarker } from '../../store/inbox/markers.js';
+import { isWaiting, readMarker, unmarkPassed, wasPassedOver } from '../../store/inbox/markers.js';
 import { deleteWait } from '../../store/inbox/waiting.js';
 import { sendMessage } from '../../transport/queue.js';
 import type { Invocation } from '../batch/invocation.js';
@@ -149,9 +149,11 @@ export class OrderedGuard implements Guard {
     const conditions = cursorMoveOf(invocation.inbox, ordering, cursor, delivery.envelope);
     this.place = { movesCursor: true, conditions };
     const passes = ordering.mode === 'sequential' && !consumer.subscribes(delivery.envelope);
-    return passes
-      ? { kind: 'mark', how: 'passed', conditions }
-      : recogniseByMarker(consumer, invocation, delivery, conditions);
+    return passes ? { kind: 'mark', how: 'passed', conditions } : this.byMarker(conditions);
+  }
+
+  private byMarker(cursorMove: readonly Action[]): Promise<Recognised> {
+    return recogniseByMarker(this.consumer, this.invocation, this.delivery, { cursorMove, read: this.aggregate.read });
   }
 
   private async behind(cursor: Cursor): Promise<Recognised> {
@@ -164,6 +166,10 @@ export class OrderedGuard implements Guard {
     if (stored?.kind === 'marker' && stored.outcome === 'discarded' && conditions.length > 0)
       await this.write(conditions);
     this.place = { movesCursor: false, conditions };
+    if (delivery.admitted && wasPassedOver(stored) && consumer.subscribes(envelope) && !isErased(envelope)) {
+      // First and alone, since a failure is never stored over a marker, and this event's would go unseen.
+      return (await this.write([unmarkPassed(inbox, envelope)])) ? undefined : OVERTAKEN;
+    }
     if (stored?.kind === 'marker') return done('duplicate');
     if (!stored && consumer.record.mayBeForgotten(delivery, consumer.system.now())) {
       // A held copy proves that it was never applied, and nothing else would ever remove that copy.
@@ -174,7 +180,7 @@ export class OrderedGuard implements Guard {
     }
     if (!consumer.subscribes(envelope) || isErased(envelope)) return { kind: 'mark', how: 'passed', conditions };
     if (!delivery.admitted) throw lateVersion(envelope, cursor);
-    return recogniseByMarker(consumer, invocation, delivery, conditions);
+    return this.byMarker(conditions);
   }
 
   private async awaitStart(

@@ -1,5 +1,6 @@
 import { againOrThrow } from '../../base/retry.js';
 import { isErased } from '../../events/erased.js';
+import type { ReadItem } from '../../store/dynamo/gathered-reads.js';
 import { type Action, contention, failedRead } from '../../store/dynamo/transaction.js';
 import { readMarker } from '../../store/inbox/markers.js';
 import type { Invocation } from '../batch/invocation.js';
@@ -16,18 +17,20 @@ import { DEAD_LETTER, done } from './outcome.js';
  */
 export async function recogniseByMarker(
   { record, system }: Pick<Consumer, 'record' | 'system'>,
-  { inbox }: Pick<Invocation, 'inbox'>,
+  { inbox, reads }: Pick<Invocation, 'inbox' | 'reads'>,
   delivery: Delivery,
-  cursorMove?: readonly Action[],
+  ordered?: { readonly cursorMove: readonly Action[]; readonly read: ReadItem },
 ): Promise<Recognised> {
   const { envelope, admitted } = delivery;
-  if (isErased(envelope)) return { kind: 'mark', how: 'passed', conditions: cursorMove ?? [] };
+  if (isErased(envelope)) return { kind: 'mark', how: 'passed', conditions: ordered?.cursorMove ?? [] };
   const now = system.now();
   if (isFresh(delivery, now)) return undefined;
-  const stored = await readMarker(inbox, envelope).catch(failedRead);
+  // Together with the rest of the batch, since behind a backlog every event is read.
+  const readWith = (read: ReadItem) => readMarker(inbox, envelope, read).catch(failedRead);
+  const stored = await (ordered ? readWith(ordered.read) : reads.join(readWith));
   if (stored?.kind === 'marker') return done('duplicate');
   if (isGivenUp(stored, delivery)) return DEAD_LETTER;
-  if (!cursorMove && !admitted && record.mayBeForgotten(delivery, now)) throw tooOld();
+  if (!ordered && !admitted && record.mayBeForgotten(delivery, now)) throw tooOld();
   return undefined;
 }
 

@@ -1,7 +1,6 @@
 import { isOutboxError, type OutboxError } from '../../base/errors.js';
 import { againOrThrow, retry } from '../../base/retry.js';
 import { within } from '../../base/time.js';
-import { mayBeForgotten } from '../../store/inbox/markers.js';
 import { isConflict } from '../../writer/outbox.js';
 import type { Invocation } from '../batch/invocation.js';
 import { DeliveryCommits } from '../commit/batch-commits.js';
@@ -41,7 +40,7 @@ export function runAndCommit(
     readArtifact: (ref) => objects.read(ref, MAX_ARTIFACT_BYTES, inbox.deadline),
     memory() {
       const [now, retentionSeconds] = [system.now(), consumer.settings.markerRetentionSeconds];
-      const forgettable = !delivery.admitted && mayBeForgotten(delivery, retentionSeconds, now);
+      const forgettable = !delivery.admitted && consumer.record.mayBeForgotten(delivery, now);
       return { subscription: inbox.subscription, now, endsAt: inbox.deadline.at, retentionSeconds, forgettable };
     },
   };
@@ -70,6 +69,7 @@ export function runAndCommit(
     } catch (error) {
       late.end(isOutboxError(error, 'OUTCOME_UNKNOWN') ? 'committed' : 'dropped');
       late.check();
+      changes.sites.blame(error);
       if (!isConflict(error)) throw error;
       // The handler decided on a stale read. Another run reads afresh, and may decide otherwise.
       return againOrThrow(commits.lostRace ? DeliveryError.from(error as OutboxError, { kind: 'busy' }) : error);

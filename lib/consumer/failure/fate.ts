@@ -1,4 +1,4 @@
-import { DAY, MINUTE, SECOND } from '../../base/time.js';
+import { MINUTE, SECOND } from '../../base/time.js';
 import { storableJson } from '../../store/inbox/envelopes.js';
 import {
   type FailureItem,
@@ -28,7 +28,8 @@ export interface RetryPolicy {
   readonly backoff: Backoff;
   /** Without one, no event may leave the queue to wait. */
   readonly hasMonitor: boolean;
-  readonly maxRetrySeconds?: number;
+  /** For how long an event may wait. */
+  readonly maxRetrySeconds: number;
   /** A message may be all that goes on to the events held behind its own. */
   readonly sequential: boolean;
 }
@@ -99,17 +100,18 @@ export function decideFate(policy: RetryPolicy, failure: Failure): Fate {
   const pollsAt = asked && setback.expected ? now + (setback.afterSeconds ?? 0) * SECOND : undefined;
   const report = { retryingSince: pollsAt ?? (goesOn ? retryingSince(stored) : now) };
   const blameless = setback.kind === 'busy' || setback.kind === 'not-tried';
-  if (!asked && !blameless && policy.maxRetrySeconds === undefined)
-    return { outcome: queued, report, change: withoutWait };
-  const until = report.retryingSince + (policy.maxRetrySeconds ?? DAY / SECOND) * SECOND;
+  const until = report.retryingSince + policy.maxRetrySeconds * SECOND;
   if (now >= until) return { outcome: DEAD_LETTER, report: { ...report, expired: true }, change: withoutWait };
 
   const waits = asked || current || runningOut || (!blameless && delivery.attempt >= QUICK_DELIVERIES);
   if (!waits || storableJson(delivery) === undefined) return { outcome: queued, report, change: withoutWait };
 
   const attempts = Math.max(delivery.attempt, (current?.wait.attempts ?? 0) + 1);
-  const wait = { until, attempts, admitted: delivery.admitted || current?.wait.admitted === true };
   const delay = Math.min(delayMs(backoff, attempts, setback, failure), until - now);
+  // Only the first time, or a handler that always asks would never raise an alarm.
+  const askedFor = current?.wait.askedFor ?? (asked ? Math.ceil(now + delay) : undefined);
+  const admitted = delivery.admitted || current?.wait.admitted === true;
+  const wait = { until, attempts, admitted, ...(askedFor !== undefined && { askedFor }) };
   // If the commit lands after all, it replaces the item. Only the message would then go on to the events held behind it.
   const owesDrain = policy.sequential && setback.kind === 'unanswered';
   const tooSoon = (asked && delay < MONITOR_PERIOD_MS) || now + delay + 2 * MONITOR_PERIOD_MS > retryByOf(setback);

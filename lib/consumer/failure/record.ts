@@ -41,7 +41,8 @@ export async function settleFailure(
   const { category, message } = isOutboxError(error)
     ? safeError(error)
     : { category: 'HANDLER_ERROR', message: reporting.describe(error) };
-  const reason = { category, message, ...originOf(error), permanent, attempt, messageId, at: system.now(), ...report };
+  const origin = originOf(error, !time.isUp());
+  const reason = { category, message, ...origin, permanent, attempt, messageId, at: system.now(), ...report };
   const result = change && (await recordFailure(bookkeeping, delivery, reason, change).catch(() => undefined));
   if (result === 'marked') return { outcome: done('duplicate') };
   const recorded = result === 'recorded';

@@ -1,6 +1,7 @@
 import type { Context } from 'aws-lambda';
 import { isRecord } from '../../base/checks.js';
 import { OutboxError } from '../../base/errors.js';
+import { timedOut } from '../../base/time.js';
 import type { EventDefinition, EventOf } from '../../events/definition.js';
 import type { ArtifactRef, Envelope } from '../../events/envelope.js';
 import type { BackfillMark } from '../../events/message.js';
@@ -12,6 +13,7 @@ import { type AsJson, decodeResult } from '../effects/result.js';
 import type { EffectOutcome } from '../effects/turn.js';
 import { DeliveryError, isDeferral, setbackOf } from '../failure/setback.js';
 import { checkMayEmit, checkMayRunEffect } from './backfill.js';
+import { CallSites, withCallSite } from './call-sites.js';
 import { HANDLER_RUN, type HandlerRun, type Memory } from './handler-run.js';
 import type { Effect, HandlerTransaction, Job, Route } from './handlers.js';
 import type { LateWork } from './late-work.js';
@@ -35,6 +37,7 @@ export interface Surroundings {
 export interface Staged extends Changes {
   /** A middleware called `tx.skip()`. */
   readonly skipped: boolean;
+  readonly sites: CallSites;
 }
 
 /** Made for each run, so that a handler that changes its event cannot change a later run's, or the stored one. */
@@ -72,8 +75,10 @@ export async function callHandler(
 ): Promise<Staged> {
   const event = await eventOf(route, envelope, json);
 
+  const sites = new CallSites();
   // Permanent, since a retry could win the race to the commit, and so lose the work.
-  const refuse = (error: OutboxError): void => late.add(DeliveryError.from(error, { kind: 'permanent' }));
+  const refuse = (error: OutboxError): void =>
+    late.add(withCallSite(DeliveryError.from(error, { kind: 'permanent' }), sites.current));
   // It does not throw, which would leave the effect's outcome unknown.
   const staging = createStaging(refuse, (method) => {
     const call = inside.getStore();
@@ -86,25 +91,21 @@ export async function callHandler(
   async function resultOf(name: string, storedName: string, run: () => Promise<EffectOutcome>): Promise<unknown> {
     // The handler may have taken that error for a refusal, and be trying another card.
     if (unsettled.length > 0) throw unsettled[0];
+    const site = sites.current;
     let outcome: EffectOutcome;
     try {
       checkMayRunEffect(around.backfill, name);
       outcome = await inside.run({ owner: late, name, nested: inside.getStore()?.owner === late }, run);
       if (!('definiteFailure' in outcome)) return decodeResult(name, outcome.json);
     } catch (error) {
-      unsettled.push(error);
+      unsettled.push(withCallSite(error, site));
       throw error;
     }
     names.delete(storedName);
     throw outcome.definiteFailure;
   }
 
-  const tx: HandlerTransaction & { [HANDLER_RUN]: HandlerRun } = {
-    [HANDLER_RUN]: { envelope, around, staging, calls, unsettled },
-    attempt: around.attempt,
-    backfill: around.backfill !== undefined,
-    signal: around.signal,
-    lambdaContext: around.lambdaContext,
+  const methods: Omit<HandlerTransaction, 'attempt' | 'backfill' | 'signal' | 'lambdaContext'> = {
     readArtifact: (ref) =>
       staging.checkOpen('readArtifact') ? calls.watch('tx.readArtifact', around.readArtifact(ref)) : never(),
     effect<Result>(name: string, effect: Effect<Result>): Promise<Result> {
@@ -123,6 +124,14 @@ export async function callHandler(
     // Last, since V8 is slow to add members to an object that began as a spread.
     ...staging.tx,
   };
+  const tx: HandlerTransaction & { [HANDLER_RUN]: HandlerRun } = {
+    [HANDLER_RUN]: { envelope, around, staging, calls, unsettled },
+    attempt: around.attempt,
+    backfill: around.backfill !== undefined,
+    signal: around.signal,
+    lambdaContext: around.lambdaContext,
+    ...sites.watch(methods),
+  };
 
   let thrown: { error: unknown } | undefined;
   let skipped = false;
@@ -136,8 +145,10 @@ export async function callHandler(
   // An unsettled effect fails the delivery even if the handler caught its error: to commit would be to guess.
   if (unsettled.length > 0) throw withoutPayload(mostPressing(unsettled), json);
   if (thrown) throw withoutPayload(thrown.error, json);
+  // A handler that stopped on the signal has done only part of its work. A timer can fire before its time.
+  if (around.signal.aborted) throw timedOut('The handler');
   if (missed) late.add(missed);
   late.check();
   checkMayEmit(around.backfill, changes);
-  return { skipped, ...changes };
+  return { skipped, sites, ...changes };
 }

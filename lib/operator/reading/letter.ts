@@ -1,6 +1,6 @@
 import { isOutboxError, safeError } from '../../base/errors.js';
 import { type BusEvent, covers, envelopeAround, isFromBus } from '../../events/arrivals.js';
-import type { Envelope } from '../../events/envelope.js';
+import { type Envelope, parseJson } from '../../events/envelope.js';
 import { type BackfillMark, isAdmitted, parseMessage } from '../../events/message.js';
 import { readArrival } from '../../store/inbox/arrivals.js';
 import type { Letter } from '../../transport/dead-letters.js';
@@ -29,7 +29,7 @@ const UNIDENTIFIED =
 
 function busEventIn(body: string): BusEvent | undefined {
   try {
-    const message: unknown = JSON.parse(body);
+    const message = parseJson(body, 'The message', 'external');
     return isFromBus(message) ? message : undefined;
   } catch {
     return undefined;

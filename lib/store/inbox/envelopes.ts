@@ -1,3 +1,4 @@
+import { deliverableJson } from '../../events/exact.js';
 import { LIMITS } from '../../events/limits.js';
 import { keptValueOf, type QueuedEvent } from '../../events/message.js';
 
@@ -9,7 +10,7 @@ export const KEPT_BYTES = LIMITS.envelopeBytes + MARK_BYTES;
 /** Writes a parsed value as JSON again. Nothing if it is nested too deeply, which does not stop `JSON.parse`. */
 export function jsonOf(value: unknown): string | undefined {
   try {
-    return JSON.stringify(value);
+    return deliverableJson(value);
   } catch {
     return undefined;
   }

@@ -4,6 +4,7 @@ import { HOUR } from '../../base/time.js';
 import { availableSince, type Envelope } from '../../events/envelope.js';
 import type { QueuedEvent } from '../../events/message.js';
 import type { AuditStamp } from '../audit.js';
+import type { ReadItem } from '../dynamo/gathered-reads.js';
 import { joinKey, splitKey } from '../dynamo/keys.js';
 import { expiry, fromItem, getItem, keyOf, onlyIf, toItem, updateItem, updateOf } from '../dynamo/table.js';
 import type { Action } from '../dynamo/transaction.js';
@@ -19,7 +20,14 @@ export interface MarkerItem {
   readonly kind: 'marker';
   readonly outcome: MarkerOutcome;
   readonly at: number;
+  /** It was `passed` for a reason other than its type: a middleware skipped it, or it was erased. */
+  readonly skipped?: true;
   readonly audit?: AuditStamp;
+}
+
+/** Whether a sequential subscription only moved its cursor past the event, since it did not list the type. */
+export function wasPassedOver(item: MarkerItem | FailureItem | undefined): boolean {
+  return item?.kind === 'marker' && item.outcome === 'passed' && !item.skipped;
 }
 
 /** Why an event has not been applied yet. It never expires. */
@@ -44,6 +52,8 @@ export interface Wait {
   /** How often the event has been delivered. */
   readonly attempts: number;
   readonly admitted: boolean;
+  /** The time that its handler first asked it to wait for. */
+  readonly askedFor?: number;
   /** The delivery that stored it left its message in the queue too. */
   readonly queued?: true;
   /** How often the monitor has sent it since a consumer last wrote. */
@@ -68,6 +78,11 @@ export function failingSince(item: FailureItem): number {
 
 export function retryingSince({ lastError }: FailureItem): number {
   return lastError.retryingSince ?? lastError.at;
+}
+
+/** From when a wait counts towards the alarm. That is still to come while its handler's first request holds. */
+export function waitingSince(item: WaitingItem): number {
+  return Math.max(retryingSince(item), item.wait.askedFor ?? 0);
 }
 
 export interface FailureReason extends SafeError {
@@ -141,8 +156,19 @@ export function checkUnmarked(inbox: Inbox, identity: Identity): Action {
 }
 
 /** The event's marker, or else its failure. */
-export async function readMarker(inbox: Inbox, identity: Identity): Promise<MarkerItem | FailureItem | undefined> {
-  return fromItem(await getItem(inbox, markerKey(inbox.subscription, identity)));
+export async function readMarker(
+  inbox: Inbox,
+  identity: Identity,
+  read: ReadItem = getItem,
+): Promise<MarkerItem | FailureItem | undefined> {
+  return fromItem(await read(inbox, markerKey(inbox.subscription, identity)));
+}
+
+/** Removes the marker of an event that `wasPassedOver`, and no other. */
+export function unmarkPassed(inbox: Inbox, identity: Identity): Action {
+  const Key = keyOf(markerKey(inbox.subscription, identity));
+  const passed = '#format = :format AND outcome = :passed AND attribute_not_exists(skipped)';
+  return { Delete: { TableName: inbox.name, Key, ...onlyIf(passed, { passed: 'passed' }) } };
 }
 
 /** How a failure bears on waiting. */

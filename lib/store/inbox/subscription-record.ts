@@ -1,6 +1,6 @@
 import { DAY, HOUR, MINUTE, SECOND } from '../../base/time.js';
 import type { Envelope } from '../../events/envelope.js';
-import { isRouted, type Routing } from '../../events/routing.js';
+import { isRouted, listsType, type Routing } from '../../events/routing.js';
 import type { LogSpan, LogTally } from '../outbox/log.js';
 
 /** A queue that is made within this time of its name being seen is a move, and one that is older than this is not new. */
@@ -117,7 +117,10 @@ export function isHistory(
   publishedAt: number,
   busArn?: string,
 ): boolean {
-  return !wasAskedFor(record, envelope, publishedAt, busArn);
+  if (!wasAskedFor(record, envelope, publishedAt, busArn)) return true;
+  // A sequential subscription gets the types that it does not list too, but only to move its cursor.
+  const listedThen = listsType(routingAt(record, publishedAt)?.types ?? {}, envelope);
+  return !listedThen && listsType(currentRouting(record).types, envelope);
 }
 
 export type Remembering = Pick<SubscriptionRecord, 'retentions'> &

@@ -6,7 +6,15 @@ import { keyOf, onlyIf, putItem, toItem, updateItem, updateOf } from '../dynamo/
 import { type Identity, inspectFailure } from '../inspection.js';
 import { attentionEntries, attentionKey, attentionPartitions, type Inbox, type ListedCount } from './attention.js';
 import { KEPT_BYTES } from './envelopes.js';
-import { type FailureItem, isWaiting, markerKey, retryingSince, type Wait, type WaitingItem } from './markers.js';
+import {
+  type FailureItem,
+  isWaiting,
+  markerKey,
+  retryingSince,
+  type Wait,
+  type WaitingItem,
+  waitingSince,
+} from './markers.js';
 
 /** How long the monitor leaves a message in the queue to be handled, before it takes it for lost. */
 export const RESEND_MS = 5 * MINUTE;
@@ -128,7 +136,7 @@ export async function measureWaits(inbox: Inbox, limit = Infinity): Promise<List
     if (read >= limit) partial = true;
     for (const pk of new Set([first, last])) {
       const item = pk === undefined ? undefined : (await inspectFailure(inbox, pk))?.fields;
-      if (isWaiting(item)) oldest = Math.min(oldest, retryingSince(item));
+      if (isWaiting(item)) oldest = Math.min(oldest, waitingSince(item));
     }
   };
   await Promise.all(attentionPartitions(inbox.subscription, 'waiting').map(measure));

@@ -1,0 +1,36 @@
+import { checkKeys, isRecord } from './checks.js';
+import { OutboxError, type OutboxErrorCode } from './errors.js';
+
+/** What an option may be, and the end of the sentence "It must be ...". */
+export type Kind = readonly [test: (value: unknown) => boolean, wanted: string];
+
+const isFunction = (value: unknown): boolean => typeof value === 'function';
+
+export const TEXT: Kind = [(value) => typeof value === 'string' && value !== '', 'a string that is not empty'];
+export const FLAG: Kind = [(value) => typeof value === 'boolean', 'true or false'];
+export const FUNCTION: Kind = [isFunction, 'a function'];
+export const COUNT: Kind = [
+  (value) => Number.isSafeInteger(value) && Number(value) >= 1,
+  'a whole number of 1 or more',
+];
+export const OBJECT: Kind = [isRecord, 'an object'];
+
+export function withMethods(wanted: string, ...names: string[]): Kind {
+  return [(value) => names.every((name) => isFunction(Object(value)[name])), wanted];
+}
+
+export const CLIENT: Kind = /* @__PURE__ */ withMethods('an AWS SDK v3 client', 'send');
+
+/** Refuses an option that is unknown, or is set to another kind of value. An option's name is the error's `path`. */
+export function checkOptions(
+  options: unknown,
+  kinds: Readonly<Record<string, Kind>>,
+  owner: string,
+  code: OutboxErrorCode,
+): void {
+  checkKeys(options, Object.keys(kinds), owner, code);
+  for (const [path, [test, wanted]] of Object.entries(kinds)) {
+    const value = (options as Record<string, unknown>)[path];
+    if (value !== undefined && !test(value)) throw new OutboxError(code, `${path} must be ${wanted}.`, { path });
+  }
+}
