@@ -21,11 +21,13 @@ export {
 export type { Aggregate, ArtifactRef, Envelope, ExternalOrigin, TraceContext } from './events/envelope.js';
 export { defineExternalEvent } from './events/external.js';
 export type { Where } from './events/metadata.js';
+export type { Repeat } from './events/repeat.js';
 export { defineSubscription, type Subscription } from './events/subscription.js';
 export { defineSaga, type SagaDefinition } from './saga/definition.js';
 export type { CompletedSaga, Saga, SagaHandlers } from './saga/handlers.js';
 export { createSaga, type SagaHandler } from './saga/saga.js';
 export { defineSagaState } from './saga/state.js';
+export { cron, every } from './schedules/repeats.js';
 export type { Increment } from './store/writes/increments.js';
 export type { Write } from './store/writes/writes.js';
 export type { Receipt } from './writer/idempotency.js';

@@ -11,6 +11,8 @@ export const LIMITS = {
   /** An item's 400 KB, less 8 KB for keys, lease, last error and audit. */
   envelopeBytes: 401_408,
   payloadBytes: 10_485_760,
+  /** Of the event that a recurring schedule sends, with its envelope. */
+  scheduleBytes: 32_768,
   resultBytes: 65_536,
   /** Of what an idempotency key's fingerprint covers. */
   comparedValues: 10_000_000,

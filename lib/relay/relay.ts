@@ -65,10 +65,7 @@ export function createRelay(
     }
     await Promise.all([
       relayHeartbeats(pipeline, inserts.heartbeats),
-      timers?.announceNew(
-        pipeline,
-        inserts.events.map(({ event }) => event),
-      ),
+      timers?.announceNew(pipeline, inserts),
       relayEvents(),
     ]);
     if (events.length > 0) emitMetrics(outboxDimensions(settings.tableName), pipeline.measurements);

@@ -1,11 +1,13 @@
 import pLimit from 'p-limit';
 import { safeError } from '../base/errors.js';
-import type { TimeBudget } from '../base/time.js';
+import { SECOND, type TimeBudget } from '../base/time.js';
 import { outboxDimensions } from '../deployment/metric-names.js';
 import { isMonitored } from '../deployment/settings.js';
+import { SWEEP_REACH_SECONDS } from '../deployment/timers.js';
 import { countOpen, type OpenPartition, openEntries, openPartitions, totalOpen } from '../store/outbox/open-events.js';
 import { LogKeeper } from './log-keeper.js';
 import { GROUP_SIZE, Pipeline, type RelayDependencies } from './pipeline.js';
+import { Schedules } from './schedules.js';
 
 /** Bounds memory: each group holds up to 50 items of 400 KB. */
 const CONCURRENT_GROUPS = 6;
@@ -56,6 +58,7 @@ export function createSweeper(dependencies: RelayDependencies): (event: unknown,
   const { settings, publisher, logger, emitMetrics, timers } = dependencies;
   // The count of parked events and the second count only feed metrics.
   const monitored = isMonitored(settings);
+  const aheadMs = timers ? SWEEP_REACH_SECONDS * SECOND : 0;
   const keeper = new LogKeeper(settings);
 
   return async (_event, context) => {
@@ -63,7 +66,7 @@ export function createSweeper(dependencies: RelayDependencies): (event: unknown,
     const { table } = pipeline;
     const errors: unknown[] = [];
     const note = (error: unknown): undefined => void errors.push(error);
-    const count = (partition: OpenPartition) => countOpen(table, partition, COUNT_LIMIT);
+    const count = (partition: OpenPartition) => countOpen(table, partition, COUNT_LIMIT, aheadMs);
 
     const partitions = monitored
       ? openPartitions('pending', 'scheduled', 'parked')
@@ -77,11 +80,13 @@ export function createSweeper(dependencies: RelayDependencies): (event: unknown,
     const counts = before.filter((counted) => counted !== undefined);
     const now = table.link.system.now();
     const due = new Set(counts.filter(({ status, firstDueAt }) => status !== 'parked' && firstDueAt <= now));
+    const dueSchedules = counts.filter(({ firstScheduleAt }) => firstScheduleAt <= now);
 
     if (busExists) {
       const budget = settings.maxPublishesPerSweep;
       const announcing = timers?.announceUpcoming(pipeline, counts, now, budget);
-      errors.push(...(await drain(pipeline, [...due], budget)));
+      const work = [drain(pipeline, [...due], budget), new Schedules(dependencies, pipeline).sweep(dueSchedules)];
+      errors.push(...(await Promise.all(work)).flat());
       await announcing;
     } else {
       logger.error('The bus does not exist, so nothing was swept', { category: 'BUS_MISSING', bus: settings.busArn });
@@ -90,7 +95,7 @@ export function createSweeper(dependencies: RelayDependencies): (event: unknown,
     if (logRecord && !pipeline.outOfTime) await keeper.check(table, logRecord, pipeline.deadline).catch(note);
 
     // A claim moves a scheduled event to its shard's pending partition, and a failure may park it.
-    const touched = new Set(monitored ? [...due].map(({ shard }) => shard) : []);
+    const touched = new Set(monitored ? [...due, ...dueSchedules].map(({ shard }) => shard) : []);
     const after = counts.map((counted) => (touched.has(counted.shard) ? count(counted).catch(() => counted) : counted));
     const totals = totalOpen(await Promise.all(after), table.link.system.now());
     const dimensions = outboxDimensions(settings.tableName);

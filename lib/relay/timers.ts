@@ -7,11 +7,13 @@ import type { Link } from '../base/requests.js';
 import { SECOND, type TimeBudget } from '../base/time.js';
 import { outboxDimensions } from '../deployment/metric-names.js';
 import { RELAY_REACH_SECONDS, SWEEP_REACH_SECONDS } from '../deployment/timers.js';
-import type { EventRecord } from '../store/outbox/leases.js';
-import { openEntries, type PartitionCount } from '../store/outbox/open-events.js';
+import { type OpenEntry, openEntries, type PartitionCount, scheduleEntries } from '../store/outbox/open-events.js';
+import { isScheduleKey } from '../store/outbox/schedule-puts.js';
+import type { Inserts } from '../store/outbox/stream.js';
 import { type Queue, setVisibility } from '../transport/queue.js';
 import { SEND_LIMITS, sendBatch } from '../transport/send-batch.js';
 import { Pipeline, type RelayDependencies } from './pipeline.js';
+import { Schedules } from './schedules.js';
 
 const CONCURRENT_SENDS = 20;
 const PAGE_SIZE = 200;
@@ -32,12 +34,13 @@ export class Timers {
     private readonly logger: Logger,
   ) {}
 
-  /** For the relay: those of the new `events` that may come due before a sweep sees them. */
-  announceNew(pipeline: Pipeline, events: readonly EventRecord[]): Promise<void> {
+  /** For the relay: those of the new events and schedules that may come due before a sweep sees them. */
+  announceNew(pipeline: Pipeline, { events, schedules }: Inserts): Promise<void> {
     const reach = this.link.system.now() + RELAY_REACH_SECONDS * SECOND;
-    const soon = events.flatMap(({ pk, newer, status, dueAt = Infinity }) =>
-      status === 'scheduled' && !newer && dueAt <= reach ? [{ pk, dueAt }] : [],
+    const scheduled = events.flatMap(({ event: { pk, newer, status, dueAt = Infinity } }) =>
+      status === 'scheduled' && !newer ? [{ pk, dueAt }] : [],
     );
+    const soon = [...scheduled, ...schedules].filter(({ dueAt }) => dueAt <= reach);
     return this.#send(pipeline, soon).catch((error) => this.#warn(error));
   }
 
@@ -52,16 +55,19 @@ export class Timers {
     const reach = now + SWEEP_REACH_SECONDS * SECOND;
     const range = { from: { order: now, skip: 'all' }, pageSize: PAGE_SIZE } as const;
     let remaining = budget;
-    const announce = async (partition: PartitionCount): Promise<void> => {
-      for await (const page of openEntries(table, partition, range)) {
+    const announce = async (pages: AsyncGenerator<OpenEntry[]>): Promise<void> => {
+      for await (const page of pages) {
         const soon = page.filter(({ dueAt }) => dueAt <= reach).slice(0, remaining);
         remaining -= soon.length;
         await this.#send(pipeline, soon);
         if (soon.length < page.length) return;
       }
     };
-    const partitions = counts.filter(({ status, firstDueAt }) => status === 'scheduled' && firstDueAt <= reach);
-    await settleAll(partitions.map(announce)).catch((error) => this.#warn(error));
+    const upcoming = counts.flatMap((counted) => [
+      ...(counted.status === 'scheduled' && counted.firstDueAt <= reach ? [openEntries(table, counted, range)] : []),
+      ...(counted.firstScheduleAt <= reach ? [scheduleEntries(table, counted.shard, now, reach)] : []),
+    ]);
+    await settleAll(upcoming.map(announce)).catch((error) => this.#warn(error));
   }
 
   /** Hides messages that came early until their events are due. */
@@ -121,7 +127,14 @@ export function createTimerHandler(
     const early = messages.filter(({ dueAt }) => dueAt > now);
     // Each once: two claims under one token would both succeed.
     const due = [...new Set(messages.filter(({ dueAt }) => dueAt <= now).map(({ pk }) => pk))];
-    const [claimed] = await Promise.all([pipeline.claim(due, false), timers?.delayAgain(pipeline, early)]);
+    const [claimed] = await Promise.all([
+      pipeline.claim(
+        due.filter((pk) => !isScheduleKey(pk)),
+        false,
+      ),
+      new Schedules(dependencies, pipeline).advance(due.filter(isScheduleKey)),
+      timers?.delayAgain(pipeline, early),
+    ]);
     if (claimed.length > 0) {
       await pipeline.publish(claimed, false);
       emitMetrics(outboxDimensions(settings.tableName), pipeline.measurements);

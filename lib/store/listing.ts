@@ -11,6 +11,7 @@ import {
 import { type IndexRange, queryIndex, type Table } from './dynamo/table.js';
 import { type AttentionKind, attentionPartitions, type Inbox } from './inbox/attention.js';
 import { aggregateKey, type OpenStatus, openKey } from './outbox/events.js';
+import { EVENTS_START } from './outbox/open-events.js';
 
 const PAGE_SIZE = 100;
 
@@ -20,6 +21,8 @@ export interface Partition {
   readonly index: IndexSchema;
   readonly partition: string;
   readonly descending?: boolean;
+  /** Where the listing starts, if it is not at an end of the partition. */
+  readonly start?: IndexRange['from'];
 }
 
 /** An index entry, which is also a position that a listing can resume from. */
@@ -35,7 +38,19 @@ export type HistoryKey =
 
 /** Soonest due first. */
 export function openListing(table: Table, status: OpenStatus): Partition[] {
-  return everyShard(OPEN_SHARDS).map((shard) => ({ table, index: OPEN_INDEX, partition: openKey(status, shard) }));
+  const start = status === 'scheduled' ? EVENTS_START : undefined;
+  return everyShard(OPEN_SHARDS).map((shard) => ({
+    table,
+    index: OPEN_INDEX,
+    partition: openKey(status, shard),
+    start,
+  }));
+}
+
+/** Recurring schedules, soonest first. */
+export function scheduleListing(table: Table): Partition[] {
+  const start = { ...EVENTS_START, skip: 'all' } as const;
+  return openListing(table, 'scheduled').map((partition) => ({ ...partition, descending: true, start }));
 }
 
 /** Oldest first. */
@@ -62,11 +77,11 @@ function startOf(part: number, after: ListedKey): IndexRange['from'] {
 }
 
 async function* keysIn(
-  { table, index, partition, descending }: Partition,
+  { table, index, partition, descending, start }: Partition,
   part: number,
   after?: ListedKey,
 ): AsyncGenerator<ListedKey, undefined> {
-  const range = { pageSize: PAGE_SIZE, descending, from: after && startOf(part, after) };
+  const range = { pageSize: PAGE_SIZE, descending, from: after ? startOf(part, after) : start };
   for await (const page of queryIndex(table, index, partition, range)) {
     yield* page.map((entry) => ({ pk: entry.pk?.S as string, order: Number(entry[index.sortKey]?.N), part }));
   }

@@ -3,7 +3,7 @@ import { MessageChannel } from 'node:worker_threads';
 import type { Context } from 'aws-lambda';
 import { OutboxError } from '../base/errors.js';
 import { createLogger } from '../base/logger.js';
-import { createSystem, MINUTE } from '../base/time.js';
+import { createSystem, isoTime, MINUTE } from '../base/time.js';
 import { type Committer, commitPlanned, planCommit, sendAlone } from '../consumer/commit/commit.js';
 import type { Run } from '../consumer/delivery/guard.js';
 import { effectKey, storedNameOfEffect } from '../consumer/effects/key.js';
@@ -59,6 +59,12 @@ export interface HandlerRun {
   readonly increments: readonly Increment[];
   /** As they would be published. `'next'` counts from 1. */
   readonly events: readonly Envelope[];
+  /** Each recurring schedule that it sets, with its event and its first time, or ends, with neither. */
+  readonly schedules: readonly {
+    readonly key: readonly string[];
+    readonly event?: Envelope;
+    readonly nextAt?: string;
+  }[];
   /** The ids given to `tx.cancel`. */
   readonly cancelled: readonly string[];
   /** Each call of `tx.effect` or `tx.job`, with the idempotency key that the provider would get. */
@@ -178,9 +184,24 @@ export async function rehearse(
     late.end('committed');
     const { writes, increments = [], skipped } = changes;
     const events = envelopesOf(commit.plan);
-    const result = { writes, increments, events, cancelled: commit.plan.cancel, effects, ...(skipped && { skipped }) };
-    // A test that compares the whole run need not list increments where there are none.
-    return Object.defineProperty(result, 'increments', { enumerable: increments.length > 0 });
+    const schedules = commit.plan.schedules.map(({ key, content }) => ({
+      key,
+      ...(content && { event: parseEnvelope(content.event), nextAt: isoTime(content.nextAt) }),
+    }));
+    const result = {
+      writes,
+      increments,
+      events,
+      schedules,
+      cancelled: commit.plan.cancel,
+      effects,
+      ...(skipped && { skipped }),
+    };
+    // A test that compares the whole run need not list these where there are none.
+    return Object.defineProperties(result, {
+      increments: { enumerable: increments.length > 0 },
+      schedules: { enumerable: schedules.length > 0 },
+    });
   } catch (error) {
     late.end('dropped');
     throw error;

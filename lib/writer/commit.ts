@@ -26,6 +26,7 @@ import {
   statusOf,
 } from '../store/outbox/events.js';
 import { headVersion, moveHead, readHead } from '../store/outbox/heads.js';
+import { putSchedule } from '../store/outbox/schedule-puts.js';
 import { describeWrite, toPlainItem } from '../store/writes/writes.js';
 import type { Objects } from '../transport/objects.js';
 import { seal } from './drafts.js';
@@ -56,7 +57,7 @@ export type CommitOutcome =
   | { readonly status: 'repeat'; readonly item?: Found }
   | { readonly status: 'overtaken' };
 
-type Role = 'guard' | 'write' | 'increment' | 'cancel' | 'head' | 'event' | 'other';
+type Role = 'guard' | 'write' | 'increment' | 'cancel' | 'schedule' | 'copy' | 'head' | 'event' | 'other';
 
 interface Attempt {
   readonly actions: Action[];
@@ -70,6 +71,8 @@ interface Corrections {
   readonly keys: string[];
   /** The ids still to be cancelled: all but those that were too late and may be ignored. */
   cancel: readonly string[];
+  /** The items of the schedules that were found to be due, by key. */
+  readonly due: Map<string, Found | undefined>;
 }
 
 /** The keys of the events. Ids are unique within a source, so a second source's use of one gets a longer key. */
@@ -95,13 +98,14 @@ function reusedId(index: number): OutboxError {
   );
 }
 
-function assemble(target: CommitTarget, plan: Plan, { keys, cancel }: Corrections, guards?: Guards): Attempt {
+function assemble(target: CommitTarget, plan: Plan, { keys, cancel, due }: Corrections, guards?: Guards): Attempt {
   const numbered = new Map<number, Aggregate>();
   const heads = plan.chains.map((chain) => {
     const last = numberChain(chain, plan.drafts, numbered);
     return moveHead(target.outbox().tableName, chain.headKey, chain.head, last);
   });
   const events = plan.drafts.map((draft, index) => seal(draft, numbered.get(index)));
+  const schedules = plan.schedules.map((put) => putSchedule(target.outbox().tableName, put, plan.now, due.get(put.pk)));
   const groups: [Role, readonly Action[]][] = [
     ['guard', guards ? [guards.first(events.map((event) => event.header))] : []],
     ['write', plan.writes],
@@ -113,6 +117,8 @@ function assemble(target: CommitTarget, plan: Plan, { keys, cancel }: Correction
         return cancelEvent(tableName, eventId, plan.now, expiry(plan.now, eventRetentionSeconds));
       }),
     ],
+    ['schedule', schedules.map(([put]) => put as Action)],
+    ['copy', schedules.flatMap((actions) => actions.slice(1))],
     ['head', heads],
     ['event', events.map(({ header, json }, index) => putEvent(target.outbox(), keys[index] as string, header, json))],
     ['other', guards?.others ?? []],
@@ -205,6 +211,7 @@ function interpret(
     if (sameSource || keys[index] !== eventKey(header.eventId)) throw reusedId(index);
     keys[index] = qualifiedKey(header, index);
   }
+  for (const { index, item } of failures('schedule')) corrections.due.set(plan.schedules[index]?.pk as string, item);
   for (const { index, item } of failures('head')) {
     const chain = plan.chains[index] as Plan['chains'][number];
     const head = headVersion(item);
@@ -214,11 +221,11 @@ function interpret(
   return undefined;
 }
 
-/** Commits a plan in one transaction. It retries only to correct a head or a key, or to drop a late cancellation. */
+/** Commits a plan in one transaction. It retries only to correct a head, a key or a schedule, or to drop a late cancellation. */
 export async function commitPlan(target: CommitTarget, plan: Plan, guards?: Guards): Promise<CommitOutcome> {
   const { connection, objects } = target;
   const { send = (actions) => runTransaction(connection, actions, { guarded: !!guards }) } = target;
-  const corrections = { keys: eventKeysOf(plan), cancel: plan.cancel };
+  const corrections = { keys: eventKeysOf(plan), cancel: plan.cancel, due: new Map() };
   // Also checks the commit's size, before the first request.
   let attempt = assemble(target, plan, corrections, guards);
   if (attempt.actions.length === 0) {
@@ -251,7 +258,10 @@ export async function commitPlan(target: CommitTarget, plan: Plan, guards?: Guar
     attempt = assemble(target, plan, corrections, guards);
     if (attempt.actions.length === 0) return { status: 'committed', events: [] };
     const raced = unread.length > 0 || round > 1;
-    const error = contention("other commits kept taking the aggregate's next version", result.cause);
+    const error = contention(
+      "other commits kept taking the aggregate's next version, or changing a schedule",
+      result.cause,
+    );
     return againOrThrow(error, { ...AFTER_REFUSAL, immediately: !raced });
   });
 }

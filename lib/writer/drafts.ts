@@ -68,8 +68,7 @@ function readContext(options: EventContext, path: string): EventContext {
   return context;
 }
 
-export async function draftEvent(event: NewEvent, index: number, context: DraftContext): Promise<Draft> {
-  const path = `events[${index}]`;
+export async function draftEvent(event: NewEvent, path: string, context: DraftContext): Promise<Draft> {
   if (!isEventDefinition(event?.definition)) throw invalid(path, "must be the result of a definition's create().");
   const { definition, options, eventId } = event;
   checkKeys(options, OPTIONS, path, 'INVALID_EVENT');

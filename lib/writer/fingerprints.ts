@@ -6,6 +6,7 @@ import { bytesOf, isPlain, tagOf } from '../events/json.js';
 import { LIMITS } from '../events/limits.js';
 import { withSetsUnordered } from '../store/writes/writes.js';
 import type { Plan } from './plan.js';
+import type { Changes } from './staging.js';
 
 /** Receipts store fingerprints, so any change to the text that is hashed needs a new version. */
 export const FINGERPRINT_VERSION = 1;
@@ -126,7 +127,10 @@ export function requestFingerprint(request: unknown): string {
 }
 
 /** Covers what the caller passed and nothing that differs between two honest tries. */
-export function contentFingerprint({ writes, increments, cancel, drafts }: Plan, events: readonly NewEvent[]): string {
+export function contentFingerprint(
+  { writes, increments, cancel, drafts }: Plan,
+  { events, schedules = [] }: Changes,
+): string {
   const passed = events.map(({ source, eventType, schemaVersion, data, options: { trace, ...options } }, index) => {
     const { availableAt } = drafts[index]?.header ?? {};
     return { source, eventType, schemaVersion, data, options: { ...options, availableAt } };
@@ -142,5 +146,11 @@ export function contentFingerprint({ writes, increments, cancel, drafts }: Plan,
     write('content:');
     writeCanonical([...writes, ...increments], 'writes', write, withSetsUnordered);
     writeCanonical({ events: passed, cancel }, 'events', write);
+    for (const change of schedules) {
+      const { source, eventType, schemaVersion, data, options } =
+        'event' in change ? change.event : ({} as Partial<NewEvent>);
+      const event = { source, eventType, schemaVersion, data, options: { ...options, trace: undefined } };
+      writeCanonical({ ...change, event }, 'schedule', write);
+    }
   }, withoutGeneratedIds);
 }

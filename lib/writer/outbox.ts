@@ -20,6 +20,7 @@ import { encodeResult, type Receipt, receiptKeyOf, replayReceipt } from './idemp
 import { LateUse, reportLostWork } from './late-use.js';
 import { checkOutboxOptions, lambdaTrace, type OutboxOptions, traceEach, writerSettings } from './options.js';
 import { planChanges } from './plan.js';
+import { type ScheduleKey, type Scheduling, scheduleChanges } from './schedules.js';
 import { CHANGES, type Changes, createStaging, type WriterTransaction } from './staging.js';
 
 interface CallOptions {
@@ -44,6 +45,10 @@ export interface CommitInput<Result = undefined> extends CallOptions {
   readonly events?: readonly NewEvent[];
   /** Scheduled events to withdraw, each as its id or as `{ eventId, ifTooLate }`. By default none. */
   readonly cancel?: readonly (string | Cancellation)[];
+  /** Recurring schedules to set or replace. By default none. */
+  readonly schedule?: readonly Scheduling[];
+  /** The keys of recurring schedules to end. By default none. */
+  readonly unschedule?: readonly ScheduleKey[];
   /** A small JSON value that is kept in the receipt, and handed back to a repeat. By default none. */
   readonly result?: Result;
 }
@@ -210,7 +215,7 @@ export function createOutbox(options: OutboxOptions = {}): OutboxWriter {
       const receipt = {
         pk: receiptKey,
         commitId: system.token(),
-        fingerprint: call.fingerprint ?? (byContent ? contentFingerprint(plan, changes.events) : undefined),
+        fingerprint: call.fingerprint ?? (byContent ? contentFingerprint(plan, changes) : undefined),
         fingerprintVersion: FINGERPRINT_VERSION,
         committedAt: plan.now,
         result: encodeResult(result),
@@ -231,9 +236,10 @@ export function createOutbox(options: OutboxOptions = {}): OutboxWriter {
 
   const writer: OutboxWriter = {
     async commit<Result>(input: CommitInput<Result>) {
-      checkKeys(input, [...CHANGES, 'result', ...CALL_OPTIONS], 'commit', 'INVALID_ARGUMENT');
-      const { writes = [], increments = [], events = [], cancel = [] } = input;
-      return commit(begin(input), { writes, increments, events, cancel }, input.result as Result, true);
+      checkKeys(input, [...CHANGES, 'schedule', 'unschedule', 'result', ...CALL_OPTIONS], 'commit', 'INVALID_ARGUMENT');
+      const { writes = [], increments = [], events = [], cancel = [], schedule = [], unschedule = [] } = input;
+      const schedules = scheduleChanges(schedule, unschedule);
+      return commit(begin(input), { writes, increments, events, cancel, schedules }, input.result as Result, true);
     },
 
     async transact<Result>(input: TransactOptions, decide: (tx: WriterTransaction) => Result | Promise<Result>) {

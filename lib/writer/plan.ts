@@ -2,10 +2,12 @@ import { OutboxError } from '../base/errors.js';
 import { invalid } from '../events/fields.js';
 import { LIMITS } from '../events/limits.js';
 import type { Action } from '../store/dynamo/transaction.js';
+import type { SchedulePut } from '../store/outbox/schedule-puts.js';
 import { prepareIncrements } from '../store/writes/increments.js';
 import { type MarshallOptions, prepareWrite } from '../store/writes/writes.js';
 import { type PlannedCancellations, planCancellations } from './cancellations.js';
 import { type Draft, type DraftContext, draftEvent } from './drafts.js';
+import { planSchedules } from './schedules.js';
 import { CHANGES, type Changes } from './staging.js';
 import { type Chain, chainsOf } from './versions.js';
 
@@ -17,6 +19,7 @@ export interface Plan extends PlannedCancellations {
   readonly increments: readonly Action[];
   readonly drafts: readonly Draft[];
   readonly chains: readonly Chain[];
+  readonly schedules: readonly SchedulePut[];
 }
 
 export interface PlanContext extends DraftContext {
@@ -25,14 +28,17 @@ export interface PlanContext extends DraftContext {
   readonly ownActions: number;
 }
 
+/** One that is due leaves a copy. Counting that always keeps a commit from failing only at some times of day. */
+const ACTIONS_OF_SCHEDULE = 2;
+
 function checkActionCount(writes: number, events: number, cancel: number, own: number): void {
   const total = writes + events + cancel + own;
   if (total <= LIMITS.transactionActions) return;
   throw new OutboxError(
     'LIMIT_EXCEEDED',
     `The commit has ${total} actions, and DynamoDB's limit is ${LIMITS.transactionActions}: ${writes} ` +
-      `writes, ${events} events, ${cancel} cancellations, and ${own} for the receipt, heads or ` +
-      'inbox. A commit is never split, so make it smaller.',
+      `writes, ${events} events, ${cancel} cancellations, and ${own} for the receipt, heads, ` +
+      'inbox and schedules, which take two each. A commit is never split, so make it smaller.',
   );
 }
 
@@ -55,15 +61,19 @@ export async function planChanges(changes: Changes, context: PlanContext): Promi
   }
   const { cancel, mustCancel } = planCancellations(changes.cancel);
   // Before anything is validated, so that a commit of a million events is refused at once.
-  if (changes.writes.length + changes.events.length + cancel.length > LIMITS.transactionActions) {
-    checkActionCount(changes.writes.length, changes.events.length, cancel.length, context.ownActions);
+  const forSchedules = ACTIONS_OF_SCHEDULE * (changes.schedules?.length ?? 0);
+  if (changes.writes.length + changes.events.length + cancel.length + forSchedules > LIMITS.transactionActions) {
+    checkActionCount(changes.writes.length, changes.events.length, cancel.length, context.ownActions + forSchedules);
   }
   const writes = Array.from(changes.writes, (write, index) => prepareWrite(write, index, context.marshallOptions));
   const increments = prepareIncrements(changes.increments ?? [], writes);
   const drafts: Draft[] = [];
-  for (const [index, event] of changes.events.entries()) drafts.push(await draftEvent(event, index, context));
+  for (const [index, event] of changes.events.entries())
+    drafts.push(await draftEvent(event, `events[${index}]`, context));
   checkDistinct(drafts, cancel);
   const chains = chainsOf(drafts);
-  checkActionCount(writes.length + increments.length, drafts.length, cancel.length, context.ownActions + chains.length);
-  return { now: context.now, writes, increments, drafts, cancel, mustCancel, chains };
+  const schedules = forSchedules > 0 ? await planSchedules(changes.schedules ?? [], context) : [];
+  const own = context.ownActions + chains.length + forSchedules;
+  checkActionCount(writes.length + increments.length, drafts.length, cancel.length, own);
+  return { now: context.now, writes, increments, drafts, cancel, mustCancel, chains, schedules };
 }

@@ -1,9 +1,11 @@
 import { OutboxError } from '../base/errors.js';
 import type { NewEvent } from '../events/definition.js';
+import type { Repeat } from '../events/repeat.js';
 import { snapshot } from '../events/snapshot.js';
 import type { Increment } from '../store/writes/increments.js';
 import type { Write } from '../store/writes/writes.js';
 import type { Cancellation, CancelOptions } from './cancellations.js';
+import type { ScheduleChange, ScheduleKey } from './schedules.js';
 
 /** Collects what one transaction will hold. Nothing is sent until the function that was given it returns. */
 export interface WriterTransaction {
@@ -23,6 +25,10 @@ export interface WriterTransaction {
    * item commit together with one update, so a hot counter does not slow them down.
    */
   increment(increment: Increment): void;
+  /** Sends `event` at each time of `repeat` after the commit. It replaces the schedule that has the same key. */
+  schedule(key: ScheduleKey, event: NewEvent, repeat: Repeat): void;
+  /** Ends a recurring schedule, if there is one. A time that is already due is still sent. */
+  unschedule(key: ScheduleKey): void;
 }
 
 export interface Changes {
@@ -30,6 +36,7 @@ export interface Changes {
   readonly events: readonly NewEvent[];
   readonly cancel: readonly (string | Cancellation)[];
   readonly increments?: readonly Increment[];
+  readonly schedules?: readonly ScheduleChange[];
 }
 
 export const CHANGES = ['writes', 'increments', 'events', 'cancel'] as const;
@@ -57,6 +64,7 @@ export function createStaging(
     events: [] as NewEvent[],
     cancel: [] as (string | Cancellation)[],
     increments: [] as Increment[],
+    schedules: [] as ScheduleChange[],
   };
   let open = true;
   // What is staged after the commit would be lost without a sound.
@@ -76,6 +84,8 @@ export function createStaging(
       write: (...writes) => stage('write', changes.writes, snapshot(writes)),
       increment: (...increments) => stage('increment', changes.increments, snapshot(increments)),
       emit: (...events) => stage('emit', changes.events, events),
+      schedule: (key, event, repeat) => stage('schedule', changes.schedules, [{ key: snapshot(key), event, repeat }]),
+      unschedule: (key) => stage('unschedule', changes.schedules, [{ key: snapshot(key), ends: true }]),
       cancel: (eventId: string, options?: CancelOptions) =>
         // `ids.forEach(tx.cancel)` passes an index.
         stage('cancel', changes.cancel, [options && typeof options !== 'number' ? { ...options, eventId } : eventId]),

@@ -10,7 +10,8 @@ const MAY_IMPORT = {
   transport: ['base', 'events', 'deployment'],
   store: ['base', 'events'],
   writer: ['base', 'events', 'deployment', 'transport', 'store'],
-  relay: ['base', 'events', 'deployment', 'transport', 'store'],
+  schedules: ['base', 'events'],
+  relay: ['base', 'events', 'deployment', 'transport', 'store', 'schedules'],
   consumer: ['base', 'events', 'deployment', 'transport', 'store', 'writer'],
   monitor: ['base', 'events', 'deployment', 'transport', 'store'],
   saga: ['base', 'events', 'deployment', 'store', 'consumer'],
@@ -24,7 +25,7 @@ const MAY_IMPORT = {
   local: [],
   console: ['base', 'operator'],
   cli: ['base', 'events', 'operator', 'console', 'contracts', 'cdk', 'local'],
-  'index.ts': ['base', 'events', 'store', 'writer', 'consumer', 'saga'],
+  'index.ts': ['base', 'events', 'schedules', 'store', 'writer', 'consumer', 'saga'],
   testing: ['base', 'events', 'deployment', 'transport', 'store', 'writer', 'consumer', 'saga', 'local'],
 };
 

@@ -169,7 +169,14 @@ export class Outbox extends Construct implements OutboxSource {
       // The sweeper vouches for the log, so it is the last publisher to get new code.
       this.sweeper.node.defaultChild?.node.addDependency(publisher.node.defaultChild as Construct);
     }
-    grantTable(this.table, this.sweeper, ['UpdateItem', 'BatchWriteItem', 'GetItem', 'PutItem', 'Scan'], [OPEN_INDEX]);
+    grantTable(
+      this.table,
+      this.sweeper,
+      ['UpdateItem', 'BatchWriteItem', 'GetItem', 'BatchGetItem', 'PutItem', 'Scan'],
+      [OPEN_INDEX],
+    );
+    // To move a recurring schedule on.
+    if (this.timers) grantTable(this.table, this.timers.publisher, ['BatchGetItem', 'PutItem']);
     allow(this.sweeper, ['events:PutEvents', 'events:DescribeEventBus'], busArn);
     this.mapping = this.createMapping(props);
     this.rules = [everyMinute(this, 'Schedule', this.sweeper), ...this.createHeartbeat(props, environment)];
@@ -347,6 +354,7 @@ export class Outbox extends Construct implements OutboxSource {
       filters: [
         inserts({ kind: { S: ['event'] }, status: { S: this.timers ? ['pending', 'scheduled'] : ['pending'] } }),
         inserts({ kind: { S: ['heartbeat'] } }),
+        ...(this.timers ? [FilterCriteria.filter({ dynamodb: { NewImage: { kind: { S: ['schedule'] } } } })] : []),
       ],
       batchSize: this.values.batchSize,
       parallelizationFactor: props.parallelizationFactor,

@@ -84,7 +84,7 @@ export async function commitPlanned(
   const marker = { outcome: how, at: plan.now, ...(skipped && { skipped }) };
   const first = () => putMarker(inbox, envelope, marker, settings.markerRetentionSeconds);
   const send = (actions: readonly Action[]) =>
-    sendWith(actions, plan.drafts.length > 0 ? outbox().tableName : undefined);
+    sendWith(actions, plan.drafts.length + plan.schedules.length > 0 ? outbox().tableName : undefined);
   const { status } = await commitPlan({ connection: inbox, objects, outbox, send }, plan, {
     first,
     others: conditions,

@@ -16,6 +16,7 @@ export function checkMayRunEffect(mark: BackfillMark | undefined, name: string):
 }
 
 /** What history emits would be live to every other consumer. */
-export function checkMayEmit(mark: BackfillMark | undefined, { events, cancel }: Changes): void {
-  if (mark && !mark.emits && events.length + cancel.length > 0) throw refusal('emit or cancel events', '--allow-emits');
+export function checkMayEmit(mark: BackfillMark | undefined, { events, cancel, schedules = [] }: Changes): void {
+  if (mark && !mark.emits && events.length + cancel.length + schedules.length > 0)
+    throw refusal('emit, schedule or cancel events', '--allow-emits');
 }

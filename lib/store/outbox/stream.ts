@@ -13,6 +13,8 @@ export interface InsertedEvent {
 export interface Inserts {
   readonly events: InsertedEvent[];
   readonly heartbeats: HeartbeatItem[];
+  /** Those that were set or moved on too, with their next times. Only a relay with timers is given any. */
+  readonly schedules: { readonly pk: string; readonly dueAt: number }[];
 }
 
 function isTextOrNumber(value: Record<string, unknown>): boolean {
@@ -35,10 +37,13 @@ function itemOf(image: object): Item {
 
 /** The mapping filters too, but a mapping that someone changed must not make the relay publish its own marks. */
 export function readInserts({ Records }: DynamoDBStreamEvent): Inserts {
-  const inserts: Inserts = { events: [], heartbeats: [] };
+  const inserts: Inserts = { events: [], heartbeats: [], schedules: [] };
   const seen = new Set<string | undefined>();
   for (const { eventName, dynamodb } of Records) {
     const image = dynamodb?.NewImage;
+    if (image?.kind?.S === 'schedule' && image.nextAt?.N) {
+      inserts.schedules.push({ pk: image.pk?.S ?? '', dueAt: Number(image.nextAt.N) });
+    }
     if (eventName !== 'INSERT' || !image || seen.has(image.pk?.S)) continue;
     seen.add(image.pk?.S);
     if (image.kind?.S === 'event') {
