@@ -6,7 +6,7 @@ import { bytesOf, isPlain, tagOf } from '../events/json.js';
 import { LIMITS } from '../events/limits.js';
 import { withSetsUnordered } from '../store/writes/writes.js';
 import type { Plan } from './plan.js';
-import type { Changes } from './staging.js';
+import type { ScheduleChange } from './schedules.js';
 
 /** Receipts store fingerprints, so any change to the text that is hashed needs a new version. */
 export const FINGERPRINT_VERSION = 1;
@@ -129,7 +129,8 @@ export function requestFingerprint(request: unknown): string {
 /** Covers what the caller passed and nothing that differs between two honest tries. */
 export function contentFingerprint(
   { writes, increments, cancel, drafts }: Plan,
-  { events, schedules = [] }: Changes,
+  events: readonly NewEvent[],
+  schedules: readonly ScheduleChange[] = [],
 ): string {
   const passed = events.map(({ source, eventType, schemaVersion, data, options: { trace, ...options } }, index) => {
     const { availableAt } = drafts[index]?.header ?? {};

@@ -215,7 +215,8 @@ export function createOutbox(options: OutboxOptions = {}): OutboxWriter {
       const receipt = {
         pk: receiptKey,
         commitId: system.token(),
-        fingerprint: call.fingerprint ?? (byContent ? contentFingerprint(plan, changes) : undefined),
+        fingerprint:
+          call.fingerprint ?? (byContent ? contentFingerprint(plan, changes.events, changes.schedules) : undefined),
         fingerprintVersion: FINGERPRINT_VERSION,
         committedAt: plan.now,
         result: encodeResult(result),
