@@ -25,6 +25,7 @@ export type { Repeat } from './events/repeat.js';
 export { defineSubscription, type Subscription } from './events/subscription.js';
 export { defineSaga, type SagaDefinition } from './saga/definition.js';
 export type { CompletedSaga, Saga, SagaHandlers } from './saga/handlers.js';
+export { type ReadSagaOptions, readSaga, type SagaSnapshot } from './saga/read.js';
 export { createSaga, type SagaHandler } from './saga/saga.js';
 export { defineSagaState } from './saga/state.js';
 export { cron, every } from './schedules/repeats.js';

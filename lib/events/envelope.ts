@@ -56,6 +56,8 @@ export interface EventContext {
   readonly causationId?: string;
   /** How many handlers in a row led to this event. A consumer sets it, to stop a loop. */
   readonly hops?: number;
+  /** How many steps of sagas in a row led to this event. A saga sets it, to stop a loop through itself. */
+  readonly sagaSteps?: number;
   /** Replaces the event's identity in the keys of outside effects. */
   readonly operationId?: string;
   /** Your reference to the decision that authorised the event. */

@@ -85,9 +85,10 @@ export function checkContext(fields: Record<string, unknown>, path: string): voi
   for (const field of ['workflowId', 'correlationId', 'causationId', 'operationId']) {
     if (fields[field] !== undefined) checkName(fields[field], `${path}.${field}`, LIMITS.idBytes);
   }
-  const { approvalRef, hops, trace, artifacts } = fields;
+  const { approvalRef, hops, sagaSteps, trace, artifacts } = fields;
   if (approvalRef !== undefined) checkName(approvalRef, `${path}.approvalRef`, LIMITS.referenceBytes);
   if (hops !== undefined) checkWhole(hops, `${path}.hops`, 0);
+  if (sagaSteps !== undefined) checkWhole(sagaSteps, `${path}.sagaSteps`, 0);
   if (trace !== undefined) checkTrace(trace, `${path}.trace`);
   if (artifacts === undefined) return;
   if (!Array.isArray(artifacts)) throw invalid(`${path}.artifacts`, 'must be an array of { uri, sha256 }.');

@@ -4,6 +4,7 @@ import { OBSERVER, type Observer } from '../consumer/delivery/observer.js';
 import type { Effect, HandlerTransaction } from '../consumer/handler/handlers.js';
 import type { Middleware } from '../consumer/handler/middleware.js';
 import type { Envelope } from '../events/envelope.js';
+import { inheritedTrace } from '../events/trace.js';
 import { created } from './producer.js';
 import { inSpan, messagingAttributes, type Named } from './spans.js';
 import { creatorOf } from './trace-context.js';
@@ -11,23 +12,27 @@ import { creatorOf } from './trace-context.js';
 /** Holds the id of the event that has its `process` span already. */
 const PROCESSING = createContextKey('dynamodb-outbox.processing');
 
-/** A child of the event's creator, since one batch holds events of many traces. The invocation's span is a link. */
+/**
+ * A child of the event's creator, since one batch holds events of many traces. The invocation's span is a link. A
+ * scheduled event begins a trace of its own, or one that schedules itself again would add to the first for ever.
+ */
 function processing<Result>(
-  event: Named & Pick<Envelope, 'trace'>,
+  event: Named & Pick<Envelope, 'trace' | 'availableAt'>,
   { subscription, attempt }: { subscription: string; attempt: number },
   work: (span: Span) => Promise<Result>,
 ): Promise<Result> {
   const active = context.active().setValue(PROCESSING, event.eventId);
   const creator = creatorOf(event.trace);
-  const linked = creator ? [creator, trace.getSpanContext(active)] : [];
+  const root = event.availableAt !== undefined;
+  const linked = creator || root ? [creator, trace.getSpanContext(active)] : [];
   const links = linked.flatMap((span) => (span && isSpanContextValid(span) ? [{ context: span }] : []));
   const attributes = {
     ...messagingAttributes('process', event),
     'messaging.destination.subscription.name': subscription,
     'outbox.attempt': attempt,
   };
-  const parent = creator ? trace.setSpanContext(active, creator) : active;
-  return inSpan(`process ${event.eventType}`, { kind: SpanKind.CONSUMER, attributes, links }, parent, work);
+  const parent = creator && !root ? trace.setSpanContext(active, creator) : active;
+  return inSpan(`process ${event.eventType}`, { kind: SpanKind.CONSUMER, attributes, links, root }, parent, work);
 }
 
 const OPTIONS = ['repeatWithinSeconds', 'storedAs', 'everySeconds', 'timeoutSeconds', 'isDefiniteFailure'];
@@ -70,7 +75,7 @@ const traceHandler: Middleware = (event, tx, next) => {
     ...own,
     effect: <Result>(name: string, effect: Effect<Result>) => tx.effect(name, traced(name, effect)),
     job: (name, job) => tx.job(name, traced(name, job)),
-    emit: (...events) => tx.emit(...events.map((each) => created(each, event))),
+    emit: (...events) => tx.emit(...events.map((each) => created(each, { ...event, trace: inheritedTrace(event) }))),
   };
   // The observer is not found under `runHandler`, or inside a middleware of the user's.
   return context.active().getValue(PROCESSING) === event.eventId

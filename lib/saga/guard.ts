@@ -1,7 +1,9 @@
+import { RetryLaterError, safeError } from '../base/errors.js';
 import { type Again, againOrThrow } from '../base/retry.js';
+import { SECOND } from '../base/time.js';
 import type { Invocation } from '../consumer/batch/invocation.js';
 import { Turn } from '../consumer/commit/turns.js';
-import type { Delivery } from '../consumer/delivery/delivery.js';
+import { type Delivery, logFields } from '../consumer/delivery/delivery.js';
 import type { Guard, MakeGuard, Mark, Recognised, Run } from '../consumer/delivery/guard.js';
 import { isDone, type Outcome } from '../consumer/delivery/outcome.js';
 import { recogniseByMarker } from '../consumer/delivery/plain.js';
@@ -10,17 +12,33 @@ import type { Route } from '../consumer/handler/handlers.js';
 import type { Consumer } from '../consumer/process.js';
 import { CONSUMER_VARIABLE, type ConsumerSettings, readSettings } from '../deployment/settings.js';
 import { AFTER_REFUSAL, contention, failedRead } from '../store/dynamo/transaction.js';
-import { checkSagaUnchanged, readSaga, type SagaItem } from '../store/inbox/sagas.js';
-import { type Arrival, arrivalOf, dropOf, isEarly, type SagaCode, Step, type StepWorld } from './step.js';
+import {
+  checkSagaUnchanged,
+  type EarlyEvent,
+  listEarly,
+  readSlot,
+  type SagaItem,
+  type SagaSlot,
+  sagaIn,
+} from '../store/inbox/sagas.js';
+import { RESEND_MS } from '../store/inbox/waiting.js';
+import { type Arrival, arrivalOf, dropOf, isEarly, type SagaCode } from './arrival.js';
+import { unheardOf, wake } from './early.js';
+import { HistoryWatch } from './history.js';
+import { Step, type StepWorld } from './step.js';
 
 /** The sagas as one invocation last read or wrote them, by key. Each commit's condition catches a copy that is stale. */
-type Known = Map<string, SagaItem | undefined>;
+type Known = Map<string, SagaSlot>;
 
-function worldOf({ system, settings }: Consumer): StepWorld {
+/** Within this time, an event that backs off is delivered again. */
+function longestWaitMs({ policy }: Consumer): number {
+  return policy.backoff.maxSeconds * SECOND + RESEND_MS;
+}
+
+function lacksTimeouts({ settings }: Consumer): boolean | undefined {
   // With no construct, whoever wired the function has the rule to make.
   const isDeployed = ({ subscription }: ConsumerSettings) => subscription === settings.subscription;
-  const lacksTimeouts = !settings.timeouts && readSettings<ConsumerSettings[]>(CONSUMER_VARIABLE)?.some(isDeployed);
-  return { now: system.now, token: system.token, lacksTimeouts };
+  return !settings.timeouts && readSettings<ConsumerSettings[]>(CONSUMER_VARIABLE)?.some(isDeployed);
 }
 
 /** The guard of a saga's event. Its handler runs on the latest state, and the new state commits with its marker. */
@@ -30,6 +48,7 @@ class SagaGuard implements Guard {
   readonly #turn = new Turn<never>();
   #arrival?: Arrival;
   #step?: Step;
+  #toWake: readonly EarlyEvent[] = [];
 
   constructor(
     private readonly consumer: Consumer,
@@ -37,6 +56,7 @@ class SagaGuard implements Guard {
     private readonly delivery: Delivery,
     private readonly code: SagaCode,
     private readonly known: Known,
+    private readonly history: HistoryWatch,
   ) {}
 
   /** Only once. If a concurrent delivery wins a race, the commit finds its marker. */
@@ -45,24 +65,35 @@ class SagaGuard implements Guard {
   }
 
   async rule(route: Route, json: string): Promise<Mark | Run> {
-    const { consumer, code } = this;
+    const { consumer, code, delivery } = this;
     const { inbox, commits } = this.invocation;
-    this.#arrival ??= await arrivalOf(code, route, this.delivery.envelope, json);
+    this.#arrival ??= await arrivalOf(code, route, delivery.envelope, json);
     const arrival = this.#arrival;
-    let stored = await this.#readInTurn(arrival.key);
-    if (isEarly(arrival, stored)) {
+    if (!arrival) return { kind: 'mark', how: 'passed', conditions: [] };
+    let slot = await this.#readInTurn(arrival.key);
+    if (isEarly(arrival, sagaIn(slot))) {
       // To the back of the line, since the start may be in this very batch.
       commits.turns.release(this.#turn);
-      stored = await this.#readInTurn(arrival.key);
+      slot = await this.#readInTurn(arrival.key);
     }
+    const stored = sagaIn(slot);
+    const early = isEarly(arrival, stored);
+    // History whose start never comes is retried for a day, and is no sign that more is on its way.
+    if (delivery.backfill && (!early || delivery.attempt === 1)) await this.history.note(inbox);
+
     const drop = dropOf(code, arrival, stored);
     if (drop === 'stale') {
       commits.turns.release(this.#turn);
       return { kind: 'mark', how: drop, conditions: [] };
     }
-    // A timeout can be published before the commit that set it has reached the saga, so only a condition is proof.
-    if (drop) return { kind: 'mark', how: drop, conditions: [checkSagaUnchanged(inbox, arrival.key, stored)] };
-    this.#step = new Step(code, arrival, stored, worldOf(consumer));
+    // Its start may be further on in the history.
+    const mayYetStart = drop && early && delivery.backfill && (await this.#reasonToWaitForHistory());
+    if (drop && !mayYetStart) {
+      // An event can be published before the commit that made it has reached the saga, so only a condition is proof.
+      return { kind: 'mark', how: drop, conditions: [checkSagaUnchanged(inbox, arrival.key, slot)] };
+    }
+    if (stored && arrival.kind === 'timeout') await this.#checkAllHeard(stored);
+    this.#step = new Step(code, arrival, slot, this.#worldFor(arrival));
     return this.#step.asRun(inbox, consumer.settings.markerRetentionSeconds);
   }
 
@@ -72,26 +103,83 @@ class SagaGuard implements Guard {
   }
 
   release(outcome: Outcome | undefined): void {
-    if (this.#arrival && isDone(outcome, 'applied')) this.known.set(this.#arrival.key, this.#step?.next);
+    if (this.#arrival && isDone(outcome, 'applied')) {
+      const next = this.#step?.next;
+      this.known.set(this.#arrival.key, next);
+      if (next?.steps === 1) this.#toWake = next.early ?? [];
+    }
     this.invocation.commits.turns.release(this.#turn);
   }
 
-  async #readInTurn(key: string): Promise<SagaItem | undefined> {
+  async follow(outcome: Outcome): Promise<Outcome> {
+    if (this.#toWake.length === 0) return outcome;
+    const { settings, reporting } = this.consumer;
+    const { bookkeeping, queue } = this.invocation;
+    try {
+      await wake(queue(), await unheardOf(bookkeeping, this.#toWake, settings.markerRetentionSeconds));
+    } catch (error) {
+      // They come after their backoff instead, and the timeouts wait for them.
+      const { category, message: reason } = safeError(error);
+      const fields = { ...logFields(settings.subscription, this.delivery), category, reason };
+      reporting.logger.warn("Could not wake a saga's early events", fields);
+    }
+    return outcome;
+  }
+
+  /** A timeout stands for what did not happen, so it waits while the saga may have been told that it did. */
+  async #checkAllHeard({ early = [], timeoutsFrom = 0, hasHistory }: SagaItem): Promise<void> {
+    const { settings, system } = this.consumer;
+    const unheard = await unheardOf(this.invocation.inbox, early, settings.markerRetentionSeconds);
+    const leftMs = timeoutsFrom - system.now();
+    if (unheard.length > 0 || leftMs > 0) {
+      // The start may have ended before it could wake them.
+      if (this.delivery.attempt === 1) this.#toWake = early;
+      throw new RetryLaterError(
+        "It waits for events that came before its saga's start. If one has failed, retry or discard that.",
+        { afterSeconds: leftMs > 0 ? leftMs / SECOND : undefined },
+      );
+    }
+    const reason = hasHistory && (await this.#reasonToWaitForHistory());
+    if (reason) throw reason;
+  }
+
+  /** An operator can force an event on, as after a backfill that will never be finished. */
+  async #reasonToWaitForHistory(): Promise<RetryLaterError | undefined> {
+    if (this.delivery.admitted) return undefined;
+    return this.history.reasonToWait(this.invocation.inbox, longestWaitMs(this.consumer));
+  }
+
+  #worldFor({ key, envelope }: Arrival): StepWorld {
+    const { consumer, known, invocation } = this;
+    return {
+      now: consumer.system.now,
+      token: consumer.system.token,
+      lacksTimeouts: lacksTimeouts(consumer),
+      longestWaitMs: longestWaitMs(consumer),
+      listEarly() {
+        known.delete(key);
+        return listEarly(invocation.inbox, key, envelope, consumer.settings.markerRetentionSeconds).catch(failedRead);
+      },
+    };
+  }
+
+  async #readInTurn(key: string): Promise<SagaSlot> {
     const { known } = this;
     const { inbox, time, commits } = this.invocation;
     // Not the item's own name, or the commit would wait for this very turn.
     await commits.turns.take(this.#turn, [` ${key}`]);
     if (time.isUp()) throw notTried();
-    if (!known.has(key)) known.set(key, await readSaga(inbox, key).catch(failedRead));
+    if (!known.has(key)) known.set(key, await readSlot(inbox, key).catch(failedRead));
     return known.get(key);
   }
 }
 
 export function sagaGuards(code: SagaCode): MakeGuard {
   const knownBy = new WeakMap<Invocation, Known>();
+  const history = new HistoryWatch();
   return (consumer, invocation, delivery) => {
     const known: Known = knownBy.get(invocation) ?? new Map();
     knownBy.set(invocation, known);
-    return new SagaGuard(consumer, invocation, delivery, code, known);
+    return new SagaGuard(consumer, invocation, delivery, code, known, history);
   };
 }

@@ -1,5 +1,5 @@
-import { checkKeys, isRecord } from '../base/checks.js';
-import type { OutboxError } from '../base/errors.js';
+import { checkKeys } from '../base/checks.js';
+import { OutboxError } from '../base/errors.js';
 import { SECOND } from '../base/time.js';
 import { DeliveryError } from '../consumer/failure/setback.js';
 import type { HandlerTransaction } from '../consumer/handler/handlers.js';
@@ -10,6 +10,9 @@ import type { Saga, TimeoutDue } from './handlers.js';
 
 /** The end of the year 9999, after which a time has no ISO 8601 form that readers accept. */
 const LATEST_TIME = 253_402_300_799_999;
+
+/** Stands for a state that was erased. A handler can still run, if it leaves the state alone. */
+export const ERASED = Symbol.for('dynamodb-outbox.erased-state');
 
 /** What one run of a handler has decided. */
 export interface Decisions {
@@ -48,12 +51,6 @@ function dueTimeOf(due: TimeoutDue, now: number): number {
   throw misuse(`${path} takes either { seconds }, a number of 0 or more, or { at }, a time.`);
 }
 
-/** Gives an event a `workflowId` unless it has one. Anything that is no event is left for the commit to refuse. */
-export function inWorkflow(event: NewEvent, workflowId: string): NewEvent {
-  if (!isRecord(event?.options) || event.options.workflowId !== undefined) return event;
-  return { ...event, options: { ...event.options, workflowId } };
-}
-
 /** Makes a handler's `saga`. `close` returns what it decided, and from then on any use of it goes to `late`. */
 export function createHandle(tx: HandlerTransaction, parts: HandleParts): { saga: Saga<unknown>; close(): Decisions } {
   const { key, isOver, timeoutNames, now, late, emit } = parts;
@@ -64,6 +61,11 @@ export function createHandle(tx: HandlerTransaction, parts: HandleParts): { saga
   function isOpen(member: string): boolean {
     if (!open) late.add(misuse(`saga.${member} was used after its handler ended. Await the work that uses it.`));
     return open;
+  }
+
+  function checkNotErased(): void {
+    if (parts.state !== ERASED) return;
+    throw new OutboxError('PERMANENT', "The saga's state was erased, and this handler uses it. Discard the event.");
   }
 
   function checkTimeout(method: string, name: string): void {
@@ -84,11 +86,13 @@ export function createHandle(tx: HandlerTransaction, parts: HandleParts): { saga
     key,
     emit,
     get state() {
-      isOpen('state');
+      if (isOpen('state')) checkNotErased();
       return decided.state;
     },
     set state(state) {
-      if (isOpen('state')) decided.state = state;
+      if (!isOpen('state')) return;
+      checkNotErased();
+      decided.state = state;
     },
     setTimeout(name, due) {
       if (!isOpen('setTimeout')) return;

@@ -6,11 +6,11 @@ import { handlerKey } from '../consumer/handler/handlers.js';
 import { type ConsumerOptions, checkConsumerOptions } from '../consumer/options.js';
 import type { EventDefinition } from '../events/definition.js';
 import { timeoutEventOf } from '../events/saga-timeouts.js';
+import type { SagaCode } from './arrival.js';
 import type { SagaDefinition } from './definition.js';
 import { sagaGuards } from './guard.js';
 import { readHandlers, type SagaHandlers } from './handlers.js';
 import { StateCodec } from './state.js';
-import type { SagaCode } from './step.js';
 
 /** Where `runSaga` finds a saga's code, from either module format. */
 export const SAGA_CODE = Symbol.for('dynamodb-outbox.saga');

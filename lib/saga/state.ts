@@ -2,9 +2,11 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { checkCounts, checkKeys } from '../base/checks.js';
 import { OutboxError } from '../base/errors.js';
 import { parseJson } from '../events/envelope.js';
+import { encodeJson } from '../events/json.js';
 import { decodePayload, encodePayload, type Versioned } from '../events/payload.js';
 import { snapshot } from '../events/snapshot.js';
 import type { SagaItem } from '../store/inbox/sagas.js';
+import { keepUnknown } from './unknown-fields.js';
 
 /** An item's 400 KB, less room for its keys, timeouts and history. */
 const STATE_LIMIT = { bytes: 262_144, fix: 'Keep the bulk in a table of your own, and its key in the state.' };
@@ -14,6 +16,8 @@ const VERSIONS = Symbol.for('dynamodb-outbox.saga-state');
 
 /** Conditional, so that the compiler settles it before it reads the function, and keeps a literal such as `'due'`. */
 export type Maker<From, To> = [To] extends [unknown] ? (from: From) => To | Promise<To> : never;
+
+type Stored = Pick<SagaItem, 'state' | 'stateVersion'>;
 
 type Version = Omit<Versioned, 'type'>;
 
@@ -86,15 +90,12 @@ export class StateCodec {
     this.#current = this.#versions.at(-1) as Versioned;
   }
 
-  /** A copy, since `initial` may give every saga the same object. */
-  begin(initial: unknown): Promise<unknown> {
-    return decodePayload([this.#current], snapshot(initial), 'initial()', 'Correct what it returns.');
+  /** A copy, since `initial`, a schema's default or an upcast may give every saga the same object. */
+  async begin(initial: unknown): Promise<unknown> {
+    return snapshot(await decodePayload([this.#current], snapshot(initial), 'initial()', 'Correct what it returns.'));
   }
 
-  async decode({ state, stateVersion }: Pick<SagaItem, 'state' | 'stateVersion'>): Promise<unknown> {
-    if (state === undefined) {
-      throw new OutboxError('PERMANENT', "The saga's state was erased, so its handler cannot run. Discard the event.");
-    }
+  async decode({ state, stateVersion }: Stored): Promise<unknown> {
     const from = this.#versions.findIndex(({ schemaVersion }) => schemaVersion === stateVersion);
     if (from < 0) {
       const known = this.#versions.map(({ schemaVersion }) => schemaVersion).join(', ');
@@ -105,11 +106,24 @@ export class StateCodec {
       );
     }
     const fix = 'Give the new shape a version with defineSagaState, and redrive the event.';
-    return decodePayload(this.#versions.slice(from), parseJson(state, 'The stored state'), 'The stored state', fix);
+    return snapshot(
+      await decodePayload(this.#versions.slice(from), parseJson(state, 'The stored state'), 'The stored state', fix),
+    );
   }
 
-  async encode(value: unknown): Promise<Pick<SagaItem, 'state' | 'stateVersion'>> {
+  /** Keeps what `before` holds and this schema does not know, as newer code stores during a deploy. */
+  async encode(value: unknown, before?: Stored): Promise<Stored> {
+    const stateVersion = this.#current.schemaVersion;
     const state = await encodePayload(this.#current, value, 'saga.state', STATE_LIMIT);
-    return { state, stateVersion: this.#current.schemaVersion };
+    // What an upcast leaves out, it means to.
+    if (before?.stateVersion !== stateVersion) return { state, stateVersion };
+    // Read again, since the handler has changed its own copy.
+    const read = JSON.stringify(await this.decode(before));
+    if (read === before.state) return { state, stateVersion };
+    const kept = keepUnknown(JSON.parse(before.state as string), JSON.parse(read), JSON.parse(state));
+    const whole = { state: encodeJson(kept, 'saga.state', STATE_LIMIT.bytes, STATE_LIMIT.fix), stateVersion };
+    // A field that changes what is read is known after all, as is one that the schema renames.
+    const readBack = await this.decode(whole).then(JSON.stringify, () => undefined);
+    return readBack === state ? whole : { state, stateVersion };
   }
 }

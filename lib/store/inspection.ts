@@ -10,7 +10,7 @@ import type { Inbox } from './inbox/attention.js';
 import { type Cursor, cursorKey, type HeldItem, type Stream } from './inbox/cursors.js';
 import type { EffectItem } from './inbox/effects.js';
 import type { FailureItem } from './inbox/markers.js';
-import type { SagaItem } from './inbox/sagas.js';
+import { type SagaItem, sagaIn } from './inbox/sagas.js';
 import { compressedOf, plainBytesOf, unpackEnvelope } from './outbox/compression.js';
 import type { EventItem } from './outbox/events.js';
 import { withoutLogAttributes } from './outbox/log.js';
@@ -113,6 +113,7 @@ export function inspectCursor(inbox: Inbox, stream: Stream): Promise<Inspected<C
 export async function inspectSaga(inbox: Inbox, pk: string): Promise<Inspected<SagaItem> | undefined> {
   const saga = await inspect<SagaItem>(inbox, pk);
   if (!saga?.fields) return saga;
+  if (!sagaIn(saga.fields)) return undefined;
   const { timeouts, history } = saga.fields;
   const whole = [timeouts, history].every((list) => Array.isArray(list) && list.every(isRecord));
   return whole ? saga : { pk, unreadable: 'Its timeouts or its history are damaged.' };

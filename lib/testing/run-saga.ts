@@ -8,8 +8,9 @@ import type { NewEvent } from '../events/definition.js';
 import type { Envelope } from '../events/envelope.js';
 import { parseTime } from '../events/fields.js';
 import { TIMEOUT_SOURCE } from '../events/saga-timeouts.js';
+import { type Arrival, arrivalOf, dropOf, isEarly, type SagaCode } from '../saga/arrival.js';
 import { SAGA_CODE, type SagaHandler } from '../saga/saga.js';
-import { type Arrival, arrivalOf, dropOf, type SagaCode, Step } from '../saga/step.js';
+import { Step } from '../saga/step.js';
 import type { SagaItem } from '../store/inbox/sagas.js';
 import { type HandlerRun, payloadOf, type RunHandlerOptions, rehearse } from './rehearsal.js';
 import { asEnvelope, type TestBusEvent } from './run-handler.js';
@@ -43,9 +44,9 @@ export interface SagaRun<State = unknown, Timeout extends string = string>
   readonly events: readonly Envelope[];
   /** When each timeout that is still set is due, in ISO 8601. */
   readonly timeouts: { readonly [Name in Timeout]?: string };
-  /** Events that still wait: for the saga to start, or since their handler threw a `RetryLaterError`. */
+  /** What still waits: for the saga to start, for an early event, or since their handler threw a `RetryLaterError`. */
   readonly waiting: readonly Envelope[];
-  /** Events that came once it was over, and had no handler in `afterComplete`. */
+  /** Events that no handler took: their key was null, `ifNotStarted` ignored them, or they came too late. */
   readonly dropped: readonly Envelope[];
 }
 
@@ -55,6 +56,7 @@ class Rehearsal {
   readonly #dropped: Envelope[] = [];
   readonly #seen = new Set<string>();
   readonly #scheduled = new Map<string, Envelope>();
+  readonly #early = new Set<Arrival>();
   #waiting: Arrival[] = [];
   #key?: string;
   #saga?: SagaItem;
@@ -80,6 +82,7 @@ class Rehearsal {
     if (this.#seen.has(identity)) return;
     this.#seen.add(identity);
     const arrival = await arrivalOf(this.code, this.consumer.route(envelope), envelope, payloadOf(envelope));
+    if (!arrival) return void this.#dropped.push(envelope);
     this.#key ??= arrival.key;
     if (arrival.key !== this.#key) {
       throw new OutboxError('INVALID_ARGUMENT', 'runSaga runs one saga, and these events have different keys.');
@@ -126,13 +129,21 @@ class Rehearsal {
     }
   }
 
+  #wait(arrival: Arrival): false {
+    this.#waiting.push(arrival);
+    return false;
+  }
+
   /** False if it waits. */
   async #apply(arrival: Arrival): Promise<boolean> {
     const drop = dropOf(this.code, arrival, this.#saga);
-    if (drop === 'stale') this.#dropped.push(arrival.envelope);
+    if (drop && arrival.kind !== 'timeout') this.#dropped.push(arrival.envelope);
+    const isUnheard = this.#early.delete(arrival) || isEarly(arrival, this.#saga);
     if (drop) return true;
+    if (arrival.kind === 'timeout' && this.#early.size > 0) return this.#wait(arrival);
     const now = this.#now;
-    const step = new Step(this.code, arrival, this.#saga, { now: () => now, token: createSystem().token });
+    const world = { now: () => now, token: createSystem().token, longestWaitMs: 0, listEarly: async () => true };
+    const step = new Step(this.code, arrival, this.#saga, world);
     const { artifacts } = this.options;
     try {
       const run = await rehearse(this.consumer, arrival.envelope, { artifacts }, now, (inbox) =>
@@ -142,8 +153,8 @@ class Rehearsal {
       for (const event of run.events) if (event.source === TIMEOUT_SOURCE) this.#scheduled.set(event.eventId, event);
     } catch (error) {
       if (!isOutboxError(error, 'RETRY_LATER')) throw error;
-      this.#waiting.push(arrival);
-      return false;
+      if (isUnheard) this.#early.add(arrival);
+      return this.#wait(arrival);
     }
     this.#saga = step.next ?? this.#saga;
     return true;

@@ -14,6 +14,7 @@ const CONTEXT_FIELDS = [
   'correlationId',
   'causationId',
   'hops',
+  'sagaSteps',
   'operationId',
   'approvalRef',
   'artifacts',
@@ -89,7 +90,7 @@ export async function draftEvent(event: NewEvent, path: string, context: DraftCo
     aggregate: aggregate && { type: aggregate.type, id: aggregate.id },
     ...context.inherited,
     // A loop that waits between its turns is a timer, and no runaway.
-    ...(availableAt > context.now && context.inherited.hops !== undefined && { hops: 0 }),
+    ...(availableAt > context.now && context.inherited.hops !== undefined && { hops: 0, sagaSteps: undefined }),
     ...readContext(options, path),
     ...(options.metadata !== undefined && {
       metadata: readMetadata(options.metadata, `${path}.metadata`, context.inherited.metadata),

@@ -182,3 +182,26 @@ test('a malformed header is ignored, and a long tracestate cannot fail a commit'
     expect(creatorOf({ traceparent: bad })).toBeUndefined();
   }
 });
+
+test('a scheduled event begins a trace of its own, with a link to the one that scheduled it', async () => {
+  const eventId = await commit({ id: 'a' }, { availableAt: new Date(fixture.aws.now()) });
+  await fixture.aws.advanceTime(61_000);
+  await consumerOf(subscriptions.plain, { 'thing.changed': (_event, tx) => tx.emit(Echoed.create({ id: 'a' })) })(
+    eventId,
+  );
+  const [processed] = spans('process thing.changed');
+  expect(ancestry(spans('create thing.echoed')[0])).toEqual(['process thing.changed', 'create thing.echoed']);
+  expect(processed.links[0].context.spanId).toBe(idOf(spans('create thing.changed')[0]));
+});
+
+test('with no middleware, a scheduled event hands on no trace', async () => {
+  const handler = createConsumer(subscriptions.plain, {
+    'thing.changed': (_event, tx) => tx.emit(Echoed.create({ id: 'a' })),
+  });
+  const traceAfter = async (options) =>
+    (await runHandler(handler, Changed.create({ id: 'a' }, { trace: { xray: 'Root=1' }, ...options }))).events[0].trace;
+  expect([await traceAfter({}), await traceAfter({ availableAt: new Date() })]).toEqual([
+    { xray: 'Root=1' },
+    undefined,
+  ]);
+});

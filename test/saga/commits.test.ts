@@ -115,7 +115,10 @@ it('an event before the start is tried again, at once if the start is in its bat
   const { deliver, event, stored, item, seen } = checkout();
   const early = event('reserved');
   expect(await deliver(early)).toEqual([0]);
-  expect([(await stored(early)).lastError.category, await item()]).toEqual(['RETRY_LATER', undefined]);
+  expect([(await stored(early)).lastError.category, await item()]).toMatchObject([
+    'RETRY_LATER',
+    { kind: 'unstarted' },
+  ]);
   expect(await deliver([early, event('placed')], { attempt: 1 })).toEqual([]);
   expect(await seen()).toEqual(['placed', 'reserved']);
 });
@@ -156,7 +159,7 @@ it('a bad key or state fails its own event for good, and changes nothing', async
   const { deliver, event, stored, seen, types } = checkout({
     handlers: { on: { paid: (one, saga) => [checkoutHandlers().on.paid(one, saga), saga.state.seen.push(7)] } },
   });
-  const bad = [event('paid'), event('reserved', { data: { orderId: null } })];
+  const bad = [event('paid'), event('reserved', { data: { orderId: 7 } })];
   expect(await deliver([event('imported'), ...bad, event('reserved')])).toEqual([1, 2]);
   for (const one of bad)
     expect((await stored(one)).lastError).toMatchObject({ category: 'INVALID_EVENT', permanent: true });
@@ -203,8 +206,11 @@ it('goes on from the items that were first stored: an open saga, a completed one
   expect(await open.item()).toMatchObject({ status: 'completed', state: '{"paid":false,"reserved":false}' });
   await completed.deliver(completed.event('paid'));
   expect(await completed.types()).toEqual(['refund-due']);
-  expect(await erased.deliver([erased.event('placed'), erased.event('paid')])).toEqual([1]);
-  expect(erased.logs.find(({ category }) => category)).toMatchObject({
+  expect(await erased.deliver([erased.event('placed'), erased.event('paid')])).toEqual([]);
+  expect([await erased.types(), (await erased.item()).state]).toEqual([['refund-due'], undefined]);
+  const reading = checkout({ key: 'o3', handlers: { afterComplete: { paid: (_event, saga) => saga.state } } });
+  expect(await reading.deliver(reading.event('paid'))).toEqual([0]);
+  expect(reading.logs.find(({ category }) => category)).toMatchObject({
     permanent: true,
     reason: expect.stringContaining('erased'),
   });

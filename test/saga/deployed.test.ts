@@ -36,6 +36,18 @@ describe('the construct', () => {
     expect(build(() => ({ consumer: { maxAge: Duration.days(1) } })).template).toThrow('maxAge is for a saga');
   });
 
+  it('lets a reader get its sagas, and no other item', () => {
+    const { stack, consumer, template } = withSaga();
+    consumer.grantReadSagas(newFunction(stack, 'Reader'));
+    const made = template();
+    expect(actionsOf(made, 'Reader')).toEqual(['dynamodb:GetItem']);
+    const text = JSON.stringify(made.toJSON());
+    expect(text).toContain('"ForAllValues:StringLike":{"dynamodb:LeadingKeys":["saga#checkout#*"]}');
+    expect(text).toContain('OUTBOX_SAGAS');
+    const plain = build(() => ({}));
+    expect(() => plain.consumer.grantReadSagas(newFunction(plain.stack, 'Reader'))).toThrow('is for a saga');
+  });
+
   it("routes timeouts from the outbox's bus, past where, and grants the eraser a read", () => {
     const saga = defineCheckout({ where: { tenant: ['t7'] } });
     const busOf = (stack) => stack.node.tryFindChild('Other') ?? new EventBus(stack, 'Other');
@@ -54,7 +66,6 @@ describe('the construct', () => {
       'detail-type': ['checkout.timeout'],
     });
     expect(actionsOf(made, 'Eraser')).toContain('dynamodb:GetItem');
-    made.hasResourceProperties('AWS::CloudWatch::Alarm', { MetricName: 'OldestSagaAge', Threshold: 30 * 86_400 });
   });
 });
 
@@ -123,11 +134,11 @@ describe('a deployed saga', () => {
     ]);
   });
 
-  it('keeps an early event waiting past its receives, and applies it once the start has come', async () => {
+  it('keeps an early event waiting past its receives, and applies it as soon as the start has come', async () => {
     expect(await json('list waiting')).toMatchObject([{ eventType: 'paid', lastError: { category: 'RETRY_LATER' } }]);
     await commit('early', Imported);
-    await aws.advanceTime(17 * MINUTE);
     expect(typesFor('early')).toEqual(['paid', 'imported', 'shipped']);
+    await aws.advanceTime(MINUTE);
   });
 
   it('alarms when one is open beyond maxAge, and is listed by status and age', async () => {
@@ -136,7 +147,7 @@ describe('a deployed saga', () => {
         .alarms()
         .filter(({ state }) => state === 'ALARM')
         .map(({ path }) => path),
-    ).toEqual(['Test/Plain/Alarms/SagaTooOld']);
+    ).toEqual(['Test/Plain/Alarms/Stuck']);
     const { problems, subscriptions } = await json('status');
     expect([problems.length, subscriptions[0].openSagas]).toEqual([1, 1]);
     expect(await json(problems[0].command.replace('outbox ', ''))).toMatchObject([{ key: 'stuck #1', overdue: true }]);

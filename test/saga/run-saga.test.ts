@@ -58,7 +58,7 @@ describe('a saga', () => {
     expect([run.status, run.timeouts]).toEqual(['open', timeouts]);
   });
 
-  it('repeats a timeout beyond the limit on hops, unless it never waits', async () => {
+  it('repeats a timeout for ever, unless it never waits', async () => {
     const repeating = (seconds) =>
       sagaWith({
         onTimeout: {
@@ -69,7 +69,10 @@ describe('a saga', () => {
         },
       });
     expect((await runSaga(repeating(60), [placed, { seconds: 900 + 29 * 60 }])).state.seen).toHaveLength(31);
-    await expect(runSaga(repeating(0), [placed, { seconds: 900 }])).rejects.toThrow('hops');
+    const once = { placed: (_event, saga) => saga.setTimeout('payment', { seconds: 0 }) };
+    const spinning = sagaWith({ on: once, onTimeout: { payment: (saga) => once.placed(undefined, saga) } });
+    const late = Placed.create({ orderId: 'o1' }, { sagaSteps: 9970 });
+    await expect(runSaga(spinning, [late, { seconds: 0 }])).rejects.toThrow(/10.?001 steps of sagas/);
   });
 
   it('returns its writes and increments, and shares no state through initial', async () => {
@@ -127,7 +130,6 @@ describe('versions of the state', () => {
 
 describe('mistakes', () => {
   it.each([
-    [null, 'is missing'],
     ['', 'is missing'],
     [7, 'must be a string, and is of type number'],
     ['é'.repeat(129), 'has 258 bytes; the limit is 256'],
@@ -137,6 +139,9 @@ describe('mistakes', () => {
       `The key that checkout gives for placed ${message}`,
     ),
   );
+
+  it('refuses a key of undefined, which is more likely a slip than null', () =>
+    expect(runSaga(sagaWith({}, { key: ({ data }) => data.orderID }), [placed])).rejects.toThrow('give null'));
 
   it.each([
     [(saga) => saga.state.seen.push(7), 'saga.state.seen[1] breaks the schema of checkout@1 (expected string)'],

@@ -60,8 +60,8 @@ describe('a step in flight', () => {
     await saga.deliver(saga.event('paid'));
     const late = saga.event('paid');
     const erase = () => operator().erase({ sagas: [{ subscription: 'checkout', key: saga.key }], reason: 'Request 7' });
-    expect([await race(saga, late, erase), (await saga.item()).state]).toEqual([[0], undefined]);
-    expect((await saga.stored(late)).lastError.permanent).toBe(true);
+    expect([await race(saga, late, erase), (await saga.item()).state]).toEqual([[], undefined]);
+    expect((await saga.stored(late)).outcome).toBe('applied');
   });
 
   it('does not open a saga that an operator ended', async () => {

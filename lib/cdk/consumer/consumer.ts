@@ -9,7 +9,7 @@ import { OUTPUT_FORMAT, type Route } from '../../deployment/outputs.js';
 import { CONSUMER_VARIABLE, type MonitorSettings } from '../../deployment/settings.js';
 import type { WorkerSettings } from '../../deployment/worker.js';
 import { eventPattern, routingOf } from '../../events/routing.js';
-import { storedNameOf } from '../../events/subscription.js';
+import { isSaga, type Subscription, storedNameOf } from '../../events/subscription.js';
 import { ATTENTION_INDEX } from '../../store/dynamo/schema.js';
 import { askedFor } from '../../store/inbox/subscription-record.js';
 import { createAlarms } from '../shared/alarms.js';
@@ -25,7 +25,7 @@ import type { Inbox } from './inbox.js';
 import { fitsInRule } from './monitor-schedule.js';
 import { type ConsumerProps, checkParts, consumerRequirements, consumerValues } from './props.js';
 import { busesOf, consumerRouting, createRules, routingRequirements } from './routing.js';
-import { sagaOf, sagaRequirements, withTimeouts } from './sagas.js';
+import { grantReadSagas, sagaOf, sagaRequirements, withTimeouts } from './sagas.js';
 import { Sources } from './sources.js';
 import { hostOf, workerRequirements } from './worker.js';
 
@@ -71,7 +71,7 @@ export class Consumer extends Construct {
   readonly environment: Readonly<Record<string, string>>;
   /** The alarms, by name. Each one's description gives the command to run. Empty under `monitoring: 'none'`. */
   readonly alarms: Readonly<Record<ConsumerAlarmName, Alarm>>;
-  private readonly isSaga: boolean;
+  private readonly subscription: Subscription;
   private readonly inbox: Inbox;
   private readonly buses: readonly IEventBus[];
   private readonly rules: Route[];
@@ -99,7 +99,7 @@ export class Consumer extends Construct {
     const names = { subscription: storedNameOf(subscription), inboxTableName: inbox.table.tableName };
     const shared = { ...names, monitoring: common.monitoring };
     const saga = sagaOf(props);
-    this.isSaga = saga !== undefined;
+    this.subscription = subscription;
     this.inbox = inbox;
     this.buses = buses;
     inbox.subscriptions.push(names.subscription);
@@ -229,9 +229,14 @@ export class Consumer extends Construct {
   /** Lets `grantee` run `outbox erase` on this consumer's inbox. That destroys data, so `grantOperate` leaves it out. */
   grantErase(grantee: IGrantable): void {
     grantEraseTable(this.inbox.table, grantee);
-    if (this.isSaga) grantTable(this.inbox.table, grantee, ['GetItem']);
+    if (isSaga(this.subscription)) grantTable(this.inbox.table, grantee, ['GetItem']);
     // An erased failure is sent again, to move its cursor.
     this.queue.grantSendMessages(grantee);
+  }
+
+  /** Lets `grantee` call `readSaga` for this consumer's sagas, and gives a function its settings. It can read no other item. */
+  grantReadSagas(grantee: IGrantable): void {
+    grantReadSagas(this, this.subscription, this.inbox.table, grantee);
   }
 
   private grantLook(grantee: IGrantable, ...alsoOnInbox: string[]): void {
@@ -253,8 +258,8 @@ export class Consumer extends Construct {
     const batchReads = subscription.ordering && true;
     grantTable(inbox.table, handler, batchReads ? [...actions, 'BatchGetItem'] : actions);
     this.queue.grantConsumeMessages(handler);
-    // It hands held events back to its own queue.
-    if (sequential) this.queue.grantSendMessages(handler);
+    // It hands held events back to its own queue, and a saga its early ones.
+    if (sequential || isSaga(subscription)) this.queue.grantSendMessages(handler);
     outbox?.grantWrite(handler);
     const settings: WorkerSettings = {
       ...known,

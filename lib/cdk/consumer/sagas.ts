@@ -1,10 +1,17 @@
 import { type Duration, Stack } from 'aws-cdk-lib';
+import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
 import type { IEventBus } from 'aws-cdk-lib/aws-events';
+import type { IGrantable } from 'aws-cdk-lib/aws-iam';
 import type { Construct } from 'constructs';
+import { OutboxError } from '../../base/errors.js';
+import { SAGA_READER_VARIABLE, type SagaReaderSettings } from '../../deployment/saga-readers.js';
 import { timeoutEventOf } from '../../events/saga-timeouts.js';
-import { isSaga, type Subscription } from '../../events/subscription.js';
+import { isSaga, type Subscription, storedNameOf } from '../../events/subscription.js';
+import { sagaKey } from '../../store/inbox/sagas.js';
 import { seconds } from '../shared/common-props.js';
+import { allowIf } from '../shared/grants.js';
 import type { Requirement } from '../shared/requirements.js';
+import { addSettings, functionBehind } from '../shared/settings.js';
 
 const DEFAULT_MAX_AGE_SECONDS = 2_592_000;
 
@@ -35,6 +42,20 @@ export function withTimeouts<Props extends SagaProps>(scope: Construct, props: P
     subscription: { value: { ...subscription, events: [...subscription.events, timeoutEventOf(subscription)] } },
     bus: { value: buses.some((bus) => arnOf(bus) === arnOf(outbox.bus)) ? props.bus : [...buses, outbox.bus] },
   });
+}
+
+/** Grants the reading of one subscription's sagas, and of no other item of the inbox. */
+export function grantReadSagas(owner: Construct, saga: Subscription, table: ITable, grantee: IGrantable): void {
+  if (!isSaga(saga)) {
+    throw new OutboxError('INVALID_CONFIG', `grantReadSagas is for a saga, and ${saga.name} is a plain subscription.`);
+  }
+  const subscription = storedNameOf(saga);
+  const keys = { 'dynamodb:LeadingKeys': [`${sagaKey(subscription, '')}*`] };
+  allowIf(grantee, ['dynamodb:GetItem'], table.tableArn, { 'ForAllValues:StringLike': keys });
+  table.encryptionKey?.grantDecrypt(grantee);
+  const fn = functionBehind(grantee);
+  const settings: SagaReaderSettings = { subscription, inboxTableName: table.tableName };
+  if (fn) addSettings(fn, SAGA_READER_VARIABLE, owner, settings);
 }
 
 export function sagaRequirements(props: SagaProps): Requirement[] {

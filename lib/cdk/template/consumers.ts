@@ -68,7 +68,24 @@ function standIn(scope: Construct, id: string, functionArn: string, policy: Mana
   ) as object as LambdaFunction;
 }
 
+/** In the inbox's stack, since a function needs its settings before the consumers' stack can be deployed. */
+function addReadPolicy(stack: Stack, id: string, consumer: Consumer): void {
+  const policy = new ManagedPolicy(stack, `${id}ReadPolicy`);
+  const reader = new Host(stack, `${id}Reader`, policy.grantPrincipal);
+  consumer.grantReadSagas(reader);
+  outputSettings(stack, `${id}Reader`, reader);
+  const description = 'For the role of whatever calls readSaga';
+  new CfnOutput(stack, `${id}ReadPolicyArn`, { description, value: policy.managedPolicyArn });
+}
+
 export function addConsumer(subscription: Subscription, given: TemplateConsumerProps, around: Surroundings): Consumer {
+  const { readPolicy, ...rest } = given;
+  const consumer = createConsumer(subscription, rest, around);
+  if (readPolicy) addReadPolicy(around.outboxStack, pascalCase(subscription.name), consumer);
+  return consumer;
+}
+
+function createConsumer(subscription: Subscription, given: TemplateConsumerProps, around: Surroundings): Consumer {
   const { stack, outboxStack, inbox, inUse } = around;
   const { name } = subscription;
   const { timeout = Duration.seconds(30), emits = isSaga(subscription), worker, otherBuses = [], ...rest } = given;

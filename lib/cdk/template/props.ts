@@ -21,6 +21,11 @@ export interface TemplateConsumerProps
    */
   readonly emits?: boolean;
   /**
+   * For a saga: whether to make a policy and settings for code that calls `readSaga`.
+   * @default false
+   */
+  readonly readPolicy?: boolean;
+  /**
    * Whether `startWorker` polls the queue. The template then takes a role and no function.
    * @default false
    */

@@ -2,6 +2,7 @@ import { overLimit } from '../../base/checks.js';
 import type { Envelope, EventContext } from '../../events/envelope.js';
 import { isErased } from '../../events/erased.js';
 import { inheritableOf } from '../../events/metadata.js';
+import { inheritedTrace } from '../../events/trace.js';
 import { type Action, runTransaction, type TransactionResult } from '../../store/dynamo/transaction.js';
 import type { Inbox } from '../../store/inbox/attention.js';
 import { type MarkerOutcome, putMarker } from '../../store/inbox/markers.js';
@@ -13,6 +14,8 @@ import { type Done, done, OVERTAKEN, type Overtaken } from '../delivery/outcome.
 import type { Consumer } from '../process.js';
 import { COMMIT_ATTEMPTS } from './batch-commits.js';
 
+/** Far beyond any process that never waits, and some hours of a loop. */
+const MAX_SAGA_STEPS = 10_000;
 const NOTHING: Changes = { writes: [], events: [], cancel: [] };
 
 export interface Committer extends Pick<Consumer, 'objects' | 'outbox' | 'system' | 'maxHops'> {
@@ -41,13 +44,27 @@ export type Send = (actions: readonly Action[], outbox: string | undefined) => P
 
 /** From the event alone, never from the invocation: one batch holds events of many traces. */
 function inheritedFrom(envelope: Envelope): EventContext {
-  const { eventId, workflowId, correlationId, trace, metadata, hops = 0 } = envelope;
-  return { workflowId, correlationId, causationId: eventId, hops: hops + 1, trace, metadata: inheritableOf(metadata) };
+  const { eventId, workflowId, correlationId, metadata, hops = 0, sagaSteps } = envelope;
+  const trace = inheritedTrace(envelope);
+  return {
+    workflowId,
+    correlationId,
+    causationId: eventId,
+    hops: hops + 1,
+    sagaSteps,
+    trace,
+    metadata: inheritableOf(metadata),
+  };
 }
 
 /** Lambda's own loop detection does not see a loop that runs through DynamoDB. */
 function checkHops({ drafts }: Plan, maxHops: number): void {
   for (const [index, { header }] of drafts.entries()) {
+    const { sagaSteps = 0 } = header;
+    if (sagaSteps > MAX_SAGA_STEPS) {
+      const fix = 'Break the feedback loop, or have the saga wait for a timeout.';
+      throw overLimit(`events[${index}]`, sagaSteps, MAX_SAGA_STEPS, 'steps of sagas behind it', fix);
+    }
     if ((header.hops ?? 0) <= maxHops) continue;
     const fix = 'Break the feedback loop, schedule the event, or raise maxHops.';
     throw overLimit(`events[${index}]`, header.hops ?? 0, maxHops, 'hops', fix);

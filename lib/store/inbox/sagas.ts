@@ -14,6 +14,24 @@ export interface SetTimeout {
   readonly dueAt: number;
 }
 
+/** An event that came before its saga's start. */
+export interface EarlyEvent {
+  readonly source: string;
+  readonly eventId: string;
+  /** When it was listed. */
+  readonly at: number;
+}
+
+/** With the longest names, these take 55 KB of the item. */
+export const MAX_EARLY = 100;
+
+/** Stands at the key of a saga that has not started, so that the start's one read finds the events that wait for it. */
+export interface Unstarted {
+  readonly kind: 'unstarted';
+  readonly revision: number;
+  readonly early: readonly EarlyEvent[];
+}
+
 /** One saga. While it is open it never expires. */
 export interface SagaItem {
   readonly status: 'open' | 'completed' | 'ended';
@@ -31,14 +49,60 @@ export interface SagaItem {
   readonly since: number;
   readonly completedAt?: number;
   readonly audit?: AuditStamp;
+  /** Those that no step has taken yet. */
+  readonly early?: readonly EarlyEvent[];
+  /** No timeout runs before this. */
+  readonly timeoutsFrom?: number;
+  /** A step has taken history. */
+  readonly hasHistory?: true;
+}
+
+/** What is at a saga's key. */
+export type SagaSlot = SagaItem | Unstarted | undefined;
+
+export function sagaIn(slot: SagaSlot): SagaItem | undefined {
+  return (slot as Unstarted | undefined)?.kind === 'unstarted' ? undefined : (slot as SagaItem | undefined);
 }
 
 export function sagaKey(subscription: string, key: string): string {
   return joinKey('saga', subscription, key);
 }
 
-export async function readSaga(inbox: Inbox, key: string): Promise<SagaItem | undefined> {
+export async function readSlot(inbox: Inbox, key: string): Promise<SagaSlot> {
   return fromItem(await getItem(inbox, sagaKey(inbox.subscription, key)));
+}
+
+export async function readSaga(inbox: Inbox, key: string): Promise<SagaItem | undefined> {
+  return sagaIn(await readSlot(inbox, key));
+}
+
+/** Lists an event as waiting for the start, if there is room. False if the saga has started. */
+export async function listEarly(
+  inbox: Inbox,
+  key: string,
+  { source, eventId }: Pick<EarlyEvent, 'source' | 'eventId'>,
+  retentionSeconds: number,
+): Promise<boolean> {
+  const at = inbox.link.system.now();
+  const set = [
+    '#kind = :unstarted, #format = :format, expiresAt = :expiresAt',
+    'early = list_append(if_not_exists(early, :none), :entry)',
+    // Release 1.1 then sees a state too new to read, and retries. It would otherwise drop the start as a late event.
+    '#status = :open, #state = :state, stateVersion = :version, timeouts = :none',
+  ];
+  const change = updateOf(
+    inbox.name,
+    sagaKey(inbox.subscription, key),
+    // With a new revision, so that a start that has read the list cannot commit without this entry.
+    `SET ${set.join(', ')} ADD revision :one`,
+    'attribute_not_exists(pk) OR (#kind = :unstarted AND #format = :format AND size(early) < :most)',
+    {
+      ...{ unstarted: 'unstarted', expiresAt: expiry(at, retentionSeconds), one: 1, most: MAX_EARLY },
+      ...{ entry: [{ source, eventId, at }], none: [], open: 'open', state: 'null', version: 0 },
+    },
+  );
+  const { written, item } = await updateItem(inbox, change);
+  return written || !sagaIn(fromItem(item));
 }
 
 /** Writes `saga`, on condition that the revision before its own is the one that is stored. */
@@ -56,7 +120,7 @@ export function putSaga(inbox: Inbox, key: string, saga: SagaItem, retentionSeco
 }
 
 /** Holds only while the saga is still as it was read, or still absent. */
-export function checkSagaUnchanged(inbox: Inbox, key: string, read: SagaItem | undefined): Action {
+export function checkSagaUnchanged(inbox: Inbox, key: string, read: SagaSlot): Action {
   const condition = read
     ? onlyIf('revision = :revision', { revision: read.revision })
     : onlyIf('attribute_not_exists(pk)');

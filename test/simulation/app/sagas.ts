@@ -15,15 +15,16 @@ import { mapQueue } from './mapping.js';
 const REDRIVES = 8;
 
 const { schema } = Noted;
-const [Opened, Joined, Replied, Billed, Sent] = ['opened', 'joined', 'replied', 'billed', 'sent'].map((type) =>
-  defineEvent({ source: 'trips', type, schemaVersion: 1, schema }),
+const [Opened, Joined, Replied, Billed, Waved, Sent] = ['opened', 'joined', 'replied', 'billed', 'waved', 'sent'].map(
+  (type) => defineEvent({ source: 'trips', type, schemaVersion: 1, schema }),
 );
 
 const trip = defineSaga({
   name: SAGA,
   state: schema,
   startedBy: [Opened, Joined],
-  events: [Replied, Billed],
+  events: [Replied, Billed, Waved],
+  ifNotStarted: { waved: 'ignore' },
   key: ({ data }) => (data as Request).key,
   timeouts: ['end', 'remind'],
 });
@@ -94,7 +95,7 @@ export class Sagas {
     const { random } = world;
     const events = Array.from({ length: random.between(1, 5) }, () => {
       const eventId = world.id('e');
-      const definition = random.pick([Opened, Joined, Replied, Replied, Billed]);
+      const definition = random.pick([Opened, Joined, Replied, Replied, Billed, Waved]);
       const request: Request = {
         text: eventId,
         key,
@@ -102,7 +103,7 @@ export class Sagas {
         timeout: random.pick(['end', 'remind', 'remind']),
         seconds: random.pick([0, random.scale(1, 120)]),
       };
-      this.#order.known.set(eventId, { key, wantedLate: definition === Billed });
+      this.#order.known.set(eventId, { key, wantedLate: definition === Billed, ignoredEarly: definition === Waved });
       return definition.create(request, { eventId });
     });
     const process = new Process(world, 'producer', 30 * SECOND);
@@ -160,7 +161,7 @@ export class Sagas {
       trip,
       {
         initial: () => ({ log: [] }),
-        on: { opened: handle, joined: handle, replied: handle, billed: handle },
+        on: { opened: handle, joined: handle, replied: handle, billed: handle, waved: handle },
         onTimeout: {
           remind: (saga) => note(saga, 'remind'),
           end(saga) {

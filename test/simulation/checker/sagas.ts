@@ -25,6 +25,14 @@ export interface HandlerRun {
   readonly scheduled: string[];
 }
 
+interface Known {
+  readonly key: string;
+  /** It has a handler once its saga is over. */
+  readonly wantedLate: boolean;
+  /** It does not wait for the start. */
+  readonly ignoredEarly?: boolean;
+}
+
 interface Model {
   readonly log: string[];
   readonly timeouts: Map<string, string>;
@@ -39,8 +47,10 @@ export class SagaOrder {
   readonly models = new Map<string, Model>();
   /** The events and timeouts that were handled or dropped. */
   readonly settled = new Set<string>();
-  /** By event id: its saga, and whether it has a handler once that is over. */
-  readonly known = new Map<string, { readonly key: string; readonly wantedLate: boolean }>();
+  /** By event id. */
+  readonly known = new Map<string, Known>();
+  /** The events that were told to wait before their saga had started. */
+  readonly #early = new Set<string>();
   readonly #stepped = new Set<string>();
 
   constructor(private readonly world: World) {}
@@ -54,6 +64,8 @@ export class SagaOrder {
     if (saw.join() !== model.log.join()) wrong(`on the state [${saw}], and not on [${model.log}]`);
     if (model.over !== (handler === 'afterComplete')) wrong(`with ${handler}, while ${model.over ? 'over' : 'open'}`);
     if (!request && model.timeouts.get(handler as string) !== eventId) wrong('as a timeout that was no longer set');
+    const unheard = [...this.#early].find((id) => this.known.get(id)?.key === key && !this.settled.has(id));
+    if (!request && unheard) wrong(`as a timeout, while ${unheard} waited since before the start`);
     this.world.reach(request ? `saga step: ${handler}` : 'saga step: timeout');
     this.settled.add(eventId);
     this.#stepped.add(key);
@@ -74,7 +86,8 @@ export class SagaOrder {
       const [kind, name, key, eventId] = keys.pk.S.split('#');
       if (tableName !== 'inbox' || name !== SAGA || !newItem) continue;
       if (kind === 'marker' && ['stale', 'passed'].includes(newItem.outcome?.S)) this.#dropped(eventId);
-      if (kind !== 'saga') continue;
+      if (newItem.lastError?.M.category.S === 'RETRY_LATER') this.#waited(eventId);
+      if (kind !== 'saga' || newItem.kind.S === 'unstarted') continue;
       const model = this.models.get(key) as Model;
       if (!this.#stepped.delete(key) && newItem.status.S === 'ended' && !model.over) {
         world.reach('saga ended by hand');
@@ -88,18 +101,26 @@ export class SagaOrder {
     for (const key of this.#stepped) world.violate('guarantee 9', key, `a step of ${key} committed without its state`);
   }
 
+  #waited(eventId: string): void {
+    const isEarly = !this.models.has(this.known.get(eventId)?.key ?? '');
+    if (isEarly) this.#early.add(eventId);
+    if (!isEarly && !eventId.startsWith('e')) this.world.reach('saga held a timeout for an early event');
+  }
+
   #end(model: Model): void {
     model.over = true;
     model.timeouts.clear();
   }
 
   #dropped(eventId: string): void {
-    const { key, wantedLate } = this.known.get(eventId) as { key: string; wantedLate: boolean };
+    const { key, wantedLate, ignoredEarly } = this.known.get(eventId) as Known;
     const model = this.models.get(key);
     const isTimeout = !eventId.startsWith('e');
-    const rightly = isTimeout ? ![...(model?.timeouts.values() ?? [])].includes(eventId) : model?.over && !wantedLate;
+    const isUnwanted = model ? model.over && !wantedLate : ignoredEarly;
+    const rightly = isTimeout ? ![...(model?.timeouts.values() ?? [])].includes(eventId) : isUnwanted;
     if (!rightly) this.world.violate('guarantee 9', key, `${key} dropped ${eventId}, which it should have handled`);
-    this.world.reach(isTimeout ? 'saga dropped a cleared timeout' : 'saga dropped a late event');
+    const event = model ? 'saga dropped a late event' : 'saga ignored an early event';
+    this.world.reach(isTimeout ? 'saga dropped a cleared timeout' : event);
     this.settled.add(eventId);
   }
 }
