@@ -225,7 +225,7 @@ const verify: Step = {
 const archive: Step = {
   name: 'The archive has every published event',
   needs: delivery,
-  // The archiver gathers a batch for five minutes.
+  // The archiver is up to six minutes behind.
   run: ({ within, operate }) =>
     within(12, async () => {
       const report = await operate('verifyArchive', { graceSeconds: 0 });

@@ -1,6 +1,5 @@
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
-import { cutBatches } from '../../lib/base/batches.js';
 import { DAY } from '../../lib/base/time.js';
 import { ARCHIVER_VARIABLE } from '../../lib/deployment/archive.js';
 import { DEFAULTS } from '../../lib/deployment/settings.js';
@@ -14,13 +13,10 @@ import { lambdaPrice, PRICES } from './prices.js';
 
 const SIZES = [10_000, 100_000];
 const PER_SECOND = 100;
-/** Those of a new on-demand table. Each gathers its own batch, for 5 minutes or up to 6 MB. */
-const SHARDS = 4;
-const BATCH = { count: (300 * PER_SECOND) / SHARDS, bytes: 6 * 2 ** 20 };
-const ARCHIVER_MB = 512;
+const ARCHIVER_MB = 1024;
 const STORED_BYTE_MONTH = 0.023 / 2 ** 30;
-/** Three alarms and the mapping's six metrics, over a month's events. */
-const MONITORING_PER_EVENT = (3 * PRICES.alarmMonth + 6 * PRICES.metricMonth) / (30 * 86_400 * PER_SECOND);
+/** An alarm and a metric, over a month's events. */
+const MONITORING_PER_EVENT = (PRICES.alarmMonth + PRICES.metricMonth) / (30 * 86_400 * PER_SECOND);
 const ERASED_AGGREGATES = 1000;
 const VERSIONS = 5;
 /** The table still has this share of the events, the latest. */
@@ -37,15 +33,8 @@ function publishedItems(count) {
   });
 }
 
-function streamBatches(items) {
-  const record = (Item) => ({ eventName: 'MODIFY', dynamodb: { Keys: { pk: Item.pk }, NewImage: Item } });
-  return times(SHARDS, (shard) => items.filter((_, index) => index % SHARDS === shard).map(record))
-    .flatMap((records) => cutBatches(records, BATCH, (each) => JSON.stringify(each).length))
-    .map((Records) => ({ Records }));
-}
-
 async function runOnce(server, source, handler, job) {
-  const env = { [ARCHIVER_VARIABLE]: JSON.stringify({ bucket: 'archive', prefix: '' }) };
+  const env = { [ARCHIVER_VARIABLE]: JSON.stringify({ tableName: 'outbox', bucket: 'archive', prefix: '' }) };
   const instance = await startInstance(server, built(source), handler, env);
   const run = await instance.run(job).finally(instance.stop);
   return { ...run, ...server.totals() };
@@ -55,12 +44,16 @@ async function measureSize(server, size) {
   const items = publishedItems(size);
   const { state } = server;
   const birth = { at: { N: `${Date.now() - DAY}` }, rememberedSeconds: { N: `${DEFAULTS.markerRetentionSeconds}` } };
-  Object.assign(state, { objects: new Map(), events: items.slice(size * (1 - IN_TABLE)), birth });
+  Object.assign(state, { objects: new Map(), events: items, birth });
+  server.index();
 
-  const archiving = await runOnce(server, 'lambdas/archiver', 'handler', { invocations: streamBatches(items) });
+  const archiving = await runOnce(server, 'lambdas/archiver', 'handler', { invocations: [{}], timeoutMs: 900_000 });
+  assert.equal(archiving.itemsRead, size, 'The archiver did not read each event once.');
+  state.events = items.slice(size * (1 - IN_TABLE));
   const storedBytes = sum([...state.objects.values()].map(({ length }) => length));
   const dollars =
     archiving.puts * PRICES.objectPut +
+    archiving.readUnits * PRICES.readUnit +
     lambdaPrice({ invocations: archiving.invocations, seconds: archiving.ms / 1000, memoryMb: ARCHIVER_MB }) +
     storedBytes * STORED_BYTE_MONTH;
 
@@ -73,7 +66,8 @@ async function measureSize(server, size) {
   assert.deepEqual([changed, refused], [ERASED_AGGREGATES * VERSIONS * (1 + IN_TABLE), 0]);
 
   return {
-    archiveDynamoRequests: archiving.dynamodb,
+    archiveReadUnitsPerEvent: archiving.readUnits / size,
+    archiveSeconds: archiving.ms / 1000,
     archiveDollarsPerMillion: (dollars / size + MONITORING_PER_EVENT) * 1e6,
     backfillSeconds: backfill.ms / 1000,
     backfillMegabytes: backfill.peakBytes / 2 ** 20,
@@ -98,7 +92,8 @@ const each = (bound, isMet) => ({ text: bound, isMet: (values) => values.every(i
 const growsAtMost = (ratio) => ({ text: `ratio at most ${ratio}`, isMet: ([small, large]) => large / small <= ratio });
 
 const ROWS = {
-  archiveDynamoRequests: ['Archive, DynamoDB requests', 0, each('none', (value) => value === 0)],
+  archiveReadUnitsPerEvent: ['Archive, read units an event', 2, each('under 1.1', (value) => value < 1.1)],
+  archiveSeconds: ['Archive, seconds', 1, growsAtMost(12)],
   archiveDollarsPerMillion: ['Archive, dollars a million events', 3, each('under 0.10', (value) => value < 0.1)],
   backfillSeconds: ['`backfill`, seconds', 1, growsAtMost(12)],
   backfillMegabytes: ['`backfill`, live MB', 1, growsAtMost(1.5)],

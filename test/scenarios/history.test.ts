@@ -126,15 +126,15 @@ it('raises an alarm while the archiver is down for two days, and leaves no gap o
 it('raises an alarm when the archiver keeps failing, and gives no event up', async () => {
   const { aws, emit, outbox, archived } = await startStack();
   const alarms = () =>
-    aws.alarms().flatMap(({ path, state }) => (state === 'ALARM' && /ArchiveLag$/.exec(path)?.[0]) || []);
+    aws.alarms().flatMap(({ path, state }) => (state === 'ALARM' && /ArchiveBehind$/.exec(path)?.[0]) || []);
   const outage = aws.faults.fail({ action: 'PutObject', times: Infinity }, { error: 'AccessDenied', status: 403 });
   await emit(thing('a', 1));
   await aws.advanceTime(20 * MINUTE);
   expect(alarms()).toEqual([]);
   await aws.advanceTime(10 * MINUTE);
-  expect(alarms()).toEqual(['ArchiveLag']);
+  expect(alarms()).toEqual(['ArchiveBehind']);
   await aws.advanceTime(23 * HOUR);
-  expect(alarms()).toEqual(['ArchiveLag']);
+  expect(alarms()).toEqual(['ArchiveBehind']);
 
   outage.clear();
   await aws.advanceTime(2 * MINUTE, { step: MINUTE });

@@ -1,7 +1,7 @@
 import type { Duration } from 'aws-cdk-lib';
-import type { EventSourceMapping, IFunction } from 'aws-cdk-lib/aws-lambda';
+import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import { outboxDimensions } from '../../deployment/metric-names.js';
-import { type AlarmSpec, lostWork, ownMetric, PERIOD, pollsOf, silentMinutes } from '../shared/alarms.js';
+import { type AlarmSpec, lostWork, ownMetric, PERIOD, silentMinutes } from '../shared/alarms.js';
 import { seconds } from '../shared/common-props.js';
 
 /** When an `Outbox`'s alarms fire. */
@@ -22,7 +22,7 @@ export interface OutboxAlarmThresholds {
    */
   readonly parkedEvents?: number;
   /**
-   * How long the sweeper, the archiver, the mapping or the heartbeat may be silent.
+   * How long the sweeper, the archiver or the heartbeat may be silent.
    * @default 10 minutes
    */
   readonly silence?: Duration;
@@ -34,17 +34,10 @@ export interface OutboxAlarmThresholds {
 }
 
 export type OutboxAlarmName =
-  | 'iteratorAge'
-  | 'oldestUnpublished'
-  | 'parkedEvents'
-  | 'busMissing'
-  | 'sweeperSilent'
-  | 'mappingSilent'
-  | 'heartbeat'
-  | 'lostWork';
+  'iteratorAge' | 'oldestUnpublished' | 'parkedEvents' | 'sweeperSilent' | 'heartbeat' | 'lostWork';
 
 export function outboxAlarms(
-  parts: { tableName: string; busName: string; relay: IFunction; mapping: EventSourceMapping },
+  parts: { tableName: string; busName: string; relay: IFunction },
   thresholds: OutboxAlarmThresholds = {},
 ): Record<OutboxAlarmName, AlarmSpec> {
   const dimensions = outboxDimensions(parts.tableName);
@@ -72,13 +65,6 @@ export function outboxAlarms(
       meaning: 'Events could not be published, and wait for someone to retry or discard them.',
       command: 'list parked',
     },
-    busMissing: {
-      metric: ownMetric('BusMissing', dimensions, 'Maximum'),
-      threshold: 1,
-      periods: 1,
-      meaning: `The bus ${parts.busName} does not exist, so EventBridge accepts events and drops them. Restore it, then replay.`,
-      command: 'doctor',
-    },
     sweeperSilent: {
       metric: ownMetric('Sweeps', dimensions, 'Sum'),
       periods: silence,
@@ -86,16 +72,10 @@ export function outboxAlarms(
         'No sweep has finished, so nothing retries or publishes scheduled events, and the age and parked alarms are blind.',
       command: 'doctor',
     },
-    mappingSilent: {
-      metric: pollsOf(parts.mapping),
-      periods: silence,
-      meaning: "Lambda is not polling the table's stream, so every event waits for the sweeper.",
-      command: 'doctor',
-    },
     heartbeat: {
       metric: ownMetric('HeartbeatLatency', dimensions, 'SampleCount'),
       periods: silence,
-      meaning: `No heartbeat has passed through the table, the relay and the bus ${parts.busName}.`,
+      meaning: `The way to the bus is broken: the relay's mapping, the relay, or the bus ${parts.busName} itself.`,
       command: 'doctor',
     },
     lostWork: lostWork(dimensions, 'A transact function'),

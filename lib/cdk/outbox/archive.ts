@@ -103,6 +103,7 @@ export function payloadsOutliveArchive(archive?: OutboxArchive, payloadBucket?: 
 export function archiveAlarms(tableName: string, thresholds: OutboxAlarmThresholds = {}): Record<string, AlarmSpec> {
   return {
     archiveLag: {
+      id: 'ArchiveBehind',
       metric: ownMetric('ArchiveLag', outboxDimensions(tableName), 'Maximum'),
       threshold: seconds(thresholds.archiveLag, 1800),
       orSilent: true,

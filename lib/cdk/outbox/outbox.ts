@@ -25,7 +25,7 @@ import {
 import { HEARTBEAT_TYPE, OWN_SOURCE } from '../../events/heartbeat.js';
 import { joinKey } from '../../store/dynamo/keys.js';
 import { AGGREGATE_INDEX, OPEN_INDEX, WORKFLOW_INDEX } from '../../store/dynamo/schema.js';
-import { createAlarms, mappingMetrics } from '../shared/alarms.js';
+import { createAlarms } from '../shared/alarms.js';
 import { type BusConsumer, joinAsOutbox, membersOf } from '../shared/bus-members.js';
 import { createBus, sameRegion } from '../shared/buses.js';
 import { addConsumerRow, createDashboard } from '../shared/dashboard.js';
@@ -184,7 +184,7 @@ export class Outbox extends Construct implements OutboxSource {
     this.archive = createArchive(this, this.table, props);
     if (this.archive) this.rules.push(everyMinute(this, 'ArchiveSchedule', this.archive.archiver));
 
-    const watched = { tableName, busName: this.bus.eventBusName, relay: this.relay, mapping: this.mapping };
+    const watched = { tableName, busName: this.bus.eventBusName, relay: this.relay };
     const ofArchive = this.archive && archiveAlarms(tableName, props.alarmThresholds);
     const ofTimers = this.timers && timerAlarms(this.timers);
     this.alarms = createAlarms(
@@ -363,7 +363,6 @@ export class Outbox extends Construct implements OutboxSource {
       bisectBatchOnError: true,
       retryAttempts: 3,
       maxRecordAge: Duration.hours(1),
-      metricsConfig: mappingMetrics(props),
     });
   }
 

@@ -7,7 +7,6 @@ import {
   Metric,
   TreatMissingData,
 } from 'aws-cdk-lib/aws-cloudwatch';
-import { type EventSourceMapping, type MetricsConfig, MetricType } from 'aws-cdk-lib/aws-lambda';
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
 import { OutboxError } from '../../base/errors.js';
@@ -25,27 +24,14 @@ export function ownMetric(metricName: MetricName, dimensionsMap: Record<string, 
   return new Metric({ namespace: METRIC_NAMESPACE, metricName, dimensionsMap, statistic, period: PERIOD });
 }
 
-/** For a mapping's `metricsConfig`. These metrics are billed, and only alarms read them. */
-export function mappingMetrics(props: CommonProps): MetricsConfig | undefined {
-  return isMonitored(props) ? { metrics: [MetricType.EVENT_COUNT] } : undefined;
-}
-
-export function mappingMetric(mapping: EventSourceMapping, metricName: string, statistic: string): Metric {
-  const dimensionsMap = { EventSourceMappingUUID: mapping.eventSourceMappingId };
-  return new Metric({ namespace: 'AWS/Lambda', metricName, dimensionsMap, statistic, period: PERIOD });
-}
-
-/** A live mapping reports each poll, even an empty one. Iterator age and queue metrics say nothing of a dead one. */
-export function pollsOf(mapping: EventSourceMapping): Metric {
-  return mappingMetric(mapping, 'PolledEventCount', 'SampleCount');
-}
-
 /** What SQS moves to a DLQ does not count as sent, so only the depth shows it. */
 export function depthOf(queue: IQueue): Metric {
   return queue.metricApproximateNumberOfMessagesVisible({ statistic: 'Maximum', period: PERIOD });
 }
 
 export interface AlarmSpec {
+  /** Of its construct, if that is not its name. Only a new alarm warms up, so one that turns to silence needs a new id. */
+  readonly id?: string;
   readonly metric: Metric | MathExpression;
   /** The alarm fires at or above this. Without one, it fires when the metric is silent. */
   readonly threshold?: number;
@@ -98,7 +84,7 @@ export function createAlarms<Name extends string>(
   const entries = Object.entries<AlarmSpec>(specs).map(([name, spec]) => {
     const { metric, threshold, periods, meaning, command } = spec;
     const onSilence = threshold === undefined || spec.orSilent;
-    const alarm = new Alarm(scope, name.charAt(0).toUpperCase() + name.slice(1), {
+    const alarm = new Alarm(scope, spec.id ?? name.charAt(0).toUpperCase() + name.slice(1), {
       metric,
       threshold: threshold ?? 1,
       evaluationPeriods: periods,

@@ -1,6 +1,8 @@
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { itemBytes } from '../../../lib/store/dynamo/sizes.js';
+import { logAttributes } from '../../../lib/store/outbox/log.js';
 
 /** Assumed, not measured on AWS. */
 const DELAYS_MS = { s3: 25, other: 5 };
@@ -9,18 +11,34 @@ const SCAN_PAGE = 1000;
 const md5 = (content) => createHash('md5').update(content).digest('hex');
 
 /**
- * S3, and as much of DynamoDB and SQS as a backfill and an erasure use, on the happy path. The queue is always empty.
+ * S3, and as much of DynamoDB and SQS as the archiver, a backfill and an erasure use, on the happy path. The queue is always empty.
  * It keeps its objects and `state.events` from run to run.
  */
 export async function startHistoryServer() {
   const state = { objects: new Map(), events: [], birth: undefined };
   let counts = {};
+  let byKey = new Map();
+  let log = new Map();
   const count = (name, by = 1) => {
     counts[name] = (counts[name] ?? 0) + by;
   };
 
   const json = {
     GetItem: ({ Key }) => ({ Item: Key.pk.S.startsWith('birth#') ? state.birth : undefined }),
+    BatchGetItem({ RequestItems }) {
+      const items = RequestItems.outbox?.Keys.flatMap(({ pk }) => byKey.get(pk.S) ?? []) ?? [];
+      count('itemsRead', items.length);
+      for (const item of items) count('readUnits', Math.ceil(itemBytes(item) / 4096));
+      return { Responses: { outbox: items } };
+    },
+    Query({ ExpressionAttributeValues: values, ExclusiveStartKey, Limit }) {
+      const shard = log.get(values[':partition']?.S) ?? [];
+      const inRange = ({ dueAt }) => +dueAt.N >= +values[':from'].N && +dueAt.N <= +values[':upTo'].N;
+      const from = Number(ExclusiveStartKey?.next.N ?? 0);
+      const Items = shard.filter(inRange).slice(from, from + Limit);
+      count('readUnits', Math.ceil(Items.reduce((bytes, item) => bytes + itemBytes(item), 1) / 4096) / 2);
+      return { Items, LastEvaluatedKey: Items.length === Limit ? { next: { N: `${from + Limit}` } } : undefined };
+    },
     Scan({ TableName, ExclusiveStartKey }) {
       const items = TableName === 'outbox' ? state.events : [];
       const from = Number(ExclusiveStartKey?.next.N ?? 0);
@@ -62,8 +80,7 @@ export async function startHistoryServer() {
 
   const server = createServer({ keepAliveTimeout: 600_000 }, async (request, response) => {
     const body = Buffer.concat(await request.toArray());
-    const [service, action] = request.headers['x-amz-target']?.split('.') ?? [];
-    if (service?.startsWith('DynamoDB')) count('dynamodb');
+    const [, action] = request.headers['x-amz-target']?.split('.') ?? [];
     const output = action ? JSON.stringify(json[action]?.(JSON.parse(body)) ?? {}) : s3(request, body, response);
     setTimeout(() => response.end(output), action ? DELAYS_MS.other : DELAYS_MS.s3);
   });
@@ -71,8 +88,18 @@ export async function startHistoryServer() {
   return {
     state,
     endpoint: `http://127.0.0.1:${server.address().port}`,
+    /** Puts `state.events`, which are in order of time, in the log. */
+    index() {
+      byKey = new Map(state.events.map((item) => [item.pk.S, item]));
+      log = new Map();
+      for (const { pk, availableAt } of state.events) {
+        const entry = { pk, availableAt, ...logAttributes(pk.S, { source: 'shop', type: 'placed' }, +availableAt.N) };
+        if (!log.has(entry.openKey.S)) log.set(entry.openKey.S, []);
+        log.get(entry.openKey.S).push(entry);
+      }
+    },
     reset() {
-      counts = { dynamodb: 0, gets: 0, puts: 0 };
+      counts = { gets: 0, puts: 0 };
     },
     totals: () => counts,
     stop: () => server.close().closeAllConnections(),
