@@ -1,4 +1,5 @@
 import { gzipSync } from 'node:zlib';
+import { DynamoDB } from '@aws-sdk/client-dynamodb';
 import { expect, it } from 'vitest';
 import { Changed, Noted } from '../support/contracts.js';
 import { DAY, instantClock, MINUTE } from '../support/fixture.js';
@@ -24,11 +25,11 @@ it('sends what matches, once, from the archive and the table, and names what it 
     await count({ aggregate: { type: 'thing', id: 'b' } }),
     await count({ since: aws.now() - DAY }),
   ]).toEqual([4, 1, 2]);
-  expect([await depth('plain'), await get('inbox', 'birth#plain'), await operator().backfills()]).toEqual([
-    0,
-    undefined,
-    [],
-  ]);
+  expect([
+    await depth('plain'),
+    (await get('inbox', 'subscription#plain'))?.usedBefore,
+    await operator().backfills(),
+  ]).toEqual([0, undefined, []]);
   expect(await outbox('backfill --to any --yes')).toMatchObject({
     code: 2,
     stderr: expect.stringContaining("start: 'first'"),
@@ -142,8 +143,10 @@ it('needs force once the inbox may have forgotten, or where the name is older th
   expect((await outbox('backfill --to plain --yes')).code).toBe(0);
   await aws.advanceTime(20 * DAY);
 
-  // Both get new queues. Only the birth of `plain` has been stored, and only the archive shows what `charging` applied.
+  // Both get new queues. `charging` has no record, as under 1.1, and only the archive shows what it applied.
   await deploy({ consumers: ['charging', 'plain'], moved: true });
+  const TableName = aws.resource('Test/Inbox/Table').name;
+  await new DynamoDB(aws.clientConfig).deleteItem({ TableName, Key: { pk: { S: 'subscription#charging' } } });
   const refused = (words) => ({ code: 2, stderr: expect.stringMatching(new RegExp(`${words}.*--force`)) });
   expect(await outbox('backfill --to charging --yes')).toMatchObject(refused('older than its queue'));
   expect((await outbox('backfill --to plain --yes')).code).toBe(0);

@@ -11,7 +11,7 @@ import { createInboxMonitor } from '../../lib/monitor/monitor.js';
 import { createOperator } from '../../lib/operator/index.js';
 import { createTimerHandler, Timers } from '../../lib/relay/timers.js';
 import { createDynamoLink } from '../../lib/store/dynamo/table.js';
-import { readBirth } from '../../lib/store/inbox/backfills.js';
+import { draftRecord } from '../../lib/store/inbox/subscriptions.js';
 import { createEventBridgeLink, createEventBridgePublisher } from '../../lib/transport/eventbridge.js';
 import { createSqsLink } from '../../lib/transport/queue.js';
 import { subscriptions } from '../support/contracts.js';
@@ -71,7 +71,12 @@ it('keeps the mark on history, whether queued or held, and passes over an erased
 it("reads a subscription's birth, and its backfill's progress", async () => {
   await store('inbox', history.inbox.slice(0, 2));
   const inbox = { name: t.tables.inbox, subscription: 'first', link: links().dynamo, deadline: { at: Infinity } };
-  expect(await readBirth(inbox)).toMatchObject({ at: 1_798_189_200_000, rememberedSeconds: 3_888_000 });
+  const deployed = { routing: { types: {} }, markerRetentionSeconds: 9_000_000, queue: { url: 'q', createdAt: 1 } };
+  expect(await draftRecord(inbox, deployed)).toMatchObject({
+    bornAt: 1_798_189_200_000,
+    usedBefore: false,
+    retentions: [{ seconds: 3_888_000 }, { seconds: 9_000_000 }],
+  });
   const { outputs, clientConfig } = t.aws;
   expect(await createOperator({ outputs, clientConfig, clock }).backfills()).toMatchObject([
     { state: 'stopped', actor: 'ada', sent: 250, source: 'archive', objectsRead: 1, objects: 4, day: '2026-09-02' },

@@ -141,7 +141,7 @@ describe('a subscription that is renamed, and given a where', () => {
     });
     await t.aws.update(synth({ plain: renamed, later, rebuilt }));
     const { progress } = await operatorOf().backfill({ subscription: 'model', force: true });
-    expect([progress.sent, (await t.get('inbox', 'birth#model-2')).kind]).toEqual([3, 'birth']);
+    expect([progress.sent, (await t.get('inbox', 'subscription#model-2')).usedBefore]).toEqual([3, true]);
   });
 });
 

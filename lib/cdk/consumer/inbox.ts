@@ -65,7 +65,8 @@ export class Inbox extends Construct {
       name: 'inbox-monitor',
       description: 'Recovers lost events, sends waiting ones again, and measures what is not settled',
       timeoutSeconds: 50,
-      memorySize: 1024,
+      // A whole core, for a run that sends 20,000 events.
+      memorySize: 1769,
     });
     this.monitorGrants = new MonitorGrants(this.monitor, this.table, props.encryptionKey);
     this.monitorSchedule = new MonitorSchedule(this, this.monitor);

@@ -3,7 +3,7 @@ import { checkCounts } from '../../base/checks.js';
 import { sha256 } from '../../base/hash.js';
 import { HOUR, isoTime, SECOND } from '../../base/time.js';
 import { type BackfillMark, formatMessage } from '../../events/message.js';
-import { type BackfillItem, type Birth, readBackfill } from '../../store/inbox/backfills.js';
+import { type BackfillItem, readBackfill } from '../../store/inbox/backfills.js';
 import { STALE_WRITES_END_MS } from '../../store/outbox/holding.js';
 import { LOG_SETTLES_MS } from '../../store/outbox/log.js';
 import { readQueue } from '../../transport/dead-letters.js';
@@ -23,7 +23,7 @@ import type { Consumer, Session } from '../session/session.js';
 import { noArchive } from './archives.js';
 import { type BackfillProgress, Checkpoint } from './backfill-progress.js';
 import { BEGINNING, countObjects, type Step, walkHistory } from './backfill-walk.js';
-import { birthOf, provenUntil } from './birth.js';
+import { type Birth, birthOf } from './birth.js';
 
 const DEFAULT_RATE = 1000;
 const DEFAULT_QUEUE_DEPTH = 1000;
@@ -183,10 +183,10 @@ class Feed {
 }
 
 function markFor(session: Session, consumer: Consumer, birth: Birth, options: BackfillOptions): BackfillMark {
-  const until = provenUntil(birth, consumer);
+  const until = birth.provenUntil;
   const subscription = consumer.label;
   const hint = 'Use a new name, or risk applying them twice with --force.';
-  if (!options.force && birth.rememberedSeconds === 0) {
+  if (!options.force && birth.usedBefore) {
     throw advisedError(
       'EVENT_TOO_OLD',
       say(

@@ -1,7 +1,7 @@
 import { isoTime } from '../../base/time.js';
 import { isErased } from '../../events/erased.js';
 import { isRouted } from '../../events/routing.js';
-import { readBirth } from '../../store/inbox/backfills.js';
+import { readRecord } from '../../store/inbox/subscriptions.js';
 import { readQueue } from '../../transport/dead-letters.js';
 import { deliveryOf, isFailedOrWaiting, markOf } from '../reading/deliveries.js';
 import type { StoredEvent } from '../reading/outbox-events.js';
@@ -36,7 +36,11 @@ export class BeforeBirth {
       const made = await remembered(this.#queues, consumer, async () => (await readQueue(consumer.queue)).createdAt);
       if (publishedAt >= made) return;
       // A birth that is stored can be that of an earlier queue.
-      const birth = await remembered(this.#births, consumer, async () => (await readBirth(consumer.inbox))?.at ?? made);
+      const birth = await remembered(
+        this.#births,
+        consumer,
+        async () => (await readRecord(consumer.inbox))?.bornAt ?? made,
+      );
       if (publishedAt >= birth) return;
       const { state } = await deliveryOf(consumer, envelope, envelope);
       const losesMark = byBus && (isFailedOrWaiting(state) || state === 'held') && (await markOf(consumer, envelope));

@@ -1,15 +1,26 @@
 import { dayOf } from '../../archive/format.js';
 import { listObjects, readObjects } from '../../archive/reader.js';
-import { DAY, HOUR, SECOND } from '../../base/time.js';
+import { DAY, SECOND } from '../../base/time.js';
 import type { Envelope } from '../../events/envelope.js';
 import { isRouted } from '../../events/routing.js';
-import { type Birth, readBirth, storeBirth } from '../../store/inbox/backfills.js';
 import { failingSince, readMarker } from '../../store/inbox/markers.js';
+import { askedFor, rememberedUntil, type SubscriptionRecord } from '../../store/inbox/subscription-record.js';
+import { draftRecord, readRecord, saveRecord } from '../../store/inbox/subscriptions.js';
 import { scanPublished } from '../../store/outbox/history.js';
 import { readQueue } from '../../transport/dead-letters.js';
 import { mapAll } from '../session/pages.js';
 import type { Consumer, Outbox, Session } from '../session/session.js';
 import { archiveOf } from './archives.js';
+
+/** When a subscription began, by its record. */
+export interface Birth {
+  /** Its first queue was made before its rule and its mapping, so no earlier event is live, and no marker is older. */
+  readonly at: number;
+  /** The name had markers before that, so that the lack of one proves nothing. */
+  readonly usedBefore: boolean;
+  /** Until when none of its markers can have expired. */
+  readonly provenUntil: number;
+}
 
 const TABLE_SAMPLE = 100;
 const DAILY_SAMPLE = 10;
@@ -56,21 +67,28 @@ async function isOlderThan(session: Session, consumer: Consumer, createdAt: numb
   return false;
 }
 
-/**
- * The subscription's birth, which the first backfill takes from its queue's creation and stores. The queue is made
- * before the rule and the mapping, so nothing that was published earlier is live, and no marker is older.
- */
-export async function birthOf(session: Session, consumer: Consumer, dryRun: boolean): Promise<Birth> {
-  const stored = await readBirth(consumer.inbox);
-  if (stored) return stored;
-  const { createdAt } = await readQueue(consumer.queue);
-  // A subscription that was renamed may have had another queue, however long ago its markers expired.
-  const known = createdAt > 0 && consumer.name === undefined && !(await isOlderThan(session, consumer, createdAt));
-  const birth = { at: createdAt, rememberedSeconds: known ? consumer.markerRetentionSeconds : 0 };
-  return dryRun ? birth : storeBirth(consumer.inbox, birth);
+/** For a backfill that comes before the monitor's first run. */
+async function draftOf(consumer: Consumer): Promise<SubscriptionRecord> {
+  const { inbox, markerRetentionSeconds, queueUrl: url, busArn, busArns = [busArn] } = consumer;
+  const queue = { url, createdAt: (await readQueue(consumer.queue)).createdAt };
+  return draftRecord(inbox, { routing: askedFor(consumer, busArns), markerRetentionSeconds, queue });
 }
 
-/** Until when none of the subscription's markers can have expired, with an hour for skew and for work in flight. */
-export function provenUntil({ at, rememberedSeconds }: Birth, { markerRetentionSeconds }: Consumer): number {
-  return at + Math.min(rememberedSeconds, markerRetentionSeconds) * SECOND - HOUR;
+/** The first backfill looks whether the name is older than its record, and notes that there while markers still show it. */
+export async function birthOf(session: Session, consumer: Consumer, dryRun: boolean): Promise<Birth> {
+  const record = (await readRecord(consumer.inbox)) ?? (await draftOf(consumer));
+  const { bornAt: at, seenAt: since } = record;
+  // A subscription that was renamed may have had another queue, however long ago its markers expired.
+  const usedBefore =
+    record.usedBefore ?? (at === 0 || consumer.name !== undefined || (await isOlderThan(session, consumer, at)));
+  if (record.usedBefore === undefined && !dryRun) await noteUse(consumer, record, usedBefore);
+  // The monitor may not yet have seen the retention that is deployed.
+  const retentions = [...record.retentions, { since, seconds: consumer.markerRetentionSeconds }];
+  return { at, usedBefore, provenUntil: rememberedUntil({ bornAt: at, usedBefore, retentions }, 0) };
+}
+
+async function noteUse(consumer: Consumer, record: SubscriptionRecord, usedBefore: boolean): Promise<void> {
+  if (await saveRecord(consumer.inbox, { ...record, usedBefore })) return;
+  const later = await readRecord(consumer.inbox);
+  if (later && later.usedBefore === undefined) await noteUse(consumer, later, usedBefore);
 }

@@ -2,29 +2,6 @@ import { joinKey } from '../dynamo/keys.js';
 import { fromItem, getItem, onlyIf, putItem, toItem } from '../dynamo/table.js';
 import type { Inbox } from './attention.js';
 
-/** When a subscription began. It never changes or expires, so it outlives the queue that it was read from. */
-export interface Birth {
-  /** What was published before this is history, and anything later is live. */
-  readonly at: number;
-  /** The marker retention as it was then. 0 if the name had been used before, so that its markers prove nothing. */
-  readonly rememberedSeconds: number;
-}
-
-function birthKey({ subscription }: Inbox): string {
-  return joinKey('birth', subscription);
-}
-
-export async function readBirth(inbox: Inbox): Promise<Birth | undefined> {
-  return fromItem(await getItem(inbox, birthKey(inbox)));
-}
-
-/** Returns the birth that is stored, which is the first that anyone wrote. */
-export async function storeBirth(inbox: Inbox, birth: Birth): Promise<Birth> {
-  const Item = toItem('birth', { ...birth, pk: birthKey(inbox) });
-  const { item } = await putItem(inbox, { TableName: inbox.name, Item, ...onlyIf('attribute_not_exists(pk)') });
-  return fromItem<Birth>(item) ?? birth;
-}
-
 /** A place in a backfill's walk, which takes each outbox's table and then its archive. */
 export interface BackfillPosition {
   /** The outbox's place among those of the backfill. */

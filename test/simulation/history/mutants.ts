@@ -32,8 +32,8 @@ export const HISTORY_MUTANTS: readonly Mutant[] = [
     patches: [
       {
         file: 'lib/operator/history/birth.ts',
-        find: 'const birth = { at: createdAt,',
-        replace: 'const birth = { at: createdAt + DAY,',
+        find: 'return { at, usedBefore,',
+        replace: 'return { at: at + DAY, usedBefore,',
       },
       // Or it would only wait for that day to pass.
       {
