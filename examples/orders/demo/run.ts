@@ -7,6 +7,7 @@ import { OrdersStack } from '../src/stack.js';
 import { LocalStack } from '../support/local-stack.js';
 import { announce, type Report } from '../support/report.js';
 import { checkoutChecks, sum } from './checkout-checks.js';
+import { awaitRecovery, loseEvents } from './lost-events.js';
 import { LATE_ORDER, LIMITED_STOCK, SAMPLE_ORDERS, SAMPLE_REJECTED } from './sample.js';
 
 const CONCURRENT_ORDERS = 2;
@@ -130,12 +131,15 @@ export function runOrders(given?: readonly Order[]): Promise<Report> {
           new PutCommand({ TableName, Item: { pk: 'limited-stock', revision: 1, units: LIMITED_STOCK } }),
         );
       }
-      const faults = injectFaults(stack.aws);
+      const lost = loseEvents(stack.aws);
+      const faults = { ...injectFaults(stack.aws), 'an event lost between the bus and a queue': lost };
       await placeAll(stack, orders);
       announce('Delivering, and moving the clock until every retry is done');
       await stack.finish();
       if (!given) await payLate(stack);
-      return { faults, ...(await readBack(stack, given)) };
+      const recovery = await awaitRecovery(stack, lost);
+      const { checks, summary } = await readBack(stack, given);
+      return { faults, checks: [recovery, ...checks], summary };
     },
   );
 }
