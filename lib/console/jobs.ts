@@ -52,7 +52,7 @@ function perform(operator: Operator, job: OpenJob, options: object, signal: Abor
       return operator.failureGroups({ ...options, signal, onProgress: (result) => Object.assign(job, { result }) });
     case 'doctor': {
       const checks: Check[] = [];
-      job.result = { ok: false, checks };
+      job.result = { ok: false, checks, omissions: [] };
       return operator.doctor({ ...options, onCheck: (check) => checks.push(check) });
     }
     case 'verify':

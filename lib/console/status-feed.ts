@@ -10,11 +10,18 @@ const COUNT_LIMIT = 16_000;
 
 type Reading = Pick<Overview, 'status' | 'samples'>;
 
+/** A count that could not be read is left out, and makes no dip. */
 function sampleOf({ at, outboxes, subscriptions }: Status): Sample {
   return {
     at,
-    outboxes: Object.fromEntries(outboxes.map(({ outbox, pending }) => [outbox, pending])),
-    subscriptions: Object.fromEntries(subscriptions.map((each) => [each.subscription, each.queued + each.inFlight])),
+    outboxes: Object.fromEntries(
+      outboxes.flatMap(({ outbox, pending }) => (pending === undefined ? [] : [[outbox, pending]])),
+    ),
+    subscriptions: Object.fromEntries(
+      subscriptions.flatMap(({ subscription, queued, inFlight = 0 }) =>
+        queued === undefined ? [] : [[subscription, queued + inFlight]],
+      ),
+    ),
   };
 }
 

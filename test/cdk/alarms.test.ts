@@ -119,7 +119,7 @@ runbook('Outbox: heartbeat', 'Outbox', async ({ aws, next, fires }) => {
   const fault = aws.faults.stopMapping(RELAY);
   await aws.advanceTime(10 * MINUTE);
   await fires();
-  expect(await next('doctor', 1)).toContain(`${aws.resource('Test/Outbox/Mapping').name} is disabled`);
+  expect(await next('doctor', 1)).toContain('The mapping of the relay is disabled');
   fault.clear();
 });
 

@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { SECOND } from '../../base/time.js';
 import { type CommonFlags, connect, scopeOf, withConnection, withScope } from '../flags/connect.js';
 import { parseDuration } from '../flags/values.js';
+import { printOmissions } from '../output/omissions.js';
 import { EXIT, type Terminal } from '../output/terminal.js';
 
 export function addDoctorCommand(program: Command, terminal: Terminal): void {
@@ -19,6 +20,6 @@ export function addDoctorCommand(program: Command, terminal: Terminal): void {
     terminal.grid(report.checks.map(({ ok, where, check, detail }) => [ok ? 'ok' : 'FAILED', where, check, detail]));
     const failed = report.checks.filter(({ ok }) => !ok).length;
     terminal.print(failed > 0 ? `${failed} of ${report.checks.length} checks failed.` : 'The wiring is sound.');
-    if (!heartbeat) terminal.print('No heartbeat was sent, so nothing shows that events get through.');
+    printOmissions(terminal, report.omissions);
   });
 }

@@ -1,11 +1,9 @@
 import type { Lists } from '../../operator/look/lists.js';
 import type { SagaEntry } from '../../operator/look/sagas.js';
-import type { OutboxStatus, SubscriptionStatus } from '../../operator/look/status.js';
 import type { TimelineEntry } from '../../operator/look/timeline.js';
 import type { Delivery } from '../../operator/reading/deliveries.js';
 import type { EffectRecord, EventHeading, LastError, OutboxEvent, Stamp } from '../../operator/reading/describe.js';
 import { aggregateName, versionsText } from '../../operator/session/names.js';
-import { formatAge } from '../flags/values.js';
 import type { Columns } from './terminal.js';
 
 export function shortTime(time: string | undefined): string | undefined {
@@ -25,33 +23,6 @@ export function stampText(audit: Stamp | undefined): string | undefined {
     audit && `${audit.action} by ${audit.actor} at ${shortTime(audit.at)}${audit.reason ? `: ${audit.reason}` : ''}`
   );
 }
-
-function withAge(count: number, seconds: number): string {
-  return count > 0 ? `${count} (${formatAge(seconds)})` : '0';
-}
-
-export const OUTBOX_STATUS: Columns<OutboxStatus> = {
-  OUTBOX: (row) => row.outbox,
-  PENDING: (row) => row.pending,
-  OLDEST: (row) => formatAge(row.oldestUnpublishedSeconds),
-  SCHEDULED: (row) => row.scheduled,
-  PARKED: (row) => row.parked,
-  MAPPING: (row) => row.mapping,
-};
-
-export const SUBSCRIPTION_STATUS: Columns<SubscriptionStatus> = {
-  SUBSCRIPTION: (row) => row.subscription,
-  QUEUED: (row) => row.queued,
-  'IN FLIGHT': (row) => row.inFlight,
-  FAILED: (row) => withAge(row.failed, row.oldestFailureSeconds),
-  WAITING: (row) => withAge(row.waiting, row.oldestWaitingSeconds),
-  HELD: (row) => withAge(row.held, row.oldestHeldSeconds),
-  DLQ: (row) => row.deadLetters,
-  'DELIVERY DLQ': (row) => row.deliveryDeadLetters,
-  'UNKNOWN EFFECTS': (row) => row.unknownEffects,
-  'OPEN SAGAS': ({ openSagas, oldestSagaSeconds = 0 }) => openSagas && withAge(openSagas, oldestSagaSeconds),
-  MAPPING: (row) => row.mapping,
-};
 
 const HEADING: Columns<Partial<EventHeading>> = {
   EVENT: (row) => row.eventId,

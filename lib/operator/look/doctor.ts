@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isoTime, MINUTE } from '../../base/time.js';
+import { isoTime } from '../../base/time.js';
 import { eventPattern } from '../../events/routing.js';
 import { TTL_ATTRIBUTE } from '../../store/dynamo/schema.js';
 import type { Table } from '../../store/dynamo/table.js';
@@ -9,18 +9,18 @@ import { countOpen, openPartitions } from '../../store/outbox/open-events.js';
 import { readQueue } from '../../transport/dead-letters.js';
 import { busExists, readRule, readTargetArns, ruleAddressOf } from '../../transport/wiring.js';
 import { archiveOf, archiverBehind, describeArchive, type OutboxArchive } from '../history/archives.js';
+import { OVERDUE_MS } from '../reading/describe.js';
 import { POLLING_STATES, readMapping } from '../reading/mappings.js';
 import { type Statement, say } from '../session/advice.js';
 import { checkFlags, checkWait, type Keys } from '../session/arguments.js';
 import { becauseOf } from '../session/errors.js';
+import { type Omission, Omissions } from '../session/omissions.js';
 import { mapAll } from '../session/pages.js';
 import { SCOPE_KEYS, type Scope } from '../session/scope.js';
 import type { Consumer, Outbox, Place, Session } from '../session/session.js';
 import { waitUntil } from '../session/wait-until.js';
 
 const DEFAULT_TIMEOUT_SECONDS = 20;
-/** Several sweeps in a row. */
-const OVERDUE_MS = 3 * MINUTE;
 
 /** What `doctor` checks, and how long it waits. */
 export interface DoctorOptions extends Scope {
@@ -44,6 +44,8 @@ export interface DoctorReport {
   /** Every check was made and passed. */
   readonly ok: boolean;
   readonly checks: readonly Check[];
+  /** What nothing here shows to be sound. A check that could not be made is among the failed ones. */
+  readonly omissions: readonly Omission[];
 }
 
 export const DOCTOR_KEYS: Keys<DoctorOptions> = [...SCOPE_KEYS, 'timeoutSeconds', 'heartbeat', 'onCheck'];
@@ -54,8 +56,8 @@ type Probe = readonly [check: Check['check'], run: () => Promise<Verdict>];
 const good = (...words: Parameters<typeof say>): Verdict => ({ ok: true, ...say(...words) });
 const bad = (...words: Parameters<typeof say>): Verdict => ({ ok: false, ...say(...words) });
 
-const mappingProblem = (mappingId: string, result: string): Verdict =>
-  bad({ code: 'mapping-problem', mappingId, result }, `The mapping ${mappingId} reports ${result}`);
+/** A deploy of an unchanged template leaves drift as it is. */
+const RESTORE = 'Restore it by hand, or deploy a change to that resource.';
 
 async function checkBus(session: Session, { busArn }: Outbox): Promise<Verdict> {
   const exists = await busExists(session.eventBridge(), busArn);
@@ -63,19 +65,20 @@ async function checkBus(session: Session, { busArn }: Outbox): Promise<Verdict> 
     ? good({ code: 'bus-ok', busArn }, `${busArn} exists.`)
     : bad(
         { code: 'bus-deleted', busArn },
-        `The bus ${busArn} does not exist, so events are accepted and dropped. Restore it, then replay.`,
+        `The bus ${busArn} does not exist, so events are accepted and dropped. Restore it and its rules.`,
       );
 }
 
 async function checkRule(session: Session, place: Place, { arn, targetArn }: Place['rules'][number]): Promise<Verdict> {
   const address = ruleAddressOf(arn);
   const rule = address.name;
+  const its = `The rule ${rule} of ${place.label}`;
   const state = await readRule(session.eventBridge(), address);
-  if (!state) return bad({ code: 'rule-deleted', rule }, `The rule ${rule} does not exist. Restore it.`);
-  if (!state.enabled) return bad({ code: 'rule-disabled', rule }, `The rule ${rule} is disabled. Enable it.`);
+  if (!state) return bad({ code: 'rule-deleted', rule }, `${its} does not exist. ${RESTORE}`);
+  if (!state.enabled) return bad({ code: 'rule-disabled', rule }, `${its} is disabled. Enable it in EventBridge.`);
   const targetArns = await readTargetArns(session.eventBridge(), address);
   if (!targetArns.includes(targetArn))
-    return bad({ code: 'rule-target-lost', rule, targetArn }, `The rule ${rule} has lost its target ${targetArn}.`);
+    return bad({ code: 'rule-target-lost', rule, targetArn }, `${its} has lost its target ${targetArn}. ${RESTORE}`);
   if (
     place.kind === 'consumer' &&
     state.pattern &&
@@ -83,32 +86,36 @@ async function checkRule(session: Session, place: Place, { arn, targetArn }: Pla
   ) {
     return bad(
       { code: 'rule-pattern-changed', rule },
-      `The pattern of the rule ${rule} is not the subscription's. Restore it, then verify.`,
+      `${its} has another pattern than the subscription's. ${RESTORE}`,
     );
   }
   return good({ code: 'rule-ok', rule }, `${rule} is enabled and has its target.`);
 }
 
-async function checkMapping(session: Session, place: Place): Promise<Verdict> {
+/** `reader` is what the mapping feeds, since its id tells a person nothing. */
+async function checkMapping(session: Session, place: Place, reader: string): Promise<Verdict> {
   const { State: state, FunctionResponseTypes, LastProcessingResult: result } = await readMapping(session, place);
   const { mappingId } = place;
-  if (!mappingId)
-    return good('worker-unchecked', 'There is none: a worker polls the queue. Whether it is running was not checked.');
+  if (!mappingId) return good('worker-unchecked', 'There is none: a worker polls the queue.');
+  const subscription = place.kind === 'outbox' ? undefined : place.label;
+  const its = `The mapping of ${reader}`;
+  const fails = (code: string, fact: string, hint?: string): Verdict =>
+    bad({ code, mappingId, subscription, state, result }, `${its} ${fact}`, hint);
+  const update = `aws lambda update-event-source-mapping --uuid ${mappingId}`;
   if (state === 'Disabled') {
-    const subscription = place.kind === 'outbox' ? undefined : place.label;
-    const hint = subscription ? `Run: outbox resume ${subscription}` : 'Enable it.';
-    return bad({ code: 'mapping-disabled', mappingId, subscription }, `The mapping ${mappingId} is disabled.`, hint);
+    const command = subscription ? `outbox resume ${subscription}` : `${update} --enabled`;
+    return fails('mapping-disabled', 'is disabled.', `Run: ${command}`);
   }
-  if (!POLLING_STATES.includes(state))
-    return bad({ code: 'mapping-not-polling', mappingId, state }, `The mapping ${mappingId} is ${state}.`);
+  if (state === 'Missing') return fails('mapping-not-polling', `has been deleted. ${RESTORE}`);
+  if (!POLLING_STATES.includes(state)) return fails('mapping-not-polling', `is ${state}. Check again in a minute.`);
   if (!FunctionResponseTypes?.includes('ReportBatchItemFailures')) {
-    return bad(
-      { code: 'mapping-drops-failures', mappingId },
-      `The mapping ${mappingId} ignores batch item failures, so it drops what fails. Turn on ReportBatchItemFailures.`,
-    );
+    const hint = `Run: ${update} --function-response-types ReportBatchItemFailures`;
+    return fails('mapping-drops-failures', 'ignores batch item failures, so it drops what fails.', hint);
   }
-  if (result?.startsWith('PROBLEM')) return mappingProblem(mappingId, result);
-  return good({ code: 'mapping-ok', mappingId }, `${mappingId} is enabled and reports batch item failures.`);
+  if (result?.startsWith('PROBLEM')) {
+    return fails('mapping-problem', `reports "${result}". Read its function's log, and check its role.`);
+  }
+  return good({ code: 'mapping-ok', mappingId }, `${its} is enabled and reports batch item failures.`);
 }
 
 async function checkTtl(table: Table): Promise<Verdict> {
@@ -150,7 +157,7 @@ async function checkHeartbeat(session: Session, { table, busArn }: Outbox, secon
     ? good('heartbeat-ok', 'It passed through the table, the relay and the bus.')
     : bad(
         { code: 'heartbeat-lost', busArn, seconds },
-        `No heartbeat came through the table, the relay and the bus ${busArn} in ${seconds} s.`,
+        `No heartbeat came through the table, the relay and the bus ${busArn} in ${seconds} s. Repair any other check that failed, or read the relay's log.`,
       );
 }
 
@@ -166,7 +173,7 @@ async function checkArchive(archive: OutboxArchive): Promise<Verdict> {
 function probesOf(session: Session, place: Place, heartbeatSeconds?: number): Probe[] {
   const wiring: Probe[] = [
     ...place.rules.map((rule): Probe => ['rule', () => checkRule(session, place, rule)]),
-    ['mapping', () => checkMapping(session, place)],
+    ['mapping', () => checkMapping(session, place, place.kind === 'outbox' ? 'the relay' : place.label)],
     ['ttl', () => checkTtl(place.kind === 'outbox' ? place.table : place.inbox)],
   ];
   if (place.kind === 'consumer') return [...wiring, ['queues', () => checkQueues(place)]];
@@ -176,7 +183,7 @@ function probesOf(session: Session, place: Place, heartbeatSeconds?: number): Pr
     ['bus', () => checkBus(session, place)],
     ...wiring,
     ['sweeper', () => checkSweeper(session, place)],
-    ...(timers ? [['mapping', () => checkMapping(session, { ...place, ...timers })] as const] : []),
+    ...(timers ? [['mapping', () => checkMapping(session, { ...place, ...timers }, 'the timers')] as const] : []),
     ...(archive ? [['archive', () => checkArchive(archive)] as const] : []),
     ...(heartbeatSeconds ? [['heartbeat', () => checkHeartbeat(session, place, heartbeatSeconds)] as const] : []),
   ];
@@ -205,5 +212,16 @@ export async function doctor(session: Session, options: DoctorOptions): Promise<
   });
   // Such as missing credentials, which deserve one line and not one for each check.
   if (errors.length === checks.length) throw errors[0];
-  return { ok: checks.every(({ ok }) => ok), checks };
+  const omissions = new Omissions();
+  if (!heartbeat) {
+    omissions.add(
+      undefined,
+      say('no-heartbeat', 'No heartbeat was sent, so nothing shows that events get through.'),
+      false,
+    );
+  }
+  for (const worker of session.consumers.filter(({ mappingId }) => !mappingId)) {
+    omissions.add(worker, say('worker-unchecked', 'Whether its worker is running was not checked.'), false);
+  }
+  return { ok: checks.every(({ ok }) => ok), checks, omissions: omissions.list };
 }

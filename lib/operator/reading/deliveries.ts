@@ -1,16 +1,18 @@
 import { isOutboxError } from '../../base/errors.js';
-import type { Envelope } from '../../events/envelope.js';
+import { availableSince, type Envelope } from '../../events/envelope.js';
 import { isErased } from '../../events/erased.js';
 import type { BackfillMark, QueuedEvent } from '../../events/message.js';
 import { isOrdered, isRouted, isSequential } from '../../events/routing.js';
 import { heldKey, readCursor, readHeld, streamOf } from '../../store/inbox/cursors.js';
 import { failingSince, isWaiting, markerKey, mayBeForgotten, readMarker } from '../../store/inbox/markers.js';
+import { markerMayHaveExpired } from '../../store/inbox/subscription-record.js';
 import { keptEvent } from '../../store/inbox/waiting.js';
 import { type Identity, inspectFailure, inspectHeld } from '../../store/inspection.js';
 import type { Omissions } from '../session/omissions.js';
 import { mapAll } from '../session/pages.js';
 import type { Consumer } from '../session/session.js';
 import { type LastError, lastErrorOf, type Stamp, stampOf, timeOf, type WaitTimes, waitTimesOf } from './describe.js';
+import { recordOf } from './record.js';
 
 /** An event's state at one subscription. */
 export interface Delivery {
@@ -103,7 +105,11 @@ async function markedState({ inbox }: Consumer, identity: Identity): Promise<Sta
 
 async function unmarkedState(consumer: Consumer, envelope: Envelope): Promise<State> {
   if (!isRouted(consumer, envelope)) return { state: 'not-routed' };
-  const expired = markerExpired(consumer, envelope);
+  // The record knows of earlier retentions, under which a marker may have gone sooner.
+  const record = await recordOf(consumer);
+  const expired = record
+    ? markerMayHaveExpired(record, availableSince(envelope), consumer.inbox.link.system.now())
+    : markerExpired(consumer, envelope);
   if (!isOrdered(consumer.ordering, envelope)) return { state: expired ? 'forgotten' : 'not-seen' };
 
   const { version = 0, previousVersion } = envelope.aggregate ?? {};

@@ -12,6 +12,9 @@ export const POLLING_STATES = ['Enabled', 'Enabling', 'Updating', 'Creating'];
 /** The state of a consumer that has no mapping. Only its alarm can tell whether the worker is running. */
 export const WORKER_STATE = 'Worker';
 
+/** The state of one that could not be read. */
+export const UNKNOWN_STATE = 'Unknown';
+
 export type Mapping = EventSourceMappingConfiguration & { readonly State: string };
 
 /** A mapping that is gone has no ARN, so Lambda authorizes its read against `*`, which no grant of ours allows. */
@@ -29,7 +32,7 @@ export async function readMapping(session: Session, { mappingId }: Pick<Consumer
     await session.lambdaTurn();
     try {
       const mapping = await request(session.lambda(), new GetEventSourceMappingCommand({ UUID: mappingId }));
-      return { State: 'Unknown', ...mapping };
+      return { State: UNKNOWN_STATE, ...mapping };
     } catch (error) {
       if (isGone(error)) return { State: 'Missing' };
       if (isNamed(error, 'TooManyRequestsException')) return againOrThrow(error);

@@ -43,7 +43,7 @@ export function consumerNamed(session: Session, subscription: string): Consumer 
   return pick('subscription', subscription, session.consumers, (consumer) => [consumer.subscription, consumer.name]);
 }
 
-/** An outbox brings the consumers of its bus with it, and a subscription the outboxes of its buses. */
+/** One operation's session. An outbox brings the consumers of its bus with it, and a subscription the outboxes of its buses. */
 export function narrow(session: Session, scope: Scope): Session {
   let { outboxes, consumers } = session;
   if (scope.outbox !== undefined) {
@@ -56,5 +56,5 @@ export function narrow(session: Session, scope: Scope): Session {
     outboxes = outboxes.filter((outbox) => feeds(outbox, consumer));
     consumers = [consumer];
   }
-  return { ...session, outboxes, consumers };
+  return { ...session, outboxes, consumers: consumers.map((consumer) => ({ ...consumer })) };
 }

@@ -1,6 +1,7 @@
 import { Cloud, Inbox, type LucideIcon, Send, Waypoints, Workflow } from 'lucide-preact';
 import type { ComponentChildren, JSX } from 'preact';
-import type { OutboxStatus, SubscriptionStatus } from '../../../operator/look/status.js';
+import type { OutboxStatus } from '../../../operator/look/counts.js';
+import type { SubscriptionStatus } from '../../../operator/look/status.js';
 import type { Topology } from '../../../operator/look/topology.js';
 import type { Overview } from '../../protocol.js';
 import { address } from '../address.js';
@@ -70,7 +71,7 @@ function outboxGauges(status: OutboxStatus): Gauge[] {
 function subscriptionGauges(status: SubscriptionStatus): Gauge[] {
   const { subscription, unknownEffects } = status;
   const to = (list: string): string => address('/waiting', { list, subscription });
-  const letters = status.deadLetters + status.deliveryDeadLetters;
+  const letters = (status.deadLetters ?? 0) + (status.deliveryDeadLetters ?? 0);
   return [
     ['failed', status.failed, 'bad', address('/failures', { subscription })],
     [letters === 1 ? 'dead letter' : 'dead letters', letters, 'bad', to('dead-letters')],
@@ -87,7 +88,8 @@ function Branch({ moving, children }: { moving: boolean; children: ComponentChil
 
 function Flow({ busArn, topology, overview }: { busArn: string; topology: Topology; overview: Overview }): JSX.Element {
   const { status, samples } = overview;
-  const alarmAt = (name: string): boolean => status.problems.some(({ where }) => where === name);
+  const alarmAt = (name: string): boolean =>
+    status.problems.some((problem) => [problem, ...problem.symptoms].some(({ where }) => where === name));
   const pointsOf = (part: 'outboxes' | 'subscriptions', name: string): Point[] =>
     samples.flatMap(({ at, [part]: values }) =>
       Object.hasOwn(values, name) ? [{ at, value: values[name] ?? 0 }] : [],
@@ -95,7 +97,6 @@ function Flow({ busArn, topology, overview }: { busArn: string; topology: Topolo
   const outboxes = topology.outboxes.filter((each) => each.busArn === busArn);
   const subscriptions = topology.subscriptions.filter((each) => each.busArns.includes(busArn));
   const statusOfOutbox = (name: string) => status.outboxes.find(({ outbox }) => outbox === name);
-  // The status gives 0 for what it could not read.
   const isUnread = (name: string): boolean =>
     status.omissions.some((each) => each.where === name && each.needsAttention);
   // The outputs do not say which of a subscription's buses a source publishes to, so it shows at each that has no outbox.

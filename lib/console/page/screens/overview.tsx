@@ -114,7 +114,11 @@ function Problems({ status }: { status: Status }): JSX.Element {
             <li key={`${problem.where} ${problem.advice.code}`}>
               <CircleAlert />
               <span class="name">{problem.where}</span>
-              <span>{factOf({ detail: problem.problem, hint: problem.hint })}</span>
+              <span>
+                {[problem, ...problem.symptoms]
+                  .map((each) => factOf({ detail: each.problem, hint: each.hint }))
+                  .join(' ')}
+              </span>
               <span class="muted">{step?.[2]}</span>
               <NextStep problem={problem} step={step} />
             </li>
@@ -139,7 +143,9 @@ export function OverviewScreen({ about }: ScreenProps): JSX.Element {
       {!data && !error && <Loading what="the status" />}
       {data && data.status.problems.length > 0 && <Problems status={data.status} />}
       {current && data?.status.problems.length === 0 && <NoProblems status={data.status} />}
-      <Omissions list={data?.status.omissions.filter((each) => !each.needsAttention)} />
+      <Omissions
+        list={data?.status.omissions.filter((each) => !each.needsAttention && each.advice.code !== 'count-partial')}
+      />
       {data && <SystemMap topology={about.topology} overview={data} />}
     </>
   );

@@ -27,7 +27,10 @@ export function checkStatus(deployment: Deployment, command: Command, status: St
   world.reach(`status says ${status.problems.length > 0 ? 'problems' : 'all is well'}`);
 
   function compare(where: string, said: object, ranges: Record<string, Range>, problems: Record<string, boolean>) {
-    const named = status.problems.filter((problem) => problem.where === where).map(({ advice }) => advice.code);
+    const named = status.problems
+      .flatMap((problem) => [problem, ...problem.symptoms])
+      .filter((problem) => problem.where === where)
+      .map(({ advice }) => advice.code);
     if (status.omissions.some((omission) => omission.where === where && omission.needsAttention)) {
       if (command.calm || command.instant) command.wrong(undefined, `cannot read ${where}, with no fault on`);
       if (!named.includes('part-unreadable')) command.wrong(undefined, `could not read ${where}, and sees no problem`);
