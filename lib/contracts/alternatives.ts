@@ -114,8 +114,11 @@ function shareNone(left: unknown[] | undefined, right: unknown[] | undefined): b
 }
 
 /** An item is in the group of each of its keys. */
-export function groupBy<Item, Key>(items: readonly Item[], keysOf: (item: Item) => readonly Key[]): Map<Key, Item[]> {
-  const groups = new Map<Key, Item[]>();
+export function groupBy<Entry, Key>(
+  items: readonly Entry[],
+  keysOf: (item: Entry) => readonly Key[],
+): Map<Key, Entry[]> {
+  const groups = new Map<Key, Entry[]>();
   for (const item of items) {
     for (const key of new Set(keysOf(item))) {
       if (!groups.has(key)) groups.set(key, []);

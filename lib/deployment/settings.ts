@@ -54,12 +54,8 @@ export interface ConsumerSettings extends MonitoringSettings {
   readonly inboxTableName: string;
   readonly markerRetentionSeconds: number;
   readonly queueUrl?: string;
-  /** The delivery after which SQS dead-letters a message. Release 1.0.0 did not set it. */
+  /** The delivery after which SQS dead-letters a message. */
   readonly maxReceiveCount?: number;
-  /** The inbox's monitor sends waiting events back to the queue. Release 1.0.0's did not. */
-  readonly waits?: boolean;
-  /** The function may call `BatchGetItem` on the inbox. Release 1.0.0 did not grant it. */
-  readonly batchReads?: boolean;
   /** The construct's `maxRetryTime`. */
   readonly maxRetrySeconds?: number;
   readonly outboxTableName?: string;

@@ -4,7 +4,7 @@ import { createMetrics } from '../deployment/metrics.js';
 import { RELAY_VARIABLE, type RelaySettings, requireSettings } from '../deployment/settings.js';
 import { createDynamoLink } from '../store/dynamo/table.js';
 import { createEventBridgeLink, createEventBridgePublisher } from '../transport/eventbridge.js';
-import type { RelayDependencies } from './pipeline.js';
+import type { RelayDependencies } from './timers.js';
 
 /** A claim waits for a socket behind hundreds of others, and that wait counts. */
 const REQUEST_TIMEOUT_MS = 8000;

@@ -2,7 +2,7 @@ import type { TimeBudget } from '../base/time.js';
 import { outboxDimensions } from '../deployment/metric-names.js';
 import type { HeartbeatDetail } from '../events/heartbeat.js';
 import { receiveHeartbeat } from '../store/outbox/heartbeats.js';
-import type { RelayDependencies } from './pipeline.js';
+import type { RelayDependencies } from './timers.js';
 
 /** The target of the heartbeat's rule: the far end of table, stream, relay and bus. */
 export function createHeartbeatReceiver({

@@ -20,16 +20,13 @@ import {
 import type { Publication, Publisher, PublishFailure } from '../transport/publisher.js';
 import { type FailureCategory, planFailedAttempt } from './failed-attempts.js';
 import { publicationOf, publishAll } from './publish.js';
-import type { Timers } from './timers.js';
 
-export interface RelayDependencies {
+export interface PipelineDependencies {
   readonly settings: RelaySettings;
   readonly dynamo: Link;
   readonly publisher: Publisher;
   readonly logger: Logger;
   readonly emitMetrics: EmitMetrics;
-  /** Only under `preciseTimers`. */
-  readonly timers?: Timers;
 }
 
 /** Fills five PutEvents calls and two marking calls exactly. */
@@ -48,14 +45,14 @@ export class Pipeline {
   readonly table: Table;
   /** When to stop claiming and publishing. */
   readonly deadline: Deadline;
-  readonly #dependencies: RelayDependencies;
+  readonly #dependencies: PipelineDependencies;
   readonly #latencies: number[] = [];
   #attempts = 0;
   #errors = 0;
   #unsupported = 0;
   #probe?: Promise<boolean>;
 
-  constructor(dependencies: RelayDependencies, budget: TimeBudget) {
+  constructor(dependencies: PipelineDependencies, budget: TimeBudget) {
     const { dynamo, settings } = dependencies;
     const remaining = budget.getRemainingTimeInMillis();
     const reserve = Math.min(MARKING_RESERVE_MS, remaining / 4);

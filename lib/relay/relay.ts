@@ -7,8 +7,9 @@ import { HEARTBEAT_TYPE, type HeartbeatDetail, OWN_SOURCE } from '../events/hear
 import type { HeartbeatItem } from '../store/outbox/heartbeats.js';
 import { type EventRecord, heldUntil } from '../store/outbox/leases.js';
 import { type InsertedEvent, readInserts } from '../store/outbox/stream.js';
-import { GROUP_SIZE, Pipeline, type RelayDependencies } from './pipeline.js';
+import { GROUP_SIZE, Pipeline } from './pipeline.js';
 import { publishAll } from './publish.js';
+import type { RelayDependencies } from './timers.js';
 
 const CONCURRENT_GROUPS = 20;
 /** What is unpacked at one time. A batch has 6 MB at most, but compressed envelopes can hold far more. */

@@ -9,7 +9,7 @@ import { type Action, runTransaction } from '../store/dynamo/transaction.js';
 import { eventKey, putEvent } from '../store/outbox/events.js';
 import { type OpenPartition, scheduleEntries } from '../store/outbox/open-events.js';
 import { decodeSchedule, moveSchedule, occurrenceOf, readSchedules } from '../store/outbox/schedules.js';
-import type { Pipeline, RelayDependencies } from './pipeline.js';
+import type { Pipeline, PipelineDependencies } from './pipeline.js';
 
 /** With their times, they fill a transaction's 100 actions, and stay under its 4 MB. */
 const GROUP_SIZE = 20;
@@ -34,7 +34,7 @@ export class Schedules {
   readonly #limit = pLimit(CONCURRENT_GROUPS);
 
   constructor(
-    { settings, logger }: RelayDependencies,
+    { settings, logger }: PipelineDependencies,
     private readonly pipeline: Pipeline,
   ) {
     this.#table = { ...pipeline.table, deadline: pipeline.deadline };

@@ -6,8 +6,9 @@ import { isMonitored } from '../deployment/settings.js';
 import { SWEEP_REACH_SECONDS } from '../deployment/timers.js';
 import { countOpen, type OpenPartition, openEntries, openPartitions, totalOpen } from '../store/outbox/open-events.js';
 import { LogKeeper } from './log-keeper.js';
-import { GROUP_SIZE, Pipeline, type RelayDependencies } from './pipeline.js';
+import { GROUP_SIZE, Pipeline } from './pipeline.js';
 import { Schedules } from './schedules.js';
+import type { RelayDependencies } from './timers.js';
 
 /** Bounds memory: each group holds up to 50 items of 400 KB. */
 const CONCURRENT_GROUPS = 6;

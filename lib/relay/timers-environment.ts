@@ -2,7 +2,7 @@ import { readSettings } from '../deployment/settings.js';
 import { TIMERS_VARIABLE, type TimerSettings } from '../deployment/timers.js';
 import { createSqsLink } from '../transport/queue.js';
 import { relayFromEnvironment } from './environment.js';
-import type { RelayDependencies } from './pipeline.js';
+import type { RelayDependencies } from './timers.js';
 import { Timers } from './timers.js';
 
 /** What the outbox's own Lambdas run with under `preciseTimers`. It is apart, so that others bundle no SQS client. */

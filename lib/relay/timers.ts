@@ -12,7 +12,7 @@ import { isScheduleKey } from '../store/outbox/schedule-puts.js';
 import type { Inserts } from '../store/outbox/stream.js';
 import { type Queue, setVisibility } from '../transport/queue.js';
 import { SEND_LIMITS, sendBatch } from '../transport/send-batch.js';
-import { Pipeline, type RelayDependencies } from './pipeline.js';
+import { Pipeline, type PipelineDependencies } from './pipeline.js';
 import { Schedules } from './schedules.js';
 
 const CONCURRENT_SENDS = 20;
@@ -99,6 +99,11 @@ export class Timers {
     const { category, message: reason } = safeError(error);
     this.logger.warn('Could not set timers, so their events may wait for a sweep', { category, reason });
   }
+}
+
+export interface RelayDependencies extends PipelineDependencies {
+  /** Only under `preciseTimers`. */
+  readonly timers?: Timers;
 }
 
 function parseAnnouncement(body: string): Announcement | undefined {

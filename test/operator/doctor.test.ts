@@ -2,6 +2,7 @@ import { expect, it } from 'vitest';
 import { MINUTE } from '../../lib/base/time.js';
 import { eventPattern } from '../../lib/events/routing.js';
 import { createOperator } from '../../lib/operator/index.js';
+import { recordIn } from './records.js';
 import { event, useScenes } from './scene.js';
 
 const setScene = useScenes();
@@ -12,7 +13,7 @@ async function failedChecks(scene, kind, mapping = {}) {
   const lambda = { send: async () => ({ ...SOUND, ...mapping }) };
   const operator = createOperator({ ...scene.settings, clients: { ...scene.settings.clients, lambda } });
   const { checks, omissions } = await operator.doctor({ heartbeat: false });
-  expect(omissions).toMatchObject([{ advice: { code: 'no-heartbeat' } }]);
+  expect(omissions.map(({ advice }) => advice.code)).toContain('no-heartbeat');
   return checks.filter(({ check, ok }) => check === kind && !ok).map(({ detail }) => detail);
 }
 
@@ -60,4 +61,15 @@ it('finds a table that expires nothing, a queue with no redrive policy, and an e
   const answer = (AttributeName) => () => ({ TimeToLiveDescription: { TimeToLiveStatus: 'ENABLED', AttributeName } });
   for (const name of ['expiresAt', 'ttl']) scene.intercept('DescribeTimeToLive', answer(name));
   expect(await failedChecks(scene, 'ttl')).toEqual([expect.stringContaining('Enable TTL')]);
+});
+
+it('finds a monitor that has stopped, and its rule disabled', async () => {
+  const monitorRule = { arn: 'arn:aws:events:eu-west-1:111122223333:rule/inbox/M', targetArn: 'monitor' };
+  const scene = await setScene({ monitorRule, outboxTables: [] });
+  await recordIn(scene);
+  scene.intercept('DescribeRule', () => ({ State: 'DISABLED' }));
+  expect(await failedChecks(scene, 'rule')).toEqual([expect.stringContaining('The rule M of sub is disabled')]);
+  expect(await failedChecks(scene, 'monitor')).toEqual([]);
+  await scene.clock.sleep(15 * MINUTE);
+  expect(await failedChecks(scene, 'monitor')).toEqual([expect.stringContaining("Read the monitor's log")]);
 });

@@ -137,6 +137,7 @@ test('replay keeps to its rate, and stops at a bus that takes nothing', async ()
 
 test('verify tells missing from failed, held and in flight, and repair delivers them', async () => {
   const { aws, operator, emit, poison, heal, seen } = await startStack();
+  aws.faults.stopSchedule('Test/Inbox/Monitor');
   const [lost] = await withoutRule(aws, 'first', () => emit(thing('a', 1)));
   const [held] = await emit(thing('a', 2), Noted.create({ id: 'n' }));
   const [failed] = await poison('b');

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join, relative, sep } from 'node:path';
 import { expect, it } from 'vitest';
 
-/** Each folder of lib/, and the others that it may import. Biome refuses cycles within a folder. */
+/** Each folder of lib/, and the others that it may import. */
 const MAY_IMPORT = {
   base: [],
   events: ['base'],
@@ -51,6 +51,26 @@ it('imports run one way', () => {
       .map((other) => `${name} imports ${other}`),
   );
   expect(wrong).toEqual([]);
+});
+
+it('no files import one another in a circle, even for a type', () => {
+  const moduleOf = (path) => path.replace(/\.(js|tsx?)$/, '');
+  const importsOf = new Map(
+    files.map(({ name, imports }) => [
+      moduleOf(name),
+      imports.filter((target) => target.startsWith('.')).map((target) => moduleOf(join(dirname(name), target))),
+    ]),
+  );
+  const cycles = [];
+  const visited = new Set();
+  function visit(name, path) {
+    if (path.includes(name)) cycles.push([...path.slice(path.indexOf(name)), name].join(' > '));
+    if (visited.has(name)) return;
+    visited.add(name);
+    for (const next of importsOf.get(name) ?? []) visit(next, [...path, name]);
+  }
+  for (const name of importsOf.keys()) visit(name, []);
+  expect(cycles).toEqual([]);
 });
 
 it('only the constructs import the CDK', () => {

@@ -115,7 +115,7 @@ export class Consumer extends Construct {
 
     const worker = host && { timeoutSeconds, batchSize };
     const timeouts = saga && props.outbox !== undefined;
-    this.equipHandler(props, handler, { ...shared, timeouts, maxReceiveCount, waits: true, maxRetrySeconds, worker });
+    this.equipHandler(props, handler, { ...shared, timeouts, maxReceiveCount, maxRetrySeconds, worker });
     this.environment = host?.environment ?? {};
     const mapping =
       props.handler &&
@@ -255,15 +255,13 @@ export class Consumer extends Construct {
   ): void {
     const sequential = subscription.ordering?.mode === 'sequential';
     const actions = ['GetItem', 'PutItem', 'UpdateItem', 'ConditionCheckItem', ...(sequential ? ['DeleteItem'] : [])];
-    const batchReads = subscription.ordering && true;
-    grantTable(inbox.table, handler, batchReads ? [...actions, 'BatchGetItem'] : actions);
+    grantTable(inbox.table, handler, subscription.ordering ? [...actions, 'BatchGetItem'] : actions);
     this.queue.grantConsumeMessages(handler);
     // It hands held events back to its own queue, and a saga its early ones.
     if (sequential || isSaga(subscription)) this.queue.grantSendMessages(handler);
     outbox?.grantWrite(handler);
     const settings: WorkerSettings = {
       ...known,
-      batchReads,
       markerRetentionSeconds: inbox.markerRetentionSeconds,
       queueUrl: this.queue.queueUrl,
       outboxTableName: outbox?.table.tableName,

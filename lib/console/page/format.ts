@@ -39,3 +39,8 @@ export function sum<Each>(items: readonly Each[], pick: (item: Each) => number |
 export function capitalized(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
+
+/** The status has no count for what it could not read. */
+export function countOrUnknown(count: number | undefined): string {
+  return count === undefined ? 'Unknown' : number(count);
+}

@@ -57,7 +57,7 @@ const ROUTES: Readonly<Record<string, Route>> = {
     count: ({ outboxes, subscriptions }) =>
       together(
         amountOf(outboxes, (each) => each.parked),
-        amountOf(subscriptions, (each) => each.held + each.unknownEffects),
+        amountOf(subscriptions, (each) => (each.held ?? 0) + (each.unknownEffects ?? 0)),
       ),
   },
   '/sagas': { Screen: SagasScreen, menu: ['Sagas', Workflow] },

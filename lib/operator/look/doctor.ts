@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isoTime } from '../../base/time.js';
+import type { Route } from '../../deployment/outputs.js';
 import { eventPattern } from '../../events/routing.js';
 import { TTL_ATTRIBUTE } from '../../store/dynamo/schema.js';
 import type { Table } from '../../store/dynamo/table.js';
@@ -11,7 +12,8 @@ import { busExists, readRule, readTargetArns, ruleAddressOf } from '../../transp
 import { archiveOf, archiverBehind, describeArchive, type OutboxArchive } from '../history/archives.js';
 import { OVERDUE_MS } from '../reading/describe.js';
 import { POLLING_STATES, readMapping } from '../reading/mappings.js';
-import { type Statement, say } from '../session/advice.js';
+import { recordOf } from '../reading/record.js';
+import { factOf, type Statement, say } from '../session/advice.js';
 import { checkFlags, checkWait, type Keys } from '../session/arguments.js';
 import { becauseOf } from '../session/errors.js';
 import { type Omission, Omissions } from '../session/omissions.js';
@@ -19,6 +21,7 @@ import { mapAll } from '../session/pages.js';
 import { SCOPE_KEYS, type Scope } from '../session/scope.js';
 import type { Consumer, Outbox, Place, Session } from '../session/session.js';
 import { waitUntil } from '../session/wait-until.js';
+import { Verifications } from './verified.js';
 
 const DEFAULT_TIMEOUT_SECONDS = 20;
 
@@ -35,7 +38,7 @@ export interface DoctorOptions extends Scope {
 /** One of `doctor`'s checks, of one outbox or subscription. */
 export interface Check extends Statement {
   readonly where: string;
-  readonly check: 'bus' | 'rule' | 'mapping' | 'queues' | 'ttl' | 'sweeper' | 'heartbeat' | 'archive';
+  readonly check: 'bus' | 'rule' | 'mapping' | 'queues' | 'ttl' | 'sweeper' | 'heartbeat' | 'archive' | 'monitor';
   readonly ok: boolean;
 }
 
@@ -69,7 +72,12 @@ async function checkBus(session: Session, { busArn }: Outbox): Promise<Verdict> 
       );
 }
 
-async function checkRule(session: Session, place: Place, { arn, targetArn }: Place['rules'][number]): Promise<Verdict> {
+async function checkRule(
+  session: Session,
+  place: Place,
+  { arn, targetArn }: Route,
+  pattern?: object,
+): Promise<Verdict> {
   const address = ruleAddressOf(arn);
   const rule = address.name;
   const its = `The rule ${rule} of ${place.label}`;
@@ -79,11 +87,7 @@ async function checkRule(session: Session, place: Place, { arn, targetArn }: Pla
   const targetArns = await readTargetArns(session.eventBridge(), address);
   if (!targetArns.includes(targetArn))
     return bad({ code: 'rule-target-lost', rule, targetArn }, `${its} has lost its target ${targetArn}. ${RESTORE}`);
-  if (
-    place.kind === 'consumer' &&
-    state.pattern &&
-    !isDeepStrictEqual(JSON.parse(state.pattern), eventPattern(place))
-  ) {
+  if (pattern && state.pattern && !isDeepStrictEqual(JSON.parse(state.pattern), pattern)) {
     return bad(
       { code: 'rule-pattern-changed', rule },
       `${its} has another pattern than the subscription's. ${RESTORE}`,
@@ -170,13 +174,37 @@ async function checkArchive(archive: OutboxArchive): Promise<Verdict> {
   return good({ code: 'archive-ok', location, lastWrittenAt }, `The archiver ${state}, and ${location} ${written}.`);
 }
 
-function probesOf(session: Session, place: Place, heartbeatSeconds?: number): Probe[] {
+/** It adds to `omissions` what nothing verifies. */
+async function checkMonitor(session: Session, consumer: Consumer, omissions: Omissions): Promise<Verdict> {
+  // Read first, so that an inbox that cannot be read fails the check.
+  await recordOf(consumer);
+  const { verified, fault } = await new Verifications(session, omissions).of(consumer);
+  if (fault)
+    return bad(fault.advice, factOf(fault), fault.advice.code === 'monitor-silent' ? undefined : `Run: ${fault.hint}`);
+  const { verifiedUntil, recovered, lastRecoveredAt } = verified;
+  const reached = verifiedUntil ? `It has verified events up to ${verifiedUntil}.` : 'It has verified nothing.';
+  const lost = recovered
+    ? ` In the last day it sent ${recovered} again that were lost, the last at ${lastRecoveredAt}.`
+    : '';
+  return good({ code: 'monitor-ok', verifiedUntil, recovered }, reached + lost);
+}
+
+function probesOf(session: Session, place: Place, omissions: Omissions, heartbeatSeconds?: number): Probe[] {
+  const pattern = place.kind === 'consumer' ? eventPattern(place) : undefined;
   const wiring: Probe[] = [
-    ...place.rules.map((rule): Probe => ['rule', () => checkRule(session, place, rule)]),
+    ...place.rules.map((rule): Probe => ['rule', () => checkRule(session, place, rule, pattern)]),
     ['mapping', () => checkMapping(session, place, place.kind === 'outbox' ? 'the relay' : place.label)],
     ['ttl', () => checkTtl(place.kind === 'outbox' ? place.table : place.inbox)],
   ];
-  if (place.kind === 'consumer') return [...wiring, ['queues', () => checkQueues(place)]];
+  if (place.kind === 'consumer') {
+    const { monitorRule } = place;
+    return [
+      ...wiring,
+      ['queues', () => checkQueues(place)],
+      ...(monitorRule ? [['rule', () => checkRule(session, place, monitorRule)] as const] : []),
+      ['monitor', () => checkMonitor(session, place, omissions)],
+    ];
+  }
   const archive = archiveOf(session, place);
   const { timers } = place;
   return [
@@ -193,8 +221,9 @@ export async function doctor(session: Session, options: DoctorOptions): Promise<
   const { timeoutSeconds = DEFAULT_TIMEOUT_SECONDS, heartbeat = true, onCheck } = options;
   checkFlags({ heartbeat });
   checkWait('timeoutSeconds', timeoutSeconds, 1);
+  const omissions = new Omissions();
   const probes = [...session.outboxes, ...session.consumers].flatMap((place) =>
-    probesOf(session, place, heartbeat ? timeoutSeconds : undefined).map(([check, run]) => ({
+    probesOf(session, place, omissions, heartbeat ? timeoutSeconds : undefined).map(([check, run]) => ({
       where: place.label,
       check,
       run,
@@ -212,7 +241,6 @@ export async function doctor(session: Session, options: DoctorOptions): Promise<
   });
   // Such as missing credentials, which deserve one line and not one for each check.
   if (errors.length === checks.length) throw errors[0];
-  const omissions = new Omissions();
   if (!heartbeat) {
     omissions.add(
       undefined,

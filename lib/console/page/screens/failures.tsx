@@ -64,7 +64,10 @@ function CountingState({ job, counting, report, fault }: Counting): JSX.Element 
   // The status cannot say how many failed within a period.
   const total = job?.options.since
     ? 0
-    : sum(status?.subscriptions ?? [], ({ failed }) => Math.min(failed, MAX_COUNTED));
+    : sum(
+        status?.subscriptions ?? [],
+        ({ failed = 0, waiting = 0 }) => Math.min(failed, MAX_COUNTED) + Math.min(waiting, MAX_COUNTED),
+      );
   if (fault) return <FaultNotice fault={fault} />;
   if (counting && job?.result) {
     const { counted: done } = job.result;

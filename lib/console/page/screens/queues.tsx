@@ -8,7 +8,7 @@ import { Badge, Button, Panel, Time, type Tone } from '../components/basics.js';
 import { EventLink } from '../components/events.js';
 import { Empty, FaultNotice, Loaded, Loading, Omissions } from '../components/states.js';
 import { type Column, Table } from '../components/table.js';
-import { number } from '../format.js';
+import { countOrUnknown } from '../format.js';
 import { useAbout, useOverview } from '../queries.js';
 import { type AddressedJob, useJobInAddress } from './job-in-address.js';
 import type { ListProps } from './waiting-lists.js';
@@ -56,8 +56,8 @@ const CONSUMER_COLUMNS: Column<SubscriptionStatus>[] = [
       return <Badge tone={tone}>{label}</Badge>;
     },
   },
-  { name: 'Queued', kind: 'number', cell: ({ queued }) => number(queued) },
-  { name: 'In flight', kind: 'number', cell: ({ inFlight }) => number(inFlight) },
+  { name: 'Queued', kind: 'number', cell: ({ queued }) => countOrUnknown(queued) },
+  { name: 'In flight', kind: 'number', cell: ({ inFlight }) => countOrUnknown(inFlight) },
   {
     name: 'Actions',
     kind: 'actions',
@@ -121,12 +121,12 @@ function Letters({ job, running, fault }: AddressedJob<'deadLetters'>): JSX.Elem
 function queueColumn(
   name: string,
   queue: DeadLetter['queue'],
-  depthOf: (status: SubscriptionStatus) => number,
+  depthOf: (status: SubscriptionStatus) => number | undefined,
 ): Column<SubscriptionStatus> {
   const cell = (status: SubscriptionStatus) => (
     <span class="line depth">
-      <span>{number(depthOf(status))}</span>
-      {depthOf(status) > 0 && (
+      <span>{countOrUnknown(depthOf(status))}</span>
+      {Boolean(depthOf(status)) && (
         <ActionButton action={redrive({ subscription: status.subscription, all: true }, queue)}>
           Redrive all<span class="unseen">: {name}</span>
         </ActionButton>
@@ -139,7 +139,7 @@ function queueColumn(
 export function DeadLetters({ subscription }: ListProps): JSX.Element {
   const allowed = useAbout().data?.allowChanges;
   const letters = useJobInAddress('deadLetters');
-  const actionsFor = ({ subscription: name, deadLetters, deliveryDeadLetters }: SubscriptionStatus) =>
+  const actionsFor = ({ subscription: name, deadLetters = 0, deliveryDeadLetters = 0 }: SubscriptionStatus) =>
     deadLetters + deliveryDeadLetters > 0 && (
       <Button
         icon={Eye}

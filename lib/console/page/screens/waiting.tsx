@@ -1,7 +1,8 @@
 import type { FunctionComponent, JSX } from 'preact';
 import { useRef } from 'preact/hooks';
 import type { Status } from '../../../operator/index.js';
-import type { OutboxStatus, SubscriptionStatus } from '../../../operator/look/status.js';
+import type { OutboxStatus } from '../../../operator/look/counts.js';
+import type { SubscriptionStatus } from '../../../operator/look/status.js';
 import { address, useParams } from '../address.js';
 import { type Amount, amountOf, together } from '../amount.js';
 import { ScreenHeading } from '../components/basics.js';
@@ -16,8 +17,8 @@ interface List {
   readonly label: string;
   readonly View: FunctionComponent<ListProps>;
   readonly urgent?: boolean;
-  atOutbox?(status: OutboxStatus): number;
-  atConsumer?(status: SubscriptionStatus): number;
+  atOutbox?(status: OutboxStatus): number | undefined;
+  atConsumer?(status: SubscriptionStatus): number | undefined;
 }
 
 const LISTS: readonly [List, ...List[]] = [
@@ -28,7 +29,7 @@ const LISTS: readonly [List, ...List[]] = [
     name: 'dead-letters',
     label: 'Dead letters',
     View: DeadLetters,
-    atConsumer: (each) => each.deadLetters + each.deliveryDeadLetters,
+    atConsumer: (each) => (each.deadLetters ?? 0) + (each.deliveryDeadLetters ?? 0),
   },
   { name: 'waiting', label: 'Waiting to retry', View: Retrying, atConsumer: (each) => each.waiting },
   { name: 'scheduled', label: 'Scheduled', View: Scheduled, atOutbox: (each) => each.scheduled },
