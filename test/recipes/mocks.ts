@@ -3,7 +3,7 @@ import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
 
 /** A loopback server. `answer` gives `[status, body?, headers?]`, or nothing to cut the connection. */
-async function serve(answer) {
+export async function serve(answer) {
   const server = createServer(async (request, response) => {
     const [status, body = {}, headers] = answer(request, await text(request)) ?? [];
     if (status) response.writeHead(status, headers).end(JSON.stringify(body));
