@@ -34,6 +34,8 @@ async function answerOf(handler: ConsumerHandler, records: SQSRecord[], context:
 async function hideDuring(hiding: Hiding, record: SQSRecord, calls: Promise<unknown>): Promise<void> {
   await hiding.hide([record]);
   await hiding.keep([record], calls);
+  // SQS may have let it go before now.
+  await calls;
   await hiding.hide([record], SECOND);
 }
 

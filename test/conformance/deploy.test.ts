@@ -148,8 +148,17 @@ describe('an order', () => {
 
 it('an approved draft is published, and only a forgotten one times out', async () => {
   const { stack, functions, pollers } = examples.Approvals;
-  const { artifact } = await functions.post('CreateDraft', { draftId: 'approved', prompt: 'Say hello.' });
+  await functions.post('CreateDraft', { draftId: 'approved', prompt: 'Say hello.' });
   await functions.post('CreateDraft', { draftId: 'forgotten', prompt: 'Say goodbye.' });
+  await pollers.drain('Drafter');
+  // The model takes a while, so both events wait until the monitor sends them again.
+  functions.advanceTime(3 * MINUTE);
+  const { Targets } = await new EventBridge(moto.clientConfig).listTargetsByRule({
+    Rule: stack.find('Drafter/MonitorSchedule').id,
+  });
+  await functions.invoke(Targets[0].Arn, JSON.parse(Targets[0].Input));
+  await pollers.drain('Drafter');
+  const [{ artifact }] = await stack.items('DraftsTable', 'draft#approved');
   await functions.post('Approve', { draftId: 'approved', sha256: artifact.sha256 });
   const statuses = async () => (await stack.items('DraftsTable', 'draft#')).map(({ status }) => status);
   const sweep = async (): Promise<void> => {
@@ -165,5 +174,5 @@ it('an approved draft is published, and only a forgotten one times out', async (
   functions.advanceTime(25 * HOUR);
   await sweep();
   expect(await statuses()).toEqual(['published', 'expired']);
-  expect(functions.metric('Applied').reduce((sum, count) => sum + count)).toBe(2);
+  expect(functions.metric('Applied').reduce((sum, count) => sum + count)).toBe(4);
 });

@@ -8,6 +8,7 @@ import { runOrders } from '../../examples/orders/demo/run.js';
 import { SAMPLE_ORDERS } from '../../examples/orders/demo/sample.js';
 import { OrdersStack } from '../../examples/orders/src/stack.js';
 import { LocalStack } from '../../examples/orders/support/local-stack.js';
+import { cliOf } from '../cli/support.js';
 
 vi.spyOn(process.stderr, 'write').mockReturnValue(true);
 vi.spyOn(console, 'error').mockReturnValue();
@@ -78,9 +79,19 @@ it('Approvals asks the model once for a draft, and publishes nothing once the ap
     async (stack) => {
       const s3 = new S3Client(stack.aws.clientConfig);
       const create = (prompt) => stack.post('CreateDraft', { draftId: 'a', prompt });
-      const { artifact } = await create('Say hello.');
-      expect(await create('Say hello.')).toEqual({ draftId: 'a', artifact, duplicate: true });
+      await create('Say hello.');
+      expect(await create('Say hello.')).toEqual({ draftId: 'a', duplicate: true });
       await expect(create('Say goodbye.')).rejects.toThrow(/409/);
+      await stack.aws.settle();
+      await expect(stack.post('Approve', { draftId: 'a', sha256: '0'.repeat(64) })).rejects.toThrow(/is drafting/);
+      const { stdout } = await cliOf({ aws: stack.aws, clock: { now: () => stack.aws.now() } })(
+        'list waiting --stack Approvals',
+      );
+      expect(stdout).toContain('The job draft is running');
+
+      await stack.aws.advanceTime(4 * 60_000, { step: 120_000 });
+      const [{ artifact }] = await stack.items('DraftsTable', 'draft#');
+      expect(await stack.items('DraftsTable', 'model-job#')).toHaveLength(1);
       expect(stack.aws.calls.filter(({ action }) => action === 'PutObject')).toHaveLength(1);
 
       const object = { Bucket: stack.aws.resource('Approvals/Drafts').name, Key: `a/${artifact.sha256}.md` };
@@ -96,7 +107,7 @@ it('Approvals asks the model once for a draft, and publishes nothing once the ap
       expect(
         (await s3.send(new ListObjectsV2Command({ Bucket: stack.aws.resource('Approvals/Site').name }))).KeyCount,
       ).toBe(0);
-      expect((await stack.items('Inbox/Table', 'marker#'))[0].lastError.category).toBe('HASH_MISMATCH');
+      expect((await stack.items('Inbox/Table', 'marker#publisher'))[0].lastError.category).toBe('HASH_MISMATCH');
       expect(await stack.deadLetters()).toBe(1);
     },
   ));

@@ -115,6 +115,21 @@ test('a duplicate is marked as one, and its stored effect has no span', async ()
   expect([outcomes, spans('effect mail').length]).toEqual([['applied', 'duplicate'], 1]);
 });
 
+test("a job's start and poll have spans, and keep their options", async () => {
+  const job = { start: () => 'secret-4242', poll: () => ({ status: 'done', result: 1 }), timeoutSeconds: 60 };
+  const run = (name, more, options) => {
+    const handlers = { 'thing.changed': (_event, tx) => tx.job(name, { ...job, ...more }) };
+    const event = Changed.create({ id: 'j' }, { eventId: 'j' });
+    return runHandler(createConsumer(subscriptions.plain, handlers, options), event);
+  };
+  const traced = await run('write', { storedAs: 'draft' }, { middleware: [middleware] });
+  expect(traced.effects[0].key).toBe((await run('draft', {}, {})).effects[0].key);
+  expect([spans('effect write').length, spans('poll write').map((span) => span.attributes)]).toEqual([
+    1,
+    [{ 'outbox.effect.name': 'write' }],
+  ]);
+});
+
 test('a refused commit and a failed effect are errors, with no word of the payload', async () => {
   class Card {
     #declined = new RangeError('secret-4242');

@@ -153,6 +153,7 @@ describe('mistakes', () => {
     [(saga) => saga.setTimeout('payment', { seconds: 1e15 }), 'a number of 0 or more'],
     [(saga) => saga.setTimeout('payment', { at: '2030-01-01 09:00' }), 'with a zone'],
     [(saga) => saga.effect('charge', {}), 'A saga has no effect'],
+    [(saga) => saga.job('draft', {}), 'A saga has no effect or job'],
     [(saga) => saga.emit({}), "must be the result of a definition's create()"],
   ])('fails the event for %s', (handle, message) =>
     expect(runSaga(whenReserved(handle), [placed, reserved])).rejects.toThrow(message),

@@ -22,6 +22,15 @@ const MANY_REPAIRS: Focus = { ...PLAIN, badShare: 0.1, operatorActions: 60, wait
 /** Sagas run only where no days pass. */
 const SAGAS: Focus = { ...PLAIN, subscriptions: ['snapshot'], events: 20, stormMs: 2 * MINUTE, maxLatencyMs: 80 };
 const EXTERNAL: Focus = { ...PLAIN, subscriptions: ['billing'], external: true };
+const EFFECTS: Focus = {
+  ...PLAIN,
+  subscriptions: ['billing'],
+  events: 60,
+  effectShare: 0.9,
+  waiting: 'retrying',
+  stormMs: 8 * MINUTE,
+  faults: ['deliveryDuplicated', 'deliveryDelayed', 'crashAfterCall', 'responseLost', 'throttle'],
+};
 
 /**
  * Where to look for the mutants that need a rare coincidence. Ordinary seeds would take minutes to meet it, and each
@@ -84,6 +93,12 @@ export const FOCUS: Record<string, Focus> = {
   'faults: a timeout dropped on a read alone': { ...SAGAS, preciseTimers: true, faults: ['halfCommit'] },
   "an external event known by EventBridge's id": EXTERNAL,
   'where left to the rule alone': EXTERNAL,
+  'effects: a renamed effect runs again': EFFECTS,
+  "effects: a first delivery takes the event's roll for empty": EFFECTS,
+  "effects: a job's end is not kept": EFFECTS,
+  'effects: a job that timed out is polled again': EFFECTS,
+  "effects: a job's timeout counts from each poll": { ...EFFECTS, events: 30, stormMs: MINUTE, faults: [] },
+  'effects: a job times out a poll too soon': EFFECTS,
   'waiting: a wait that ends before its time': { ...DOWNSTREAM_OUTAGE, faults: [] },
   'operator: verify has no grace': { ...MANY_REPAIRS, faults: ['deliveryDelayed'] },
   'operator: a repair is always forced': { ...MANY_REPAIRS, faults: ['deliveryDelayed'] },

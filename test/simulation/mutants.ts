@@ -1,3 +1,4 @@
+import { EFFECT_MUTANTS } from './effect-mutants.js';
 import { EXTERNAL_MUTANTS } from './external-mutants.js';
 import { FAULT_MUTANTS } from './fault-mutants.js';
 import { HISTORY_MUTANTS } from './history/mutants.js';
@@ -232,6 +233,7 @@ export const MUTANTS: readonly Mutant[] = [
   ...LOAD_MUTANTS,
   ...SAGA_MUTANTS,
   ...EXTERNAL_MUTANTS,
+  ...EFFECT_MUTANTS,
   ...WAITING_MUTANTS,
   ...OPERATOR_MUTANTS,
   ...FAULT_MUTANTS,

@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
+import { PurgeQueueCommand } from '@aws-sdk/client-sqs';
 import { Duration, Stack } from 'aws-cdk-lib';
 import { Template } from 'aws-cdk-lib/assertions';
 import { AttributeType, Table } from 'aws-cdk-lib/aws-dynamodb';
@@ -156,6 +157,30 @@ describe('startWorker', () => {
     expect(JSON.stringify(run)).not.toContain('secret');
   });
 
+  test('keeps the lease and the message of a call that outlasts the timeout, and then applies its result', async () => {
+    const { aws, tables } = fixture;
+    await fixture.sqs.send(new PurgeQueueCommand({ QueueUrl: fixture.queueUrl('plain') }));
+    const [eventId] = await queue({ id: 'overdue' });
+    const answer = {};
+    const run = vi.fn(() => new Promise((resolve) => Object.assign(answer, { resolve })));
+    const logger = { debug: vi.fn(), warn: vi.fn(), error: vi.fn() };
+    const handler = createConsumer(
+      subscriptions.plain,
+      { 'thing.changed': (_event, tx) => tx.effect('charge', { run }) },
+      { inboxTableName: tables.inbox, clientConfig: aws.clientConfig, clock: { now: () => aws.now() }, logger },
+    );
+    const worker = await startWorker(handler, optionsOf({ timeoutSeconds: 2, logger }));
+    onTestFinished(worker.stop);
+    const effect = async () => (await fixture.items('inbox', 'effect')).find((item) => item.eventId === eventId);
+    const hiddenFor = () => fixture.calls('ChangeMessageVisibilityBatch').at(-1)?.input.Entries[0].VisibilityTimeout;
+
+    await until(async () => expect((await effect())?.leaseUntil - aws.now()).toBeGreaterThan(MINUTE));
+    await until(() => expect(hiddenFor()).toBe(180));
+    answer.resolve('ch_1');
+    await until(async () => expect(await fixture.depth('plain')).toBe(0));
+    expect([run.mock.calls.length, await effect()]).toMatchObject([1, { status: 'done', result: '"ch_1"' }]);
+  });
+
   test.each([
     [{ queueUrl: undefined }, /no queue or no timeout/],
     [{ batchSize: 11 }, /batchSize is 11, but must be at most 10/],
@@ -210,7 +235,7 @@ describe('the operator', () => {
 });
 
 describe('the construct', () => {
-  test('makes no mapping, derives the visibility, grants the task, and watches its polls', () => {
+  test('makes no mapping, derives the visibility, and grants the task', () => {
     const { stack, props } = parts();
     const consumer = new Consumer(stack, 'plain', props);
     const other = new Consumer(stack, 'first', { ...props, subscription: subscriptions.first });
@@ -219,12 +244,18 @@ describe('the construct', () => {
     expect(properties(template, 'AWS::Lambda::EventSourceMapping')).toHaveLength(1);
     expect(properties(template, 'AWS::SQS::Queue').flatMap((each) => each.VisibilityTimeout ?? [])).toEqual([180, 180]);
     expect(actionsOf(template, 'Task')).toEqual(expect.arrayContaining(['sqs:ReceiveMessage', 'dynamodb:PutItem']));
-    expect(JSON.stringify(stack.resolve(consumer.alarms.mappingSilent.node.defaultChild.metrics))).toContain(
-      'NumberOfEmptyReceives',
-    );
     expect(other.environment).toBe(consumer.environment);
     expect(JSON.stringify(stack.resolve(consumer.environment))).toMatch(/plain.*first/);
     expect(consumer.mapping).toBeUndefined();
+  });
+
+  test('with a timeout of hours, takes one event at a time, has it back soon after a crash, and pages no sooner', () => {
+    const { stack, grantee, props } = parts();
+    const consumer = new Consumer(stack, 'plain', { ...props, worker: { grantee, timeout: Duration.hours(11) } });
+    const queues = properties(Template.fromStack(stack), 'AWS::SQS::Queue');
+    expect(queues.flatMap((each) => each.VisibilityTimeout ?? [])).toEqual([900]);
+    expect(consumer.alarms.queueAge.node.defaultChild.threshold).toBe(40_500);
+    expect(JSON.stringify(stack.resolve(consumer.environment))).toMatch(/timeoutSeconds\\":39600,\\"batchSize\\":1}/);
   });
 
   test.each([

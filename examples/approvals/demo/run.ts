@@ -1,17 +1,25 @@
 import { createHash } from 'node:crypto';
 import { GetObjectCommand, S3Client } from '@aws-sdk/client-s3';
-import type { Draft } from '../src/drafts.js';
+import type { Draft, WrittenDraft } from '../src/drafts.js';
 import { ApprovalsStack } from '../src/stack.js';
 import { LocalStack } from '../support/local-stack.js';
 import { announce, type Report } from '../support/report.js';
 
+const MINUTE = 60_000;
 const HOUR = 3_600_000;
 const PROMPT = 'Announce that the shop opens on Sundays.';
+const DRAFTER = 'Approvals/DrafterHandler';
 const PUBLISHER = 'Approvals/PublisherHandler';
 
 async function approveOne(stack: LocalStack): Promise<Report> {
   const { aws } = stack;
+  const isSubmission = (input: { Item?: { pk?: { S?: string } } }): boolean =>
+    input.Item?.pk?.S?.startsWith('model-job#') === true;
   const faults = {
+    'the drafter killed after giving the model its job': aws.faults.kill(
+      { caller: DRAFTER, action: 'PutItem', where: isSubmission },
+      'after',
+    ),
     "the approval's response lost": aws.faults.dropResponse({
       caller: 'Approvals/Approve',
       action: 'TransactWriteItems',
@@ -27,8 +35,13 @@ async function approveOne(stack: LocalStack): Promise<Report> {
   };
 
   announce('Drafting two announcements, and approving one of them twice');
-  const { artifact } = await stack.post<Pick<Draft, 'artifact'>>('CreateDraft', { draftId: 'sundays', prompt: PROMPT });
+  await stack.post('CreateDraft', { draftId: 'sundays', prompt: PROMPT });
   await stack.post('CreateDraft', { draftId: 'forgotten', prompt: 'Announce the new teapots.' });
+  await stack.finish();
+  // The model is still writing, and the events wait in the inbox.
+  await aws.advanceTime(3 * MINUTE);
+  await stack.finish();
+  const [{ artifact }] = (await stack.items('DraftsTable', 'draft#sundays')) as [WrittenDraft];
   await stack.post('Approve', { draftId: 'sundays', sha256: artifact.sha256 });
   await stack.post('Approve', { draftId: 'sundays', sha256: artifact.sha256 });
   await stack.finish();
@@ -51,7 +64,9 @@ async function approveOne(stack: LocalStack): Promise<Report> {
     pending: await stack.unpublished(),
     deadLetters: await stack.deadLetters(),
   };
+  const submissions = aws.calls.filter(({ caller, input }) => caller === DRAFTER && isSubmission(input));
   const checks = [
+    { what: 'Jobs that the model was given', expected: 2, found: submissions.length },
     { what: 'The approved draft', expected: 'published', found: await statusOf('sundays') },
     { what: 'Times it was published', expected: 1, found: summary.published },
     {
@@ -77,5 +92,9 @@ async function approveOne(stack: LocalStack): Promise<Report> {
 
 export function runApprovals(): Promise<Report> {
   announce('Deploying the Approvals stack to the embedded runtime');
-  return LocalStack.run((app) => new ApprovalsStack(app, 'Approvals'), ['Publisher', 'Timeouts'], approveOne);
+  return LocalStack.run(
+    (app) => new ApprovalsStack(app, 'Approvals'),
+    ['Drafter', 'Publisher', 'Timeouts'],
+    approveOne,
+  );
 }

@@ -4,13 +4,21 @@ import { load, TableName } from '../support/table.js';
 
 export const draftId = z.string().regex(/^[\w-]{1,64}$/);
 
-export interface Draft {
+/** A draft that the model has not written. */
+interface UnwrittenDraft {
+  readonly status: 'drafting' | 'abandoned';
+  readonly prompt: string;
+}
+
+export interface WrittenDraft {
   readonly status: 'awaiting-approval' | 'approved' | 'published' | 'expired';
   readonly artifact: ArtifactRef;
   readonly timeoutEventId: string;
   readonly approvalRef?: string;
   readonly approvedBy?: string;
 }
+
+export type Draft = UnwrittenDraft | WrittenDraft;
 
 export function loadDraft(id: string): Promise<Draft | undefined> {
   return load<Draft>(`draft#${id}`);

@@ -5,7 +5,7 @@ import { BlockPublicAccess, Bucket, type CfnBucket } from 'aws-cdk-lib/aws-s3';
 import type { Construct } from 'constructs';
 import { Consumer, Inbox, Outbox } from 'dynamodb-outbox/cdk';
 import { ExampleStack } from '../support/example-stack.js';
-import { publisher, timeouts } from './contracts.js';
+import { drafter, publisher, timeouts } from './contracts.js';
 
 function allowObjects(fn: LambdaFunction, action: string, bucket: Bucket): void {
   fn.addToRolePolicy(new PolicyStatement({ actions: [`s3:${action}`], resources: [bucket.arnForObjects('*')] }));
@@ -38,13 +38,16 @@ export class ApprovalsStack extends ExampleStack {
     const addFunction = (name: string, entry: string): LambdaFunction =>
       this.addFunction(name, entry, table, 'GetItem', 'PutItem');
 
-    const createDraft = addFunction('CreateDraft', 'create-draft').addEnvironment('DRAFTS_BUCKET', drafts.bucketName);
-    allowObjects(createDraft, 'PutObject', drafts);
+    const createDraft = this.addFunction('CreateDraft', 'create-draft', table, 'PutItem');
     for (const api of [createDraft, addFunction('Approve', 'approve')]) {
       outbox.grantWrite(api);
       const { url } = api.addFunctionUrl({ authType: FunctionUrlAuthType.AWS_IAM });
       new CfnOutput(this, `${api.node.id}Url`, { value: url });
     }
+
+    const draft = addFunction('DrafterHandler', 'drafter').addEnvironment('DRAFTS_BUCKET', drafts.bucketName);
+    allowObjects(draft, 'PutObject', drafts);
+    new Consumer(this, 'Drafter', { subscription: drafter, bus, inbox, outbox, handler: draft });
 
     const publish = addFunction('PublisherHandler', 'publisher').addEnvironment('SITE_BUCKET', site.bucketName);
     allowObjects(publish, 'GetObject', drafts);

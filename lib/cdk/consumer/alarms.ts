@@ -15,7 +15,7 @@ export interface ConsumerAlarmThresholds {
   readonly deadLetters?: number;
   /**
    * How old the queue's oldest message may be, for 3 minutes.
-   * @default 15 minutes
+   * @default - 15 minutes, and for a worker whose timeout is longer, that timeout more
    */
   readonly queueAge?: Duration;
   /**

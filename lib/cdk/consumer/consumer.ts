@@ -27,7 +27,7 @@ import { type ConsumerProps, checkParts, consumerRequirements, consumerValues } 
 import { busesOf, consumerRouting, createRules, routingRequirements } from './routing.js';
 import { grantReadSagas, sagaOf, sagaRequirements, withTimeouts } from './sagas.js';
 import { Sources } from './sources.js';
-import { hostOf, workerRequirements } from './worker.js';
+import { hostOf, thresholdsOf, workerRequirements } from './worker.js';
 
 /**
  * Delivers a subscription's events from one or more buses to your function. It makes a rule on each, a queue, two dead-letter queues and
@@ -155,7 +155,7 @@ export class Consumer extends Construct {
     for (const bus of buses) joinAsConsumer(bus, member);
 
     const unverifiedRules = sources.isWhole ? [] : busRules.map(({ dimensions }) => dimensions);
-    const specs = consumerAlarms({ ...queues, ...names, unverifiedRules }, props.alarmThresholds);
+    const specs = consumerAlarms({ ...queues, ...names, unverifiedRules }, thresholdsOf(props));
     this.alarms = createAlarms(this, specs, common);
     requireAtSynth(this, () => [
       ...consumerRequirements(props, values, pattern),

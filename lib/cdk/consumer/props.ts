@@ -5,6 +5,7 @@ import type { CfnFunction, IAlias, IVersion, Function as LambdaFunction } from '
 import type { Construct, IConstruct } from 'constructs';
 import { OutboxError } from '../../base/errors.js';
 import { DEFAULTS } from '../../deployment/settings.js';
+import { LONG_TIMEOUT_SECONDS } from '../../deployment/worker.js';
 import { isSubscription, type Subscription } from '../../events/subscription.js';
 import type { Outbox } from '../outbox/outbox.js';
 import type { OutboxSource } from '../outbox/source.js';
@@ -63,7 +64,7 @@ export interface ConsumerProps extends CommonProps {
   readonly outboxes?: readonly OutboxSource[];
   /**
    * The most messages that one invocation gets. Above 10, SQS needs a `maxBatchingWindow`.
-   * @default 10
+   * @default - 10, or 1 for a worker whose timeout is over 15 minutes
    */
   readonly batchSize?: number;
   /**
@@ -95,7 +96,7 @@ export interface ConsumerProps extends CommonProps {
   readonly maxAge?: Duration;
   /**
    * When a message comes again after its invocation died.
-   * @default - six times the handler's timeout, plus the batching window
+   * @default - six times the handler's timeout, plus the batching window; or 15 minutes for a worker whose timeout is longer
    */
   readonly visibilityTimeout?: Duration;
   /**
@@ -119,7 +120,7 @@ export interface ConsumerProps extends CommonProps {
 export interface WorkerProps {
   /** What it runs as, such as an ECS task's role. */
   readonly grantee: IGrantable;
-  /** How long a batch may take, up to 15 minutes. The worker enforces it, and the queue's visibility follows from it. */
+  /** How long a batch may take, up to 11 hours. The worker enforces it, and keeps the batch's messages hidden. */
   readonly timeout: Duration;
 }
 
@@ -169,10 +170,12 @@ export function checkParts(
 }
 
 export function consumerValues(props: ConsumerProps) {
-  const batchSize = props.batchSize ?? 10;
-  const windowSeconds = seconds(props.maxBatchingWindow, batchSize > 10 ? 1 : 0);
   const timeoutSeconds = seconds(props.worker?.timeout ?? functionBehind(props.handler)?.timeout, 3);
-  const leastVisibilitySeconds = 6 * timeoutSeconds + windowSeconds;
+  const isLong = props.worker !== undefined && timeoutSeconds > LONG_TIMEOUT_SECONDS;
+  // A batch lasts as long as its slowest event.
+  const batchSize = props.batchSize ?? (isLong ? 1 : 10);
+  const windowSeconds = seconds(props.maxBatchingWindow, batchSize > 10 ? 1 : 0);
+  const leastVisibilitySeconds = isLong ? LONG_TIMEOUT_SECONDS : 6 * timeoutSeconds + windowSeconds;
   return {
     timeoutSeconds,
     batchSize,

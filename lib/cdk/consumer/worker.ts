@@ -1,8 +1,9 @@
-import { Stack, Token } from 'aws-cdk-lib';
+import { Duration, Stack, Token } from 'aws-cdk-lib';
 import type { IGrantable, IPrincipal } from 'aws-cdk-lib/aws-iam';
 import { Construct } from 'constructs';
 import { OutboxError } from '../../base/errors.js';
-import { WORKER_LIMITS } from '../../deployment/worker.js';
+import { LONG_TIMEOUT_SECONDS, WORKER_LIMITS } from '../../deployment/worker.js';
+import { seconds } from '../shared/common-props.js';
 import { inRange, type Requirement } from '../shared/requirements.js';
 import type { ConsumerProps } from './props.js';
 
@@ -39,6 +40,13 @@ export function hostOf(scope: Construct, { worker, handler }: ConsumerProps): Ho
   const host = stack[HOSTS].get(grantee.grantPrincipal) ?? new Host(scope, 'Worker', grantee.grantPrincipal);
   stack[HOSTS].set(grantee.grantPrincipal, host);
   return host;
+}
+
+/** A message that is being handled counts towards its queue's age. */
+export function thresholdsOf({ worker, alarmThresholds }: ConsumerProps): ConsumerProps['alarmThresholds'] {
+  const timeout = seconds(worker?.timeout, 0);
+  if (timeout <= LONG_TIMEOUT_SECONDS || alarmThresholds?.queueAge) return alarmThresholds;
+  return { ...alarmThresholds, queueAge: Duration.seconds(timeout + LONG_TIMEOUT_SECONDS) };
 }
 
 export function workerRequirements(props: ConsumerProps): Requirement[] {

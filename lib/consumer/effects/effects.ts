@@ -3,7 +3,6 @@ import { timedOut, within } from '../../base/time.js';
 import { putItem } from '../../store/dynamo/table.js';
 import type { Action } from '../../store/dynamo/transaction.js';
 import { checkEffectUnchanged, type EffectItem, isRunning, putEffect, readEffect } from '../../store/inbox/effects.js';
-import { mayBeForgotten } from '../../store/inbox/markers.js';
 import type { Invocation } from '../batch/invocation.js';
 import type { Delivery } from '../delivery/delivery.js';
 import { DeliveryError, tooOld } from '../failure/setback.js';
@@ -52,7 +51,7 @@ export class DeliveryEffects {
     }
     if (stored && isRunning(stored, now)) throw inProgress(name, stored.leaseUntil);
     // A cursor outlives the record of an effect, so an ordered event can get here long after that expired.
-    const forgotten = !stored && mayBeForgotten(delivery, consumer.settings.markerRetentionSeconds, now);
+    const forgotten = !stored && consumer.record.mayBeForgotten(delivery, now);
     if (forgotten && !delivery.admitted) throw tooOld();
 
     const call = { name, key, effect, roll: this.#roll, tooLate: () => this.#tooLate(name) };

@@ -27,7 +27,7 @@ export type EffectOutcome =
 
 export type EffectConsumer = Pick<
   Consumer,
-  'system' | 'settings' | 'policy' | 'effectDurations' | 'effectRestraint' | 'reporting'
+  'system' | 'settings' | 'policy' | 'effectDurations' | 'effectRestraint' | 'reporting' | 'record'
 >;
 
 /** One call of `tx.effect`. */

@@ -9,6 +9,7 @@ import {
 import type { Json } from '../../../lib/local/wire.js';
 import { MARKER_RETENTION_MS } from '../checker/applications.js';
 import { DECLINED } from '../checker/effects.js';
+import { JOB_TIMEOUT_SECONDS, TIMED_OUT } from '../checker/jobs.js';
 import type { Fact } from '../checker/truth.js';
 import type { Process } from '../core/process.js';
 import { START } from '../core/world.js';
@@ -44,19 +45,53 @@ export function createHandler(deployment: Deployment, consumer: SimulatedConsume
   const { world, truth, network, provider } = deployment;
   const { name, record } = consumer;
 
+  function ask(action: string, input: Json) {
+    const answer = network.send(process, 'provider', action, input);
+    const patience = world.random.pick([2 * SECOND, HOUR]);
+    return within(answer, { at: process.system.now() + patience }, process.system, 'The provider');
+  }
+
+  const isAged = (fact: Fact) => world.now - fact.availableAt >= MARKER_RETENTION_MS - world.scenario.skewMs;
+
   function effectOf(fact: Fact, kind: EffectKind, operation: string): Effect<unknown> {
-    const ask = (action: string, input: Json) => {
-      const answer = network.send(process, 'provider', action, input);
-      const patience = world.random.pick([2 * SECOND, HOUR]);
-      return within(answer, { at: process.system.now() + patience }, process.system, 'The provider');
-    };
-    const aged = world.now - fact.availableAt >= MARKER_RETENTION_MS - world.scenario.skewMs;
+    const aged = isAged(fact);
     return {
       run: (key) => ask('Charge', provider.begin(operation, kind, key, fact.id, aged && record.admitted.has(fact.id))),
       reconcile: kind === 'reconciled' ? (key) => ask('Reconcile', { key, eventId: fact.id }) : undefined,
       repeatWithinSeconds: kind === 'repeatable' ? world.scenario.repeatWithinSeconds : undefined,
       isDefiniteFailure: (error) => (error as Error).name === 'Declined',
     };
+  }
+
+  /** Gives what the charge gave. One operation in four of the first storm is a job, where events can wait. */
+  async function charge(tx: HandlerTransaction, fact: Fact, kind: EffectKind, operation: string): Promise<unknown> {
+    const effect = effectOf(fact, kind, operation);
+    const number = Number(operation.replace(/\D/g, ''));
+    if (number % 4 === 1 && provider.resultOf(operation) && !fact.envelope.operationId && !isAged(fact)) {
+      // A deploy has renamed it since it happened. While faults are on, some of its versions lack `storedAs`.
+      const forgets = world.stormy && world.random.chance(0.5);
+      world.reach('effect renamed');
+      return tx.effect('charge-card', { ...effect, storedAs: forgets ? undefined : 'charge' });
+    }
+    // Later events show that nothing is kept waiting.
+    const mayWait = world.scenario.waiting !== 'none' && fact.committedAt <= START + world.scenario.stormMs;
+    if (number % 4 > 0 || !mayWait) return tx.effect('charge', effect);
+
+    const { run: start, ...recovery } = effect;
+    provider.jobs.ask(operation);
+    const job = {
+      ...recovery,
+      start,
+      poll: (id: unknown) => ask('Poll', { job: operation, id, eventId: fact.id }),
+      everySeconds: number % 8 === 0 ? 25 : 70,
+      timeoutSeconds: JOB_TIMEOUT_SECONDS,
+    };
+    const end: Json = await tx.job('charge', job).catch((error) => {
+      if (error.code !== 'JOB_TIMEOUT') throw error;
+      return { id: provider.resultOf(operation), text: TIMED_OUT };
+    });
+    if (!isAged(fact)) provider.jobs.told(operation, fact.id, end.text);
+    return end.id;
   }
 
   /** One event in eight of the first storm needs a service that is down. That is no fault of the event's. */
@@ -98,7 +133,7 @@ export function createHandler(deployment: Deployment, consumer: SimulatedConsume
     const operation = `${name}/${event.operationId ?? id}`;
     const accept = (error: Error) =>
       error.name === 'Declined' && name === 'billing' ? DECLINED : Promise.reject(error);
-    const result = effect && (await tx.effect('charge', effectOf(fact, effect, operation)).catch(accept));
+    const result = effect && (await charge(tx, fact, effect, operation).catch(accept));
     // Time for a concurrent delivery to run the effect again before this one commits.
     if (result === DECLINED && world.stormy) await process.system.sleep(world.random.scale(SECOND, 20 * SECOND));
     if (name === 'tally' && data.counter) {

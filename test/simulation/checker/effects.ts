@@ -3,6 +3,7 @@ import { type Json, ServiceError } from '../../../lib/local/wire.js';
 import type { EffectKind } from '../app/contracts.js';
 import type { Service } from '../aws/network.js';
 import type { World } from '../core/world.js';
+import { Jobs } from './jobs.js';
 
 /** What a handler that catches a definite failure goes on with. */
 export const DECLINED = 'declined';
@@ -26,7 +27,16 @@ export class Provider implements Service {
   readonly byKey = new Map<string, Operation>();
   readonly #byName = new Map<string, Operation>();
 
-  constructor(private readonly world: World) {}
+  readonly jobs: Jobs;
+
+  constructor(private readonly world: World) {
+    this.jobs = new Jobs(world);
+  }
+
+  /** What the operation gave, if it has happened. */
+  resultOf(name: string): string | undefined {
+    return this.#byName.get(name)?.result;
+  }
 
   /** `run` was called. Returns the input of its request. `mayForget` is for a forced event past its retention. */
   begin(name: string, kind: EffectKind, key: string, eventId: string, mayForget: boolean) {
@@ -52,8 +62,9 @@ export class Provider implements Service {
     return { key, eventId, attempt };
   }
 
-  call(action: string, { key, attempt }: Json): Json {
+  call(action: string, { key, attempt, job, id }: Json): Json {
     const { world } = this;
+    if (action === 'Poll') return this.jobs.poll(job, id);
     if (action === 'Reconcile') {
       const answer = world.strikes('providerUnsure') ? { status: 'unknown' } : this.settle(key);
       world.reach(`effect reconciled as ${answer.status}`);

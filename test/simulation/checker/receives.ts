@@ -9,7 +9,7 @@ import type { Message } from '../aws/queues.js';
 import type { Process } from '../core/process.js';
 import { backoffRange } from './timing.js';
 
-const BLAMELESS = ['CONTENTION', 'EFFECT_IN_PROGRESS', 'RETRY_LATER'];
+const BLAMELESS = ['CONTENTION', 'EFFECT_IN_PROGRESS', 'RETRY_LATER', 'JOB_RUNNING'];
 
 /** One invocation of today's consumer that answered in time. */
 export interface Answered {

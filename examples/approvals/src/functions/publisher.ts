@@ -11,7 +11,7 @@ export const handler = createConsumer(publisher, {
     const [artifact] = artifacts ?? [];
     if (
       !artifact ||
-      !draft?.approvalRef ||
+      !(draft && 'approvalRef' in draft) ||
       draft.approvalRef !== approvalRef ||
       draft.artifact.sha256 !== artifact.sha256
     ) {
