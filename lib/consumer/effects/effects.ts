@@ -1,8 +1,13 @@
 import { isOutboxError, OutboxError } from '../../base/errors.js';
 import { timedOut, within } from '../../base/time.js';
-import { putItem } from '../../store/dynamo/table.js';
 import type { Action } from '../../store/dynamo/transaction.js';
-import { checkEffectUnchanged, type EffectItem, isRunning, putEffect, readEffect } from '../../store/inbox/effects.js';
+import {
+  checkEffectUnchanged,
+  type EffectItem,
+  isRunning,
+  readEffect,
+  writeEffect,
+} from '../../store/inbox/effects.js';
 import type { Invocation } from '../batch/invocation.js';
 import type { Delivery } from '../delivery/delivery.js';
 import { DeliveryError, tooOld } from '../failure/setback.js';
@@ -91,8 +96,7 @@ export class DeliveryEffects {
       const found = await pollJob(name, job, { id, at: start.firstAttemptAt }, system.now);
       const outcome = 'timedOutAfter' in found ? found : { result: found.json };
       const to = { ...start, key, fence: system.token(), result: undefined, audit: undefined, ...outcome };
-      const { written } = await putItem(inbox, putEffect(inbox, end, to, settings.markerRetentionSeconds).Put);
-      if (!written) throw inProgress(name);
+      if (!(await writeEffect(inbox, end, to, settings.markerRetentionSeconds))) throw inProgress(name);
       end = to;
     }
     return end.timedOutAfter ? { definiteFailure: jobTimeout(name, job) } : { json: end.result };

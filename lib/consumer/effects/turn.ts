@@ -1,7 +1,7 @@
 import { isOutboxError, type OutboxError } from '../../base/errors.js';
 import { CLOCK_SKEW_MS, MINUTE, SECOND, timedOut } from '../../base/time.js';
 import { type Action, commitActions } from '../../store/dynamo/transaction.js';
-import { type EffectItem, extendLease, putEffect, replaceEffect } from '../../store/inbox/effects.js';
+import { type EffectItem, putEffect, replaceEffect, writeEffect } from '../../store/inbox/effects.js';
 import { checkUnmarked } from '../../store/inbox/markers.js';
 import type { Invocation } from '../batch/invocation.js';
 import type { Delivery } from '../delivery/delivery.js';
@@ -136,7 +136,8 @@ export class EffectTurn {
     const { lease } = this;
     if (lease.status !== 'running') return false;
     const renewed = { ...lease, ...this.termTo(system.now() + milliseconds) };
-    const written = await extendLease(this.anyTime(), renewed, settings.markerRetentionSeconds);
+    // The fence stays, so that a renewal whose answer is lost cannot shut its own worker out.
+    const written = await writeEffect(this.anyTime(), lease, renewed, settings.markerRetentionSeconds);
     // This turn wrote the effect meanwhile, with the old term. The next renewal will tell.
     if (this.lease !== lease) return true;
     if (written) this.lease = renewed;

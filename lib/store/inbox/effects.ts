@@ -14,7 +14,7 @@ export interface EffectItem {
   readonly eventId: string;
   /** `absent` means that it surely has not happened, and may run. */
   readonly status: 'running' | 'unknown' | 'done' | 'absent';
-  /** New with every write, and the condition of the next: a worker that was overtaken can change nothing. */
+  /** New with every write but a renewal, and the condition of the next: a worker that was overtaken can change nothing. */
   readonly fence: string;
   readonly firstAttemptAt: number;
   readonly leaseUntil?: number;
@@ -81,6 +81,11 @@ export function checkEffectUnchanged(inbox: Inbox, { key, fence }: Pick<EffectIt
   return { ConditionCheck: { TableName: inbox.name, Key, ...onlyIf('fence = :fence', { fence }) } };
 }
 
+/** False if someone else has written the effect since `from`. */
+export async function writeEffect(...effect: Parameters<typeof putEffect>): Promise<boolean> {
+  return (await putItem(effect[0], putEffect(...effect).Put)).written;
+}
+
 /** Returns the new item, or nothing if someone else has written the effect since `from`. */
 export async function replaceEffect(
   inbox: Inbox,
@@ -89,12 +94,7 @@ export async function replaceEffect(
   retentionSeconds: number,
 ): Promise<EffectItem | undefined> {
   const to = { ...from, ...change, fence: inbox.link.system.token() };
-  return (await putItem(inbox, putEffect(inbox, from, to, retentionSeconds).Put)).written ? to : undefined;
-}
-
-/** Moves the end of a lease. The fence stays, so that a renewal whose answer is lost cannot shut its own worker out. */
-export async function extendLease(inbox: Inbox, lease: EffectItem, retentionSeconds: number): Promise<boolean> {
-  return (await putItem(inbox, putEffect(inbox, lease, lease, retentionSeconds).Put)).written;
+  return (await writeEffect(inbox, from, to, retentionSeconds)) ? to : undefined;
 }
 
 type EventIdentity = Pick<EffectItem, 'source' | 'eventId'>;
