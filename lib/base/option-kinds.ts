@@ -6,17 +6,23 @@ export type Kind = readonly [test: (value: unknown) => boolean, wanted: string];
 
 const isFunction = (value: unknown): boolean => typeof value === 'function';
 
-export const TEXT: Kind = [(value) => typeof value === 'string' && value !== '', 'a string that is not empty'];
+export const TEXT: Kind = [(value) => typeof value === 'string', 'a string'];
 export const FLAG: Kind = [(value) => typeof value === 'boolean', 'true or false'];
 export const FUNCTION: Kind = [isFunction, 'a function'];
 export const COUNT: Kind = [
   (value) => Number.isSafeInteger(value) && Number(value) >= 1,
   'a whole number of 1 or more',
 ];
-export const OBJECT: Kind = [isRecord, 'an object'];
 
 export function withMethods(wanted: string, ...names: string[]): Kind {
   return [(value) => names.every((name) => isFunction(Object(value)[name])), wanted];
+}
+
+/** An object whose listed members, where they are set, are of their kinds. It may have others. */
+export function withMembers(wanted: string, kinds: Readonly<Record<string, Kind>>): Kind {
+  const fits = (members: Record<string, unknown>): boolean =>
+    Object.entries(kinds).every(([name, [test]]) => members[name] === undefined || test(members[name]));
+  return [(value) => isRecord(value) && fits(value), wanted];
 }
 
 export const CLIENT: Kind = /* @__PURE__ */ withMethods('an AWS SDK v3 client', 'send');

@@ -1,10 +1,11 @@
-import { checkCounts, checkKeys } from '../base/checks.js';
+import { isRecord } from '../base/checks.js';
 import { OutboxError } from '../base/errors.js';
 import type { Logger } from '../base/logger.js';
+import { CLIENT, COUNT, checkOptions, FUNCTION, type Kind, TEXT, withMethods } from '../base/option-kinds.js';
 import type { AwsClient } from '../base/requests.js';
 import { CONSUMER_VARIABLE, type ConsumerSettings, DEFAULTS, readSettings } from '../deployment/settings.js';
 import type { Envelope } from '../events/envelope.js';
-import { CLIENT_OPTIONS, type ClientOptions, type OutboxOptions } from '../writer/options.js';
+import { CLIENT_OPTIONS, type ClientOptions, checkOutboxOptions, type OutboxOptions } from '../writer/options.js';
 import { type OutboxWriter, WRITER_OPTIONS } from '../writer/outbox.js';
 import { LONGEST_BACKOFF_SECONDS } from './failure/backoff.js';
 import type { Middleware } from './handler/middleware.js';
@@ -44,41 +45,33 @@ export interface ConsumerOptions extends ClientOptions {
   readonly maxBackoffSeconds?: number;
 }
 
-const COUNTS = [
-  'markerRetentionSeconds',
-  'concurrency',
-  'maxHops',
-  'backoffSeconds',
-  'maxBackoffSeconds',
-  'maxReceiveCount',
-] as const;
 /** An event counts as too old an hour before its marker expires, so a shorter time would refuse fresh ones. */
 const SHORTEST_RETENTION_SECONDS = 7200;
 const DEFAULT_RETRY_SECONDS = 86_400;
 
-export function checkConsumerOptions(options: ConsumerOptions): void {
-  const known = [
-    'inboxTableName',
-    'queueUrl',
-    'outbox',
-    'sqsClient',
-    'logger',
-    'onError',
-    'describeError',
-    'middleware',
-    ...COUNTS,
+export function checkConsumerOptions(options: ConsumerOptions, owner = 'createConsumer'): void {
+  const kinds: Record<keyof ConsumerOptions, Kind> = {
+    inboxTableName: TEXT,
+    queueUrl: [(value) => typeof value === 'string' && !value.startsWith('arn:'), "the queue's URL"],
+    outbox: [isRecord, 'a result of createOutbox, or its options'],
+    sqsClient: CLIENT,
+    logger: withMethods('an object with the functions debug, warn and error', 'debug', 'warn', 'error'),
+    onError: FUNCTION,
+    describeError: [FUNCTION[0], 'a function from an error to a string'],
+    middleware: [
+      (value) => Array.isArray(value) && [...value].every(FUNCTION[0]),
+      'an array of functions that take (event, tx, next)',
+    ],
+    markerRetentionSeconds: COUNT,
+    concurrency: COUNT,
+    maxHops: COUNT,
+    backoffSeconds: COUNT,
+    maxBackoffSeconds: COUNT,
+    maxReceiveCount: COUNT,
     ...CLIENT_OPTIONS,
-  ];
-  checkKeys(options, known, 'createConsumer', 'INVALID_CONFIG');
-  const { middleware = [], describeError } = options;
-  if (!Array.isArray(middleware) || ![...middleware].every((one) => typeof one === 'function')) {
-    throw new OutboxError('INVALID_CONFIG', 'middleware must be an array of functions that take (event, tx, next).');
-  }
-  if (describeError !== undefined && typeof describeError !== 'function') {
-    throw new OutboxError('INVALID_CONFIG', 'describeError must be a function from an error to a string.');
-  }
-  const counts = [...COUNTS, 'requestTimeoutMs'] as const;
-  checkCounts(Object.fromEntries(counts.map((name) => [name, options[name]])), 'INVALID_CONFIG');
+  };
+  checkOptions(options, kinds, owner, 'INVALID_CONFIG');
+  if (options.outbox) checkOutboxOptions(outboxOptionsOf(options) as OutboxOptions, `The outbox of ${owner}`);
   if ((options.maxBackoffSeconds ?? 0) > LONGEST_BACKOFF_SECONDS) {
     throw new OutboxError(
       'INVALID_CONFIG',

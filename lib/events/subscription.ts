@@ -133,6 +133,8 @@ function checkOrdering(ordering: Ordering, { name, events }: Subscription): void
   const own = events.filter((event) => !isExternal(event));
   if (own.length === 0) throw misdefined(`${name} has only external events, which have no versions. Remove ordering.`);
   if (ordering.mode === 'latest') {
+    if (typeof (ordering.snapshots ?? true) !== 'boolean')
+      throw misdefined(`ordering.snapshots of ${name} must be true or false.`);
     if (new Set(own.map((event) => event.type)).size > 1 && ordering.snapshots !== true) {
       throw misdefined(
         `${name} would drop an event of one type when a later one of another came first. If each type holds the ` +

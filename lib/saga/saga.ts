@@ -84,7 +84,7 @@ export function createSaga<
 ): SagaHandler<StandardSchemaV1.InferOutput<State>, Timeout> {
   const general = definition as unknown as SagaDefinition;
   const tables = readHandlers(general, handlers);
-  checkConsumerOptions(options);
+  checkConsumerOptions(options, 'createSaga');
   const { middleware = [], ...rest } = options;
   const code: SagaCode = {
     definition: general,

@@ -1,8 +1,10 @@
 import { once } from 'node:events';
 import { MessageChannel } from 'node:worker_threads';
 import type { Context } from 'aws-lambda';
+import { isRecord } from '../base/checks.js';
 import { OutboxError } from '../base/errors.js';
 import { createLogger } from '../base/logger.js';
+import { COUNT, FLAG, type Kind, TEXT } from '../base/option-kinds.js';
 import { createSystem, isoTime, MINUTE } from '../base/time.js';
 import { type Committer, commitPlanned, planCommit, sendAlone } from '../consumer/commit/commit.js';
 import type { Run } from '../consumer/delivery/guard.js';
@@ -50,6 +52,20 @@ export interface RunHandlerOptions {
   /** Run it as history from a backfill that allows no effects and no events. By default it is live. */
   readonly backfill?: boolean;
 }
+
+const BY_NAME: Kind = [isRecord, 'an object by name'];
+const NAMES: Kind = [(value) => Array.isArray(value) && value.every(TEXT[0]), 'an array of names'];
+const isContent = (value: unknown): boolean => typeof value === 'string' || ArrayBuffer.isView(value);
+
+export const RUN_OPTIONS: Record<keyof RunHandlerOptions, Kind> = {
+  effects: BY_NAME,
+  failedEffects: BY_NAME,
+  unknownEffects: NAMES,
+  timedOutJobs: NAMES,
+  artifacts: [(value) => isRecord(value) && Object.values(value).every(isContent), 'an object of text or bytes by URI'],
+  attempt: COUNT,
+  backfill: FLAG,
+};
 
 /** What a handler would commit. */
 export interface HandlerRun {

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { checkKeys, isRecord } from '../base/checks.js';
+import { isRecord } from '../base/checks.js';
 import { OutboxError } from '../base/errors.js';
+import { checkOptions } from '../base/option-kinds.js';
 import { isoTime } from '../base/time.js';
 import { parseArrival } from '../consumer/batch/arrivals.js';
 import { CONSUMER_CODE, type ConsumerHandler } from '../consumer/consumer.js';
@@ -14,7 +15,7 @@ import { type Envelope, readEnvelope } from '../events/envelope.js';
 import { isOrdered } from '../events/routing.js';
 import type { Subscription } from '../events/subscription.js';
 import { planChanges } from '../writer/plan.js';
-import { envelopesOf, type HandlerRun, type RunHandlerOptions, rehearse } from './rehearsal.js';
+import { envelopesOf, type HandlerRun, RUN_OPTIONS, type RunHandlerOptions, rehearse } from './rehearsal.js';
 
 /** An external event for a test. It may leave out all that EventBridge adds. */
 export type TestBusEvent = Pick<BusEvent, 'source' | 'detail-type' | 'detail'> & Partial<BusEvent>;
@@ -85,12 +86,7 @@ export async function runHandler(
         'tracer, export the consumer itself as well, and pass that.',
     );
   }
-  checkKeys(
-    options,
-    ['effects', 'failedEffects', 'unknownEffects', 'timedOutJobs', 'artifacts', 'attempt', 'backfill'],
-    'runHandler',
-    'INVALID_ARGUMENT',
-  );
+  checkOptions(options, RUN_OPTIONS, 'runHandler', 'INVALID_ARGUMENT');
   const now = Date.now();
   const envelope = await asEnvelope(event, now, code.subscription);
   const { ordering } = code.subscription;

@@ -1,4 +1,3 @@
-import { isRecord } from '../base/checks.js';
 import { errorName, OutboxError } from '../base/errors.js';
 import { jobTimeout, pollJob, startOf } from '../consumer/effects/job.js';
 import { decodeResult, encodeResult } from '../consumer/effects/result.js';
@@ -23,11 +22,6 @@ function readStubs({
   unknownEffects = [],
   timedOutJobs = [],
 }: Stubs): Map<string, Stub> {
-  if (!isRecord(effects) || !isRecord(failedEffects) || ![unknownEffects, timedOutJobs].every(Array.isArray)) {
-    const message =
-      'runHandler takes effects and failedEffects as objects by name, and unknownEffects and timedOutJobs as arrays.';
-    throw new OutboxError('INVALID_ARGUMENT', message);
-  }
   const entries = [
     ...Object.entries(effects).map(([name, result]): [string, Stub] => [name, () => result]),
     ...Object.entries(failedEffects).map(([name, error]): [string, Stub] => [name, () => Promise.reject(error)]),

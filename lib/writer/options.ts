@@ -1,6 +1,17 @@
-import { checkCounts, checkKeys } from '../base/checks.js';
+import { isRecord } from '../base/checks.js';
 import { OutboxError } from '../base/errors.js';
 import type { Logger } from '../base/logger.js';
+import {
+  CLIENT,
+  COUNT,
+  checkOptions,
+  FLAG,
+  FUNCTION,
+  type Kind,
+  TEXT,
+  withMembers,
+  withMethods,
+} from '../base/option-kinds.js';
 import type { AwsClient, ClientConfig } from '../base/requests.js';
 import type { Clock } from '../base/time.js';
 import { DEFAULTS, readSettings, WRITER_VARIABLE, type WriterSettings } from '../deployment/settings.js';
@@ -24,7 +35,16 @@ export interface ClientOptions {
   readonly clock?: Partial<Clock>;
 }
 
-export const CLIENT_OPTIONS = ['client', 's3Client', 'clientConfig', 'requestTimeoutMs', 'clock'];
+export const CLIENT_OPTIONS: Record<keyof ClientOptions, Kind> = {
+  client: CLIENT,
+  s3Client: CLIENT,
+  clientConfig: [
+    (value) => isRecord(value) && !('send' in value),
+    'an object such as { region }. Give a client as client',
+  ],
+  requestTimeoutMs: COUNT,
+  clock: /* @__PURE__ */ withMembers('an object with the functions now and sleep', { now: FUNCTION, sleep: FUNCTION }),
+};
 
 /** What `grantWrite` sets in the environment is the default for `tableName` and the six options after it. */
 export interface OutboxOptions extends ClientOptions {
@@ -52,26 +72,24 @@ export interface OutboxOptions extends ClientOptions {
   readonly logger?: Pick<Logger, 'error'>;
 }
 
-const COUNTS = ['payloadThresholdBytes', 'leaseSeconds', 'eventRetentionSeconds', 'receiptRetentionSeconds'] as const;
+type Count = 'payloadThresholdBytes' | 'leaseSeconds' | 'eventRetentionSeconds' | 'receiptRetentionSeconds';
 
-export function checkOutboxOptions(options: OutboxOptions): void {
-  const known = [
-    'name',
-    'tableName',
-    'payloadBucket',
-    'compress',
-    ...COUNTS,
-    'timeoutMs',
-    'trace',
-    'logger',
+export function checkOutboxOptions(options: OutboxOptions, owner = 'createOutbox'): void {
+  const kinds: Record<keyof OutboxOptions, Kind> = {
+    name: TEXT,
+    tableName: TEXT,
+    payloadBucket: TEXT,
+    compress: FLAG,
+    payloadThresholdBytes: COUNT,
+    leaseSeconds: COUNT,
+    eventRetentionSeconds: COUNT,
+    receiptRetentionSeconds: COUNT,
+    timeoutMs: COUNT,
+    trace: FUNCTION,
+    logger: withMethods('an object with the function error', 'error'),
     ...CLIENT_OPTIONS,
-  ];
-  checkKeys(options, known, 'createOutbox', 'INVALID_CONFIG');
-  if (options.compress !== undefined && typeof options.compress !== 'boolean') {
-    throw new OutboxError('INVALID_CONFIG', 'compress must be true or false.', { path: 'compress' });
-  }
-  const counts = [...COUNTS, 'timeoutMs', 'requestTimeoutMs'] as const;
-  checkCounts(Object.fromEntries(counts.map((name) => [name, options[name]])), 'INVALID_CONFIG');
+  };
+  checkOptions(options, kinds, owner, 'INVALID_CONFIG');
 }
 
 export function writerSettings(options: OutboxOptions): WriterSettings {
@@ -88,7 +106,7 @@ export function writerSettings(options: OutboxOptions): WriterSettings {
         : `Pass { tableName }, or as { name } one of ${granted.map(({ name }) => name).join(', ')}.`;
     throw new OutboxError('INVALID_CONFIG', `It is not clear which outbox to write to. ${fix}`);
   }
-  const count = (name: (typeof COUNTS)[number]): number => options[name] ?? deployed?.[name] ?? DEFAULTS[name];
+  const count = (name: Count): number => options[name] ?? deployed?.[name] ?? DEFAULTS[name];
   return {
     tableName,
     monitoring: deployed?.monitoring,

@@ -93,7 +93,7 @@ describe('stubs of effects', () => {
   it.each([
     [{ effects: { Chrage: 1 } }, /stub for Chrage, but the effect is charge/],
     [{ effect: { charge: 1 } }, /no option "effect"/],
-    [{ unknownEffects: 'charge' }, /as arrays/],
+    [{ unknownEffects: 'charge' }, /must be an array/],
   ])('are refused before the provider is called, for %j', async (options, message) => {
     await expect(pay(options)).rejects.toThrow(message);
     expect(run).not.toHaveBeenCalled();

@@ -13,10 +13,5 @@ export const EXTERNAL_MUTANTS: readonly Mutant[] = [
     "eventIdOf(call(id, event, of('id')), of('id'))",
     'event.id',
   ),
-  mutant(
-    'where left to the rule alone',
-    'lib/consumer/batch/records.ts',
-    '!isWanted(consumer.subscription, envelope)',
-    'false',
-  ),
+  mutant('where left to the rule alone', 'lib/consumer/batch/records.ts', '!isWanted(subscription, envelope)', 'false'),
 ];

@@ -6,6 +6,7 @@ import type { EventDefinition, EventOf } from '../../events/definition.js';
 import type { ArtifactRef, Envelope } from '../../events/envelope.js';
 import type { BackfillMark } from '../../events/message.js';
 import { decodePayload } from '../../events/payload.js';
+import { snapshot } from '../../events/snapshot.js';
 import { type Changes, createStaging } from '../../writer/staging.js';
 import { checkEffect, checkJob, claimName } from '../effects/checks.js';
 import { inside } from '../effects/inside.js';
@@ -44,7 +45,8 @@ export interface Staged extends Changes {
 export async function eventOf(route: Route, envelope: Envelope, json: string): Promise<EventOf<EventDefinition>> {
   const { data: _data, dataRef: _dataRef, ...header } = envelope;
   const payload: unknown = JSON.parse(json);
-  const data = await decodePayload(route.versions, payload);
+  // A schema's default, or an upcast's constant, is one object for every event.
+  const data = snapshot(await decodePayload(route.versions, payload));
   const schemaVersion = route.versions.at(-1)?.schemaVersion as number;
   const aggregate = header.aggregate && { aggregate: { ...header.aggregate } };
   const metadata = isRecord(header.metadata) && { metadata: { ...header.metadata } };
