@@ -1,10 +1,13 @@
-import { Stack } from 'aws-cdk-lib';
+import { CfnParameter, Stack } from 'aws-cdk-lib';
 import { Annotations, Match } from 'aws-cdk-lib/assertions';
 import { EventBus } from 'aws-cdk-lib/aws-events';
 import { Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import { expect, it } from 'vitest';
 import { Consumer } from '../../lib/cdk/index.js';
 import { defineSubscription } from '../../lib/index.js';
+import { readStacks } from '../../lib/local/cloudformation/assembly.js';
+import { Deployment } from '../../lib/local/cloudformation/deployment.js';
+import { OPTION_ADVICE } from '../../lib/local/inert.js';
 import { Changed } from '../support/contracts.js';
 import { Paid, STRIPE_SOURCE, Uploaded } from '../support/external-events.js';
 import { build, newApp, newFunction, properties, statementsOf } from './support.js';
@@ -30,13 +33,33 @@ it('makes a rule and a grant for each bus, watches its drops, and admits each to
     .flatMap(({ Metrics = [] }) => Metrics.flatMap(({ MetricStat }) => MetricStat?.Metric ?? []))
     .filter(({ MetricName }) => MetricName === 'InvocationsFailedToBeSentToDlq');
   expect(drops).toHaveLength(3);
-  expect(drops[2].Dimensions).toEqual([
-    { Name: 'EventBusName', Value: STRIPE_SOURCE },
-    { Name: 'RuleName', Value: { 'Fn::Select': [1, { 'Fn::Split': ['|', { Ref: rules[2][0] }] }] } },
-  ]);
   expect(JSON.stringify(properties(made, 'AWS::SQS::QueuePolicy'))).toContain(`rule/${STRIPE_SOURCE}/*`);
   expect(JSON.stringify(statementsOf(made, 'Viewer'))).toContain(`event-bus/${STRIPE_SOURCE}`);
   Annotations.fromStack(stack).hasNoWarning('*', Match.stringLikeRegexp('arrive on'));
+});
+
+it('watches the drops of a rule on any bus, whether it is named at synthesis or at the deploy', () => {
+  const names = ['orders', 'default', STRIPE_SOURCE];
+  const byParameter = (stack, index) =>
+    named(stack, new CfnParameter(stack, `Name${index}`).valueAsString, `Bus${index}`);
+  const { stack } = withProps((made) => ({
+    bus: names.flatMap((name, index) => [named(made, name), byParameter(made, index)]),
+  }));
+  const values = Object.fromEntries(names.map((name, index) => [`Name${index}`, name]));
+  const options = { values, advice: OPTION_ADVICE, ignoreResourceTypes: [], urls: new Map(), customResults: new Map() };
+  const deployment = new Deployment(readStacks([stack.node.root.synth().directory]), options);
+
+  const { Metrics } = deployment.find('S/Plain/Alarms/Delivery').properties;
+  const watched = Metrics.map(({ MetricStat }) => MetricStat?.Metric.Dimensions);
+  const rules = deployment.ofType('AWS::Events::Rule').filter(({ path }) => path.startsWith('S/Plain/Rule'));
+  expect(rules).toHaveLength(6);
+  for (const {
+    name,
+    properties: { EventBusName },
+  } of rules) {
+    const ofBus = EventBusName === 'default' ? [] : [{ Name: 'EventBusName', Value: EventBusName }];
+    expect(watched).toContainEqual([...ofBus, { Name: 'RuleName', Value: name }]);
+  }
 });
 
 it("gives each other account's bus a forwarding bus of its own name", () => {

@@ -27,12 +27,6 @@ describe('the template', () => {
     );
     expect(JSON.stringify(properties(template(), 'AWS::CloudWatch::Dashboard'))).not.toContain('### Consumer');
   });
-
-  it('refuses any other value, on each construct', () => {
-    const off = { monitoring: 'off' };
-    const { template } = build(() => ({ outbox: off, inbox: off, consumer: off }));
-    for (const id of ['Outbox', 'Inbox', 'Plain']) expect(template).toThrow(`[S/${id}] monitoring is off`);
-  });
 });
 
 it('delivers new and scheduled events with no metric, and status and doctor find nothing wrong', async () => {

@@ -28,11 +28,11 @@ export function writeModules(folder, subscriptions, config) {
   writeFileSync(join(folder, 'config.cjs'), props);
 }
 
-/** Subscriptions and a configuration that reach most of what the constructs can make. One prop is misspelt. */
+/** Subscriptions and a configuration that reach most of what the constructs can make. */
 export const EVERY_OPTION = [
   ['plain', 'billing', 'uploads', 'shipping'],
   `{
-    outbox: { archive: true, payloadBucket: true, preciseTimers: true, eventRetension: 1 },
+    outbox: { archive: true, payloadBucket: true, preciseTimers: true },
     inbox: { markerRetention: Duration.days(90), encryptionKey: new kms.Key(stack, 'Key') },
     operatorRole: true,
     consumers: {

@@ -109,11 +109,7 @@ test('an event passes through the templates, and the outbox command works on the
 
 test('with every option, they need no bootstrap and no export, and each prop reaches its construct', async () => {
   const { code, stdout, stderr, read, folder } = await generate(...EVERY_OPTION);
-  expect([code, stderr, stdout.match(/warning.*/g)]).toEqual([
-    0,
-    '',
-    ['warning: outbox.eventRetension had no effect. Check its spelling.'],
-  ]);
+  expect([code, stderr, stdout.match(/warning.*/g)]).toEqual([0, '', null]);
   const [outbox, consumers] = [read('outbox'), read('consumers')];
   expect(JSON.stringify([outbox, consumers])).not.toMatch(
     /cdk-hnb659fds|BootstrapVersion|ImportValue|GetStackOutput|"Export"/,
@@ -163,9 +159,13 @@ test.each([
   [[], '{}', /exports no subscription/],
   [['plain'], '{ consumer: {} }', /has no option "consumer"/],
   [['plain'], '{ consumers: { plian: {} } }', /consumers.plian names no subscription. The module has: plain/],
-  [['plain'], '{ outbox: true }', /outbox in the configuration must be an object/],
+  [['plain'], '{ outbox: true }', /config.outbox must be an object/],
   [['plain'], '{ outbox: false }', /plain has no bus/],
-  [['plain'], '{ consumers: { plain: { timeout: 30 } } }', /A prop has the wrong type/],
+  [['plain'], '{ consumers: { plain: { timeout: 30 } } }', /config.consumers.plain.timeout must be a Duration/],
+  [['plain'], "{ outbox: { preciseTimers: 'false' } }", /preciseTimers must be true or false, and is the text "false"/],
+  [['plain'], "{ operatorRole: 'false' }", /config.operatorRole must be true or false/],
+  [['plain'], "{ consumers: { plain: { worker: 'no' } } }", /config.consumers.plain.worker must be true or false/],
+  [['plain'], '{ outbox: { eventRetension: 1 } }', /config.outbox has no option "eventRetension"/],
   [['plain'], '{ consumers: { plain: { maxReceiveCount: 2 } } }', /maxReceiveCount is 2/],
   [['billing', 'clashing'], '{}', /eu-billing and eu.billing would have the same names/],
 ])('refuses %j with %s, and writes nothing', async (subscriptions, config, message) => {

@@ -16,6 +16,7 @@ import { createAlarms } from '../shared/alarms.js';
 import { joinAsConsumer, outboxesOn } from '../shared/bus-members.js';
 import type { CommonProps } from '../shared/common-props.js';
 import { allow, grantBus, grantWiring } from '../shared/grants.js';
+import { checkProps } from '../shared/prop-kinds.js';
 import { createQueues, reachableByEventBridge } from '../shared/queues.js';
 import { requireAtSynth } from '../shared/requirements.js';
 import { addSettings, describeForOperator, functionBehind } from '../shared/settings.js';
@@ -23,7 +24,7 @@ import { grantEraseTable, grantTable } from '../shared/tables.js';
 import { type ConsumerAlarmName, consumerAlarms, monitorThresholds } from './alarms.js';
 import type { Inbox } from './inbox.js';
 import { fitsInRule } from './monitor-schedule.js';
-import { type ConsumerProps, checkParts, consumerRequirements, consumerValues } from './props.js';
+import { CONSUMER_KINDS, type ConsumerProps, checkParts, consumerRequirements, consumerValues } from './props.js';
 import { busesOf, consumerRouting, createRules, routingRequirements } from './routing.js';
 import { grantReadSagas, sagaOf, sagaRequirements, withTimeouts } from './sagas.js';
 import { Sources } from './sources.js';
@@ -80,6 +81,7 @@ export class Consumer extends Construct {
 
   constructor(scope: Construct, id: string, given: ConsumerProps) {
     super(scope, id);
+    checkProps(this.node.path, given, CONSUMER_KINDS);
     const props = withTimeouts(this, given);
     const { subscription, inbox } = props;
     const host = props.worker && hostOf(this, props);
@@ -154,7 +156,7 @@ export class Consumer extends Construct {
     this.rules = [...rules, schedule.route];
     for (const bus of buses) joinAsConsumer(bus, member);
 
-    const unverifiedRules = sources.isWhole ? [] : busRules.map(({ dimensions }) => dimensions);
+    const unverifiedRules = sources.isWhole ? [] : busRules.flatMap(({ dimensions }) => dimensions);
     const specs = consumerAlarms({ ...queues, ...names, unverifiedRules }, thresholdsOf(props));
     this.alarms = createAlarms(this, specs, common);
     requireAtSynth(this, () => [

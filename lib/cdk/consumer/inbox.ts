@@ -4,8 +4,9 @@ import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
 import { DEFAULTS } from '../../deployment/settings.js';
 import { ATTENTION_INDEX } from '../../store/dynamo/schema.js';
-import { type CommonProps, commonRequirements, seconds } from '../shared/common-props.js';
-import { createFunction, type OwnFunctionProps } from '../shared/functions.js';
+import { type CommonProps, seconds } from '../shared/common-props.js';
+import { createFunction, OWN_FUNCTION_KINDS, type OwnFunctionProps } from '../shared/functions.js';
+import { checkProps, DURATION, type Kinds } from '../shared/prop-kinds.js';
 import { requireAtSynth } from '../shared/requirements.js';
 import { createTable } from '../shared/tables.js';
 import { MonitorGrants } from './monitor-grants.js';
@@ -20,6 +21,8 @@ export interface InboxProps extends OwnFunctionProps {
    */
   readonly markerRetention?: Duration;
 }
+
+export const INBOX_KINDS: Kinds<InboxProps> = { ...OWN_FUNCTION_KINDS, markerRetention: DURATION };
 
 /**
  * The table in which consumers record the events that they have applied, so that a duplicate does nothing. Consumers
@@ -58,6 +61,7 @@ export class Inbox extends Construct {
 
   constructor(scope: Construct, id: string, props: InboxProps = {}) {
     super(scope, id);
+    checkProps(this.node.path, props, INBOX_KINDS);
     this.common = props;
     this.markerRetentionSeconds = seconds(props.markerRetention, DEFAULTS.markerRetentionSeconds);
     this.table = createTable(this, props, [ATTENTION_INDEX]);
@@ -70,7 +74,6 @@ export class Inbox extends Construct {
     });
     this.monitorGrants = new MonitorGrants(this.monitor, this.table, props.encryptionKey);
     this.monitorSchedule = new MonitorSchedule(this, this.monitor);
-    requireAtSynth(this, () => commonRequirements(props));
     requireAtSynth(this, () =>
       this.subscriptions.map((name, index) => [
         this.subscriptions.indexOf(name) === index,

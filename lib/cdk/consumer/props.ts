@@ -3,6 +3,7 @@ import type { IEventBus } from 'aws-cdk-lib/aws-events';
 import type { IGrantable } from 'aws-cdk-lib/aws-iam';
 import type { CfnFunction, IAlias, IVersion, Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import type { Construct, IConstruct } from 'constructs';
+import { isRecord } from '../../base/checks.js';
 import { OutboxError } from '../../base/errors.js';
 import { DEFAULTS } from '../../deployment/settings.js';
 import { LONG_TIMEOUT_SECONDS } from '../../deployment/worker.js';
@@ -11,7 +12,8 @@ import type { Outbox } from '../outbox/outbox.js';
 import type { OutboxSource } from '../outbox/source.js';
 import { outboxesOn } from '../shared/bus-members.js';
 import { isForeign } from '../shared/buses.js';
-import { type CommonProps, commonRequirements, seconds } from '../shared/common-props.js';
+import { COMMON_KINDS, type CommonProps, seconds } from '../shared/common-props.js';
+import { CHECKED_ELSEWHERE, COUNT, DURATION, having, type Kinds, NAME, NUMBER } from '../shared/prop-kinds.js';
 import { inRange, type Requirement } from '../shared/requirements.js';
 import { functionBehind } from '../shared/settings.js';
 import type { ConsumerAlarmThresholds } from './alarms.js';
@@ -124,6 +126,45 @@ export interface WorkerProps {
   readonly timeout: Duration;
 }
 
+/** The props that tune a consumer, and that a template's configuration can set too. */
+export const TUNING_KINDS: Kinds<
+  Omit<ConsumerProps, 'subscription' | 'bus' | 'inbox' | 'handler' | 'worker' | 'outbox'>
+> = {
+  ...COMMON_KINDS,
+  detailPatterns: ['an object of patterns, by type', isRecord],
+  forwardingBusName: NAME,
+  outboxes: CHECKED_ELSEWHERE,
+  batchSize: NUMBER,
+  maxBatchingWindow: DURATION,
+  maxConcurrency: COUNT,
+  maxReceiveCount: NUMBER,
+  maxRetryTime: DURATION,
+  maxAge: DURATION,
+  visibilityTimeout: DURATION,
+  queueRetention: DURATION,
+  deadLetterRetention: DURATION,
+  alarmThresholds: {
+    deadLetters: COUNT,
+    unknownEffects: COUNT,
+    queueAge: DURATION,
+    heldAge: DURATION,
+    failureAge: DURATION,
+    waitingAge: DURATION,
+    verificationLag: DURATION,
+    silence: DURATION,
+  },
+};
+
+export const CONSUMER_KINDS: Kinds<ConsumerProps> = {
+  subscription: CHECKED_ELSEWHERE,
+  bus: CHECKED_ELSEWHERE,
+  inbox: CHECKED_ELSEWHERE,
+  handler: CHECKED_ELSEWHERE,
+  worker: { grantee: CHECKED_ELSEWHERE, timeout: CHECKED_ELSEWHERE },
+  outbox: having('grantWrite', 'an Outbox'),
+  ...TUNING_KINDS,
+};
+
 const DAY_SECONDS = 86_400;
 const PATTERN_CHARACTERS = 2048;
 
@@ -204,7 +245,7 @@ export function consumerRequirements(
   const patternLength = JSON.stringify(pattern).length;
   const together = !outbox || Stack.of(outbox).environment === Stack.of(inbox).environment;
   return [
-    ...commonRequirements(props),
+    inRange('batchSize', values.batchSize, 1, 10_000),
     [
       inbox.markerRetentionSeconds >= horizonSeconds,
       `The inbox's markerRetention is ${days(inbox.markerRetentionSeconds)}, but a duplicate can arrive for ${days(horizonSeconds)}: ` +

@@ -37,11 +37,11 @@ export function withTimeouts<Props extends SagaProps>(scope: Construct, props: P
   if (!isSaga(subscription) || !outbox?.bus) return props;
   const arnOf = (bus: IEventBus): string => JSON.stringify(Stack.of(scope).resolve(bus?.eventBusArn));
   const buses = [props.bus].flat();
-  // Not a copy, which would read every prop: `outbox template` finds misspelt ones by their not being read.
-  return Object.create(props, {
-    subscription: { value: { ...subscription, events: [...subscription.events, timeoutEventOf(subscription)] } },
-    bus: { value: buses.some((bus) => arnOf(bus) === arnOf(outbox.bus)) ? props.bus : [...buses, outbox.bus] },
-  });
+  return {
+    ...props,
+    subscription: { ...subscription, events: [...subscription.events, timeoutEventOf(subscription)] },
+    bus: buses.some((bus) => arnOf(bus) === arnOf(outbox.bus)) ? props.bus : [...buses, outbox.bus],
+  };
 }
 
 /** Grants the reading of one subscription's sagas, and of no other item of the inbox. */

@@ -31,6 +31,7 @@ import { createBus, sameRegion } from '../shared/buses.js';
 import { addConsumerRow, createDashboard } from '../shared/dashboard.js';
 import { createFunction } from '../shared/functions.js';
 import { allow, allowIf, grantWiring } from '../shared/grants.js';
+import { checkProps } from '../shared/prop-kinds.js';
 import { requireAtSynth } from '../shared/requirements.js';
 import { everyMinute, ruleOn } from '../shared/rules.js';
 import { addSettings, describeForOperator, functionBehind } from '../shared/settings.js';
@@ -47,6 +48,7 @@ import {
   payloadsOutliveArchive,
 } from './archive.js';
 import { createBucket, grantList, grantObjects } from './buckets.js';
+import { OUTBOX_KINDS } from './kinds.js';
 import { type OutboxProps, type OutboxValues, outboxRequirements, outboxValues } from './props.js';
 import { ImportedOutbox, type OutboxAttributes, type OutboxSource } from './source.js';
 import { createTimers, type OutboxTimers, timerAlarms } from './timers.js';
@@ -112,6 +114,7 @@ export class Outbox extends Construct implements OutboxSource {
 
   constructor(scope: Construct, id: string, props: OutboxProps = {}) {
     super(scope, id);
+    checkProps(this.node.path, props, OUTBOX_KINDS);
     this.values = outboxValues(props);
     this.eventRetentionSeconds = this.values.eventRetentionSeconds;
     this.monitoring = props.monitoring;

@@ -4,7 +4,7 @@ import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import { CLOCK_SKEW_MS } from '../../base/time.js';
 import { DEFAULTS } from '../../deployment/settings.js';
 import { LIMITS } from '../../events/limits.js';
-import { commonRequirements, seconds } from '../shared/common-props.js';
+import { seconds } from '../shared/common-props.js';
 import type { OwnFunctionProps } from '../shared/functions.js';
 import { inRange, type Requirement } from '../shared/requirements.js';
 import type { OutboxAlarmThresholds } from './alarms.js';
@@ -144,7 +144,6 @@ export type OutboxValues = ReturnType<typeof outboxValues>;
 export function outboxRequirements(props: OutboxProps, values: OutboxValues): Requirement[] {
   const shortestLease = Math.max(values.relayTimeoutSeconds, values.sweeperTimeoutSeconds) + CLOCK_SKEW_MS / 1000;
   return [
-    ...commonRequirements(props),
     [!(props.bus && props.busName), 'busName names a new bus, so it cannot go with bus. Leave one out.'],
     inRange(
       'lease, in seconds,',
@@ -179,6 +178,7 @@ export function outboxRequirements(props: OutboxProps, values: OutboxValues): Re
     inRange('maxPublishAttempts', values.maxPublishAttempts, 1, Infinity),
     inRange('maxPublishesPerSweep', values.maxPublishesPerSweep, 1, Infinity),
     inRange('payloadThresholdBytes', values.payloadThresholdBytes, 1, LIMITS.envelopeBytes),
+    inRange('batchSize', values.batchSize, 1, 10_000),
     inRange('memorySize', values.memorySize, 256, 10_240),
   ];
 }

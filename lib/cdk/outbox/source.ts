@@ -4,6 +4,7 @@ import { Construct } from 'constructs';
 import { OutboxError } from '../../base/errors.js';
 import { DEFAULTS } from '../../deployment/settings.js';
 import { seconds } from '../shared/common-props.js';
+import { checkProps, DURATION, NAME } from '../shared/prop-kinds.js';
 
 /** An outbox whose events a consumer's monitor verifies: an `Outbox`, or the result of `Outbox.fromAttributes`. */
 export interface OutboxSource extends Construct {
@@ -50,6 +51,7 @@ export class ImportedOutbox extends Construct implements OutboxSource {
     const stack = Stack.of(this);
     const need = unmetNeed(stack, attributes ?? {});
     if (need) throw new OutboxError('INVALID_CONFIG', `${this.node.path} needs ${need}.`);
+    checkProps(this.node.path, attributes, { tableName: NAME, tableArn: NAME, eventRetention: DURATION });
     const { tableName: name, tableArn: arn } = attributes;
     // DynamoDB takes an ARN wherever it takes a name, and only an ARN reaches another account.
     const isNear = arn !== undefined && !Token.isUnresolved(arn) && arn.split(':')[4] === stack.account;

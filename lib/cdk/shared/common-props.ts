@@ -1,7 +1,7 @@
 import { type Duration, RemovalPolicy } from 'aws-cdk-lib';
 import type { IAlarmAction } from 'aws-cdk-lib/aws-cloudwatch';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
-import type { Requirement } from './requirements.js';
+import { having, type Kinds, listOf, oneOf } from './prop-kinds.js';
 
 /** The props that `Outbox`, `Inbox` and `Consumer` share. A `Consumer` takes those that it lacks from its inbox. */
 export interface CommonProps {
@@ -29,9 +29,15 @@ export interface CommonProps {
   readonly monitoring?: 'full' | 'none';
 }
 
-export function commonRequirements({ monitoring = 'full' }: CommonProps): Requirement[] {
-  return [[['full', 'none'].includes(monitoring), `monitoring is ${monitoring}, but must be 'full' or 'none'.`]];
-}
+export const COMMON_KINDS: Kinds<CommonProps> = {
+  encryptionKey: having('keyArn', 'a KMS key'),
+  alarmActions: listOf(having('bind', 'an alarm action, such as new SnsAction(topic)')),
+  removalPolicy: oneOf(
+    [RemovalPolicy.RETAIN, RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE, RemovalPolicy.DESTROY],
+    'RemovalPolicy.RETAIN, RETAIN_ON_UPDATE_OR_DELETE or DESTROY',
+  ),
+  monitoring: oneOf(['full', 'none'], "'full' or 'none'"),
+};
 
 export function removalPolicyOf({ removalPolicy }: CommonProps): RemovalPolicy {
   return removalPolicy ?? RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE;

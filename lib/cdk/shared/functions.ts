@@ -1,12 +1,13 @@
 import { dirname, join } from 'node:path';
-import { ArnFormat, Duration, Stack, Validations } from 'aws-cdk-lib';
+import { ArnFormat, Duration, Stack, Token, Validations } from 'aws-cdk-lib';
 import { PolicyStatement, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
 import { Architecture, Code, Function as LambdaFunction, Runtime } from 'aws-cdk-lib/aws-lambda';
 import { LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs';
 import type { Construct } from 'constructs';
-import { type CommonProps, removalPolicyOf } from './common-props.js';
+import { COMMON_KINDS, type CommonProps, removalPolicyOf } from './common-props.js';
 import { allowIf } from './grants.js';
+import type { Kinds } from './prop-kinds.js';
 
 export interface OwnFunctionProps extends CommonProps {
   /**
@@ -15,6 +16,14 @@ export interface OwnFunctionProps extends CommonProps {
    */
   readonly logRetention?: RetentionDays;
 }
+
+export const OWN_FUNCTION_KINDS: Kinds<OwnFunctionProps> = {
+  ...COMMON_KINDS,
+  logRetention: [
+    'one of the RetentionDays',
+    (days) => typeof days === 'number' && (days in RetentionDays || days === Infinity || Token.isUnresolved(days)),
+  ],
+};
 
 interface Bundle {
   readonly name: 'relay' | 'sweeper' | 'heartbeat' | 'inbox-monitor' | 'archiver' | 'precise-timers';

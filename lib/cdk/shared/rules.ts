@@ -5,7 +5,7 @@ import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
 import type { Route } from '../../deployment/outputs.js';
-import { createBus, isForeign, isPartnerBus } from './buses.js';
+import { createBus, isForeign } from './buses.js';
 
 export function everyMinute(scope: Construct, id: string, target: IFunction): Route {
   const rule = new Rule(scope, id, { schedule: Schedule.rate(Duration.minutes(1)) });
@@ -16,20 +16,21 @@ export function everyMinute(scope: Construct, id: string, target: IFunction): Ro
 
 export interface BusRule {
   readonly rule: Rule;
-  /** The dimensions of the rule's metrics. */
-  readonly dimensions: Record<string, string>;
+  /** The dimensions of the rule's metrics. Where they depend on the deploy, each set that they may be. */
+  readonly dimensions: Record<string, string>[];
   /** A pattern that matches the rule's ARN, and is known before the rule exists. */
   readonly arnPattern: string;
   /** The rules on another account's bus that feed it. */
   readonly forwards: Route[];
 }
 
-function dimensionsOf(rule: Rule, bus: IEventBus): Record<string, string> {
-  // Off the default bus, `ruleName` is BUS|NAME. A partner bus's name has slashes, so its rule's ARN cannot be split.
-  if (isPartnerBus(bus))
-    return { EventBusName: bus.eventBusName, RuleName: Fn.select(1, Fn.split('|', rule.ruleName)) };
-  const part = (index: number): string => Fn.select(index, Fn.split('/', rule.ruleArn));
-  return bus.eventBusName === 'default' ? { RuleName: part(1) } : { EventBusName: part(1), RuleName: part(2) };
+function dimensionsOf(rule: Rule, bus: IEventBus): Record<string, string>[] {
+  const { eventBusName: EventBusName } = bus;
+  // `ruleName` is NAME on the default bus and BUS|NAME on any other, so doubled it always has NAME second.
+  const RuleName = Fn.select(1, Fn.split('|', `${rule.ruleName}|${rule.ruleName}`));
+  if (EventBusName === 'default') return [{ RuleName }];
+  const mayBeDefault = Token.isUnresolved(EventBusName) && !Resource.isOwnedResource(bus);
+  return [{ EventBusName, RuleName }, ...(mayBeDefault ? [{ RuleName }] : [])];
 }
 
 function createRule(

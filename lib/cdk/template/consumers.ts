@@ -11,18 +11,16 @@ import { isExternal } from '../../events/arrivals.js';
 import { isSaga, type Subscription, storedNameOf } from '../../events/subscription.js';
 import { Consumer } from '../consumer/consumer.js';
 import type { Inbox } from '../consumer/inbox.js';
-import type { ConsumerProps } from '../consumer/props.js';
 import { Host } from '../consumer/worker.js';
 import type { Outbox } from '../outbox/outbox.js';
 import { settingsOf } from '../shared/settings.js';
-import { misconfigured, type PropsInUse, type TemplateConsumerProps } from './props.js';
+import { misconfigured, type TemplateConsumerProps } from './props.js';
 
 export interface Surroundings {
   readonly outboxStack: Stack;
   readonly stack: Stack;
   readonly outbox: Outbox | undefined;
   readonly inbox: Inbox;
-  readonly inUse: PropsInUse;
 }
 
 /** As CloudFormation allows a name: `eu-billing` becomes `EuBilling`. */
@@ -86,7 +84,7 @@ export function addConsumer(subscription: Subscription, given: TemplateConsumerP
 }
 
 function createConsumer(subscription: Subscription, given: TemplateConsumerProps, around: Surroundings): Consumer {
-  const { stack, outboxStack, inbox, inUse } = around;
+  const { stack, outboxStack, inbox } = around;
   const { name } = subscription;
   const { timeout = Duration.seconds(30), emits = isSaga(subscription), worker, otherBuses = [], ...rest } = given;
   if (emits && !around.outbox) {
@@ -101,12 +99,10 @@ function createConsumer(subscription: Subscription, given: TemplateConsumerProps
   const policy = new ManagedPolicy(stack, `${id}Policy`, { roles: [Role.fromRoleName(stack, `${id}Grantee`, role)] });
   const outbox = emits ? around.outbox : undefined;
   const shared = { subscription, bus: busesFor(subscription, around, otherBuses), inbox, outbox };
-  const path = `consumers.${name}`;
   // A renamed subscription keeps its queues.
   const constructId = pascalCase(storedNameOf(subscription));
   if (worker) {
-    const props = inUse.watch<ConsumerProps>(path, { ...shared, worker: { grantee: policy, timeout } }, rest);
-    const consumer = new Consumer(stack, constructId, props);
+    const consumer = new Consumer(stack, constructId, { ...shared, ...rest, worker: { grantee: policy, timeout } });
     outputSettings(stack, id, consumer);
     return consumer;
   }
@@ -117,7 +113,7 @@ function createConsumer(subscription: Subscription, given: TemplateConsumerProps
     '[\\w:$.-]+',
   );
   const handler = standIn(stack, id, target, policy, timeout);
-  const consumer = new Consumer(stack, constructId, inUse.watch<ConsumerProps>(path, { ...shared, handler }, rest));
+  const consumer = new Consumer(stack, constructId, { ...shared, ...rest, handler });
   // The CDK would cut the name out of an ARN, and so lose an alias.
   const mapping = consumer.mapping as EventSourceMapping;
   (mapping.node.defaultChild as CfnEventSourceMapping).addPropertyOverride('FunctionName', target);

@@ -103,11 +103,6 @@ export function writeTemplates(
   const scratch = mkdtempSync(join(tmpdir(), 'outbox-template-'));
   try {
     return writeFiles(synthesize(subscriptions, config as TemplateConfig, scratch), folder);
-  } catch (error) {
-    if (!(error instanceof TypeError)) throw error;
-    throw misconfigured(
-      `A prop has the wrong type (${error.message}). Times are Durations of aws-cdk-lib. To find it, add "satisfies TemplateConfig" and run tsc.`,
-    );
   } finally {
     rmSync(scratch, { recursive: true, force: true });
   }

@@ -1,11 +1,13 @@
 import type { Duration, Stack } from 'aws-cdk-lib';
 import type { IEventBus } from 'aws-cdk-lib/aws-events';
-import { checkKeys, isRecord } from '../../base/checks.js';
+import { isRecord } from '../../base/checks.js';
 import { OutboxError } from '../../base/errors.js';
 import type { Subscription } from '../../events/subscription.js';
-import type { InboxProps } from '../consumer/inbox.js';
-import type { ConsumerProps } from '../consumer/props.js';
+import { INBOX_KINDS, type InboxProps } from '../consumer/inbox.js';
+import { type ConsumerProps, TUNING_KINDS } from '../consumer/props.js';
+import { OUTBOX_KINDS } from '../outbox/kinds.js';
 import type { OutboxProps } from '../outbox/props.js';
+import { BUS, CHECKED_ELSEWHERE, checkProps, DURATION, FLAG, type Kinds, listOf } from '../shared/prop-kinds.js';
 
 /** One subscription's part of `TemplateProps`. The rest is as for the `Consumer` construct. */
 export interface TemplateConsumerProps
@@ -64,6 +66,15 @@ export interface TemplateProps {
 /** The default export of a configuration module. A function gets the outbox's stack, to make or import resources in. */
 export type TemplateConfig = TemplateProps | ((stack: Stack) => TemplateProps);
 
+const CONSUMER_KINDS: Kinds<TemplateConsumerProps> = {
+  timeout: DURATION,
+  emits: FLAG,
+  worker: FLAG,
+  readPolicy: FLAG,
+  otherBuses: listOf(BUS),
+  ...TUNING_KINDS,
+};
+
 export function misconfigured(problem: string): OutboxError {
   return new OutboxError('INVALID_CONFIG', problem);
 }
@@ -75,12 +86,14 @@ export function readConfig(
 ): TemplateProps {
   const props = typeof config === 'function' ? config(stack) : config;
   if (props instanceof Promise) throw misconfigured('The configuration is asynchronous. Return the props themselves.');
-  checkKeys(props, ['outbox', 'inbox', 'consumers', 'operatorRole'], 'The configuration', 'INVALID_CONFIG');
-  const { outbox, inbox = {}, consumers = {} } = props;
-  const parts = { outbox: outbox || {}, inbox, consumers, ...consumers };
-  for (const [name, part] of Object.entries(parts)) {
-    if (!isRecord(part)) throw misconfigured(`${name} in the configuration must be an object of props.`);
-  }
+  checkProps('config', props, {
+    outbox: props?.outbox === false ? CHECKED_ELSEWHERE : OUTBOX_KINDS,
+    inbox: INBOX_KINDS,
+    consumers: ['an object of props, by subscription', isRecord],
+    operatorRole: FLAG,
+  });
+  const { outbox, consumers = {} } = props;
+  for (const [name, each] of Object.entries(consumers)) checkProps(`config.consumers.${name}`, each, CONSUMER_KINDS);
   const names = subscriptions.map(({ name }) => name);
   const stray = Object.keys(consumers).find((name) => !names.includes(name));
   if (stray) {
@@ -90,27 +103,4 @@ export function readConfig(
     throw misconfigured('With no outbox and no subscription, the template would be empty. Name a module that has one.');
   }
   return props;
-}
-
-/** Finds misspelt props with no list of the right ones: they are those that no construct read. */
-export class PropsInUse {
-  readonly #unread = new Set<string>();
-
-  /** `given` over `defaults`, to hand to a construct. */
-  watch<Props extends object>(path: string, defaults: Props, given: Partial<Props>): Props {
-    for (const name of Object.keys(given)) this.#unread.add(`${path}.${name}`);
-    return new Proxy(
-      { ...defaults, ...given },
-      {
-        get: (props, name) => {
-          this.#unread.delete(`${path}.${String(name)}`);
-          return Reflect.get(props, name);
-        },
-      },
-    );
-  }
-
-  get warnings(): string[] {
-    return [...this.#unread].map((path) => `${path} had no effect. Check its spelling.`);
-  }
 }

@@ -6,12 +6,12 @@ import { Topic } from 'aws-cdk-lib/aws-sns';
 import { once } from '../../base/once.js';
 import type { Subscription } from '../../events/subscription.js';
 import type { Consumer } from '../consumer/consumer.js';
-import { Inbox, type InboxProps } from '../consumer/inbox.js';
+import { Inbox } from '../consumer/inbox.js';
 import { Host } from '../consumer/worker.js';
 import { Outbox } from '../outbox/outbox.js';
 import type { OutboxProps } from '../outbox/props.js';
 import { addConsumer, outputSettings, pascalCase } from './consumers.js';
-import { misconfigured, type PropsInUse, type TemplateProps } from './props.js';
+import { misconfigured, type TemplateProps } from './props.js';
 
 /** It makes the topic when the first alarm asks, so there is none without monitoring or with actions of the user's. */
 function notifyTopic(stack: Stack): IAlarmAction {
@@ -26,10 +26,10 @@ function notifyTopic(stack: Stack): IAlarmAction {
   return { bind: (scope, alarm) => action().bind(scope, alarm) };
 }
 
-function addOutbox(stack: Stack, given: OutboxProps, alarmActions: IAlarmAction[], inUse: PropsInUse): Outbox {
+function addOutbox(stack: Stack, given: OutboxProps, alarmActions: IAlarmAction[]): Outbox {
   // The CDK's name for a bus would be the same in every copy of the template.
   const busName = given.bus ? undefined : Aws.STACK_NAME;
-  const outbox = new Outbox(stack, 'Outbox', inUse.watch<OutboxProps>('outbox', { busName, alarmActions }, given));
+  const outbox = new Outbox(stack, 'Outbox', { busName, alarmActions, ...given });
   const policy = new ManagedPolicy(stack, 'WriterPolicy');
   const writer = new Host(stack, 'Writer', policy.grantPrincipal);
   outbox.grantWrite(writer);
@@ -71,20 +71,15 @@ export function fillStacks(
   makeConsumersStack: () => Stack,
   subscriptions: readonly Subscription[],
   props: TemplateProps,
-  inUse: PropsInUse,
 ): void {
   checkNames(subscriptions);
   const alarmActions = [notifyTopic(outboxStack)];
-  const outbox = props.outbox === false ? undefined : addOutbox(outboxStack, props.outbox ?? {}, alarmActions, inUse);
+  const outbox = props.outbox === false ? undefined : addOutbox(outboxStack, props.outbox ?? {}, alarmActions);
   const parts: (Outbox | Consumer)[] = outbox ? [outbox] : [];
   const stack = subscriptions.length > 0 ? makeConsumersStack() : outboxStack;
   if (subscriptions.length > 0) {
-    const inbox = new Inbox(
-      outboxStack,
-      'Inbox',
-      inUse.watch<InboxProps>('inbox', { alarmActions }, props.inbox ?? {}),
-    );
-    const around = { outboxStack, stack, outbox, inbox, inUse };
+    const inbox = new Inbox(outboxStack, 'Inbox', { alarmActions, ...props.inbox });
+    const around = { outboxStack, stack, outbox, inbox };
     const given = new Map(Object.entries(props.consumers ?? {}));
     for (const each of subscriptions) parts.push(addConsumer(each, given.get(each.name) ?? {}, around));
     // With this, the second stack's name is all that the `outbox` command needs.

@@ -1,7 +1,7 @@
 import { App, Stack } from 'aws-cdk-lib';
 import type { Subscription } from '../../events/subscription.js';
 import { dropImpliedDependencies, link, type Template } from './link.js';
-import { misconfigured, PropsInUse, readConfig, type TemplateConfig } from './props.js';
+import { misconfigured, readConfig, type TemplateConfig } from './props.js';
 import { fillStacks } from './stacks.js';
 import { ParameterSynthesizer } from './synthesizer.js';
 
@@ -28,14 +28,12 @@ export function synthesize(subscriptions: readonly Subscription[], config: Templ
   const stackOf = (id: string, holds: string): Stack =>
     new Stack(app, id, { description: `${GENERATED}: ${holds}`, synthesizer: new ParameterSynthesizer(bundles) });
   const outboxStack = stackOf('Outbox', 'the tables, and what publishes events');
-  const inUse = new PropsInUse();
   const props = readConfig(config, outboxStack, subscriptions);
   fillStacks(
     outboxStack,
     () => stackOf('Consumers', "each subscription's rule, queues and alarms"),
     subscriptions,
     props,
-    inUse,
   );
 
   const assembly = app.synth();
@@ -48,5 +46,5 @@ export function synthesize(subscriptions: readonly Subscription[], config: Templ
   const [outbox, consumers] =
     subscriptions.length > 0 ? link(templateOf('Outbox'), templateOf('Consumers')) : [templateOf('Outbox')];
   for (const template of [outbox, consumers]) if (template) dropImpliedDependencies(template);
-  return { outbox, consumers, bundles, warnings: [...inUse.warnings, ...messages('warning')] };
+  return { outbox, consumers, bundles, warnings: messages('warning') };
 }
