@@ -7,15 +7,16 @@ import { format, median, sum, table } from './harness/figures.js';
 import { callsOf, MONITOR, SWEEPER, withStack } from './harness/stack.js';
 import { lambdaPrice, PRICES, priceOf } from './prices.js';
 
-const MINUTES = 5;
+/** Two of the monitor's rounds. */
+const MINUTES = 8;
 const MINUTES_A_MONTH = 730 * 60;
 /** Assumed: Lambda keeps five long polls of 20 seconds open on a queue. */
 const EMPTY_POLLS_A_MINUTE = 15;
 
-/** The monitor runs once for each consumer, so one consumer bears a share of it. */
+/** The monitor runs once for each consumer, so one consumer bears a share of it, and all of its inbox's ticks. */
 const OWNERS = {
-  outbox: { id: 'Outbox', runsIn: 'Outbox', share: 1, queues: 0 },
-  consumer: { id: 'unordered', runsIn: 'Inbox', share: 1 / Object.keys(SUBSCRIPTIONS).length, queues: 1 },
+  outbox: { id: 'Outbox', runsIn: 'Outbox', share: 1, queues: 0, ticks: 0 },
+  consumer: { id: 'unordered', runsIn: 'Inbox', share: 1 / Object.keys(SUBSCRIPTIONS).length, queues: 1, ticks: 1 },
 };
 
 function resourcesIn(stack, id, type) {
@@ -45,8 +46,9 @@ function functionCost(aws, resource, since) {
 }
 
 /** Dollars a month with no events. Run it after some traffic, to count the metrics that traffic adds. */
-export async function measureIdleCost(aws, stack, { monitoring } = {}) {
-  await aws.advanceTime(MINUTE);
+export async function measureIdleCost(aws, stack) {
+  aws.faults.startSchedule(MONITOR);
+  await aws.advanceTime(8 * MINUTE, { step: 4 * MINUTE });
   const since = aws.now();
   const logBytes = (id) =>
     sum(resourcesIn(stack, id, CfnFunction).map(({ node }) => aws.logs(node.scope.node.path).join('\n').length));
@@ -54,14 +56,11 @@ export async function measureIdleCost(aws, stack, { monitoring } = {}) {
   const calls = await callsOf(aws, async () => {
     for (let minute = 0; minute < MINUTES; minute++) {
       await aws.invoke(SWEEPER);
-      for (const subscription of Object.keys(SUBSCRIPTIONS)) {
-        await aws.invoke(MONITOR, { subscription, monitoring, inboxTableName: aws.resource('Bench/Inbox/Table').name });
-      }
       await aws.advanceTime(MINUTE);
     }
   });
 
-  const entries = Object.entries(OWNERS).map(([name, { id, runsIn, share, queues }]) => {
+  const entries = Object.entries(OWNERS).map(([name, { id, runsIn, share, queues, ticks }]) => {
     const monthly = (dollars) => (dollars * share * MINUTES_A_MONTH) / MINUTES;
     const ownCalls = calls.filter(({ caller }) => caller?.startsWith(`Bench/${runsIn}/`));
     const functions = resourcesIn(stack, runsIn, CfnFunction).map((resource) => functionCost(aws, resource, since));
@@ -70,7 +69,7 @@ export async function measureIdleCost(aws, stack, { monitoring } = {}) {
       Alarms: resourcesIn(stack, id, CfnAlarm).length * PRICES.alarmMonth,
       Metrics: idleMetrics * PRICES.metricMonth,
       Dashboard: resourcesIn(stack, id, CfnDashboard).length * PRICES.dashboardMonth,
-      'DynamoDB and the bus': monthly(sum(ownCalls.map(priceOf))),
+      'DynamoDB and the bus': monthly(sum(ownCalls.map(priceOf))) + ticks * MINUTES_A_MONTH * PRICES.busEvent,
       'Lambda and logs': monthly(sum(functions) + (logBytes(runsIn) - logBytesBefore[runsIn]) * PRICES.logByte),
       'Empty polls of SQS': queues * EMPTY_POLLS_A_MINUTE * MINUTES_A_MONTH * PRICES.queueRequest,
     };
@@ -83,7 +82,7 @@ export async function measureIdleCost(aws, stack, { monitoring } = {}) {
 /** The same month for a preview stage. */
 export function measureUnmonitoredCost() {
   const props = { monitoring: 'none' };
-  return withStack((aws, stack) => measureIdleCost(aws, stack, props), props);
+  return withStack(measureIdleCost, props);
 }
 
 export function idleCostTable(monitored, unmonitored) {

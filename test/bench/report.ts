@@ -13,6 +13,7 @@ import { sagaTables } from './sagas.js';
 import { coldStartTable, speedTable } from './speed.js';
 import { headlines, targetTable } from './targets.js';
 import { timerTable } from './timers.js';
+import { verificationTable } from './verification.js';
 
 const machine = () => `${cpus().length} cores of ${cpus()[0]?.model}, Node ${process.versions.node}`;
 
@@ -33,6 +34,7 @@ export function textReport(results) {
     timerTable(results.timers),
     localTable(results.local),
     outageTable(results.outages),
+    verificationTable(results.verification),
     historyTable(results.history),
     sagaTables(results.sagas),
     ...eventCostTables(eventCost),
@@ -56,6 +58,7 @@ export function jsonReport(results) {
     timers: results.timers,
     local: results.local.own,
     outages: results.outages,
+    verification: results.verification,
     sagas: results.sagas,
     eventsPerSecond: mapValues(speed, ({ rates }) => median(rates)),
     eventsPerSecondInNewProcess: mapValues(speed, ({ firstRate }) => firstRate),

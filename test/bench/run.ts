@@ -6,7 +6,7 @@ import { startServer } from './harness/server.js';
 import { withStack } from './harness/stack.js';
 import { historyTable, measureHistory } from './history.js';
 import { hotItemTable, measureHotItem } from './hot-item.js';
-import { measureIdleCost, measureUnmonitoredCost } from './idle-cost.js';
+import { idleCostTable, measureIdleCost, measureUnmonitoredCost } from './idle-cost.js';
 import { localTable, measureLocal } from './local.js';
 import { measureMemory } from './memory.js';
 import { measureOutages, outageTable } from './outages.js';
@@ -16,6 +16,7 @@ import { measureSagas, sagaTables } from './sagas.js';
 import { measureColdStarts, measureSpeed, speedTable } from './speed.js';
 import { SPEED_CASES } from './speed-cases.js';
 import { measureTimers, timerTable } from './timers.js';
+import { measureVerification, verificationTable } from './verification.js';
 
 function parseCount(text) {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Give a whole number above 0.');
@@ -48,7 +49,9 @@ async function measureAll(server, rounds) {
   const outages = await step('outages', measureOutages);
   const hotItem = await contending;
   const sagas = await step('sagas', measureSagas);
+  const verification = await step('verification', measureVerification);
   return {
+    verification,
     sagas,
     speed,
     coldStarts,
@@ -64,10 +67,15 @@ async function measureAll(server, rounds) {
   };
 }
 
-async function report(server, { json, rounds, only, profile, sagas, outages, history, hotItem, timers, local }) {
+async function report(
+  server,
+  { json, rounds, only, profile, sagas, outages, history, hotItem, timers, local, ...chosen },
+) {
   if (local) return localTable(await measureLocal(local === true ? undefined : local));
   if (hotItem) return hotItemTable(await measureHotItem(server, hotItem));
   if (timers) return timerTable(await measureTimers());
+  if (chosen.verification) return verificationTable(await measureVerification());
+  if (chosen.idle) return idleCostTable(await withStack(measureIdleCost), await measureUnmonitoredCost());
   if (sagas) return sagaTables(await measureSagas());
   if (outages) return outageTable(await measureOutages());
   if (history) return historyTable(await measureHistory());
@@ -94,6 +102,8 @@ void program
   .addOption(new Option('--timers', 'run just the timers').conflicts(['json', 'only', 'hotItem']))
   .addOption(new Option('--local [folder]', 'time just the test loop, and that of another release').conflicts('json'))
   .addOption(new Option('--sagas', 'measure just sagas').conflicts(['json', 'only', 'profile', 'history', 'outages']))
+  .addOption(new Option('--verification', 'measure just the monitor').conflicts(['json', 'only']))
+  .addOption(new Option('--idle', 'price just an idle stack').conflicts(['json', 'only']))
   .action(async (options) => {
     Object.assign(process.env, offlineEnvironment());
     const server = await startServer();

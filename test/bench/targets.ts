@@ -1,6 +1,7 @@
 import { median, sum, table, withSpread } from './harness/figures.js';
 import { outageFigures } from './outages.js';
 import { sagaFigures } from './sagas.js';
+import { verificationFigures } from './verification.js';
 
 const atLeast = (bound) => ({ text: `at least ${bound}`, isMet: (value) => value >= bound });
 const atMost = (bound) => ({ text: `at most ${bound}`, isMet: (value) => value <= bound });
@@ -16,6 +17,8 @@ export function headlines({
   memory,
   outages,
   sagas,
+  verification,
+  idleCost,
   unmonitoredCost,
   hotItem,
   timers,
@@ -45,15 +48,15 @@ export function headlines({
     writeUnitsPerEvent: { samples: writeUnits('plain'), target: atMost(8) },
     writeUnitsPerOrder: { samples: writeUnits('orders'), target: atMost(10) },
     writeUnitsPerWebhook: { samples: writeUnits('webhook'), target: atMost(13) },
+    idleConsumerDollarsPerMonth: { samples: [idleCost.consumer.Total], target: atMost(2.5) },
     unmonitoredDollarsPerMonth: {
       samples: [unmonitoredCost.outbox.Total + unmonitoredCost.consumer.Total],
       target: atMost(2),
     },
     ...Object.fromEntries(
-      Object.entries({ ...outageFigures(outages), ...sagaFigures(sagas) }).map(([key, [value, most]]) => [
-        key,
-        { samples: [value], target: atMost(most) },
-      ]),
+      Object.entries({ ...outageFigures(outages), ...sagaFigures(sagas), ...verificationFigures(verification) }).map(
+        ([key, [value, most]]) => [key, { samples: [value], target: atMost(most) }],
+      ),
     ),
     relayMemoryShare: { samples: [Math.max(memory.manySmall.share, memory.fewLarge.share)], target: atMost(0.5) },
   };

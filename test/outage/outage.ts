@@ -55,7 +55,7 @@ async function deadLetters(aws) {
 async function watchOutage(aws, events, minutes) {
   const start = aws.now();
   const end = start + minutes * MINUTE;
-  const alarmed = () => aws.alarms().some(({ path, state }) => path.endsWith('WaitingTooLong') && state === 'ALARM');
+  const alarmed = () => aws.alarms().some(({ path, state }) => path.endsWith('Stuck') && state === 'ALARM');
   let alarmMinutes = Infinity;
   let sent = 0;
   // By the clock and not by steps, since real time passes on it too.
