@@ -95,7 +95,15 @@ async function measureStack(aws) {
   for (let n = 0; n < HEALTHY_EVENTS; n++) await emit();
   await aws.settle();
   const healthy = await pass(12);
-  const lookups = healthy.filter(({ action }) => action === 'BatchGetItem');
+  // The log names no aggregate, so the sequential subscription must look at these events too. The other two do not.
+  const lookupUnits = (isPlain) =>
+    sum(
+      healthy
+        .filter(
+          ({ action, input }) => action === 'BatchGetItem' && JSON.stringify(input).includes('#unordered#') === isPlain,
+        )
+        .map(({ readUnits }) => readUnits),
+    ) / HEALTHY_EVENTS;
 
   // One a minute, so that each meets the monitor's rounds at another point.
   aws.faults.fail({ caller: 'events', action: 'SendMessage', times: Infinity }, { error: 'AccessDenied', status: 403 });
@@ -109,7 +117,8 @@ async function measureStack(aws) {
   }
   return {
     healthySends: healthy.filter(({ action }) => action.startsWith('SendMessage')).length,
-    lookupUnits: sum(lookups.map(({ readUnits }) => readUnits)) / HEALTHY_EVENTS,
+    lookupUnits: lookupUnits(true),
+    sequentialLookupUnits: lookupUnits(false),
     recoveryMinutes: slowest / MINUTE,
   };
 }
@@ -123,7 +132,7 @@ export function verificationFigures({ plain, waiting, backlog, ...stack }) {
   return {
     recoveryMinutes: [stack.recoveryMinutes, 15],
     healthySendsByMonitor: [stack.healthySends, 0],
-    verificationReadUnitsPerEvent: [stack.lookupUnits, 1],
+    verificationReadUnitsPerEvent: [Math.max(stack.lookupUnits, stack.sequentialLookupUnits), 1],
     backlogExtraMessagesPercent: [(100 * backlog.takenForLost) / BACKLOG, 1],
     // The other third of a run is for counting each span again.
     secondsToVerifyAMinute: [(plain.seconds * 60 * PER_SECOND) / plain.verified, 26],
@@ -139,9 +148,10 @@ export function verificationTable({ plain, narrowed, waiting, backlog, ...stack 
       rate('One run verifies a minute of 3,000 events a second', plain.verified, plain),
       rate('The same, with a `where` that takes a tenth', narrowed.verified, narrowed),
       rate('One run sends waiting events', waiting.sent, waiting),
-      ['Taken for lost in a backlog of 100,000', format(backlog.takenForLost)],
+      ['One run takes for lost, in a backlog of 100,000', format(backlog.takenForLost)],
       ['Sent in a healthy stack', format(stack.healthySends)],
       ["Read units for an event's marker", format(stack.lookupUnits, 2)],
+      ['And for a sequential subscription, of an event that is not its own', format(stack.sequentialLookupUnits, 2)],
       ['Minutes until a lost event is applied, at worst', format(stack.recoveryMinutes, 1)],
     ],
   );

@@ -6,28 +6,31 @@ import { METRIC_UNITS } from '../../lib/deployment/metric-names.js';
 import { cliOf } from '../cli/support.js';
 import { startStack, thing } from '../operator/stack.js';
 import { Changed, Echoed } from '../support/contracts.js';
-import { DAY, HOUR, MINUTE, RELAY, SWEEPER } from '../support/fixture.js';
+import { HOUR, MINUTE, RELAY, SWEEPER } from '../support/fixture.js';
 
 // Each test breaks the stack in the way that an alarm is for, and follows that alarm's entry in the runbook.
 
 const manual = readFileSync('docs/operations.md', 'utf8');
 const covered = [];
 
-function commandsOf(entry) {
+/** Those of the entry's start and, if it has a part for each cause, of `part`. */
+function commandsOf(entry, part) {
   const text = manual.split(/^### /m).find((section) => section.startsWith(`${entry}\n`));
-  return text.match(/(?<=^outbox ).*?(?= +#|$)/gm);
+  const parts = text.split(/^#### /m).filter((each, index) => index === 0 || each.startsWith(`${part}\n`));
+  return parts.join('').match(/(?<=^outbox ).*?(?= +#|$)/gm);
 }
 
-function runbook(entry, owner, scenario) {
+function runbook(title, owner, scenario) {
+  const [entry, part] = title.split(', ');
   covered.push(entry);
-  test(entry, async () => {
+  test(title, async () => {
     const stack = await startStack();
     const { aws } = stack;
     const cli = cliOf(stack);
     const name = entry.split(': ')[1].toLowerCase();
     const alarm = () =>
       aws.alarms().find(({ path }) => path.toLowerCase() === `test/${owner}/alarms/${name}`.toLowerCase());
-    const commands = commandsOf(entry);
+    const commands = commandsOf(entry, part);
     let fired = false;
     const wait = (minutes) => aws.advanceTime(minutes * MINUTE, { step: MINUTE });
 
@@ -166,76 +169,77 @@ runbook('Consumer: deadLetters', 'plain', async ({ aws, sqs, poison, send, heal,
   expect([await seen('first', 'a'), await seen('first', 'b')]).toEqual([[EVENT_ID], [kept]]);
 });
 
-runbook('Consumer: deliveryDeadLetters', 'plain', async ({ undeliver, seen, next, fires, wait }) => {
+runbook('Consumer: delivery', 'plain', async ({ aws, undeliver, seen, next, fires }) => {
+  // Past the time in which a loss is put down to the deploy.
+  await aws.advanceTime(3 * MINUTE);
   const ids = await undeliver('plain', change('a'));
-  await wait(1);
-  await fires();
-  expect(await next('list', 0)).toMatch(new RegExp(`delivery .* ${ids[0]}`));
-  await next('redrive', 0);
-  await next('verify', 0);
-  expect(await seen('plain', 'a')).toEqual(ids);
-});
-
-runbook('Consumer: droppedEvents', 'plain', async ({ aws, queueUrl, undeliver, seen, next, fires }) => {
-  const where = ({ QueueUrl }) => QueueUrl === queueUrl('plain', 'DeliveryDeadLetterQueue');
-  aws.faults.fail({ caller: 'events', where }, { error: 'KmsDisabled', status: 400 });
-  const ids = await undeliver('plain', change('a'));
-  await aws.advanceTime(10 * MINUTE);
-  await fires();
-  expect(await next('verify', 1)).toContain(`missing  plain  ${ids[0]}`);
-  await next('verify', 1);
-  expect(await seen('plain', 'a')).toEqual(ids);
   await aws.advanceTime(5 * MINUTE);
+  await fires();
+  expect(await seen('plain', 'a')).toEqual(ids);
+  expect(await next('doctor', 0)).toContain('sent 1 again');
+  await next('status', 0);
+  await aws.advanceTime(15 * MINUTE);
 });
 
-runbook('Consumer: queueAge', 'plain', async ({ aws, emit, seen, next, fires, wait }) => {
-  aws.faults.stopMapping('Test/plainHandler');
+runbook('Consumer: queueAge', 'plain', async ({ aws, operator, emit, seen, next, fires, wait }) => {
+  await operator.pause({ subscription: 'plain', reason: 'migration' });
   const ids = await emit(change('a'));
   await aws.advanceTime(15 * MINUTE);
   await wait(2);
   await fires();
   expect(await next('status', 1)).toContain('The consumer is paused');
-  await aws.advanceTime(8 * DAY);
+  expect(await next('list', 0)).toMatch(/ada +pause +plain +1 +migration/);
   await next('resume', 0);
-  expect(await next('verify', 1)).toContain(`missing  plain  ${ids[0]}`);
   expect(await seen('plain', 'a')).toEqual(ids);
 });
 
-runbook('Consumer: heldTooLong', 'first', async ({ aws, operator, emit, park, undeliver, seen, next, fires }) => {
-  await undeliver('first', thing('a', 1));
+runbook('Consumer: stuck, Held', 'first', async ({ aws, operator, emit, park, seen, next, fires }) => {
+  await emit(thing('a', 1));
   await operator.discard({ ids: await park(thing('a', 2)), reason: 'never valid' });
   await emit(thing('a', 3));
   await aws.advanceTime(21 * MINUTE);
   await fires();
   const aggregate = { 'TYPE/ID': 'thing/a' };
-  expect(await next('list', 0)).toMatch(/thing\/a v3 +none +2/);
-  expect(await next('timeline', 0, aggregate)).toMatch(/v1 +published +first: not-seen.*\n.*v2 +discarded/);
-  await next('replay', 0, aggregate);
+  expect(await next('status', 1)).toContain('held up');
+  expect(await next('list', 0)).toContain('thing/a v3');
+  expect(await next('timeline', 0, aggregate)).toMatch(/v2 +discarded/);
   await next('skip', 0, aggregate);
   expect(await seen('first', 'a')).toEqual([1, 3]);
+  await aws.advanceTime(10 * MINUTE);
 });
 
-runbook('Consumer: failingTooLong', 'plain', async ({ aws, sqs, queueUrl, poison, heal, seen, next, fires }) => {
+runbook('Consumer: stuck, Failing', 'plain', async ({ aws, sqs, queueUrl, poison, heal, seen, next, fires }) => {
   const [EVENT_ID] = await poison('a');
   await sqs.send(new PurgeQueueCommand({ QueueUrl: queueUrl('plain', 'DeadLetterQueue') }));
   await aws.advanceTime(HOUR + MINUTE);
   await fires();
+  expect(await next('status', 1)).toContain('failing for long');
   expect(await next('list', 0)).toContain(EVENT_ID);
   await heal();
   await next('retry', 0, { EVENT_ID });
   expect(await seen('plain', 'a')).toEqual([EVENT_ID]);
+  await aws.advanceTime(10 * MINUTE);
 });
 
-runbook('Consumer: waitingTooLong', 'plain', async ({ aws, emit, heal, seen, next, fires }) => {
+runbook('Consumer: stuck, Waiting', 'plain', async ({ aws, emit, heal, seen, next, fires }) => {
   const ids = await emit(Changed.create({ id: 'a', fail: 'later' }));
-  await aws.advanceTime(16 * MINUTE);
+  await aws.advanceTime(40 * MINUTE, { step: 20 * MINUTE });
   await fires();
-  expect(await next('list', 0)).toMatch(new RegExp(`${ids[0]}.*RETRY_LATER`));
   expect(await next('status', 1)).toContain('Events have been waiting for long');
+  expect(await next('list', 0)).toMatch(new RegExp(`${ids[0]}.*RETRY_LATER`));
   await heal();
   await next('retry', 0);
   expect(await seen('plain', 'a')).toEqual(ids);
-  await next('list', 0);
+  await aws.advanceTime(10 * MINUTE);
+});
+
+runbook('Consumer: stuck, A silent monitor', 'plain', async ({ aws, next, fires }) => {
+  const fault = aws.faults.stopSchedule('Test/Inbox/Monitor');
+  await aws.advanceTime(16 * MINUTE);
+  await fires();
+  expect(await next('status', 1)).toContain('monitor has not run');
+  expect(await next('doctor', 1)).toMatch(/FAILED +plain +rule +.* is disabled/);
+  fault.clear();
 });
 
 runbook('Consumer: unknownEffects', 'paying', async ({ loseEffect, heal, seen, next, fires, wait }) => {
@@ -269,24 +273,6 @@ runbook('Consumer: lostWork', 'paying', async ({ aws, emit, heal, next, fires, w
   await aws.advanceTime(15 * MINUTE);
 });
 
-runbook('Consumer: monitorSilent', 'plain', async ({ aws, next, fires }) => {
-  const fault = aws.faults.stopSchedule('Test/Inbox/Monitor');
-  await aws.advanceTime(10 * MINUTE);
-  await fires();
-  expect(await next('doctor', 1)).toMatch(/FAILED +plain +rule +.* is disabled/);
-  await next('status', 0);
-  fault.clear();
-});
-
-runbook('Consumer: mappingSilent', 'plain', async ({ aws, operator, next, fires }) => {
-  await operator.pause({ subscription: 'plain', reason: 'migration' });
-  await aws.advanceTime(10 * MINUTE);
-  await fires();
-  expect(await next('doctor', 1)).toContain('Run: outbox resume plain');
-  expect(await next('list', 0)).toMatch(/ada +pause +plain +1 +migration/);
-  await next('resume', 0);
-});
-
 test('a healthy stack emits the very metric of every alarm, none is on, and each has a runbook entry', async () => {
   const { aws, emit } = await startStack();
   await emit(thing('a', 1));
@@ -294,10 +280,8 @@ test('a healthy stack emits the very metric of every alarm, none is on, and each
   const alarms = aws.alarms();
 
   expect(alarms.filter(({ state }) => state !== 'OK')).toEqual([]);
-  // A drop, a wait or a loss is reported only when there is one, so their entries above test those metrics.
-  for (const { path, metrics } of alarms.filter(
-    (alarm) => !/(DroppedEvents|WaitingTooLong|LostWork)$/.test(alarm.path),
-  )) {
+  // A recovery, an unknown effect or a loss is reported only when there is one, so their entries above test those metrics.
+  for (const { path, metrics } of alarms.filter((alarm) => !/(Delivery|UnknownEffects|LostWork)$/.test(alarm.path))) {
     const emitted = aws.metrics(metrics[0]).map(({ dimensions }) => dimensions);
     expect(emitted, path).toContainEqual(metrics[0].dimensions);
   }
