@@ -14,8 +14,8 @@ export const WAITING_MUTANTS: readonly Mutant[] = [
     'an event that is due given up unsent',
     ['guarantee 7'],
     'lib/monitor/resend.ts',
-    'if (!envelope ||',
-    'if (true ||',
+    'const change = readable',
+    'const change = false',
   ),
   mutant(
     'a healthy event dead-lettered instead of waiting',

@@ -87,8 +87,7 @@ export interface ConsumerProps extends CommonProps {
   /**
    * How long an event that keeps failing is retried before it is dead-lettered, up to 14 days. After three deliveries
    * it waits in the inbox and not in the queue, so an outage that is shorter than this needs no redrive.
-   * @default - a failing event is dead-lettered after `maxReceiveCount` deliveries, and one that has met only
-   * contention or thrown `RetryLaterError` after a day
+   * @default 1 day
    */
   readonly maxRetryTime?: Duration;
   /**
