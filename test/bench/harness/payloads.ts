@@ -16,7 +16,7 @@ export function webhook(index) {
     return {
       id: draw(`${name}${index}`, 1e9),
       node_id: noise(`${name}${index}`, 28, 'base64'),
-      description: times(34, (at) => word(`${name}${index}.${at}`)).join(' '),
+      description: times(27, (at) => word(`${name}${index}.${at}`)).join(' '),
       created_at: new Date(1.7e12 + draw(name + index, 1e9)).toISOString(),
       ...Object.fromEntries(times(links, (at) => [`${word(at)}_url`, `${url}/${word(at)}{/number}`])),
     };
