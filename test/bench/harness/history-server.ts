@@ -41,11 +41,11 @@ export async function startHistoryServer() {
     },
     Scan({ TableName, ExclusiveStartKey }) {
       const items = TableName === 'outbox' ? state.events : [];
-      const from = Number(ExclusiveStartKey?.next.N ?? 0);
+      const from = items.findIndex(({ pk }) => pk.S === ExclusiveStartKey?.pk.S) + 1;
       const more = from + SCAN_PAGE < items.length;
       return {
         Items: items.slice(from, from + SCAN_PAGE),
-        LastEvaluatedKey: more ? { next: { N: `${from + SCAN_PAGE}` } } : undefined,
+        LastEvaluatedKey: more ? { pk: items[from + SCAN_PAGE - 1].pk } : undefined,
       };
     },
     SendMessageBatch({ Entries }) {
