@@ -78,8 +78,9 @@ class SagaGuard implements Guard {
     }
     const stored = sagaIn(slot);
     const early = isEarly(arrival, stored);
-    // History whose start never comes is retried for a day, and is no sign that more is on its way.
-    if (delivery.backfill && (!early || delivery.attempt === 1)) await this.history.note(inbox);
+    // What only comes back from a wait is no sign that more history is on its way, and would wait for itself.
+    const mayHaveWaited = delivery.attempt > 1 && (early || arrival.kind === 'timeout');
+    if (delivery.backfill && !mayHaveWaited) await this.history.note(inbox);
 
     const drop = dropOf(code, arrival, stored);
     if (drop === 'stale') {

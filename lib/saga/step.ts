@@ -156,7 +156,7 @@ export class Step {
       ...before,
       ...(state === ERASED ? (stored as SagaItem) : await codec.encode(decided.state, stored)),
       ...(tx.backfill && { hasHistory: true }),
-      early: early?.length && !decided.completes ? early : undefined,
+      early: early?.length ? early : undefined,
       ...(decided.completes && !isOver && { status: 'completed', completedAt: now }),
       revision: before.revision + 1,
       timeouts: decided.completes ? [] : this.#timeoutsAfter(before.timeouts, decided, emit, now),

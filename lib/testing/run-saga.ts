@@ -26,7 +26,7 @@ export type SagaInput =
     };
 
 /** Where a run of a saga begins. */
-export interface RunSagaOptions extends Pick<RunHandlerOptions, 'artifacts'> {
+export interface RunSagaOptions extends Pick<RunHandlerOptions, 'artifacts' | 'backfill'> {
   /** The time of the first input. By default, now. */
   readonly now?: Date | string;
   /** An open saga's state as an earlier deploy stored it, to test an upcast. By default, no saga has started. */
@@ -144,9 +144,9 @@ class Rehearsal {
     const now = this.#now;
     const world = { now: () => now, token: createSystem().token, longestWaitMs: 0, listEarly: async () => true };
     const step = new Step(this.code, arrival, this.#saga, world);
-    const { artifacts } = this.options;
+    const { artifacts, backfill } = this.options;
     try {
-      const run = await rehearse(this.consumer, arrival.envelope, { artifacts }, now, (inbox) =>
+      const run = await rehearse(this.consumer, arrival.envelope, { artifacts, backfill }, now, (inbox) =>
         step.asRun(inbox, DEFAULTS.markerRetentionSeconds),
       );
       this.#runs.push(run);
@@ -193,7 +193,7 @@ export async function runSaga<State, Timeout extends string>(
     const message = 'runSaga takes the result of createSaga, unwrapped, and then an array of events and { seconds }.';
     throw new OutboxError('INVALID_ARGUMENT', message);
   }
-  checkKeys(options, ['now', 'stored', 'artifacts'], 'runSaga', 'INVALID_ARGUMENT');
+  checkKeys(options, ['now', 'stored', 'artifacts', 'backfill'], 'runSaga', 'INVALID_ARGUMENT');
   const rehearsal = new Rehearsal(consumer, code, options);
   for (const [index, input] of inputs.entries()) {
     const isTime = isRecord(input) && 'seconds' in input;

@@ -1,8 +1,10 @@
 // A timeout stands for what did not happen, so it must not run ahead of an event that says that it did.
+import { PutItemCommand } from '@aws-sdk/client-dynamodb';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { formatMessage } from '../../lib/events/message.js';
 import { createSaga, PermanentError, readSaga } from '../../lib/index.js';
 import { createOperator } from '../../lib/operator/index.js';
+import samples from '../release/format-1-early-events.json' with { type: 'json' };
 import { envelopeOf, localConsumer, unique } from '../support/deliveries.js';
 import { DAY, instantClock, MINUTE, useFixture } from '../support/fixture.js';
 import { overtaken } from '../support/races.js';
@@ -13,8 +15,7 @@ const t = useFixture({ subscriptions: { plain: defineCheckout() } });
 afterEach(() => vi.unstubAllEnvs());
 
 /** A saga with a monitor's settings, a clock that `pass` moves, and a queue that only collects. */
-function checkout({ name = `s${unique()}`, definition = {}, handlers = {} } = {}) {
-  const key = unique();
+function checkout({ name = `s${unique()}`, key = unique(), definition = {}, handlers = {} } = {}) {
   const place = { subscription: name, inboxTableName: t.tables.inbox };
   vi.stubEnv('OUTBOX_CONSUMERS', JSON.stringify([{ ...place, maxReceiveCount: 9, waits: true, timeouts: true }]));
   let now = t.aws.now();
@@ -73,6 +74,22 @@ describe('an event that came before the start', () => {
     await deliver(queue.sent);
     await deliver(due, { attempt: 2 });
     expect(await fate(due)).toBe('passed');
+  });
+
+  it('is woken by a start that completes the saga', async () => {
+    const { deliver, event, queue } = checkout({ handlers: { on: { imported: (_event, saga) => saga.complete() } } });
+    await deliver(event('paid'));
+    await deliver(event('imported'));
+    expect(queue.sent).toHaveLength(1);
+  });
+
+  it('is found in the items that were first stored', async () => {
+    for (const Item of samples.inbox) await t.db.send(new PutItemCommand({ TableName: t.tables.inbox, Item }));
+    const { deliver, event, timeout, fate } = checkout({ name: 'stored', key: 'o1' });
+    await deliver(event('placed'));
+    const due = await timeout();
+    await deliver(due);
+    expect(await fate(due)).toBe('RETRY_LATER');
   });
 
   it('is not lost to a start that was in flight', async () => {
@@ -156,6 +173,16 @@ describe('history', () => {
     expect(await fateAfter(15)).toBe('RETRY_LATER');
     await deliver(asHistory(event('imported', { data: { orderId: 'another' } })));
     expect([await fateAfter(15), await fateAfter(7)]).toEqual(['RETRY_LATER', 'applied']);
+  });
+
+  it('does not hold a timeout for ever that is itself sent as history', async () => {
+    const { deliver, event, timeout, fate, pass } = checkout();
+    await deliver(asHistory(event('placed')));
+    const due = await timeout();
+    await deliver(asHistory(due));
+    await pass(22 * MINUTE);
+    await deliver(asHistory(due), { attempt: 2 });
+    expect(await fate(due)).toBe('applied');
   });
 
   it('holds no timeout of a saga that took none, nor one that an operator forced', async () => {

@@ -63,6 +63,11 @@ describe('runSaga', () => {
     ]);
   });
 
+  it('refuses a timeout that history sets, as a backfill does by default', async () => {
+    const saga = createSaga(defineCheckout(), checkoutHandlers());
+    await expect(runSaga(saga, [placed], { backfill: true })).rejects.toThrow('--allow-emits');
+  });
+
   it('holds a timeout while an early event still waits', async () => {
     let busy = true;
     const on = { reserved: () => busy && Promise.reject(new RetryLaterError('Busy.')) };

@@ -39,7 +39,7 @@ export const FAULT_MUTANTS: readonly Mutant[] = [
     'a timeout dropped on a read alone',
     ['guarantee 9'],
     'lib/saga/guard.ts',
-    '[checkSagaUnchanged(inbox, arrival.key, stored)]',
+    '[checkSagaUnchanged(inbox, arrival.key, slot)]',
     '[]',
   ),
   mutant(
