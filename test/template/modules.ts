@@ -37,6 +37,7 @@ export const EVERY_OPTION = [
     operatorRole: true,
     consumers: {
       plain: { worker: true, timeout: Duration.minutes(1) },
+      shipping: { readPolicy: true },
       'eu-billing': { maxRetryTime: Duration.hours(2), batchSize: 5 },
       uploads: { otherBuses: [bus('media')], detailPatterns: { 'Object Created': { bucket: { name: ['photos'] } } } },
     },

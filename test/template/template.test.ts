@@ -172,3 +172,15 @@ test.each([
   const { code, stderr, folder } = await generate(subscriptions, config);
   expect([code, stderr, existsSync(folder)]).toEqual([2, expect.stringMatching(message), false]);
 });
+
+test("readPolicy gives a policy and settings for reading one saga's items", async () => {
+  const { read } = await generate(['shipping'], '{ consumers: { shipping: { readPolicy: true } } }');
+  const { Resources, Outputs } = read('outbox');
+  expect(Resources[Outputs.ShippingReadPolicyArn.Value.Ref].Properties.PolicyDocument.Statement).toMatchObject([
+    {
+      Action: 'dynamodb:GetItem',
+      Condition: { 'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': ['saga#shipping#*'] } },
+    },
+  ]);
+  expect(JSON.stringify(Outputs.ShippingReaderSagaSettings)).toMatch(/OUTBOX_SAGAS.*shipping.*inboxTableName/);
+});

@@ -64,6 +64,7 @@ export class Sagas {
       const key = world.id(SAGA);
       const first = random.between(world.now, end);
       const soon = () => first + random.scale(1, Math.max(2, Math.min(3 * MINUTE, end - first)));
+      if (random.chance(0.5)) this.#startLate(key, first);
       for (let bursts = random.between(2, 5); bursts > 0; bursts--) scheduler.at(soon(), () => this.#produce(key));
       if (random.chance(0.3)) scheduler.at(soon() + random.between(0, SECOND), () => this.#endByHand(key));
     }
@@ -90,18 +91,26 @@ export class Sagas {
     }
   }
 
-  #produce(key: string): void {
+  /** Replies come first, and then a start whose timeout is due at once. */
+  #startLate(key: string, at: number): void {
+    const { random, scheduler } = this.deployment.world;
+    scheduler.at(Math.max(this.deployment.world.now, at - 20 * SECOND), () => this.#produce(key, [Replied, Billed]));
+    scheduler.at(at + random.between(0, SECOND), () => this.#produce(key, [Opened], { action: 'set', seconds: 0 }));
+  }
+
+  #produce(key: string, types = [Opened, Joined, Replied, Replied, Billed, Waved], fixed?: Partial<Request>): void {
     const { world, truth, network } = this.deployment;
     const { random } = world;
     const events = Array.from({ length: random.between(1, 5) }, () => {
       const eventId = world.id('e');
-      const definition = random.pick([Opened, Joined, Replied, Replied, Billed, Waved]);
+      const definition = random.pick(types);
       const request: Request = {
         text: eventId,
         key,
         action: random.chance(0.06) ? 'complete' : random.pick(['note', 'emit', 'set', 'set', 'clear']),
         timeout: random.pick(['end', 'remind', 'remind']),
         seconds: random.pick([0, random.scale(1, 120)]),
+        ...fixed,
       };
       this.#order.known.set(eventId, { key, wantedLate: definition === Billed, ignoredEarly: definition === Waved });
       return definition.create(request, { eventId });
@@ -151,6 +160,7 @@ export class Sagas {
       note(saga, 'on');
       // Time for another invocation to get in first.
       if (world.random.chance(0.3)) await process.system.sleep(world.random.scale(1, 2 * SECOND));
+      if (saga.attempt === 1 && world.random.chance(0.2)) throw new Error('A passing fault');
       if (action === 'emit') saga.emit(Sent.create({ text: data.text }, { eventId: world.id('e') }));
       if (action === 'set') saga.setTimeout(timeout, { seconds });
       if (action === 'clear') saga.clearTimeout(timeout);
