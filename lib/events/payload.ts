@@ -5,6 +5,7 @@ import { isQuotedNumber } from './exact.js';
 import { invalid } from './fields.js';
 import { checkArrivesEqual, checkDense, checkJson, encodeJson, formatPath } from './json.js';
 import { LIMITS } from './limits.js';
+import { snapshot } from './snapshot.js';
 
 const WIDE_NUMBER = 'A number that JavaScript would round arrives as a string, which z.coerce.string() takes. ';
 
@@ -69,7 +70,8 @@ export async function decodePayload(
       const contract = `${definition.type}@${definition.schemaVersion}`;
       throw invalid(path, `made the upcast to ${contract} throw ${errorName(cause)}. ${fix}`, cause);
     }
-    value = await validate(definition, value, path, fix);
+    // A copy, since a default or an upcast may give every reader the same object, and a handler may change it.
+    value = snapshot(await validate(definition, value, path, fix));
   }
   return value;
 }

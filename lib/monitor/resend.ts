@@ -1,12 +1,11 @@
 import pLimit from 'p-limit';
 import { chunk, cutBatches, settleAll } from '../base/batches.js';
 import { HOUR, MINUTE } from '../base/time.js';
-import { formatMessage, markMessage, messageAround } from '../events/message.js';
 import { BATCH_KEYS } from '../store/dynamo/batch-reads.js';
 import { inspectAll } from '../store/inbox/lookups.js';
 import { type FailureItem, isWaiting, type WaitingItem, waitingSince } from '../store/inbox/markers.js';
 import { runningUntil } from '../store/inbox/running.js';
-import { dueKeys, giveUpWait, isLost, keptEvent, postponeWait, RESEND_MS } from '../store/inbox/waiting.js';
+import { dueKeys, giveUpWait, isLost, keptMessage, postponeWait, RESEND_MS } from '../store/inbox/waiting.js';
 import { identityInMarkerKey } from '../store/inspection.js';
 import { offerBatch, SEND_LIMITS } from '../transport/send-batch.js';
 import type { Run } from './run.js';
@@ -24,12 +23,6 @@ const BACKLOG_PATIENCE_MS = HOUR;
 interface Outgoing {
   readonly item: WaitingItem;
   readonly MessageBody: string;
-}
-
-/** A live event's stored text goes into its message as it is, since parsing it would round large numbers. */
-function bodyOf(item: WaitingItem): string {
-  const event = keptEvent(item);
-  return event.backfill ? formatMessage(event) : markMessage(messageAround(item.envelope as string, event), event);
 }
 
 function wasSent({ wait }: WaitingItem): boolean {
@@ -72,7 +65,7 @@ export class Resend {
       const change = readable ? this.#insteadOfSending(item, running.get(item) ?? 0, now) : giveUpWait(run.inbox, item);
       if (change) return change;
       this.oldest = Math.min(this.oldest, waitingSince(item));
-      outgoing.push({ item, MessageBody: bodyOf(item) });
+      outgoing.push({ item, MessageBody: keptMessage(item) });
     });
     const batches = cutBatches(outgoing, SEND_LIMITS, ({ MessageBody }) => Buffer.byteLength(MessageBody));
     await settleAll([...writes, ...batches.map((batch) => this.#send(batch))]);

@@ -1,12 +1,8 @@
-import { settleAll } from '../base/batches.js';
 import { HOUR, SECOND } from '../base/time.js';
-import { formatMessage } from '../events/message.js';
 import { failedRead } from '../store/dynamo/transaction.js';
 import type { Inbox } from '../store/inbox/attention.js';
 import { type FailureItem, readMarker } from '../store/inbox/markers.js';
 import type { EarlyEvent } from '../store/inbox/sagas.js';
-import { keptEvent } from '../store/inbox/waiting.js';
-import { type Queue, sendMessage } from '../transport/queue.js';
 
 /** An early event that has no marker. It has no failure either, if its delivery has not recorded one. */
 export interface Unheard {
@@ -29,14 +25,4 @@ export async function unheardOf(
     }),
   );
   return found.flat();
-}
-
-/** Sends them to the queue now, rather than after their backoff. Their items stay, so a send that is lost loses nothing. */
-export async function wake(queue: Queue, unheard: readonly Unheard[]): Promise<void> {
-  await settleAll(
-    unheard.map(async ({ failure }) => {
-      if (failure?.envelope && !failure.lastError.permanent)
-        await sendMessage(queue, formatMessage(keptEvent(failure)));
-    }),
-  );
 }

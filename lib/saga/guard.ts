@@ -8,6 +8,7 @@ import type { Guard, MakeGuard, Mark, Recognised, Run } from '../consumer/delive
 import { isDone, type Outcome } from '../consumer/delivery/outcome.js';
 import { recogniseByMarker } from '../consumer/delivery/plain.js';
 import { notTried } from '../consumer/failure/setback.js';
+import { wake } from '../consumer/failure/wake.js';
 import type { Route } from '../consumer/handler/handlers.js';
 import type { Consumer } from '../consumer/process.js';
 import { CONSUMER_VARIABLE, type ConsumerSettings, readSettings } from '../deployment/settings.js';
@@ -23,7 +24,7 @@ import {
 } from '../store/inbox/sagas.js';
 import { RESEND_MS } from '../store/inbox/waiting.js';
 import { type Arrival, arrivalOf, dropOf, isEarly, type SagaCode } from './arrival.js';
-import { unheardOf, wake } from './early.js';
+import { unheardOf } from './early.js';
 import { HistoryWatch } from './history.js';
 import { Step, type StepWorld } from './step.js';
 
@@ -117,7 +118,11 @@ class SagaGuard implements Guard {
     const { settings, reporting } = this.consumer;
     const { bookkeeping, queue } = this.invocation;
     try {
-      await wake(queue(), await unheardOf(bookkeeping, this.#toWake, settings.markerRetentionSeconds));
+      const unheard = await unheardOf(bookkeeping, this.#toWake, settings.markerRetentionSeconds);
+      await wake(
+        queue(),
+        unheard.flatMap(({ failure }) => failure ?? []),
+      );
     } catch (error) {
       // They come after their backoff instead, and the timeouts wait for them.
       const { category, message: reason } = safeError(error);

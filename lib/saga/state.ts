@@ -4,7 +4,6 @@ import { OutboxError } from '../base/errors.js';
 import { parseJson } from '../events/envelope.js';
 import { encodeJson } from '../events/json.js';
 import { decodePayload, encodePayload, type Versioned } from '../events/payload.js';
-import { snapshot } from '../events/snapshot.js';
 import type { SagaItem } from '../store/inbox/sagas.js';
 import { keepUnknown } from './unknown-fields.js';
 
@@ -90,9 +89,8 @@ export class StateCodec {
     this.#current = this.#versions.at(-1) as Versioned;
   }
 
-  /** A copy, since `initial`, a schema's default or an upcast may give every saga the same object. */
-  async begin(initial: unknown): Promise<unknown> {
-    return snapshot(await decodePayload([this.#current], snapshot(initial), 'initial()', 'Correct what it returns.'));
+  begin(initial: unknown): Promise<unknown> {
+    return decodePayload([this.#current], initial, 'initial()', 'Correct what it returns.');
   }
 
   async decode({ state, stateVersion }: Stored): Promise<unknown> {
@@ -106,9 +104,7 @@ export class StateCodec {
       );
     }
     const fix = 'Give the new shape a version with defineSagaState, and redrive the event.';
-    return snapshot(
-      await decodePayload(this.#versions.slice(from), parseJson(state, 'The stored state'), 'The stored state', fix),
-    );
+    return decodePayload(this.#versions.slice(from), parseJson(state, 'The stored state'), 'The stored state', fix);
   }
 
   /** Keeps what `before` holds and this schema does not know, as newer code stores during a deploy. */

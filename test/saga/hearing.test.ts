@@ -76,6 +76,18 @@ describe('an event that came before the start', () => {
     expect(await fate(due)).toBe('passed');
   });
 
+  it('keeps its large numbers when it is woken', async () => {
+    const { deliver, event, queue, key } = checkout();
+    await deliver(
+      JSON.stringify({ detail: event('paid', { data: { orderId: key, n: 7 } }) }).replace(
+        '"n":7',
+        '"n":9007199254740993',
+      ),
+    );
+    await deliver(event('placed'));
+    expect(queue.sent[0]).toContain('9007199254740993');
+  });
+
   it('is woken by a start that completes the saga', async () => {
     const { deliver, event, queue } = checkout({ handlers: { on: { imported: (_event, saga) => saga.complete() } } });
     await deliver(event('paid'));

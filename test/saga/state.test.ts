@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest';
 import * as z from 'zod';
-import { createSaga, defineSagaState } from '../../lib/index.js';
+import { createConsumer, createSaga, defineEvent, defineSagaState, defineSubscription } from '../../lib/index.js';
 import { StateCodec } from '../../lib/saga/state.js';
-import { runSaga } from '../../lib/testing/index.js';
+import { runHandler, runSaga } from '../../lib/testing/index.js';
 import { checkoutHandlers, defineCheckout, Imported, Reserved } from './checkout.js';
 
 describe('no two sagas share', () => {
@@ -24,6 +24,24 @@ describe('no two sagas share', () => {
     const run = async () => (await runSaga(saga, [Imported.create({ orderId: 'o1' })], { stored })).state.basket.skus;
     expect([await run(), await run()]).toEqual([['lamp'], ['lamp']]);
   });
+});
+
+it("no two events share their schema's default", async () => {
+  const schema = z.object({ basket: z.object({ skus: z.array(z.string()) }).default({ skus: [] }) });
+  const Picked = defineEvent({ source: 'shop', type: 'picked', schemaVersion: 1, schema });
+  const sizes = [];
+  const handler = createConsumer(defineSubscription({ name: 'picks', events: [Picked] }), {
+    picked: ({ data }) => sizes.push(data.basket.skus.push('lamp')),
+  });
+  const fields = {
+    format: 1,
+    source: 'shop',
+    eventType: 'picked',
+    schemaVersion: 1,
+    occurredAt: '2030-01-01T00:00:00Z',
+  };
+  for (const eventId of ['e1', 'e2']) await runHandler(handler, { ...fields, eventId, data: {} });
+  expect(sizes).toEqual([1, 1]);
 });
 
 describe('a field that the schema does not know', () => {

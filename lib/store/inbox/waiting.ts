@@ -1,7 +1,7 @@
 import { DeleteItemCommand } from '@aws-sdk/client-dynamodb';
 import { isNamed, request } from '../../base/requests.js';
 import { DAY, MINUTE, SECOND } from '../../base/time.js';
-import { parseKept, type QueuedEvent } from '../../events/message.js';
+import { formatMessage, markMessage, messageAround, parseKept, type QueuedEvent } from '../../events/message.js';
 import { keyOf, onlyIf, putItem, toItem, updateItem, updateOf } from '../dynamo/table.js';
 import { type Identity, inspectFailure } from '../inspection.js';
 import { attentionEntries, attentionKey, attentionPartitions, type Inbox, type ListedCount } from './attention.js';
@@ -35,6 +35,12 @@ export function keptEvent(failure: FailureItem): QueuedEvent {
   const kept = parseKept(failure.envelope);
   if (!isWaiting(failure)) return kept;
   return { ...kept, admitted: failure.wait.admitted, earlierAttempts: failure.wait.attempts };
+}
+
+/** Its message. A live event's stored text goes in as it is, since parsing it would round large numbers. */
+export function keptMessage(failure: FailureItem): string {
+  const event = keptEvent(failure);
+  return event.backfill ? formatMessage(event) : markMessage(messageAround(failure.envelope as string, event), event);
 }
 
 /** The keys of up to `limit` waiting events that are due, the most overdue first, by an index that may lag. */
