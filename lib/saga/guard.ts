@@ -151,7 +151,8 @@ class SagaGuard implements Guard {
 
   /** An operator can force an event on, as after a backfill that will never be finished. */
   async #reasonToWaitForHistory(): Promise<RetryLaterError | undefined> {
-    if (this.delivery.admitted) return undefined;
+    // Not history, all of which a forced backfill admits.
+    if (this.delivery.admitted && !this.delivery.backfill) return undefined;
     return this.history.reasonToWait(this.invocation.inbox, longestWaitMs(this.consumer));
   }
 

@@ -168,7 +168,7 @@ describe('history', () => {
   const asHistory = (envelope) =>
     formatMessage({
       envelope,
-      admitted: false,
+      admitted: true,
       backfill: { until: Number.MAX_SAFE_INTEGER, effects: false, emits: true },
     });
   const backfillIs = (name, state, updatedAt) =>
