@@ -70,8 +70,8 @@ export class PermanentError extends OutboxError {
 }
 
 /**
- * Thrown by a handler that cannot apply its event yet. The event waits, for at most the `Consumer`'s `maxRetryTime` or
- * a day, and is not dead-lettered meanwhile. The message is stored, so keep payloads out of it.
+ * Thrown by a handler that cannot apply its event yet. The event waits, for at most the `Consumer`'s `maxRetryTime`,
+ * and is not dead-lettered meanwhile. The message is stored, so keep payloads out of it.
  */
 export class RetryLaterError extends OutboxError {
   override readonly name: string = 'RetryLaterError';

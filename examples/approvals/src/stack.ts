@@ -23,8 +23,6 @@ export class ApprovalsStack extends ExampleStack {
     const outbox = new Outbox(this, 'Outbox');
     const inbox = new Inbox(this, 'Inbox');
     const { bus } = outbox;
-    // An outage that is shorter than this needs no redrive.
-    const maxRetryTime = Duration.hours(12);
     const table = this.addTable('DraftsTable');
     const closed = { blockPublicAccess: BlockPublicAccess.BLOCK_ALL, enforceSSL: true };
     const accessLogs = new Bucket(this, 'AccessLogs', {
@@ -52,13 +50,12 @@ export class ApprovalsStack extends ExampleStack {
     const publish = addFunction('PublisherHandler', 'publisher').addEnvironment('SITE_BUCKET', site.bucketName);
     allowObjects(publish, 'GetObject', drafts);
     allowObjects(publish, 'PutObject', site);
-    new Consumer(this, 'Publisher', { subscription: publisher, bus, inbox, handler: publish, maxRetryTime });
+    new Consumer(this, 'Publisher', { subscription: publisher, bus, inbox, handler: publish });
     new Consumer(this, 'Timeouts', {
       subscription: timeouts,
       bus,
       inbox,
       handler: addFunction('TimeoutsHandler', 'timeouts'),
-      maxRetryTime,
     });
   }
 }

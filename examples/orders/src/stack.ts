@@ -12,8 +12,6 @@ export class OrdersStack extends ExampleStack {
     const outbox = new Outbox(this, 'Outbox');
     const inbox = new Inbox(this, 'Inbox');
     const { bus } = outbox;
-    // An outage that is shorter than this needs no redrive.
-    const maxRetryTime = Duration.hours(12);
 
     const ordersTable = this.addTable('OrdersTable');
     const placeOrder = this.addFunction('PlaceOrder', 'place-order', ordersTable, 'PutItem');
@@ -29,13 +27,13 @@ export class OrdersStack extends ExampleStack {
       'PutItem',
       'UpdateItem',
     );
-    new Consumer(this, 'Inventory', { subscription: inventory, bus, inbox, outbox, handler: reserve, maxRetryTime });
+    new Consumer(this, 'Inventory', { subscription: inventory, bus, inbox, outbox, handler: reserve });
 
     const provider = this.addFunction('Provider', 'provider', this.addTable('ProviderTable'), 'GetItem', 'UpdateItem');
     const charge = this.addFunction('PaymentsHandler', 'payments', this.addTable('PaymentsTable'), 'PutItem');
     charge.addEnvironment('PROVIDER_NAME', provider.functionName);
     provider.grantInvokeLatestVersion(charge);
-    new Consumer(this, 'Payments', { subscription: payments, bus, inbox, outbox, handler: charge, maxRetryTime });
+    new Consumer(this, 'Payments', { subscription: payments, bus, inbox, outbox, handler: charge });
 
     const decide = this.addFunction('CheckoutHandler', 'checkout', ordersTable, 'UpdateItem');
     const maxAge = Duration.hours(1);
@@ -46,11 +44,10 @@ export class OrdersStack extends ExampleStack {
       outbox,
       handler: decide,
       maxAge,
-      maxRetryTime,
     });
 
     const append = this.addFunction('TimelineHandler', 'timeline', this.addTable('TimelineTable'), 'UpdateItem');
-    new Consumer(this, 'Timeline', { subscription: timeline, bus, inbox, handler: append, maxRetryTime });
+    new Consumer(this, 'Timeline', { subscription: timeline, bus, inbox, handler: append });
 
     new CfnOutput(this, 'PlaceOrderUrl', { value: url });
     new CfnOutput(this, 'OrdersTableName', { value: ordersTable.tableName });

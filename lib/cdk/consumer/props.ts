@@ -80,7 +80,7 @@ export interface ConsumerProps extends CommonProps {
    */
   readonly maxConcurrency?: number;
   /**
-   * How often a message is delivered before it is dead-lettered. At least 5.
+   * How often a message that cannot wait in the inbox is delivered before it is dead-lettered. At least 5.
    * @default 9
    */
   readonly maxReceiveCount?: number;

@@ -4,12 +4,9 @@ import type { Json } from '../../../lib/local/wire.js';
 import type { SimulatedConsumer } from '../app/consumer.js';
 import { SOURCE } from '../app/contracts.js';
 import type { Deployment } from '../app/deployment.js';
-import { isWaitingItem } from '../app/monitor.js';
 import type { Message } from '../aws/queues.js';
 import type { Process } from '../core/process.js';
 import { backoffRange } from './timing.js';
-
-const BLAMELESS = ['CONTENTION', 'EFFECT_IN_PROGRESS', 'RETRY_LATER', 'JOB_RUNNING'];
 
 /** One invocation of today's consumer that answered in time. */
 export interface Answered {
@@ -95,16 +92,11 @@ export class Receives {
     return this.deployment.dynamo.tables.inbox.get(`marker#${this.consumer.name}#${SOURCE}#${eventId}`);
   }
 
-  #cannotWait({ eventId, category, permanent, expired, recorded }: Json, { troubled }: Answered): boolean {
+  #cannotWait({ category, permanent, expired, recorded }: Json, { troubled }: Answered): boolean {
     const { world } = this.deployment;
     if (permanent || expired) return true;
-    const staysQueued = world.scenario.waiting === 'default' && !BLAMELESS.includes(category);
-    // It stores nothing over the wait that another copy of the event began while it ran.
-    if (staysQueued && recorded === false && isWaitingItem(this.#itemOf(eventId))) return true;
     // The write of its wait failed, or the drain of what is held behind it.
     if (!recorded) return troubled || world.stormy;
-    if (category === 'OUTCOME_UNKNOWN' && this.consumer.record.subscription.ordering?.mode === 'sequential')
-      return true;
-    return staysQueued;
+    return category === 'OUTCOME_UNKNOWN' && this.consumer.record.subscription.ordering?.mode === 'sequential';
   }
 }

@@ -147,7 +147,7 @@ export function Retrying({ subscription }: ListProps): JSX.Element {
         columns={RETRYING_COLUMNS}
         empty={
           <Empty title="No event waits to retry">
-            An event waits here under contention, under maxRetryTime, or when its handler asks to.
+            An event waits here after failures, under contention, or when its handler asks to.
           </Empty>
         }
       />

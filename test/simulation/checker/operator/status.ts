@@ -87,8 +87,9 @@ function rangesAt(command: Command, backlogs: Backlogs, consumer: SimulatedConsu
   const depth = (least: number): Range => [least, command.instant ? least : Infinity];
   const [failed, waiting] = [backlogs.failures(consumer), backlogs.failures(consumer, true)];
   const held = backlogs.held(consumer);
-  const retryingSince = ({ lastError: { M } }: Item) => (M.retryingSince ?? M.at).N;
-  const [least, most] = ageOf(command, waiting, retryingSince);
+  const waitingSince = ({ lastError: { M }, wait }: Item) =>
+    String(Math.max(Number((M.retryingSince ?? M.at).N), Number(wait.M.askedFor?.N ?? 0)));
+  const [least, most] = ageOf(command, waiting, waitingSince);
   return {
     messages: depth(command.instant ? consumer.queue.messages.size : 0),
     deadLetters: depth(backlogs.letters(consumer.deadLetters).length),
