@@ -78,6 +78,17 @@ async function checkLogs(
   );
 }
 
+/** A subscription whose queue is gone is still deployed, so the time until it has another must not become history. */
+async function queueOf(run: Run, stored: SubscriptionRecord | undefined): Promise<SubscriptionRecord['queue']> {
+  const url = run.settings.queueUrl;
+  try {
+    return { url, createdAt: (await run.queueState()).createdAt };
+  } catch (error) {
+    if (stored?.queue.url === url) await saveRecord(run.inbox, { ...stored, seenAt: run.now() });
+    throw error;
+  }
+}
+
 /**
  * Keeps the subscription's record, and every few minutes makes a round: it dates any change, and finds the events that
  * nothing else would bring to the consumer. Runs may overlap, and then the record of the first to write counts.
@@ -87,7 +98,7 @@ export async function verify(run: Run, settings: VerificationSettings): Promise<
   const stored = await readRecord(inbox);
   if (stored && !isRoundDue(run, stored, settings)) return { record: stored, round: false };
 
-  const queue = { url: run.settings.queueUrl, createdAt: (await run.queueState()).createdAt };
+  const queue = await queueOf(run, stored);
   const startedAt = run.now();
   if (stored && isReplaced(stored, queue, startedAt)) return { record: stored, round: false };
   const deployed = { ...settings, queue };

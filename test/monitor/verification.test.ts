@@ -123,6 +123,17 @@ describe('what it asked for', () => {
   });
 });
 
+it('recovers what was published while its queue was deleted, however long that took', async () => {
+  const m = await start();
+  m.intercept('GetQueueAttributes', denied, { times: 2 });
+  await m.run(5);
+  await m.publish(event('e'));
+  expect(await m.run(120)).toEqual({});
+  const CreatedTimestamp = `${Math.floor(m.clock.now() / 1000)}`;
+  m.intercept('GetQueueAttributes', async () => ({ Attributes: { CreatedTimestamp } }), { times: Infinity });
+  expect([await m.recover(), (await m.record()).unverified]).toEqual([['e'], []]);
+});
+
 describe('slow is not lost', () => {
   it('holds off while the consumer is paused, raises the alarm after an hour, and then catches up', async () => {
     const m = await start();
