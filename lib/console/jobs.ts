@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { isoTime } from '../base/time.js';
+import type { Answer } from '../operator/change/change-run.js';
 import type { Change, Operator } from '../operator/index.js';
 import type { Check } from '../operator/look/doctor.js';
 import { faultOf, Refusal } from './faults.js';
@@ -33,18 +34,22 @@ async function firstLetters(operator: Operator, scope: object, signal: AbortSign
   return { entries, more: false };
 }
 
-/** The ids that each discard's dry run would change. They are too many to send to the page. */
-const countedIds = new WeakMap<Job, string[]>();
+/** An operation under way. A count hands it on to the job that confirms it. */
+interface Performance {
+  job: OpenJob;
+  readonly stop: AbortController;
+  /** Set while its count waits to be confirmed. */
+  answer?: (answer: Answer | false) => void;
+  ended?: Promise<void>;
+}
 
-function perform(operator: Operator, job: OpenJob, options: object, signal: AbortSignal): Promise<Job['result']> {
-  const { operation, progress } = job;
-  if (operation === 'discard' && job.options.dryRun) countedIds.set(job, []);
-  const onChange = ({ outcome, id }: Change): void => {
-    progress[outcome]++;
-    if (outcome === 'changed') countedIds.get(job)?.push(id);
-  };
+function perform(operator: Operator, performance: Performance, asking: object): Promise<Job['result']> {
+  const { job } = performance;
+  const { operation, options } = job;
+  const { signal } = performance.stop;
+  const onChange = ({ outcome }: Change): void => void performance.job.progress[outcome]++;
   // The audit log names whoever started the server, whatever a request says.
-  const changing = { ...options, actor: undefined, signal, onChange };
+  const changing = { ...options, actor: undefined, signal, onChange, onCount: onChange, ...asking };
   switch (operation) {
     case 'deadLetters':
       return firstLetters(operator, options, signal);
@@ -56,7 +61,10 @@ function perform(operator: Operator, job: OpenJob, options: object, signal: Abor
       return operator.doctor({ ...options, onCheck: (check) => checks.push(check) });
     }
     case 'verify':
-      return operator.verify({ ...changing, onProgress: (checked) => Object.assign(progress, { checked }) });
+      return operator.verify({
+        ...changing,
+        onProgress: (checked) => Object.assign(performance.job.progress, { checked }),
+      });
     default:
       // The operator checks the options, as it does for a caller in JavaScript.
       return operator[operation](changing as never);
@@ -66,7 +74,8 @@ function perform(operator: Operator, job: OpenJob, options: object, signal: Abor
 /** The operations that are running, and the latest that have ended. */
 export class Jobs {
   readonly #jobs = new Map<string, OpenJob>();
-  readonly #running = new Map<OpenJob, { readonly stop: AbortController; readonly ended: Promise<void> }>();
+  readonly #running = new Map<OpenJob, Performance>();
+  readonly #counted = new Map<OpenJob, Performance>();
 
   constructor(
     private readonly operator: () => Operator,
@@ -79,19 +88,17 @@ export class Jobs {
     if (this.#running.size >= MAX_RUNNING) {
       throw new Refusal(429, 'BUSY', `${MAX_RUNNING} operations are running. Wait for one to end, or stop one.`);
     }
-    const options = this.#optionsOf(request);
+    const counted = this.#countOf(request);
     const progress = { changed: 0, unchanged: 0, refused: 0, checked: 0 };
     const job: OpenJob = { ...request, id: randomUUID(), startedAt: isoTime(this.now()), state: 'running', progress };
-    const stop = new AbortController();
     this.#jobs.set(job.id, job);
     this.onUpdate(job);
-    const ended = perform(this.operator(), job, options, stop.signal)
-      .then(
-        (result) => Object.assign(job, { state: 'done', result }),
-        (error) => Object.assign(job, { state: 'failed', fault: faultOf(error) }),
-      )
-      .then(() => this.#end(job));
-    this.#running.set(job, { stop, ended });
+    const performance = Object.assign(counted ?? { stop: new AbortController() }, { job }) as Performance;
+    this.#running.set(job, performance);
+    // The rest of its options are those that were counted.
+    const { reason, ratePerSecond, force, allowEffects, allowEmits } = request.options;
+    if (counted) counted.answer?.({ reason, ratePerSecond, force, allowEffects, allowEmits } as Answer);
+    else performance.ended = this.#perform(performance);
     return job;
   }
 
@@ -105,6 +112,7 @@ export class Jobs {
   stop(id: string): Job {
     const job = this.find(id) as OpenJob;
     this.#running.get(job)?.stop.abort();
+    this.#decline(job);
     if (job.state === 'running') job.state = 'stopping';
     return job;
   }
@@ -114,16 +122,41 @@ export class Jobs {
   }
 
   async stopAll(): Promise<void> {
-    for (const { id } of this.#running.keys()) this.stop(id);
+    for (const { id } of [...this.#running.keys(), ...this.#counted.keys()]) this.stop(id);
     await Promise.all([...this.#running.values()].map(({ ended }) => ended));
   }
 
-  #optionsOf({ options, countedBy }: JobRequest): object {
-    if (countedBy === undefined) return options;
-    const dryRun = this.#jobs.get(countedBy);
-    const ids = dryRun?.state === 'done' && countedIds.get(dryRun);
-    if (!ids) throw new Refusal(404, 'NO_SUCH_JOB', 'The console no longer has that count. Cancel, and start again.');
-    return { ...options, all: undefined, group: undefined, ids };
+  async #perform(performance: Performance): Promise<void> {
+    const { job } = performance;
+    const confirm = (result: unknown) =>
+      new Promise<Answer | false>((answer) => {
+        this.#counted.set(job, Object.assign(performance, { answer }));
+        this.#end(Object.assign(job, { state: 'done', result }));
+        const [oldest] = this.#counted.keys();
+        if (oldest && this.#counted.size > MAX_RUNNING) this.#decline(oldest);
+      });
+    // The operator keeps a dry run's count, so that another job can confirm just that.
+    const counts = job.options.dryRun === true && isChange({ ...job, options: { ...job.options, dryRun: false } });
+    const ending = await perform(this.operator(), performance, counts ? { dryRun: undefined, confirm } : {}).then(
+      (result) => ({ state: 'done', result }),
+      (error) => ({ state: 'failed', fault: faultOf(error) }),
+    );
+    if (this.#running.has(performance.job)) this.#end(Object.assign(performance.job, ending));
+  }
+
+  /** A count can be confirmed once. */
+  #countOf({ operation, options, countedBy }: JobRequest): Performance | undefined {
+    if (countedBy === undefined) return undefined;
+    const count = [...this.#counted.values()].find(({ job }) => job.id === countedBy && job.operation === operation);
+    if (!count) throw new Refusal(404, 'NO_SUCH_JOB', 'The console no longer has that count. Cancel, and start again.');
+    if (options.dryRun) throw new Refusal(400, 'BAD_REQUEST', 'A dry run cannot confirm a count.');
+    this.#counted.delete(count.job);
+    return count;
+  }
+
+  #decline(job: OpenJob): void {
+    this.#counted.get(job)?.answer?.(false);
+    this.#counted.delete(job);
   }
 
   #end(job: OpenJob): void {

@@ -16,7 +16,7 @@ export const READS = [
 ] as const;
 /** Operations that take a while, and change something only under some options. */
 export const INSPECTIONS = ['failureGroups', 'verify', 'doctor'] as const;
-export const CHANGES = ['retry', 'discard', 'redrive', 'skip', 'resolveEffect', 'pause', 'resume', 'endSaga'] as const;
+export const CHANGES = ['retry', 'discard', 'redrive', 'skip', 'resolveEffects', 'pause', 'resume', 'endSaga'] as const;
 
 export type ReadName = (typeof READS)[number];
 export type ChangeName = (typeof CHANGES)[number];
@@ -38,7 +38,7 @@ export interface JobRequest<Name extends JobName = JobName> {
   readonly title?: string;
   /** How many things the page expects it to deal with. */
   readonly total?: number;
-  /** The id of a discard's dry run. The discard then takes the events that this counted, and none that came later. */
+  /** The id of the operation's dry run. This then takes what that counted, and nothing that came later. */
   readonly countedBy?: string;
 }
 

@@ -1,5 +1,6 @@
 import { checkKeys } from '../base/checks.js';
-import type { ChangeReport } from './change/change-run.js';
+import type { ChangeOptions, ChangeReport } from './change/change-run.js';
+import { countAndRun } from './change/confirm.js';
 import { type EraseReport, erase } from './erase/erase.js';
 import { ERASE_KEYS, type EraseOptions } from './erase/selector.js';
 import { type ArchiveStatus, archiveStatus } from './history/archives.js';
@@ -47,16 +48,9 @@ import type { Page, PageOptions } from './reading/listing.js';
 import { DISCARD_KEYS, type DiscardOptions, discard } from './repair/discard.js';
 import { END_SAGA_KEYS, type EndSagaOptions, endSaga } from './repair/end-saga.js';
 import { PAUSE_KEYS, type PauseOptions, setPolling } from './repair/pause.js';
-import { REDRIVE_KEYS, RETRY_KEYS, type RedriveOptions, type RetryOptions, redrive, retry } from './repair/redrive.js';
 import { REPLAY_KEYS, type ReplayOptions, replay } from './repair/replay.js';
-import {
-  RESOLVE_EFFECT_KEYS,
-  RESOLVE_EFFECTS_KEYS,
-  type ResolveEffectOptions,
-  type ResolveEffectsOptions,
-  resolveEffect,
-  resolveEffects,
-} from './repair/resolve.js';
+import { RESOLVE_EFFECTS_KEYS, type ResolveEffectsOptions, resolveEffects } from './repair/resolve.js';
+import { REDRIVE_KEYS, RETRY_KEYS, type RedriveOptions, type RetryOptions, redrive, retry } from './repair/retry.js';
 import { SKIP_KEYS, type SkipOptions, skip } from './repair/skip.js';
 import { VERIFY_KEYS, type VerifyOptions, type VerifyReport, verify } from './repair/verify.js';
 import { checkShared } from './session/arguments.js';
@@ -92,17 +86,15 @@ export interface Operator {
   timeline(options: TimelineOf & ArchiveOption): AsyncIterable<TimelineEntry>;
   /** One page of a timeline, and the token for the next. */
   timelinePage(options: TimelineOf & PageOptions): Promise<Page<TimelineEntry>>;
-  /** Gives parked events a new budget, and sends failed ones to their consumer again. */
+  /** Tries whatever is stuck again: parked, failed, undelivered and waiting events. */
   retry(options: RetryOptions): Promise<ChangeReport>;
   /** Gives up on parked and failed events, for good. */
   discard(options: DiscardOptions): Promise<ChangeReport>;
-  /** Returns dead letters and failed events to their consumer's queue. */
+  /** `retry`, narrowed to dead letters and failed events. */
   redrive(options: RedriveOptions): Promise<ChangeReport>;
   /** Moves a sequential consumer past versions that will never come. */
   skip(options: SkipOptions): Promise<ChangeReport>;
-  /** Records what became of an unknown effect, and retries its event. */
-  resolveEffect(options: ResolveEffectOptions): Promise<ChangeReport>;
-  /** The same for many effects, with one pass through the dead letters for all of them. */
+  /** Records what became of unknown effects, and retries their events. */
   resolveEffects(options: ResolveEffectsOptions): Promise<ChangeReport>;
   /** Ends an open saga as if it had completed. No handler runs, so nothing is compensated. */
   endSaga(options: EndSagaOptions): Promise<ChangeReport>;
@@ -130,7 +122,7 @@ export interface Operator {
 
 /**
  * Makes an operator of deployed stacks, for scripts and admin functions. It reads the stacks' outputs on first use, and
- * keeps them. It never asks for confirmation. `grantOperate` gives its role the rights that it needs.
+ * keeps them. It asks only through a call's `confirm`. `grantOperate` gives its role the rights that it needs.
  *
  * @example
  * ```ts
@@ -171,6 +163,15 @@ export function createOperator(options: OperatorOptions): Operator {
     }
   }
 
+  function change<Given extends Scope & ChangeOptions<Result>, Result>(
+    name: keyof Operator,
+    keys: readonly string[],
+    given: Given,
+    work: (session: Session, given: Given) => Promise<Result>,
+  ): Promise<Result> {
+    return call(name, keys, given, (session) => countAndRun(session, keys, given, work));
+  }
+
   async function* stream<Entry>(
     name: keyof Operator,
     keys: readonly string[],
@@ -199,22 +200,21 @@ export function createOperator(options: OperatorOptions): Operator {
     showSaga: (given) => call('showSaga', SHOW_SAGA_KEYS, given, showSaga),
     timeline: (given) => stream('timeline', TIMELINE_KEYS, given, (session) => timeline(session, given)),
     timelinePage: (given) => call('timelinePage', TIMELINE_PAGE_KEYS, given, timelinePage),
-    retry: (given) => call('retry', RETRY_KEYS, given, retry),
-    discard: (given) => call('discard', DISCARD_KEYS, given, discard),
-    redrive: (given) => call('redrive', REDRIVE_KEYS, given, redrive),
-    skip: (given) => call('skip', SKIP_KEYS, given, skip),
-    resolveEffect: (given) => call('resolveEffect', RESOLVE_EFFECT_KEYS, given, resolveEffect),
-    resolveEffects: (given) => call('resolveEffects', RESOLVE_EFFECTS_KEYS, given, resolveEffects),
-    endSaga: (given) => call('endSaga', END_SAGA_KEYS, given, endSaga),
-    pause: (given) => call('pause', PAUSE_KEYS, given, (session) => setPolling(session, given, false)),
-    resume: (given) => call('resume', PAUSE_KEYS, given, (session) => setPolling(session, given, true)),
-    replay: (given) => call('replay', REPLAY_KEYS, given, replay),
-    verify: (given = {}) => call('verify', VERIFY_KEYS, given, verify),
+    retry: (given) => change('retry', RETRY_KEYS, given, retry),
+    discard: (given) => change('discard', DISCARD_KEYS, given, discard),
+    redrive: (given) => change('redrive', REDRIVE_KEYS, given, redrive),
+    skip: (given) => change('skip', SKIP_KEYS, given, skip),
+    resolveEffects: (given) => change('resolveEffects', RESOLVE_EFFECTS_KEYS, given, resolveEffects),
+    endSaga: (given) => change('endSaga', END_SAGA_KEYS, given, endSaga),
+    pause: (given) => change('pause', PAUSE_KEYS, given, (session, asked) => setPolling(session, asked, false)),
+    resume: (given) => change('resume', PAUSE_KEYS, given, (session, asked) => setPolling(session, asked, true)),
+    replay: (given) => change('replay', REPLAY_KEYS, given, replay),
+    verify: (given = {}) => change('verify', VERIFY_KEYS, given, verify),
     doctor: (given = {}) => call('doctor', DOCTOR_KEYS, given, doctor),
     archiveStatus: (scope = {}) => call('archiveStatus', SCOPE_KEYS, scope, archiveStatus),
-    verifyArchive: (given = {}) => call('verifyArchive', VERIFY_ARCHIVE_KEYS, given, verifyArchive),
-    backfill: (given) => call('backfill', BACKFILL_KEYS, given, backfill),
+    verifyArchive: (given = {}) => change('verifyArchive', VERIFY_ARCHIVE_KEYS, given, verifyArchive),
+    backfill: (given) => change('backfill', BACKFILL_KEYS, given, backfill),
     backfills: (scope = {}) => call('backfills', SCOPE_KEYS, scope, backfills),
-    erase: (given) => call('erase', ERASE_KEYS, given as EraseOptions & Scope, erase),
+    erase: (given) => change('erase', ERASE_KEYS, given as EraseOptions & Scope, erase),
   };
 }

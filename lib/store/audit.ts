@@ -13,11 +13,30 @@ export interface AuditStamp {
   readonly reason?: string;
 }
 
+/** What some of the events that a run changed had last failed with. */
+export interface AuditCause {
+  readonly eventType?: string;
+  readonly category?: string;
+  readonly errorClass?: string;
+  readonly frame?: string;
+  readonly count: number;
+}
+
+/** All but the target is absent while the action runs, and if its process was killed. */
 export interface AuditItem extends AuditStamp {
-  /** What the action was aimed at. */
+  /** What the action was aimed at, as JSON. Release 1.1 cut it at 1,000 characters. */
   readonly target: string;
-  /** Absent while the action runs, and if it was cut short. */
   readonly changed?: number;
+  readonly unchanged?: number;
+  readonly refused?: number;
+  readonly ended?: 'finished' | 'stopped' | 'failed';
+  /** The advice code of the error that ended it. */
+  readonly error?: string;
+  /** The first of the events that it changed. */
+  readonly ids?: readonly string[];
+  readonly idsLeftOff?: number;
+  /** The commonest first. */
+  readonly causes?: readonly AuditCause[];
 }
 
 /** An outbox's log lives in its `open` index, and a subscription's in its inbox's `attention` index. */

@@ -1,11 +1,7 @@
-import {
-  DeleteMessageCommand,
-  GetQueueAttributesCommand,
-  ReceiveMessageCommand,
-  SendMessageCommand,
-} from '@aws-sdk/client-sqs';
+import { DeleteMessageCommand, GetQueueAttributesCommand, ReceiveMessageCommand } from '@aws-sdk/client-sqs';
 import { request } from '../base/requests.js';
 import type { Queue } from './queue.js';
+import type { BatchMessage } from './send-batch.js';
 
 /** A message attribute: the ids of the last few runs that sent this message to the queue. */
 const RUNS_ATTRIBUTE = 'outbox-redrives';
@@ -61,10 +57,10 @@ export async function receiveLetters(queue: Queue, hideSeconds: number, waitSeco
   }));
 }
 
-/** Sends `body` with the runs that have handled it, so that none of them takes it up again if it fails again. */
-export async function sendRedriven(queue: Queue, body: string, runs: readonly string[]): Promise<void> {
+/** A message that names the runs that have handled it, so that none of them takes it up again if it fails again. */
+export function withRuns(MessageBody: string, runs: readonly string[]): BatchMessage {
   const MessageAttributes = { [RUNS_ATTRIBUTE]: { DataType: 'String', StringValue: runs.slice(-RUNS_KEPT).join(' ') } };
-  await request(queue, new SendMessageCommand({ QueueUrl: queue.url, MessageBody: body, MessageAttributes }));
+  return { MessageBody, MessageAttributes };
 }
 
 export async function deleteLetter(queue: Queue, { receiptHandle }: Letter): Promise<void> {

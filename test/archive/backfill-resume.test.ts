@@ -91,7 +91,7 @@ it.each([
   const fault = t.aws.faults.fail({ action: 'SendMessageBatch', skip: 2 }, { error: 'AccessDenied' });
   await backfill({ restart: true, signal: narrow.where && AbortSignal.abort() }).catch(() => {});
   fault.clear();
-  expect(await operator().backfills()).toMatchObject([{ state: 'stopped' }]);
+  expect((await operator().backfills())[0].state).toBe('stopped');
   await deploy();
   expect(await backfill()).toMatchObject({ resumed: false, sent: all() });
 });

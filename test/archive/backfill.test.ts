@@ -179,28 +179,21 @@ it('keeps the place of a restart, though the run before it goes on to its end', 
   expect(await operator().backfill(options)).toMatchObject({ resumed: true, changed: 6 });
 });
 
-it('says before it asks that a replay or a repair would send history as live events', async () => {
-  const { aws, emit, deploy, outbox } = await startStack({ archive: false });
-  await emit(Changed.create({ id: 'a' }), Changed.create({ id: 'b' }));
-  await deploy({ archive: false, consumers: ['charging'] });
-  aws.faults.stopMapping('Test/chargingHandler');
-  await emit(Changed.create({ id: 'live' }));
-  const commands = ['replay --to charging', 'replay --to-all', 'verify --repair --since 1d'];
-  for (const command of commands) {
-    for (const flag of ['', ' --json', ' --dry-run']) {
-      const { stdout, stderr } = await outbox(command + flag, { typed: 'n\n' });
-      const warnings = (stdout + stderr).match(/^.*outbox backfill.*$/gm).filter((line) => !line.includes('"detail"'));
-      expect(warnings, command + flag).toEqual([
-        expect.stringMatching(/charging began .* 2 of .* effects .*--to charging$/),
-      ]);
-      if (flag !== ' --dry-run') expect(stdout + stderr).toMatch(/outbox backfill.*Go on\?/s);
-    }
-  }
-
-  aws.faults.clear();
-  await outbox('backfill --to charging --yes');
+it('a replay or a repair sends history as history, and runs its effects only if they are allowed', async () => {
+  const { aws, emit, deploy, outbox, items } = await startStack({ archive: false });
+  const [a, b, c] = await emit(...['a', 'b', 'c'].map((id) => Changed.create({ id })));
   await aws.advanceTime(MINUTE);
-  // They have failed as history, and only the bus cannot carry that mark.
-  const warns = async (command) => (await outbox(`${command} --dry-run`)).stdout.includes('outbox backfill');
-  expect(await Promise.all(commands.map(warns))).toEqual([false, true, false]);
+  await deploy({ archive: false, consumers: ['charging'] });
+  await aws.advanceTime(2 * MINUTE);
+  async function charged(...commands) {
+    for (const command of commands) await outbox(command);
+    await aws.settle();
+    return (await items('domain')).flatMap(({ pk }) => /^charged#(.*)/.exec(pk)?.[1] ?? []).sort();
+  }
+  const repair = 'verify --repair --since 1d --grace 0s --yes';
+  expect(await charged(`replay ${a} --to charging`, `replay ${b} --to-all`, repair)).toEqual([]);
+  expect((await items('inbox')).filter(({ kind }) => kind === 'failure')).toHaveLength(3);
+  expect(await charged(`replay ${a} --to charging --allow-effects`)).toEqual(['a']);
+  expect(await charged(`replay ${c} --to-all --allow-effects`)).toEqual(['a', 'c']);
+  expect(await charged(`${repair} --allow-effects`)).toEqual(['a', 'b', 'c']);
 });

@@ -6,16 +6,16 @@ import { times } from '../support/times.js';
 import { built, SOURCES } from './harness/bundles.js';
 import { format, sum, table } from './harness/figures.js';
 import { startInstance } from './harness/instance.js';
-import { sweepJob } from './harness/jobs.js';
+import { replayJob, sweepJob } from './harness/jobs.js';
 import { callsOf, SWEEPER } from './harness/stack.js';
 import { envelope, marker, publishedEvent } from './harness/workload.js';
 
 const SIZES = [1000, 10_000];
 
-function historyJob(events, expected?) {
+function historyJob(events) {
   const envelopes = times(events, () => envelope());
   const items = envelopes.flatMap((event) => [publishedEvent(event), marker(event)]);
-  return { items, invocations: [{}], events, expected };
+  return { items, invocations: [{}], events };
 }
 
 const TASKS = {
@@ -24,7 +24,7 @@ const TASKS = {
     label: '`replay`',
     source: SOURCES.operator,
     handler: 'replay',
-    job: (events) => historyJob(events, { queued: events }),
+    job: replayJob,
   },
   verify: {
     label: '`verify`',

@@ -1,8 +1,9 @@
 import { SOURCES } from './harness/bundles.js';
-import { commitJob, consumerJob, hotItemJob, relayJob, sequentialJob, sweepJob } from './harness/jobs.js';
+import { commitJob, consumerJob, hotItemJob, relayJob, replayJob, sequentialJob, sweepJob } from './harness/jobs.js';
 import { shuffled } from './harness/workload.js';
 
-const { relay, sweeper, producer, consumers, otherRelays, otherConsumers, otherProducer } = SOURCES;
+const { relay, sweeper, producer, consumers, otherRelays, otherConsumers, otherProducer, operator, otherSender } =
+  SOURCES;
 
 const ours = (label, source, handler, job) => ({ label, source, handler, job });
 const rival = (label, source, handler, job) => ours(`↳ ${label}`, source, handler, job);
@@ -48,6 +49,10 @@ export const SPEED_GROUPS = [
     ...consumerCases(10, 200),
     inOrder: ours('Sequential consumer, in order', consumers, 'sequential', () => sequentialJob()),
     shuffled: ours('Sequential consumer, shuffled', consumers, 'sequential', () => sequentialJob(shuffled)),
+  },
+  {
+    replay: ours('`replay` with no rate limit', operator, 'replay', () => replayJob(5000)),
+    bareReplay: rival('bare SDK, sending only', otherSender, 'bare', () => replayJob(5000, true)),
   },
   commitCases(1, 30),
   commitCases(50, 500),

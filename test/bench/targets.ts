@@ -43,6 +43,7 @@ export function headlines({
     timerEarliestSeconds: { samples: [Math.min(...timers.map(({ lateSeconds }) => lateSeconds))], target: atLeast(0) },
     timerLatestSeconds: { samples: [Math.max(...timers.map(({ lateSeconds }) => lateSeconds))], target: atMost(2) },
     commitVsLimit: { samples: versus('commit50', 'bareCommit50'), target: atLeast(0.9) },
+    replayVsLimit: { samples: versus('replay', 'bareReplay'), target: atLeast(0.7) },
     coldStartVsLimit: { samples: ratios(coldStarts.relay, coldStarts.clients), target: atMost(1.2) },
     helpVsEmptyNode: { samples: [local.own.help / local.own.emptyNode], target: atMost(2) },
     writeUnitsPerEvent: { samples: writeUnits('plain'), target: atMost(8) },

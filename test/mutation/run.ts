@@ -12,7 +12,7 @@ const SIMULATION = 'test/mutation/seeds.ts';
 /** The other folders test the constructs, the embedded runtime and the package, and add time rather than catches. */
 const TESTS = [
   ...FOLDERS.map((folder) => folder.replace('lib', 'test')),
-  ...['transcripts/', 'scenarios/', 'worker/', 'otel/', 'cli/commands', 'console/operations', 'release/format'].map(
+  ...['scenarios/', 'worker/', 'otel/', 'cli/commands', 'console/operations', 'release/format'].map(
     (path) => `test/${path}`,
   ),
   SIMULATION,
@@ -21,8 +21,6 @@ const TESTS = [
 const cut = (code: string) => (code.length > 100 ? `${code.slice(0, 99)}…` : code);
 const describe = ({ id, file, line, original, replacement }: Mutant) =>
   `${id} ${file}:${line}  ${cut(original)}  →  ${cut(replacement)}`;
-
-const isTranscript = (file: string) => file.startsWith('test/transcripts/');
 
 async function measure(trials: Trials, files: readonly string[]) {
   console.error(`Running ${files.length} test files unmutated, to see what each test reaches.`);
@@ -57,27 +55,18 @@ async function main(): Promise<void> {
   if (testFiles.length === 0) throw new Error(`There are no tests in ${options.tests}. Give a path such as test/saga.`);
 
   const trials = new Trials(SANDBOX, sandbox.pool.length);
-  let verdicts: Verdict[] = draw(pool, options.seed, options.count).map((mutant) => ({ mutant, reached: false }));
-  let unreached = pool;
-  // The transcripts are so much the cheapest that the other tests get only what they leave.
-  for (const stage of [testFiles.filter(isTranscript), testFiles.filter((file) => !isTranscript(file))]) {
-    if (stage.length === 0) continue;
-    const tests = await measure(trials, stage);
-    const isReached = (mutant: Mutant) => tests.some((test) => reaches(test, mutant));
-    unreached = unreached.filter((mutant) => !isReached(mutant));
-    const found = await hunt(
-      verdicts.filter(({ caughtBy }) => !caughtBy).map(({ mutant }) => mutant),
-      pool,
-      tests,
-      (round) => trials.run(round),
-      (caught, open) => console.error(`${caught} caught, ${open} undecided`),
-    );
-    verdicts = verdicts.map(({ mutant, reached, caughtBy }) => ({
-      mutant,
-      reached: reached || isReached(mutant),
-      caughtBy: caughtBy ?? found.find((each) => each.mutant === mutant).caughtBy,
-    }));
-  }
+  const drawn = draw(pool, options.seed, options.count);
+  const tests = await measure(trials, testFiles);
+  const isReached = (mutant: Mutant) => tests.some((test) => reaches(test, mutant));
+  const unreached = pool.filter((mutant) => !isReached(mutant));
+  const found = await hunt(
+    drawn,
+    pool,
+    tests,
+    (round) => trials.run(round),
+    (caught, open) => console.error(`${caught} caught, ${open} undecided`),
+  );
+  const verdicts: Verdict[] = found.map(({ mutant, caughtBy }) => ({ mutant, reached: isReached(mutant), caughtBy }));
 
   writeFileSync(join(SANDBOX, 'unreached.txt'), unreached.map((mutant) => `${describe(mutant)}\n`).join(''));
   const caught = verdicts.filter(({ caughtBy }) => caughtBy);
@@ -90,12 +79,11 @@ async function main(): Promise<void> {
   }
 
   const stopped = caught.filter(({ caughtBy }) => [CRASHED, HUNG].some((end) => caughtBy.endsWith(`: ${end}`)));
-  const byTranscripts = caught.filter(({ caughtBy }) => isTranscript(caughtBy));
   const percent = (100 * caught.length) / verdicts.length;
   console.log(
     `Seed ${options.seed}: ${caught.length} of ${verdicts.length} mutants caught (${percent.toFixed(1)}%), ` +
       `drawn from ${pool.length}, of which no test reaches ${unreached.length}.\n` +
-      `Of those caught, ${byTranscripts.length} fell to a transcript, and ${stopped.length} hung or ended the process.\n` +
+      `Of those caught, ${stopped.length} hung or ended the process.\n` +
       `See caught.txt and unreached.txt in ${relative('.', SANDBOX)}.`,
   );
   process.exitCode = percent >= options.minimum ? 0 : 1;

@@ -39,7 +39,7 @@ describe('parked events', () => {
     const before = await Promise.all([event(newer), event(pending)]);
 
     const unreadable = Object.fromEntries((await list('parked')).map((each) => [each.eventId, each.unreadable]));
-    expect(unreadable).toEqual({ [newer]: expect.stringContaining('format 2'), [corrupt]: 'envelope is not JSON.' });
+    expect(unreadable).toEqual({ [newer]: expect.stringContaining('Upgrade'), [corrupt]: 'envelope is not JSON.' });
     expect(await operator.retry({ all: true })).toMatchObject({ changed: 1, refused: 2 });
     const report = await operator.discard({ ids: [newer, corrupt, pending], reason });
 
@@ -64,7 +64,7 @@ test('the wrong command for an event names the right one', async () => {
     ['retry', failed, { only: 'parked' }, 'refused', 'has failed at'],
     ['discard', held, { reason }, 'refused', 'outbox list held'],
     ['discard', scheduled, { reason }, 'refused', 'cancel'],
-    ['retry', undelivered, {}, 'unchanged', 'outbox redrive'],
+    ['retry', undelivered, { only: 'failed' }, 'unchanged', 'outbox replay'],
   ];
   for (const [command, id, options, outcome, advice] of cases) {
     const { changes } = await operator[command]({ ids: [id], ...options });
@@ -81,7 +81,7 @@ describe('redrive', () => {
     const ids = await poison(...names);
     await heal();
 
-    // This run sends its first event and never gets further: it neither deletes nor shows its messages again.
+    // This run sends its first events and never gets further: it neither deletes nor shows its messages again.
     const death = aws.faults.hold({ action: 'DeleteMessage' });
     const dying = createOperator(settings).redrive({ ...plain, all: true, ratePerSecond: 5 });
     dying.catch(() => {});
@@ -90,11 +90,11 @@ describe('redrive', () => {
       operator.redrive({ ...plain, ids: ids.slice(0, 3) }),
       operator.redrive({ ...plain, all: true }),
     ]);
-    expect(await depth('plain', DLQ)).toBeGreaterThanOrEqual(10);
+    expect(await depth('plain', DLQ)).toBeGreaterThanOrEqual(6);
 
     const refusal = { error: 'AccessDenied', status: 403 };
     const cut = aws.faults.fail({ action: 'ChangeMessageVisibilityBatch', times: Infinity }, refusal);
-    const next = aws.faults.fail({ action: 'SendMessage', times: Infinity }, refusal);
+    const next = aws.faults.fail({ action: 'SendMessageBatch', times: Infinity }, refusal);
     death.release();
     await expect(dying).rejects.toMatchObject({ code: 'REQUEST_FAILED' });
     cut.clear();
@@ -112,7 +112,7 @@ describe('redrive', () => {
     const [id] = await poison('a');
     await heal();
     for (const [action, applied] of [
-      ['SendMessage', []],
+      ['SendMessageBatch', []],
       ['DeleteMessage', [id]],
     ]) {
       aws.faults.fail({ action }, { error: 'AccessDenied', status: 403 });
@@ -123,7 +123,8 @@ describe('redrive', () => {
     await operator.redrive({ ...plain, all: true });
     await aws.settle();
     expect([await depth('plain', DLQ), await seen('plain', 'a')]).toEqual([0, [id]]);
-    expect((await list('audit')).map(({ changed }) => changed)).toEqual([1, undefined, undefined]);
+    expect((await list('audit')).map(({ changed }) => changed)).toEqual([1, 1, 0]);
+    expect((await list('audit'))[1]).toMatchObject({ ended: 'failed', error: 'access-denied', ids: [id] });
   });
 
   test('ends though poison comes straight back, sends each event once, and keeps a foreign body', async () => {
@@ -135,7 +136,9 @@ describe('redrive', () => {
 
     expect(await operator.redrive({ ...plain, all: true, ratePerSecond: 1 })).toMatchObject({ changed: 16 });
     await aws.settle();
-    const bodies = calls('SendMessage', since).map(({ input }) => input.MessageBody);
+    const bodies = calls('SendMessageBatch', since).flatMap(({ input }) =>
+      input.Entries.map((entry) => entry.MessageBody),
+    );
     expect([bodies.length, bodies.includes('not an event')]).toEqual([16, true]);
     expect([await depth('plain', DLQ), (await list('dead-letters', plain)).length]).toEqual([16, 16]);
   });
@@ -220,7 +223,8 @@ describe('skip', () => {
     await emit(thing('a', 4));
     await park(thing('a', 5));
     await emit(thing('a', 6));
-    const gap = { subscription: 'first', aggregate: { type: 'thing', id: 'a' }, reason };
+    const gap = { subscription: 'first', aggregate: { type: 'thing', id: 'a' }, reason, force: true };
+    expect(await operator.skip({ ...gap, force: false })).toMatchObject({ changes: [{ advice: { eventId: late } }] });
     expect(await list('held')).toMatchObject([{ waitsFor: 3, cursor: 1 }, { waitsFor: 5 }]);
 
     await operator.skip({ ...gap, toVersion: 2 });
@@ -228,7 +232,7 @@ describe('skip', () => {
     expect(await list('held')).toMatchObject([{ waitsFor: 3, cursor: 2 }, { waitsFor: 5 }]);
 
     // The cursor moves and the send fails. The next run must finish this gap, and not skip the one after it.
-    aws.faults.fail({ action: 'SendMessage' }, { error: 'AccessDenied', status: 403 });
+    aws.faults.fail({ action: 'SendMessageBatch' }, { error: 'AccessDenied', status: 403 });
     await expect(operator.skip(gap)).rejects.toThrow('Access was denied');
     await operator.skip(gap);
     await aws.settle();
@@ -251,13 +255,15 @@ describe('effects', () => {
     expect((await operator.show(done.eventId)).effects).toMatchObject([{ key: done.key, status: 'unknown' }]);
     await heal('provider');
 
-    await operator.resolveEffect({ key: done.key, outcome: 'done', result: { chargeId: 'found' }, reason });
-    await operator.resolveEffect({ key: absent.key, outcome: 'absent', reason });
+    await operator.resolveEffects({ keys: [done.key], outcome: 'done', result: { chargeId: 'found' }, reason });
+    await operator.resolveEffects({ keys: [absent.key], outcome: 'absent', reason });
     await aws.settle();
 
     expect([await seen('paying', 'a'), await seen('paying', 'b')]).toEqual([['found'], ['fresh']]);
     expect((await operator.status()).problems).toEqual([]);
-    expect(await operator.resolveEffect({ key: done.key, outcome: 'absent', reason })).toMatchObject({ refused: 1 });
+    expect(await operator.resolveEffects({ keys: [done.key], outcome: 'absent', reason })).toMatchObject({
+      refused: 1,
+    });
     expect(await operator.showEffect(done.key)).not.toHaveProperty('result');
     expect((await operator.showEffect(done.key, { result: true })).result).toEqual({ chargeId: 'found' });
   });
@@ -292,17 +298,17 @@ describe('effects', () => {
     expect([await list('failed'), await depth('paying', DLQ)]).toEqual([[], 0]);
   });
 
-  test('a result that was left out can be given until the event is applied', async () => {
+  test('a wrong result can be corrected until the event is applied', async () => {
     const { aws, operator, loseEffect, seen } = await startStack();
     const { key } = await loseEffect('a');
     const resolve = async (result) => {
-      const report = await operator.resolveEffect({ key, outcome: 'done', result, reason });
+      const report = await operator.resolveEffects({ keys: [key], outcome: 'done', result, reason });
       await aws.settle();
       return report;
     };
-    await resolve(undefined);
+    await resolve(null);
     expect(await seen('paying', 'a')).toEqual([]);
-    expect(await operator.resolveEffect({ key, outcome: 'absent', reason })).toMatchObject({ refused: 1 });
+    expect(await operator.resolveEffects({ keys: [key], outcome: 'absent', reason })).toMatchObject({ refused: 1 });
 
     await resolve({ chargeId: 'found' });
     expect(await seen('paying', 'a')).toEqual(['found']);
@@ -315,7 +321,10 @@ describe('effects', () => {
     const [effect] = await items('inbox', 'effect');
     await put('inbox', { ...effect, status: 'running', leaseUntil: aws.now() + MINUTE });
 
-    expect(await operator.resolveEffect({ key, outcome: 'absent', reason })).toMatchObject({ changed: 0, refused: 1 });
+    expect(await operator.resolveEffects({ keys: [key], outcome: 'absent', reason })).toMatchObject({
+      changed: 0,
+      refused: 1,
+    });
     expect(await operator.discard({ ids: [eventId], reason })).toMatchObject({ changed: 0, refused: 1 });
     expect(await list('effects')).toEqual([]);
     await aws.advanceTime(2 * MINUTE);
@@ -333,6 +342,8 @@ test('a paused consumer keeps its events until it is resumed', async () => {
     [{ command: 'outbox resume plain' }],
     [],
   ]);
+  const { omissions } = await operator.replay({ subscription: 'plain', ids });
+  expect(omissions).toMatchObject([{ advice: { code: 'consumer-paused' }, needsAttention: false }]);
   await operator.resume({ subscription: 'plain' });
   await aws.settle();
   expect(await seen('plain', 'a')).toEqual(ids);
@@ -352,15 +363,15 @@ test('a dry run of every change writes nothing, and grantOperate alone allows ev
   const changes = [
     ['retry', { ids: [parked[0], failed[0]] }],
     ['discard', { ids: [parked[1], failed[1]], reason }],
-    ['skip', { subscription: 'first', aggregate, reason }],
-    ['resolveEffect', { key, outcome: 'done', result: { chargeId: 'c' }, reason }],
+    ['skip', { subscription: 'first', aggregate, reason, force: true }],
+    ['resolveEffects', { keys: [key], outcome: 'done', result: { chargeId: 'c' }, reason }],
     ['verify', { repair: true, graceSeconds: 0 }],
     ['redrive', { all: true }],
     ['replay', { toAll: true, workflowId: 'w' }],
     ['replay', { subscription: 'first', aggregate }],
     ['pause', { subscription: 'plain' }],
   ];
-  // A replay sends duplicates too, and counts them as unchanged.
+  // A replay counts duplicates as unchanged.
   const changed = (report) => (report.repair ?? report).changed + (report.action === 'replay' ? report.unchanged : 0);
   const since = aws.calls.length;
   for (const [operation, options] of changes) {

@@ -85,6 +85,12 @@ function itemsOf(db, tables, now) {
       put('inbox', 'marker', { pk: markerKey('sub', envelope), outcome, at: now(), ...fields }),
     cursor: (id, at) =>
       put('inbox', 'cursor', { pk: cursorKey('sub', { source: 'shop', type: 'order', id }), version: at }),
+    /** The subscription has asked for its events since then, so only earlier ones are history. */
+    askedSince: (since, routing = { types: { shop: ['placed', 'paid'], bank: ['placed'] } }) =>
+      put('inbox', 'subscription', {
+        ...{ pk: 'subscription#sub', revision: 1, bornAt: since, routings: JSON.stringify([{ since, routing }]) },
+        ...{ retentions: [{ since: 0, seconds: (45 * DAY) / SECOND }], queue: {}, seenAt: now(), unverified: [] },
+      }),
     head: (id, at) => put('outbox', 'head', { pk: headKey('shop', { type: 'order', id }), version: at }),
     stored(envelope, { status = 'published', ...fields } = {}) {
       const { eventId, eventType, workflowId, aggregate } = envelope;

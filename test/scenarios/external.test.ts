@@ -170,7 +170,7 @@ describe('an operator', () => {
     await set('silent', 'evt_5');
     await fromStripe('evt_5');
     const [{ key, eventId }] = await list('effects');
-    await settled(operator.resolveEffect({ key, outcome: 'done', result: 'sent', reason }));
+    await settled(operator.resolveEffects({ keys: [key], outcome: 'done', result: 'sent', reason }));
     expect([eventId, await timesApplied('evt_5'), await list('dead-letters')]).toEqual(['evt_5', 1, []]);
   });
 

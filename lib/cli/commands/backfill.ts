@@ -1,19 +1,18 @@
 import type { Command } from 'commander';
 import type { BackfillOptions, BackfillReport } from '../../operator/history/backfill.js';
 import type { BackfillProgress } from '../../operator/history/backfill-progress.js';
-import { withChange } from '../flags/change.js';
+import { withAllowances, withChange } from '../flags/change.js';
 import { connect, withOutbox } from '../flags/connect.js';
 import { filterOf, type HistoryFlags, withHistory } from '../flags/history.js';
-import { wholeNumber } from '../flags/values.js';
+import { parseTimeOrAgo, wholeNumber } from '../flags/values.js';
 import { printOmissions } from '../output/omissions.js';
-import { askConsent, changeLine, changeOptions, needsConsent, startProgress } from '../output/run-change.js';
+import { printNotes, runChange, startProgress } from '../output/run-change.js';
 import { EXIT, type Terminal } from '../output/terminal.js';
 
 /** Where stderr is no terminal, as in a job's log. */
 const LOG_EVERY_MS = 10_000;
 
-type BackfillFlags = HistoryFlags &
-  Pick<BackfillOptions, 'allowEffects' | 'allowEmits' | 'restart' | 'maxQueueDepth'> & { readonly to: string };
+type BackfillFlags = HistoryFlags & Pick<BackfillOptions, 'restart' | 'maxQueueDepth'> & { readonly to: string };
 
 function progressLine({ state, sent, source, objectsRead, objects, day }: BackfillProgress, dryRun?: boolean): string {
   if (state === 'starting') return 'Waiting for the relay to record all that it published before the subscription';
@@ -22,11 +21,11 @@ function progressLine({ state, sent, source, objectsRead, objects, day }: Backfi
   return [`${sent} ${dryRun ? 'counted' : 'sent'}`, where, day && `at ${day}`, waiting].filter(Boolean).join(', ');
 }
 
-async function run(terminal: Terminal, flags: BackfillFlags): Promise<BackfillReport> {
-  const { to: subscription, allowEffects, allowEmits, restart, maxQueueDepth, force, dryRun, verbose } = flags;
+/** A bar on a terminal, and otherwise a line now and then. */
+function progressOn(terminal: Terminal, { verbose }: BackfillFlags, dryRun?: boolean) {
   const bar = terminal.host.stderr.isTTY && !verbose ? startProgress(terminal, '{line}. Objects', 1) : undefined;
   let loggedAt: number | undefined;
-  function onProgress(progress: BackfillProgress): void {
+  function show(progress: BackfillProgress): void {
     const line = progressLine(progress, dryRun);
     bar?.setTotal(Math.max(1, progress.objects));
     bar?.update(progress.objectsRead, { line });
@@ -37,20 +36,16 @@ async function run(terminal: Terminal, flags: BackfillFlags): Promise<BackfillRe
     terminal.tell(line);
   }
   bar?.update(0, { line: 'Starting' });
-  const backfill = connect(flags, terminal.host).backfill({
-    ...filterOf(flags),
-    ...changeOptions(terminal, flags),
-    ...{ subscription, allowEffects, allowEmits, restart, maxQueueDepth, force, onProgress },
-    onChange: verbose ? (made) => terminal.tell(changeLine(made)) : undefined,
-  });
-  return backfill.finally(() => bar?.stop());
+  return { show, stop: () => bar?.stop() };
 }
 
-function print(terminal: Terminal, { changed, dryRun, resumed, progress, birth }: BackfillReport): void {
+function print(terminal: Terminal, { changed, changes, dryRun, resumed, progress, birth }: BackfillReport): void {
   const { subscription, state, sent } = progress;
   const earlier = resumed ? `, after ${sent - Math.min(sent, changed)} in earlier runs` : '';
   const events = `${changed} ${changed === 1 ? 'event' : 'events'} from before ${birth} to ${subscription}`;
   terminal.print(dryRun ? `Dry run: would send ${events}${earlier}.` : `Sent ${events}${earlier}.`);
+  for (const { outcome, id, detail } of changes)
+    if (outcome === 'refused' && id !== '*') terminal.print(`Not sent: ${id} ${detail}`);
   if (dryRun) return;
   if (state !== 'done') terminal.print('It has not finished. Run the same command to resume it.');
   else if (sent > 0)
@@ -58,14 +53,36 @@ function print(terminal: Terminal, { changed, dryRun, resumed, progress, birth }
 }
 
 async function backfill(terminal: Terminal, flags: BackfillFlags): Promise<void> {
-  const asking = needsConsent(terminal, flags);
-  const preview = asking ? await run(terminal, { ...flags, dryRun: true, verbose: false }) : undefined;
-  const previewOnly = preview && (preview.interrupted || (preview.changed === 0 && !preview.resumed));
-  if (preview && !previewOnly && !(await askConsent(terminal, preview))) return;
-  const report = previewOnly ? preview : await run(terminal, flags);
+  const { to: subscription, allowEffects, allowEmits, restart, maxQueueDepth, force } = flags;
+  const aim = { ...filterOf(flags), subscription, allowEffects, allowEmits, restart, maxQueueDepth, force };
+  let counting = flags.dryRun || !flags.yes;
+  let progress: ReturnType<typeof progressOn> | undefined;
+  function onProgress(made: BackfillProgress): void {
+    progress ??= progressOn(terminal, flags, counting);
+    progress.show(made);
+  }
+  function counted(count: BackfillReport): BackfillReport | undefined {
+    progress?.stop();
+    [progress, counting] = [undefined, false];
+    // One that is resumed must run to be recorded as done.
+    if (count.changed === 0 && !count.resumed) return undefined;
+    printNotes(terminal, count, true);
+    return count;
+  }
+  const report = await runChange<BackfillReport>(
+    terminal,
+    flags,
+    { bulk: true, counted, ownProgress: 'always' },
+    (options) =>
+      connect(flags, terminal.host)
+        .backfill({ ...aim, ...options, onProgress })
+        .finally(() => progress?.stop()),
+  );
+  if (!report) return;
   if (flags.json) terminal.json(report);
   else print(terminal, report);
   printOmissions(terminal, report.omissions, flags.json);
+  if (report.refused > 0) terminal.exitCode = EXIT.attention;
   if (report.interrupted) terminal.exitCode = EXIT.interrupted;
 }
 
@@ -74,9 +91,7 @@ export function addBackfillCommand(program: Command, terminal: Terminal): void {
     .command('backfill')
     .description('send a subscription the events from before it existed; run it again to resume')
     .requiredOption('--to <subscription>', 'the subscription');
-  withOutbox(withHistory(command, terminal))
-    .option('--allow-effects', 'let history run tx.effect, which otherwise fails the event')
-    .option('--allow-emits', 'let history run tx.emit and tx.cancel, which otherwise fail the event')
+  withAllowances(withOutbox(withHistory(command, terminal, parseTimeOrAgo)))
     .option('--force', 'go on although the inbox may have forgotten what it applied')
     .option('--restart', 'start from the beginning, and do not resume')
     .option('--max-queue-depth <count>', 'wait while the queue has this many messages (default: 1000)', wholeNumber(1))

@@ -1,6 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { OutboxError } from '../../base/errors.js';
-import { createSystem } from '../../base/time.js';
 import type { ResolveEffectsOptions } from '../../operator/repair/resolve.js';
 import { type ChangeFlags, withBulk, withChange } from '../flags/change.js';
 import { type CommonFlags, connect, withConnection } from '../flags/connect.js';
@@ -13,7 +12,8 @@ interface ResolveFlags extends ChangeFlags, Pick<ResolveEffectsOptions, 'all' | 
   readonly reason: string;
   readonly done?: boolean;
   readonly absent?: boolean;
-  readonly result?: { readonly value: unknown };
+  /** False under `--no-result`. */
+  readonly result?: { readonly value: unknown } | false;
 }
 
 /** Wrapped, since commander would take null for no value. */
@@ -48,21 +48,25 @@ export function addEffectCommands(program: Command, terminal: Terminal): void {
     .argument('[keys...]', "the effects' keys")
     .option('--done', 'they happened')
     .option('--result <json>', 'with --done, what the handler gets back from each', parseResult)
+    .option('--no-result', 'with --done, the handler uses no result')
     .option('--absent', 'they have not happened and now cannot, so they may run again')
     .option('--all', 'every unknown effect, instead of keys')
     .option('--name <name>', 'with --all, only effects of this name')
     .option('--source <source>', "with --all, only those of this source's events")
     .option('--since <time>', 'with --all, only those first attempted from this ISO time, or this long ago', time)
     .option('--until <time>', 'with --all, only those first attempted up to this time (default: now)', time);
+  // Commander keeps only the last of the two.
+  const given = new Set<string>();
+  for (const name of ['result', 'no-result']) resolve.on(`option:${name}`, () => given.add(name));
   withChange(withBulk(resolve), 'required').action((keys: string[], flags: ResolveFlags) => {
-    const { subscription, done, absent, reason, all, name, source, since } = flags;
+    const { subscription, done, absent, reason, all, name, source, since, until, result } = flags;
+    if (given.size > 1) throw new OutboxError('INVALID_ARGUMENT', 'Give either --result or --no-result.');
     if (done === absent) throw new OutboxError('INVALID_ARGUMENT', 'Give either --done or --absent.');
     if (keys.length > 0 === (all === true)) throw new OutboxError('INVALID_ARGUMENT', 'Give either keys or --all.');
     const operator = connect(flags, terminal.host);
-    // Fixed now, so that an effect that becomes unknown while the question is open is not taken too.
-    const until = flags.until ?? (all && createSystem(terminal.host.clock).now());
-    const which = { keys: all ? undefined : keys, all, subscription, name, source, since, until: until || undefined };
-    const aim = { ...which, reason, outcome: done ? 'done' : 'absent', result: flags.result?.value } as const;
+    const which = { keys: all ? undefined : keys, all, subscription, name, source, since, until };
+    const returned = result === false ? { noResult: true } : { result: result?.value };
+    const aim = { ...which, ...returned, reason, outcome: done ? 'done' : 'absent' } as const;
     return change(terminal, flags, all === true, (options) => operator.resolveEffects({ ...options, ...aim }));
   });
 }

@@ -2,7 +2,6 @@ import { readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { errorName, OutboxError } from '../../base/errors.js';
-import type { EraseReport } from '../../operator/erase/erase.js';
 import type { EraseOptions } from '../../operator/erase/selector.js';
 import type { SagaId } from '../../operator/reading/sagas.js';
 import type { AggregateId } from '../../operator/session/names.js';
@@ -10,7 +9,6 @@ import { parseAggregateName } from '../../operator/session/names.js';
 import { type ChangeFlags, withBulk, withChange } from '../flags/change.js';
 import { connect } from '../flags/connect.js';
 import { repeated } from '../flags/values.js';
-import { printOmissions } from '../output/omissions.js';
 import { change } from '../output/run-change.js';
 import type { Terminal } from '../output/terminal.js';
 
@@ -91,16 +89,8 @@ function aimOf(ids: string[], flags: EraseFlags, cwd: string): EraseOptions {
 async function erase(terminal: Terminal, ids: string[], flags: EraseFlags): Promise<void> {
   const aim = aimOf(ids, flags, terminal.host.cwd);
   const operator = connect(flags, terminal.host);
-  let shown: EraseReport | undefined;
-  await change(terminal, flags, true, async (options) => {
-    const report = await operator.erase({ ...options, ...aim });
-    const asksNext = report.dryRun && !flags.dryRun && report.changed > 0 && !report.interrupted;
-    if (asksNext) terminal.tell('Each change erases one copy of an event. That cannot be undone.');
-    shown = asksNext ? undefined : report;
-    return report;
-  });
-  // The others are among the changes.
-  printOmissions(terminal, shown?.omissions.filter(({ needsAttention }) => !needsAttention) ?? [], flags.json);
+  const beforeAsking = 'Each change erases one copy of an event. That cannot be undone.';
+  await change(terminal, flags, true, (options) => operator.erase({ ...options, ...aim }), { beforeAsking });
 }
 
 export function addEraseCommand(program: Command, terminal: Terminal): void {

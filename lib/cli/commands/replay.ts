@@ -1,11 +1,8 @@
 import type { Command } from 'commander';
 import { OutboxError } from '../../base/errors.js';
-import type { ChangeOptions } from '../../operator/change/change-run.js';
-import type { ChangeReport, Omission } from '../../operator/index.js';
-import { withBulk, withChange, withForce } from '../flags/change.js';
+import { withAllowances, withBulk, withChange, withForce } from '../flags/change.js';
 import { connect, withOutbox } from '../flags/connect.js';
 import { filterOf, type HistoryFlags, withHistory } from '../flags/history.js';
-import { printOmissions } from '../output/omissions.js';
 import { change } from '../output/run-change.js';
 import type { Terminal } from '../output/terminal.js';
 
@@ -18,27 +15,16 @@ export function addReplayCommand(program: Command, terminal: Terminal): void {
     .argument('[ids...]', 'only these events')
     .option('--to <subscription>', "send them to this subscription's queue")
     .option('--to-all', 'publish them to the bus, for every rule on it');
-  withChange(withBulk(withForce(withOutbox(withHistory(replay, terminal))))).action(
-    async (ids: string[], flags: HistoryFlags & { to?: string; toAll?: boolean }) => {
-      const { to: subscription, toAll, force } = flags;
+  withChange(withBulk(withForce(withAllowances(withOutbox(withHistory(replay, terminal)))))).action(
+    (ids: string[], flags: HistoryFlags & { to?: string; toAll?: boolean }) => {
+      const { to: subscription, toAll, force, allowEffects, allowEmits } = flags;
       if ((subscription !== undefined) === (toAll === true)) {
         throw new OutboxError('INVALID_ARGUMENT', 'Give either --to SUBSCRIPTION or --to-all.');
       }
       const operator = connect(flags, terminal.host);
       const aim = { ...filterOf(flags), ids: ids.length > 0 ? ids : undefined, subscription, toAll, force };
-      let unprinted: readonly Omission[] = [];
-      const run = async (options: ChangeOptions): Promise<ChangeReport> => {
-        const report = await operator.replay({ ...aim, ...options });
-        unprinted = report.omissions.filter(({ needsAttention }) => !needsAttention);
-        return report;
-      };
-      // They bear on the answer, so they come before the question.
-      const warn = (): void => {
-        printOmissions(terminal, unprinted, true);
-        unprinted = [];
-      };
-      await change(terminal, flags, !aim.ids, run, NO_MATCH, warn);
-      printOmissions(terminal, unprinted, flags.json);
+      const run = (options: object) => operator.replay({ ...aim, allowEffects, allowEmits, ...options });
+      return change(terminal, flags, !aim.ids, run, { ifNothing: NO_MATCH });
     },
   );
 }

@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import { OutboxError } from '../../base/errors.js';
 import type { Selection } from '../../operator/change/selection.js';
-import type { RedriveOptions, RetryOptions } from '../../operator/repair/redrive.js';
+import type { RedriveOptions, RetryOptions } from '../../operator/repair/retry.js';
 import { type ChangeFlags, withBulk, withChange, withForce } from '../flags/change.js';
 import { connect, scopeOf, withScope } from '../flags/connect.js';
 import { type FilterFlags, failureFilterOf, withFailureFilter } from '../flags/filter.js';
@@ -34,11 +34,11 @@ function selectionOf(ids: string[], flags: SelectionFlags): Selection {
 
 export function addRetryCommands(program: Command, terminal: Terminal): void {
   const only = () =>
-    new Option('--only <kind>', 'only parked, failed or waiting events').choices(['parked', 'failed', 'waiting']);
+    new Option('--only <kind>', 'only events in this state').choices(['parked', 'failed', 'undelivered', 'waiting']);
 
   const retry = program
     .command('retry')
-    .description('publish parked events, and deliver failed and waiting ones, again');
+    .description('try whatever is stuck again: parked, failed, undelivered and waiting events');
   withChange(withForce(withSelection(retry, terminal).addOption(only()))).action(
     (ids: string[], flags: SelectionFlags) => {
       const operator = connect(flags, terminal.host);
@@ -56,9 +56,7 @@ export function addRetryCommands(program: Command, terminal: Terminal): void {
     },
   );
 
-  const redrive = program
-    .command('redrive')
-    .description("return dead letters and failed events to their consumer's queue");
+  const redrive = program.command('redrive').description('retry only dead letters and failed events');
   const from = new Option('--from <place>', "only the handler's DLQ, the rule's, or the inbox's failures");
   withSelection(redrive, terminal).addOption(from.choices(['handler', 'delivery', 'failures']));
   withChange(withForce(redrive)).action((ids: string[], flags: SelectionFlags) => {

@@ -20,11 +20,12 @@ export function addSkipCommand(program: Command, terminal: Terminal): void {
     .argument('<type/id>', 'the aggregate', parseAggregate)
     .requiredOption('--subscription <name>', 'the subscription that waits')
     .option('--to <version>', 'the highest version to skip (default: up to the first held event)', wholeNumber(0))
-    .option('--source <source>', 'which source, where two have the aggregate');
+    .option('--source <source>', 'which source, where two have the aggregate')
+    .option('--force', 'skip although a version can still be applied, or its outbox is not in view');
   withChange(skip, 'required').action((aggregate: AggregateId, flags: SkipFlags) => {
-    const { subscription, source, reason, to: toVersion } = flags;
+    const { subscription, source, reason, force, to: toVersion } = flags;
     const operator = connect(flags, terminal.host);
-    const aim = { subscription, aggregate, source, toVersion, reason };
+    const aim = { subscription, aggregate, source, toVersion, reason, force };
     return change(terminal, flags, false, (options) => operator.skip({ ...options, ...aim }));
   });
 }

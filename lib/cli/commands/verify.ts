@@ -1,25 +1,18 @@
 import type { Command } from 'commander';
 import { OutboxError } from '../../base/errors.js';
+import { once } from '../../base/once.js';
 import { SECOND } from '../../base/time.js';
 import type { ChangeOptions } from '../../operator/change/change-run.js';
 import type { MissingEvent, VerifyArchiveReport } from '../../operator/history/verify-archive.js';
 import type { ChangeReport, Finding, VerifyReport } from '../../operator/index.js';
 import type { Verification } from '../../operator/repair/verify.js';
-import { withBulk, withChange, withForce } from '../flags/change.js';
+import { withAllowances, withBulk, withChange, withForce } from '../flags/change.js';
 import { connect, withScope } from '../flags/connect.js';
 import { filterOf, type HistoryFlags, withHistory } from '../flags/history.js';
 import { parseDuration } from '../flags/values.js';
 import { aggregateOf, shortTime } from '../output/columns.js';
 import { printOmissions } from '../output/omissions.js';
-import {
-  askConsent,
-  changeLine,
-  changeOptions,
-  needsConsent,
-  printChanges,
-  startProgress,
-  tracked,
-} from '../output/run-change.js';
+import { printChanges, printNotes, runChange, startProgress } from '../output/run-change.js';
 import { type Columns, EXIT, safeJson, type Terminal } from '../output/terminal.js';
 import { missingLine, printArchiveVerification } from '../output/verify-archive.js';
 import { nothingMissing } from '../output/verify-summary.js';
@@ -59,7 +52,7 @@ function printVerification(terminal: Terminal, { ok, subscriptions, findings, om
 /** What the outbox's table is compared with: the inboxes, or the archive. */
 interface Comparison<Found, Report> {
   run(
-    options: ChangeOptions & { onProgress?(checked: number): void; onFinding?(finding: Found): void },
+    options: ChangeOptions<Report> & { onProgress?(checked: number): void; onFinding?(finding: Found): void },
   ): Promise<Report>;
   line(finding: Found): string;
   print(terminal: Terminal, report: Report): void;
@@ -70,57 +63,56 @@ async function compare<Found, Report extends VerifyReport | VerifyArchiveReport>
   flags: VerifyFlags,
   { run, line, print }: Comparison<Found, Report>,
 ): Promise<void> {
-  const { repair } = flags;
-  const asking = repair === true && needsConsent(terminal, flags);
   // The report keeps only the first findings, so each is printed as it is made.
-  const array = flags.json ? terminal.jsonArray('{"findings":') : undefined;
+  const array = once(() => terminal.jsonArray('{"findings":'));
   const bar = startProgress(terminal, 'Compared');
-  const comparison = run({
-    ...changeOptions(terminal, asking ? { ...flags, dryRun: true } : flags),
-    onProgress: (checked) => bar.update(checked),
-    onChange: flags.verbose && !asking ? (made) => terminal.tell(changeLine(made)) : undefined,
-    onFinding(finding) {
-      // Both would write on the same line.
-      if (terminal.host.stdout.isTTY) bar.stop();
-      if (array) array.add(finding);
-      else terminal.print(line(finding));
-    },
-  });
-  const report = await comparison.finally(() => bar.stop());
-  if (!array) print(terminal, report);
-  // The JSON has them only after the question.
-  else if (asking) printOmissions(terminal, report.omissions, true);
-
-  const { findings, repair: planned, ...summary } = report;
-  let repaired = planned;
-  let { ok } = report;
-  if (asking && planned && planned.changed > 0 && !report.interrupted && (await askConsent(terminal, planned))) {
-    const runRepair = async (options: ChangeOptions): Promise<ChangeReport> => {
-      const second = await run(options);
-      ok = second.ok;
-      return second.repair as ChangeReport;
-    };
-    repaired = await tracked(terminal, flags, runRepair, planned.changed);
+  function onFinding(finding: Found): void {
+    // Both would write on the same line.
+    if (terminal.host.stdout.isTTY) bar.stop();
+    if (flags.json) array().add(finding);
+    else terminal.print(line(finding));
   }
-  array?.end(`,${safeJson({ ...summary, ok, repair: repaired }).slice(1)}`);
-  if (repaired && findings.length > 0 && !array) printChanges(terminal, repaired);
+  let count: Report | undefined;
+  function counted(report: Report): ChangeReport | undefined {
+    count = report;
+    bar.stop();
+    // The JSON has them only after the question.
+    if (flags.json) printOmissions(terminal, report.omissions, true);
+    else print(terminal, report);
+    return report.repair?.changed ? report.repair : undefined;
+  }
+  const steps = { bulk: flags.repair === true, counted, ownProgress: 'counting' } as const;
+  const onProgress = (checked: number): void => void (count || bar.update(checked));
+  const ran = await runChange(terminal, flags, steps, (options) => run({ ...options, onProgress, onFinding })).finally(
+    () => bar.stop(),
+  );
+  const report = (ran ?? count) as Report;
+  const { findings, ...summary } = report;
+  if (flags.json) array().end(`,${safeJson(summary).slice(1)}`);
+  else if (!count) print(terminal, report);
+  const { ok, repair, interrupted } = report;
+  if (ran && repair && findings.length > 0 && !flags.json) {
+    printChanges(terminal, repair);
+    if (repair.omissions !== report.omissions) printNotes(terminal, repair);
+  }
   // The repair of a subscription only sends. It takes another run to prove that the events were applied.
-  const interrupted = report.interrupted || repaired?.interrupted;
-  terminal.exitCode = interrupted ? EXIT.interrupted : ok ? EXIT.ok : EXIT.attention;
+  if (ran) terminal.exitCode = interrupted ? EXIT.interrupted : ok ? EXIT.ok : EXIT.attention;
 }
 
 function verify(terminal: Terminal, flags: VerifyFlags): Promise<void> {
   const operator = connect(flags, terminal.host);
-  const { repair, force, grace, outbox, since, until } = flags;
+  const { repair, force, allowEffects, allowEmits, grace, outbox, since, until } = flags;
   const shared = { repair, graceSeconds: grace === undefined ? undefined : grace / SECOND };
   if (!flags.archive) {
     const run: Comparison<Finding, VerifyReport>['run'] = (options) =>
-      operator.verify({ ...filterOf(flags), force, ...shared, ...options });
+      operator.verify({ ...filterOf(flags), force, allowEffects, allowEmits, ...shared, ...options });
     return compare(terminal, flags, { run, line: findingLine, print: printVerification });
   }
   const stray = (['subscription', 'type', 'source', 'workflow', 'aggregate', 'force'] as const).find(
     (name) => flags[name] !== undefined,
   );
+  if (allowEffects || allowEmits)
+    throw new OutboxError('INVALID_ARGUMENT', 'The --allow flags do not go with --archive. Leave them out.');
   if (stray) throw new OutboxError('INVALID_ARGUMENT', `--${stray} does not go with --archive. Leave it out.`);
   const run: Comparison<MissingEvent, VerifyArchiveReport>['run'] = (options) =>
     operator.verifyArchive({ outbox, since, until, ...shared, ...options });
@@ -134,5 +126,7 @@ export function addVerifyCommand(program: Command, terminal: Terminal): void {
     .option('--grace <duration>', 'how long an event counts as in flight (default: 5m)', parseDuration)
     .option('--repair', 'deliver those events again')
     .option('--archive', 'compare the archive with the table instead, with a grace of 15m; --repair fills its gaps');
-  withChange(withBulk(withForce(withScope(withHistory(command, terminal))))).action((flags) => verify(terminal, flags));
+  withChange(withBulk(withForce(withAllowances(withScope(withHistory(command, terminal)))))).action((flags) =>
+    verify(terminal, flags),
+  );
 }

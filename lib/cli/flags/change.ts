@@ -9,6 +9,8 @@ export interface ChangeFlags extends CommonFlags {
   readonly rate?: number;
   readonly verbose?: boolean;
   readonly force?: boolean;
+  readonly allowEffects?: boolean;
+  readonly allowEmits?: boolean;
 }
 
 /** Adds what every command that changes things takes, and the connection's options. */
@@ -27,6 +29,12 @@ export function withBulk(command: Command): Command {
     .option('-y, --yes', 'do not ask before bulk work')
     .option('--rate <count>', 'the most changes in a second (default: 100)', wholeNumber(1))
     .option('--verbose', 'print every change to stderr as it is made');
+}
+
+export function withAllowances(command: Command): Command {
+  return command
+    .option('--allow-effects', 'let history run tx.effect, which otherwise fails the event')
+    .option('--allow-emits', 'let history run tx.emit and tx.cancel, which otherwise fail the event');
 }
 
 export function withForce(command: Command): Command {

@@ -19,8 +19,11 @@ export function timeParser({ host }: Terminal): (text: string) => Date {
   return (text) => parseTime(text, createSystem(host.clock).now());
 }
 
-export function withHistory(command: Command, terminal: Terminal): Command {
-  const time = timeParser(terminal);
+export function withHistory(
+  command: Command,
+  terminal: Terminal,
+  time: (text: string) => unknown = timeParser(terminal),
+): Command {
   return command
     .option('--since <time>', 'from this ISO time, or this long ago, such as 2h', time)
     .option('--until <time>', 'up to this time', time)

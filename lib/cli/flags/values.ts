@@ -24,6 +24,11 @@ export function parseTime(text: string, now: number): Date {
   throw new InvalidArgumentError('Give an ISO time such as 2027-01-31T08:00Z, or how long ago, such as 2h.');
 }
 
+/** The same, but how long ago stays so, for a command that goes on from an earlier run. */
+export function parseTimeOrAgo(text: string): Date | { secondsAgo: number } {
+  return DURATION.test(text) ? { secondsAgo: parseDuration(text) / SECOND } : parseTime(text, 0);
+}
+
 export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (text: string) => number {
   return (text) => {
     if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);

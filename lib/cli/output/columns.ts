@@ -109,7 +109,13 @@ export const LIST_COLUMNS: { readonly [Kind in keyof Lists]: Columns<Lists[Kind]
     WHO: (row) => row.actor,
     ACTION: (row) => row.action,
     WHERE: (row) => row.where,
-    CHANGED: (row) => row.changed ?? 'unfinished',
+    CHANGED: ({ changed, ended = 'finished', error }) =>
+      changed === undefined
+        ? 'unfinished'
+        : `${changed}${ended === 'finished' ? '' : `, then ${ended}`}${error ? ` (${error})` : ''}`,
+    REFUSED: (row) => row.refused || undefined,
+    CAUSE: ({ causes }) =>
+      causes?.map(({ count, category, errorClass = category }) => `${count} ${errorClass}`).join(', '),
     REASON: (row) => row.unreadable ?? row.reason,
     TARGET: (row) => row.target,
   },

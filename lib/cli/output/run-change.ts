@@ -3,6 +3,7 @@ import { OutboxError } from '../../base/errors.js';
 import type { ChangeOptions } from '../../operator/change/change-run.js';
 import type { Change, ChangeReport } from '../../operator/index.js';
 import type { ChangeFlags } from '../flags/change.js';
+import { printOmissions } from './omissions.js';
 import { EXIT, type Terminal } from './terminal.js';
 
 /** Shows nothing unless stderr is a terminal. Without a total it only counts. */
@@ -19,11 +20,7 @@ export function startProgress({ host }: Terminal, label: string, total?: number)
   return bar;
 }
 
-export function changeOptions({ host }: Terminal, { reason, dryRun, rate }: ChangeFlags): ChangeOptions {
-  return { reason, dryRun, ratePerSecond: rate, signal: host.signal };
-}
-
-export function needsConsent({ host }: Terminal, flags: ChangeFlags): boolean {
+function needsConsent({ host }: Terminal, flags: ChangeFlags): boolean {
   if (flags.yes || flags.dryRun) return false;
   if (host.stdin.isTTY) return true;
   throw new OutboxError(
@@ -32,34 +29,57 @@ export function needsConsent({ host }: Terminal, flags: ChangeFlags): boolean {
   );
 }
 
-export async function askConsent(terminal: Terminal, { action, changed }: ChangeReport): Promise<boolean> {
-  if (await terminal.confirm(`${action} will make ${changed} ${changed === 1 ? 'change' : 'changes'}. Go on?`))
-    return true;
-  terminal.tell('Nothing was changed.');
-  terminal.exitCode = terminal.host.signal.aborted ? EXIT.interrupted : EXIT.attention;
-  return false;
+/** How a command takes part in `runChange`. */
+export interface Steps<Result> {
+  /** Bulk work is counted, and then confirmed. */
+  readonly bulk: boolean;
+  /** Says what bears on the answer. It gives the changes to ask about, or nothing if there is no need to run. */
+  counted(count: Result): ChangeReport | undefined;
+  /** The command shows its own progress: of all, or until it has counted. */
+  readonly ownProgress?: 'always' | 'counting';
 }
 
-export function changeLine({ outcome, where, id, detail }: Change): string {
-  return [outcome, where, id, detail].filter(Boolean).join('  ');
-}
+/** Gives an operation the terminal's progress and question. There is no result if the answer was no. */
+export async function runChange<Result>(
+  terminal: Terminal,
+  flags: ChangeFlags,
+  { bulk, counted, ownProgress }: Steps<Result>,
+  operation: (options: ChangeOptions<Result>) => Promise<Result>,
+): Promise<Result | undefined> {
+  const { reason, dryRun, rate, verbose } = flags;
+  const asking = bulk && needsConsent(terminal, flags);
+  const label = asking || dryRun ? 'Counting' : 'Working';
+  let bar = ownProgress || (verbose && !asking) ? undefined : startProgress(terminal, label);
+  let [changed, declined] = [0, false];
+  const onCount = ({ outcome }: Change): void => void (outcome === 'changed' && bar?.increment());
+  function onChange(made: Change): void {
+    const { outcome, where, id, detail } = made;
+    onCount(made);
+    if (outcome === 'changed') changed++;
+    if (verbose) terminal.tell([outcome, where, id, detail].filter(Boolean).join('  '));
+  }
+  async function confirm(count: Result): Promise<boolean> {
+    bar?.stop();
+    const planned = counted(count);
+    if (!planned) return false;
+    const changes = `${planned.changed} ${planned.changed === 1 ? 'change' : 'changes'}`;
+    declined = !(await terminal.confirm(`${planned.action} will make ${changes}. Go on?`));
+    bar =
+      declined || verbose || ownProgress === 'always' ? undefined : startProgress(terminal, 'Working', planned.changed);
+    return !declined;
+  }
 
-type Operation = (options: ChangeOptions) => Promise<ChangeReport>;
-
-export async function tracked(terminal: Terminal, flags: ChangeFlags, operation: Operation, total?: number) {
-  const bar = flags.verbose ? undefined : startProgress(terminal, flags.dryRun ? 'Counting' : 'Working', total);
-  let changed = 0;
-  const onChange = (made: Change): void => {
-    if (made.outcome === 'changed') changed++;
-    bar?.update(changed);
-    if (flags.verbose) terminal.tell(changeLine(made));
-  };
+  const options = { reason, dryRun, ratePerSecond: rate, signal: terminal.host.signal, onChange };
   try {
-    return await operation({ ...changeOptions(terminal, flags), onChange }).finally(() => bar?.stop());
+    const result = await operation(asking ? { ...options, confirm, onCount } : options).finally(() => bar?.stop());
+    if (!declined) return result;
   } catch (error) {
-    if (changed > 0 && !flags.dryRun) terminal.tell(`Stopped with ${changed} changed.`);
+    if (changed > 0 && !dryRun) terminal.tell(`Stopped with ${changed} changed.`);
     throw error;
   }
+  terminal.tell('Nothing was changed.');
+  terminal.exitCode = terminal.host.signal.aborted ? EXIT.interrupted : EXIT.attention;
+  return undefined;
 }
 
 export function printChanges(terminal: Terminal, report: ChangeReport): void {
@@ -78,30 +98,32 @@ export function printChanges(terminal: Terminal, report: ChangeReport): void {
   );
 }
 
-function exitCodeOf({ interrupted, refused }: ChangeReport): number {
-  if (interrupted) return EXIT.interrupted;
-  return refused > 0 ? EXIT.attention : EXIT.ok;
+/** The omissions that need attention are among the changes already. */
+export function printNotes(terminal: Terminal, { omissions }: ChangeReport, toStderr?: boolean): void {
+  const notes = omissions.filter(({ needsAttention }) => !needsAttention);
+  printOmissions(terminal, notes, toStderr);
 }
 
-/** Runs an operation that changes things, and reports it. Bulk work is first counted by a dry run, and confirmed. */
+/** Runs an operation that changes things, and reports it. */
 export async function change(
   terminal: Terminal,
   flags: ChangeFlags,
   bulk: boolean,
-  operation: Operation,
-  ifNothing?: string,
-  beforeAsking?: () => void,
+  operation: (options: ChangeOptions) => Promise<ChangeReport>,
+  words: { readonly ifNothing?: string; readonly beforeAsking?: string } = {},
 ): Promise<void> {
-  const counting = bulk && needsConsent(terminal, flags);
-  const preview = counting ? await tracked(terminal, { ...flags, dryRun: true, verbose: false }, operation) : undefined;
-  const previewOnly = preview && (preview.changed === 0 || preview.interrupted);
-  if (preview && !previewOnly) {
-    beforeAsking?.();
-    if (!(await askConsent(terminal, preview))) return;
+  function counted(count: ChangeReport): ChangeReport | undefined {
+    if (count.changed === 0) return undefined;
+    if (words.beforeAsking) terminal.tell(words.beforeAsking);
+    else printNotes(terminal, count, true);
+    return count;
   }
-  const report = previewOnly ? preview : await tracked(terminal, flags, operation, preview?.changed);
-  if (ifNothing && !flags.json && !report.interrupted && report.changes.length === 0) terminal.print(ifNothing);
+  const report = await runChange(terminal, flags, { bulk, counted }, operation);
+  if (!report) return;
+  const { interrupted, changes, refused } = report;
+  if (words.ifNothing && !flags.json && !interrupted && changes.length === 0) terminal.print(words.ifNothing);
   if (flags.json) terminal.json(report);
   else printChanges(terminal, report);
-  terminal.exitCode = exitCodeOf(report);
+  printNotes(terminal, report, flags.json);
+  terminal.exitCode = interrupted ? EXIT.interrupted : refused > 0 ? EXIT.attention : EXIT.ok;
 }

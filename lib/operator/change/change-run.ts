@@ -1,17 +1,33 @@
 import { SECOND } from '../../base/time.js';
-import { type AuditStamp, putAudit } from '../../store/audit.js';
+import type { AuditStamp } from '../../store/audit.js';
 import { type Statement, say } from '../session/advice.js';
 import { badArgument, checkActor, checkFlags } from '../session/arguments.js';
 import { INTERRUPTED, type Omission, Omissions } from '../session/omissions.js';
 import { CONCURRENCY, mapAll } from '../session/pages.js';
-import { logOf, type Place, type Session } from '../session/session.js';
+import type { Place } from '../session/session.js';
+import { AuditTrail } from './audit-trail.js';
+import type { ChangeSession } from './pass.js';
 
 const DEFAULT_RATE = 100;
 const MAX_TEXT_CHARACTERS = 1000;
 export const MAX_REPORTED = 100;
 
+/** A yes that also sets some of the run's options, where the operation has them. */
+export interface Answer {
+  /** In place of the call's own. */
+  readonly reason?: string;
+  /** In place of the call's own. */
+  readonly ratePerSecond?: number;
+  /** In place of the call's own. */
+  readonly force?: boolean;
+  /** In place of the call's own. */
+  readonly allowEffects?: boolean;
+  /** In place of the call's own. */
+  readonly allowEmits?: boolean;
+}
+
 /** What every operation that changes things takes. */
-export interface ChangeOptions {
+export interface ChangeOptions<Count = ChangeReport> {
   /** Who the audit log says made this change. By default, the operator's own `actor`. */
   readonly actor?: string;
   /** Why, for the audit log, in at most 1,000 characters. By default the log has none. */
@@ -24,6 +40,13 @@ export interface ChangeOptions {
   readonly signal?: AbortSignal;
   /** Called with every change, since the report lists only the first 100 of each outcome. */
   readonly onChange?: (change: Change) => void;
+  /**
+   * Counts first, by a dry run, and asks this. After a yes the run takes only what was counted. After anything else the
+   * count is the result. By default nothing is asked.
+   */
+  readonly confirm?: (count: Count) => boolean | Answer | Promise<boolean | Answer>;
+  /** Called with every change that the count for `confirm` plans. */
+  readonly onCount?: (change: Change) => void;
 }
 
 /** What an operation did with one thing, or would do in a dry run. */
@@ -52,21 +75,39 @@ export interface ChangeReport {
   readonly omissions: readonly Omission[];
 }
 
-export const CHANGE_KEYS = ['actor', 'reason', 'dryRun', 'ratePerSecond', 'signal', 'onChange'] as const;
+export const CHANGE_KEYS = [
+  'actor',
+  'reason',
+  'dryRun',
+  'ratePerSecond',
+  'signal',
+  'onChange',
+  'confirm',
+  'onCount',
+] as const;
 
 /** Of an item that is corrupt, or of a newer format. */
 export function cannotRead(why = ''): Statement {
   return say({ code: 'unreadable', why }, why);
 }
 
-export function requireReason({ reason }: ChangeOptions): void {
+export function requireReason({ reason }: Pick<ChangeOptions, 'reason'>): void {
   if (typeof reason !== 'string' || reason.trim() === '') throw badArgument('Give a reason, for the audit log.');
 }
 
-/** What an action was aimed at, for the audit log. An effect's result is left out, like a payload. */
-function targetOf(options: object): string {
-  const { actor, reason, dryRun, ratePerSecond, signal, result, ...aim } = options as Record<string, unknown>;
-  return Buffer.from(JSON.stringify(aim).slice(0, MAX_TEXT_CHARACTERS)).toString();
+type Pages<T> = AsyncIterable<readonly T[]> | Iterable<readonly T[]>;
+
+/** An event that a run changes, for the audit log. */
+interface Subject {
+  readonly eventType?: string;
+  readonly lastError?: { readonly category: string; readonly errorClass?: string; readonly frame?: string };
+}
+
+function cameLater(count: number): Statement {
+  return say(
+    { code: 'came-later', count },
+    `${count} more came after the count, and ${count === 1 ? 'was' : 'were'} left.`,
+  );
 }
 
 /** One run of an operation that changes things: its pace, its audit trail and its report. */
@@ -78,14 +119,13 @@ export class ChangeRun {
   readonly omissions = new Omissions();
   readonly #counts = { changed: 0, unchanged: 0, refused: 0 };
   readonly #changes: Change[] = [];
-  readonly #logged = new Map<Place, Promise<void>>();
-  readonly #changedIn = new Map<Place | undefined, number>();
+  readonly #audit: AuditTrail;
   #nextAt = 0;
 
   constructor(
-    readonly session: Session,
+    readonly session: ChangeSession,
     action: string,
-    private readonly options: ChangeOptions,
+    private readonly options: ChangeOptions<never>,
   ) {
     const { actor = session.actor, reason, dryRun = false, ratePerSecond = DEFAULT_RATE } = options;
     checkFlags({ dryRun });
@@ -97,24 +137,36 @@ export class ChangeRun {
     this.dryRun = dryRun;
     this.ratePerSecond = ratePerSecond;
     this.stamp = { id: session.system.token(), action, actor, at: session.system.now(), reason };
+    this.#audit = new AuditTrail(this.stamp, options);
+    // If this fails too, the entry has no count, and the first error is the one to report.
+    if (session.pass) session.pass.onError = (error) => this.#audit.close('failed', error).catch(() => {});
   }
 
   get interrupted(): boolean {
     return this.options.signal?.aborted === true;
   }
 
+  /** Whether the run may change the thing with this key: after a count, only if that met it too. */
+  takes(place: Place, key: string): boolean {
+    return this.session.pass?.takes(place, key) ?? true;
+  }
+
   /** Works through `pages` until they end or the run is interrupted. */
-  async each<T>(
-    pages: AsyncIterable<readonly T[]> | Iterable<readonly T[]>,
-    work: (item: T) => Promise<void>,
-  ): Promise<void> {
+  async eachPage<T>(pages: Pages<T>, work: (page: readonly T[]) => Promise<unknown>): Promise<void> {
     if (this.interrupted) return;
-    // A slow run has few items waiting for their turn, so that it stops soon when asked to.
-    const concurrency = Math.min(CONCURRENCY, Math.ceil(this.ratePerSecond / 5));
     for await (const page of pages) {
-      await mapAll(page, async (item) => (this.interrupted ? undefined : work(item)), concurrency);
+      await work(page);
       if (this.interrupted) return;
     }
+  }
+
+  /** The same, an item at a time. */
+  each<T>(pages: Pages<T>, work: (item: T) => Promise<void>): Promise<void> {
+    // A slow run has few items waiting for their turn, so that it stops soon when asked to.
+    const concurrency = Math.min(CONCURRENCY, Math.ceil(this.ratePerSecond / 5));
+    return this.eachPage(pages, (page) =>
+      mapAll(page, async (item) => (this.interrupted ? undefined : work(item)), concurrency),
+    );
   }
 
   /**
@@ -123,8 +175,7 @@ export class ChangeRun {
    */
   async write(place: Place, action: () => Promise<unknown>, count = 1): Promise<boolean> {
     if (this.dryRun) return true;
-    if (!this.#logged.has(place)) this.#logged.set(place, this.#log(place));
-    await this.#logged.get(place);
+    await this.#audit.open(place);
     const { system } = this.session;
     const now = system.now();
     const at = Math.max(now, this.#nextAt);
@@ -133,8 +184,17 @@ export class ChangeRun {
     return (await action()) !== false;
   }
 
-  note(outcome: Change['outcome'], place: Place | undefined, id: string, statement: Statement): void {
-    if (outcome === 'changed') this.#changedIn.set(place, (this.#changedIn.get(place) ?? 0) + 1);
+  /** With a `subject`, the audit log names the id and counts its cause. */
+  note(
+    outcome: Change['outcome'],
+    place: Place | undefined,
+    id: string,
+    statement: Statement,
+    subject?: Subject,
+  ): void {
+    const { category, errorClass, frame } = subject?.lastError ?? {};
+    if (place)
+      this.#audit.count(place, outcome, id, subject && { eventType: subject.eventType, category, errorClass, frame });
     this.#report({ outcome, where: place?.label, id, ...statement });
   }
 
@@ -147,8 +207,10 @@ export class ChangeRun {
     for (const { needsAttention, ...omission } of this.omissions.list) {
       if (needsAttention) this.#report({ outcome: 'refused', id: '*', ...omission });
     }
-    await mapAll([...this.#logged.keys()], (place) => this.#log(place, this.#changedIn.get(place) ?? 0));
     const { dryRun, interrupted } = this;
+    await this.#audit.close(interrupted ? 'stopped' : 'finished');
+    const later = this.session.pass?.cameLater;
+    if (later) this.omissions.add(undefined, cameLater(later), false);
     if (interrupted) this.omissions.add(undefined, INTERRUPTED);
     return {
       action: this.stamp.action,
@@ -158,11 +220,5 @@ export class ChangeRun {
       changes: this.#changes,
       omissions: this.omissions.list,
     };
-  }
-
-  #log(place: Place, changed?: number): Promise<void> {
-    const entry = { ...this.stamp, target: targetOf(this.options), changed };
-    const { table, subscription } = logOf(place);
-    return putAudit(table, subscription, entry);
   }
 }

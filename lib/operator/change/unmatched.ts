@@ -1,38 +1,20 @@
 import { deliveryOf } from '../reading/deliveries.js';
-import type { StoredEvent } from '../reading/outbox-events.js';
+import { findEvent, type StoredEvent } from '../reading/outbox-events.js';
 import { factOf, type Statement, say } from '../session/advice.js';
 import { mapAll } from '../session/pages.js';
 import { consumersFedBy } from '../session/scope.js';
 import type { ChangeRun } from './change-run.js';
 
-const WANTED = {
-  parked: 'parked',
-  failed: 'failed',
-  waiting: 'waiting',
-  'parked-or-failed': 'parked or failed',
-  'failed-or-dead-letter': 'failed or among the dead letters',
-};
-
-export type Wanted = keyof typeof WANTED;
-
 const WIDEN = 'Run outbox retry or discard with no option that narrows it';
 const UNSETTLED: readonly (readonly [state: string, fact: (where: string) => string, hint: string])[] = [
   ['failed', (where) => `It has failed at ${where}.`, WIDEN],
-  ['waiting', (where) => `It is waiting at ${where}.`, 'Name it again, with --only waiting'],
+  ['waiting', (where) => `It is waiting at ${where}.`, WIDEN],
   ['held', (where) => `It is held at ${where} for an earlier version.`, 'Run outbox list held'],
-  ['not-seen', (where) => `It has not reached ${where}.`, 'If it is a dead letter, run outbox redrive'],
+  ['not-seen', (where) => `It has not reached ${where}.`, 'If it is not on its way, run outbox replay'],
 ];
 
-/** Without a status, no outbox has the event. */
-export function unmatched(wanted: Wanted, status?: string, reason?: Statement): Statement {
-  const advice = { code: 'unmatched', wanted, status, reason: reason?.advice };
-  if (!status) return say(advice, `was not found ${WANTED[wanted]}`);
-  const fact = `is ${status}, and was not found ${WANTED[wanted]}. ${reason ? factOf(reason) : ''}`;
-  return say(advice, fact.trimEnd(), reason?.hint);
-}
-
-/** For a named event that a command found nothing to do with: why it may still need someone. */
-export async function whyUnmatched(
+/** Why the event may still need someone. */
+async function whyUnmatched(
   { session, stamp }: ChangeRun,
   { outbox, fields, envelope }: StoredEvent,
 ): Promise<Statement | undefined> {
@@ -48,4 +30,24 @@ export async function whyUnmatched(
     if (subscriptions.length > 0) return say({ code, subscriptions }, fact(subscriptions.join(', ')), hint);
   }
   return undefined;
+}
+
+/** Reports a named event that was in none of the `wanted` states. One that no outbox knows is probably mistyped. */
+export async function reportUnmatched(
+  run: ChangeRun,
+  id: string,
+  source: string | undefined,
+  wanted: readonly string[],
+): Promise<void> {
+  const notFound = `was not found ${new Intl.ListFormat('en-GB', { type: 'disjunction' }).format(wanted)}`;
+  const events = await mapAll(run.session.outboxes, (outbox) => findEvent(outbox, id, source));
+  const event = events.find((each) => each?.fields);
+  if (!event) return run.note('refused', undefined, id, say({ code: 'unmatched', wanted }, notFound));
+  const status = event.fields?.status;
+  const reason = await whyUnmatched(run, event);
+  const fact = `is ${status}, and ${notFound}. ${reason ? factOf(reason) : ''}`.trimEnd();
+  // One that has not been seen may be on its way, as after the same command a moment ago.
+  const outcome = reason && reason.advice.code !== 'not-seen' ? 'refused' : 'unchanged';
+  const advice = { code: 'unmatched', wanted, status, reason: reason?.advice };
+  run.note(outcome, event.outbox, id, say(advice, fact, reason?.hint));
 }

@@ -1,5 +1,5 @@
 import { isoTime, MINUTE, SECOND } from '../../base/time.js';
-import { type BackfillItem, readBackfill, saveBackfill } from '../../store/inbox/backfills.js';
+import { type BackfillItem, type BackfillPlaces, readBackfills } from '../../store/inbox/backfills.js';
 import type { ChangeRun } from '../change/change-run.js';
 import { mapAll } from '../session/pages.js';
 import type { Consumer, Session } from '../session/session.js';
@@ -8,7 +8,7 @@ const SAVE_EVERY_MS = 5 * SECOND;
 /** A run that has saved nothing for this long was killed. */
 const SILENT_MS = 2 * MINUTE;
 
-/** How far a subscription's latest backfill has come, whichever process ran it. */
+/** How far a backfill has come, whichever process ran it. */
 export interface BackfillProgress {
   readonly subscription: string;
   /**
@@ -16,6 +16,8 @@ export interface BackfillProgress {
    * resumed. `done` means sent, which is not yet applied.
    */
   readonly state: 'starting' | 'running' | 'waiting' | 'stopped' | 'done';
+  /** Its filters, as JSON. Give the same to resume it. Absent if it has none. */
+  readonly filters?: string;
   /** Who last started or resumed it. */
   readonly actor: string;
   readonly startedAt: string;
@@ -29,7 +31,7 @@ export interface BackfillProgress {
   readonly objects: number;
   /** The day that it has reached in the archive. */
   readonly day?: string;
-  /** Objects and items that could not be read. It counts to 50. */
+  /** Objects and items that could not be read, and events that were refused. It counts to 50. */
   readonly skipped: number;
 }
 
@@ -39,6 +41,7 @@ function describe(consumer: Consumer, item: BackfillItem, now: number): Backfill
   return {
     subscription: consumer.label,
     state: state !== 'done' && now - item.updatedAt > SILENT_MS ? 'stopped' : state,
+    filters: item.filters,
     actor,
     startedAt: isoTime(item.startedAt),
     updatedAt: isoTime(item.updatedAt),
@@ -52,12 +55,11 @@ function describe(consumer: Consumer, item: BackfillItem, now: number): Backfill
   };
 }
 
-/** The latest backfill of each subscription that has had one. */
+/** Each subscription's latest backfill, and those that have not finished. */
 export async function backfills({ consumers, system }: Session): Promise<BackfillProgress[]> {
-  const found = await mapAll(consumers, async (consumer) => {
-    const item = await readBackfill(consumer.inbox);
-    return item ? [describe(consumer, item, system.now())] : [];
-  });
+  const found = await mapAll(consumers, async (consumer) =>
+    (await readBackfills(consumer.inbox)).map((item) => describe(consumer, item, system.now())),
+  );
   return found.flat();
 }
 
@@ -66,6 +68,7 @@ export class Checkpoint {
   constructor(
     private readonly run: ChangeRun,
     private readonly consumer: Consumer,
+    private readonly places: BackfillPlaces,
     public item: BackfillItem,
     private readonly onProgress?: (progress: BackfillProgress) => void,
   ) {}
@@ -82,7 +85,8 @@ export class Checkpoint {
   async save(change: Partial<BackfillItem> = {}): Promise<void> {
     const { run, consumer } = this;
     this.item = { ...this.item, ...change, updatedAt: run.session.system.now() };
-    await run.write(consumer, () => saveBackfill(consumer.inbox, this.item), 0);
+    const everything = this.item.state === 'done' && this.item.filters === undefined;
+    await run.write(consumer, () => this.places.save(this.item, everything), 0);
     this.onProgress?.(this.progress);
   }
 

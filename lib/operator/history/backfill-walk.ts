@@ -1,8 +1,8 @@
 import { ArchivedIdentities, RecentIdentities } from '../../archive/identities.js';
 import { listObjects, readObjects } from '../../archive/reader.js';
-import type { Envelope } from '../../events/envelope.js';
 import { isRouted } from '../../events/routing.js';
 import type { BackfillPosition } from '../../store/inbox/backfills.js';
+import { fromOutbox, type Published } from '../change/outgoing.js';
 import { asStored } from '../reading/archive-search.js';
 import type { Coverage } from '../reading/coverage.js';
 import type { StoredEvent } from '../reading/outbox-events.js';
@@ -16,7 +16,7 @@ export const BEGINNING: BackfillPosition = { outbox: 0, source: 'table', objects
 /** An event to send, if there is one, and where the walk stands once it and all before it are sent. */
 export interface Step {
   readonly position: BackfillPosition;
-  readonly envelope?: Envelope;
+  readonly event?: Published;
   /** The name of an object or item that could not be read. */
   readonly skipped?: string;
 }
@@ -54,7 +54,9 @@ async function* walkTable(walk: Walk, outbox: Outbox, from: BackfillPosition): A
         walk.omissions.add(outbox, unreadableItem(pk, unreadable));
         yield { position, skipped: pk };
       } else {
-        yield (await archived?.has(envelope, fields.availableAt)) ? { position } : { position, envelope };
+        yield (await archived?.has(envelope, fields.availableAt))
+          ? { position }
+          : { position, event: fromOutbox({ ...event, envelope }) };
       }
     }
     await walk.onBusy();
@@ -72,8 +74,10 @@ async function* walkArchive(walk: Walk, archive: OutboxArchive, from: BackfillPo
     let lines = 0;
     for (const { event } of object.lines()) {
       lines++;
-      if (!event || !isHistory(walk, asStored(outbox, event)) || !recent.add(event.envelope) || lines <= sent) continue;
-      yield { position: { ...done, partial: { key, lines } }, envelope: event.envelope };
+      if (!event) continue;
+      const stored = { ...asStored(outbox, event), envelope: event.envelope };
+      if (!isHistory(walk, stored) || !recent.add(event.envelope) || lines <= sent) continue;
+      yield { position: { ...done, partial: { key, lines } }, event: fromOutbox(stored) };
     }
     reportDamage(walk.omissions, archive, object);
     done = { ...from, after: key, objectsRead: done.objectsRead + 1 };

@@ -23,7 +23,10 @@ const DEFAULT_GRACE_SECONDS = 900;
 const REPAIR_BYTES = 4_194_304;
 
 /** Which part of the archive to compare with its table, and whether to repair. */
-export interface VerifyArchiveOptions extends Pick<Scope, 'outbox'>, Partial<ArchiveSpan>, ChangeOptions {
+export interface VerifyArchiveOptions
+  extends Pick<Scope, 'outbox'>,
+    Partial<ArchiveSpan>,
+    ChangeOptions<VerifyArchiveReport> {
   /** An event published this recently is on its way, and not missing. Default: 900. */
   readonly graceSeconds?: number;
   /** Write what is missing to the archive. Default: false. */
@@ -153,7 +156,7 @@ class Comparison {
     onCompared();
     if (state !== 'missing') return;
     onFinding?.({ outbox: outbox.label, ...headingOf(envelope), publishedAt: isoTime(publishedAt) });
-    if (!this.options.repair) return;
+    if (!this.options.repair || !this.run.takes(outbox, pk)) return;
     this.#unwritten.push({ pk, eventId, envelope: fields.envelope, availableAt, publishedAt });
     this.#unwrittenBytes += fields.envelope.length;
     if (this.#unwrittenBytes >= REPAIR_BYTES) await this.#flush();

@@ -1,3 +1,4 @@
+import type { AuditItem, AuditStamp } from '../../store/audit.js';
 import type { AttentionKind } from '../../store/inbox/attention.js';
 import { isWaiting } from '../../store/inbox/markers.js';
 import { inspectAudit, inspectFailure } from '../../store/inspection.js';
@@ -52,13 +53,11 @@ export interface DeadLetter extends Partial<EventHeading> {
 }
 
 /** One run of an operation, at one outbox or subscription. */
-export interface AuditEntry extends Partial<Stamp> {
+export interface AuditEntry extends Partial<Stamp>, Omit<AuditItem, keyof AuditStamp | 'target'> {
   /** The outbox or subscription that was changed. */
   readonly where: string;
-  /** The options that said what to change, as JSON cut at 1,000 characters. */
+  /** The options that said what to change, as JSON. A list keeps 50 entries, and `idsLeftOff` or the like counts the rest. */
   readonly target?: string;
-  /** Absent while the action runs, and if it was cut short. */
-  readonly changed?: number;
   readonly unreadable?: string;
 }
 
@@ -115,7 +114,9 @@ async function readAuditEntry(place: Place, pk: string): Promise<AuditEntry | un
   const entry = await inspectAudit(logOf(place).table, pk);
   if (!entry) return undefined;
   const { fields, unreadable } = entry;
-  return { where: place.label, ...stampOf(fields), target: fields?.target, changed: fields?.changed, unreadable };
+  const { target, changed, unchanged, refused, ended, error, ids, idsLeftOff, causes } = fields ?? {};
+  const outcome = { changed, unchanged, refused, ended, error, ids, idsLeftOff, causes };
+  return { where: place.label, ...stampOf(fields), target, ...outcome, unreadable };
 }
 
 function audit({ outboxes, consumers }: Session): Listing<AuditEntry> {
@@ -136,7 +137,7 @@ const LISTINGS: { readonly [Kind in PagedList]: Lister<Lists[Kind]> } = {
   }),
   waiting: inboxItems('waiting', async (consumer, pk, filter) => {
     const event = await inspectFailure(consumer.inbox, pk);
-    if (!event || !(event.newer || filter.takesWaiting(event))) return undefined;
+    if (!event || !(event.newer || filter.takesWaiting(consumer, event))) return undefined;
     return { ...describeFailure(consumer, event), ...waitTimesOf(event.fields) };
   }),
   held: heldListing,

@@ -3,8 +3,17 @@ import { availableSince, type Envelope } from '../../events/envelope.js';
 import { isErased } from '../../events/erased.js';
 import type { BackfillMark, QueuedEvent } from '../../events/message.js';
 import { isOrdered, isRouted, isSequential } from '../../events/routing.js';
+import type { ReadItem } from '../../store/dynamo/gathered-reads.js';
+import { fromItem, getItem } from '../../store/dynamo/table.js';
 import { heldKey, readCursor, readHeld, streamOf } from '../../store/inbox/cursors.js';
-import { failingSince, isWaiting, markerKey, mayBeForgotten, readMarker } from '../../store/inbox/markers.js';
+import {
+  type FailureItem,
+  failingSince,
+  isWaiting,
+  type MarkerItem,
+  markerKey,
+  mayBeForgotten,
+} from '../../store/inbox/markers.js';
 import { markerMayHaveExpired } from '../../store/inbox/subscription-record.js';
 import { keptEvent } from '../../store/inbox/waiting.js';
 import { type Identity, inspectFailure, inspectHeld } from '../../store/inspection.js';
@@ -84,13 +93,8 @@ export async function marksOf(consumer: Consumer, envelope: Envelope): Promise<P
   return { ...marks, backfill: held?.backfill };
 }
 
-/** The backfill's mark, if the event has failed or is held as history. */
-export async function markOf(consumer: Consumer, envelope: Envelope): Promise<BackfillMark | undefined> {
-  return (await marksOf(consumer, envelope)).backfill;
-}
-
-async function markedState({ inbox }: Consumer, identity: Identity): Promise<State | undefined> {
-  const stored = await readMarker(inbox, identity);
+async function markedState({ inbox }: Consumer, identity: Identity, read: ReadItem): Promise<State | undefined> {
+  const stored = fromItem<MarkerItem | FailureItem>(await read(inbox, markerKey(inbox.subscription, identity)));
   if (!stored) return undefined;
   if (stored.kind === 'marker') return { state: stored.outcome, at: timeOf(stored.at), audit: stampOf(stored.audit) };
   const at = timeOf(failingSince(stored));
@@ -103,7 +107,7 @@ async function markedState({ inbox }: Consumer, identity: Identity): Promise<Sta
   };
 }
 
-async function unmarkedState(consumer: Consumer, envelope: Envelope): Promise<State> {
+async function unmarkedState(consumer: Consumer, envelope: Envelope, read: ReadItem): Promise<State> {
   if (!isRouted(consumer, envelope)) return { state: 'not-routed' };
   // The record knows of earlier retentions, under which a marker may have gone sooner.
   const record = await recordOf(consumer);
@@ -114,10 +118,10 @@ async function unmarkedState(consumer: Consumer, envelope: Envelope): Promise<St
 
   const { version = 0, previousVersion } = envelope.aggregate ?? {};
   const stream = streamOf(envelope);
-  const held = typeof previousVersion === 'number' && (await readHeld(consumer.inbox, stream, previousVersion));
-  const { version: cursor, audit } = await readCursor(consumer.inbox, stream);
+  const held = typeof previousVersion === 'number' && (await readHeld(consumer.inbox, stream, previousVersion, read));
+  const { version: cursor, audit } = await readCursor(consumer.inbox, stream, read);
   // The consumer may have applied it between these reads, which would look like a skip.
-  const marked = await markedState(consumer, envelope);
+  const marked = await markedState(consumer, envelope, read);
   if (marked) return marked;
   if (held) return { state: 'held', at: timeOf(held.since), cursor };
   if (cursor === undefined || cursor < version) return { state: 'not-seen', cursor };
@@ -125,10 +129,16 @@ async function unmarkedState(consumer: Consumer, envelope: Envelope): Promise<St
 }
 
 /** An event's state at one consumer. Without its envelope, only a marker or a failure can be found. */
-export async function deliveryOf(consumer: Consumer, identity: Identity, envelope?: Envelope): Promise<Delivery> {
+export async function deliveryOf(
+  consumer: Consumer,
+  identity: Identity,
+  envelope?: Envelope,
+  read: ReadItem = getItem,
+): Promise<Delivery> {
   const subscription = consumer.label;
   try {
-    const state = (await markedState(consumer, identity)) ?? (envelope && (await unmarkedState(consumer, envelope)));
+    const state =
+      (await markedState(consumer, identity, read)) ?? (envelope && (await unmarkedState(consumer, envelope, read)));
     return { subscription, ...(state ?? { state: 'not-seen' }) };
   } catch (error) {
     if (isOutboxError(error, 'UNSUPPORTED_FORMAT')) return { subscription, state: 'unreadable' };

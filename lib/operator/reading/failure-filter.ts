@@ -114,10 +114,10 @@ export class Filter {
     return this.#describes(failure.envelope?.eventType, failure.fields?.lastError?.category);
   }
 
-  /** An index entry has only its due time, so this tests the time too. A group has no waiting events. */
-  takesWaiting({ envelope, fields }: InspectedFailure): boolean {
-    if (!isWaiting(fields) || this.#groupId !== undefined || !this.covers(failingSince(fields))) return false;
-    return this.#describes(envelope?.eventType, fields.lastError.category);
+  /** An index entry has only its due time, so this tests the time too. */
+  takesWaiting(consumer: Consumer, failure: InspectedFailure): boolean {
+    const { fields } = failure;
+    return isWaiting(fields) && this.covers(failingSince(fields)) && this.takesFailure(consumer, failure);
   }
 
   takesParked({ fields }: InspectedEvent): boolean {

@@ -1,19 +1,20 @@
 import { cutBatches } from '../../base/batches.js';
 import { OutboxError } from '../../base/errors.js';
-import { HOUR, NO_DEADLINE, SECOND } from '../../base/time.js';
+import { HOUR, isoTime, NO_DEADLINE, SECOND } from '../../base/time.js';
 import type { Envelope } from '../../events/envelope.js';
+import { markReplay } from '../../events/replay.js';
 import { isRouted } from '../../events/routing.js';
 import { publicationOf, publishAll } from '../../relay/publish.js';
 import { createEventBridgePublisher } from '../../transport/eventbridge.js';
 import type { Publication, Publisher } from '../../transport/publisher.js';
 import { CHANGE_KEYS, type ChangeOptions, type ChangeReport, ChangeRun, cannotRead } from '../change/change-run.js';
-import { type Force, Sender } from '../change/sending.js';
-import { BeforeBirth } from '../history/before-birth.js';
+import { fromOutbox, type Published } from '../change/outgoing.js';
+import { SEND_KEYS, Sender, type SendOptions, sendersOf } from '../change/sending.js';
+import { noArchive } from '../history/archives.js';
 import { Coverage, requireOutboxes } from '../reading/coverage.js';
 import { deliveriesOf, isSettled, isTooOld } from '../reading/deliveries.js';
 import { checkHasHistory, noteExternal } from '../reading/external.js';
 import { HISTORY_KEYS, type HistoryFilter } from '../reading/history-filter.js';
-import type { StoredEvent } from '../reading/outbox-events.js';
 import { type History, historyOf, publishedEvents } from '../reading/published.js';
 import { type Statement, say } from '../session/advice.js';
 import { badArgument, checkFlags, type Keys } from '../session/arguments.js';
@@ -24,7 +25,7 @@ import { narrow, SCOPE_KEYS } from '../session/scope.js';
 import type { Consumer, Outbox, Session } from '../session/session.js';
 
 /** Give `subscription` or `toAll`. */
-export interface ReplayOptions extends HistoryFilter, ChangeOptions, Force {
+export interface ReplayOptions extends HistoryFilter, ChangeOptions, SendOptions {
   /** Only these events. By default, all that match the filters. */
   readonly ids?: readonly string[];
   /** Publish to the bus, so that every rule on it gets the events again, those of other stacks too. */
@@ -35,12 +36,13 @@ export const REPLAY_KEYS: Keys<ReplayOptions> = [
   ...SCOPE_KEYS,
   ...CHANGE_KEYS,
   ...HISTORY_KEYS,
-  'force',
+  ...SEND_KEYS,
   'ids',
   'toAll',
 ];
 
-type Readable = StoredEvent & { readonly envelope: Envelope };
+const NOT_REPLAYABLE = say('not-replayable', 'is no published event that this replay covers');
+
 type Entry = Publication & { readonly envelope: Envelope };
 
 function forgottenBy({ consumers }: Session, envelope: Envelope): Consumer | undefined {
@@ -52,8 +54,12 @@ async function refuseTooOld(run: ChangeRun, history: History): Promise<void> {
   const { session } = run;
   const shortest = Math.min(...session.consumers.map((consumer) => consumer.markerRetentionSeconds));
   const until = Math.min(history.until, session.system.now() - shortest * SECOND + HOUR);
+  // Where an outbox forgets long before the inboxes, it has at most a stray event that old, which the sender refuses.
+  const outboxes = session.outboxes.filter(
+    ({ eventRetentionSeconds }) => history.ids || 2 * eventRetentionSeconds > shortest,
+  );
   if (until < history.since) return;
-  await run.each(publishedEvents(session.outboxes, { ...history, until }, new Omissions()), async ({ envelope }) => {
+  await run.each(publishedEvents(outboxes, { ...history, until }, new Omissions()), async ({ envelope }) => {
     const consumer = envelope && forgottenBy(session, envelope);
     if (!consumer) return;
     const said = say(
@@ -65,22 +71,39 @@ async function refuseTooOld(run: ChangeRun, history: History): Promise<void> {
   });
 }
 
-/** The events to send. Those that cannot be read, and named ones that lead to nothing, are reported. */
+/** A replay reads only the table, so one that is asked to begin before that says so. */
+function noteExpired({ session, omissions, stamp }: ChangeRun, { since }: History): void {
+  for (const outbox of session.outboxes) {
+    const keptSince = stamp.at - outbox.eventRetentionSeconds * SECOND;
+    if (since === 0 || since >= keptSince) continue;
+    const at = isoTime(keptSince);
+    const fact = `Events from before about ${at} are only in its archive, which a replay does not read.`;
+    omissions.add(outbox, outbox.archive ? say({ code: 'only-in-archive', at }, fact) : noArchive(at), false);
+  }
+}
+
+/** The events to send. What cannot be read or is not covered, and each name that leads to nothing, is reported. */
 async function* replayable(run: ChangeRun, history: History, wanted: (envelope: Envelope) => boolean) {
   const unmatched = new Set(history.ids);
   const coverage = new Coverage(run.session, run.omissions);
   for await (const page of publishedEvents(run.session.outboxes, history, run.omissions)) {
-    for (const { envelope, outbox, eventId, unreadable } of page) {
+    const taken: Published[] = [];
+    for (const event of page) {
+      const { envelope, outbox, pk, eventId, unreadable } = event;
       coverage.see(outbox, envelope?.source);
+      if (envelope && !wanted(envelope)) continue;
+      unmatched.delete(eventId);
       if (!envelope) run.note('refused', outbox, eventId, cannotRead(unreadable));
-      if (!envelope || wanted(envelope)) unmatched.delete(eventId);
+      else if (run.takes(outbox, pk)) taken.push(fromOutbox({ ...event, envelope }));
     }
-    yield page.filter((event): event is Readable => event.envelope !== undefined && wanted(event.envelope));
+    yield taken;
   }
   run.omissions.throwIfNothingRead();
-  if (!history.ids) await coverage.report(history, false);
-  for (const id of unmatched)
-    run.note('refused', undefined, id, say('not-replayable', 'is no published event that this replay covers'));
+  for (const id of unmatched) run.note('refused', undefined, id, NOT_REPLAYABLE);
+  if (history.ids) return;
+  await coverage.report(history, false);
+  noteExternal(run.session.consumers, history, run.omissions);
+  noteExpired(run, history);
 }
 
 /** The subscriptions that are known to be done with the event. The bus has other rules, so it is published anyway. */
@@ -95,6 +118,10 @@ function publishedAgain(duplicateAt: readonly string[]): Statement {
   return say({ code: 'published-again', duplicateAt }, `published again${dropped}`);
 }
 
+function busRefused(errorCode: string): Statement {
+  return say({ code: 'bus-refused', errorCode }, `was not taken by the bus (${errorCode})`);
+}
+
 async function publishBatch(run: ChangeRun, outbox: Outbox, publisher: Publisher, batch: Entry[]): Promise<void> {
   // An inbox that cannot be read only goes unmentioned.
   const ignored = new Omissions();
@@ -107,14 +134,8 @@ async function publishBatch(run: ChangeRun, outbox: Outbox, publisher: Publisher
   for (const [index, entry] of batch.entries()) {
     const { eventId } = entry.envelope;
     const failure = failures?.get(entry);
-    if (!failure) run.note('changed', outbox, eventId, publishedAgain(duplicates[index] ?? []));
-    else
-      run.note(
-        'refused',
-        outbox,
-        eventId,
-        say({ code: 'bus-refused', errorCode: failure.code }, `was not taken by the bus (${failure.code})`),
-      );
+    if (failure) run.note('refused', outbox, eventId, busRefused(failure.code));
+    else run.note('changed', outbox, eventId, publishedAgain(duplicates[index] ?? []), {});
   }
   const outage = [...(failures?.values() ?? [])].find(({ kind }) => kind === 'outage');
   if (!outage) return;
@@ -122,10 +143,10 @@ async function publishBatch(run: ChangeRun, outbox: Outbox, publisher: Publisher
   throw new OutboxError('REQUEST_FAILED', message);
 }
 
-function finish(run: ChangeRun, history: History, beforeBirth: BeforeBirth): Promise<ChangeReport> {
-  if (!history.ids) noteExternal(run.session.consumers, history, run.omissions);
-  beforeBirth.report(run.omissions);
-  return run.finish();
+/** The mark lets each consumer, those of other stacks too, tell whether the event is history to it. */
+function entryOf({ envelope, json, publishedAt, busArn }: Published, { allowEffects, allowEmits }: SendOptions): Entry {
+  const marked = markReplay(json, { publishedAt: isoTime(publishedAt), busArn, allowEffects, allowEmits });
+  return { ...publicationOf(envelope, marked), envelope };
 }
 
 async function replayToAll(session: Session, options: ReplayOptions, history: History): Promise<ChangeReport> {
@@ -143,50 +164,38 @@ async function replayToAll(session: Session, options: ReplayOptions, history: Hi
   }
   if (!options.force) await refuseTooOld(run, history);
 
-  const senders = new Map(run.session.consumers.map((consumer) => [consumer, new Sender(run, consumer)]));
-  const beforeBirth = new BeforeBirth();
-  for await (const page of replayable(run, history, () => true)) {
+  const senderOf = sendersOf(run, options);
+  const limits = { ...publisher.limits, count: Math.min(publisher.limits.count, Math.floor(run.ratePerSecond)) };
+  const pages = replayable(run, history, () => true);
+  await run.eachPage(pages, async (page) => {
     // Nothing on the bus can admit an event, so one that needs that goes to each queue directly.
-    const old = new Set(page.filter(({ envelope }) => options.force && forgottenBy(run.session, envelope)));
+    const old = new Set(page.filter(({ envelope }) => forgottenBy(run.session, envelope)));
     for (const consumer of run.session.consumers) {
-      await run.each([page], (event) => beforeBirth.see(consumer, event, !old.has(event)));
+      await senderOf(consumer).send([...old].filter(({ envelope }) => isRouted(consumer, envelope)));
     }
-    await run.each([[...old]], async ({ envelope }) => {
-      for (const consumer of run.session.consumers.filter((each) => isRouted(each, envelope))) {
-        await senders.get(consumer)?.send(envelope, { admitted: isTooOld(consumer, envelope) });
-      }
-    });
-    const entries = page
-      .filter((event) => !old.has(event))
-      .map(({ envelope, fields }) => ({ ...publicationOf(envelope, fields?.envelope as string), envelope }));
-    const limits = { ...publisher.limits, count: Math.min(publisher.limits.count, Math.floor(run.ratePerSecond)) };
+    const entries = page.filter((event) => !old.has(event)).map((event) => entryOf(event, options));
     const batches = cutBatches(entries, limits, publisher.sizeOf);
     await run.each([batches], (batch) => publishBatch(run, outbox, publisher, batch));
-    if (run.interrupted) break;
-  }
-  return finish(run, history, beforeBirth);
+  });
+  return run.finish();
 }
 
 export async function replay(session: Session, options: ReplayOptions): Promise<ChangeReport> {
-  const { toAll, force, subscription } = options;
-  checkFlags({ toAll, force });
+  const { toAll, force, allowEffects, allowEmits, subscription } = options;
+  checkFlags({ toAll, force, allowEffects, allowEmits });
   const history = historyOf(options);
   if ((subscription !== undefined) === (toAll === true)) {
     throw badArgument('Name one subscription to replay to, or ask for all, not both.');
   }
-  if (!toAll) checkHasHistory(session.consumers[0] as Consumer);
+  const [consumer] = session.consumers as [Consumer];
+  if (!toAll) checkHasHistory(consumer);
   requireOutboxes(session);
   if (toAll) return replayToAll(session, options, history);
 
-  const [consumer] = session.consumers as [Consumer];
   const run = new ChangeRun(session, 'replay', options);
   if (!force) await refuseTooOld(run, history);
+  const sender = new Sender(run, consumer, options);
   const pages = replayable(run, history, (envelope) => isRouted(consumer, envelope));
-  const sender = new Sender(run, consumer);
-  const beforeBirth = new BeforeBirth();
-  await run.each(pages, async (event) => {
-    await beforeBirth.see(consumer, event);
-    await sender.send(event.envelope, { admitted: force });
-  });
-  return finish(run, history, beforeBirth);
+  await run.eachPage(pages, (page) => sender.send(page));
+  return run.finish();
 }

@@ -12,7 +12,8 @@ import {
   requireReason,
 } from '../change/change-run.js';
 import { Chosen } from '../change/selection.js';
-import { deliveryOf, isFailedOrWaiting } from '../reading/deliveries.js';
+import { Sender } from '../change/sending.js';
+import { deliveryOf, isSettled } from '../reading/deliveries.js';
 import { timeOf } from '../reading/describe.js';
 import { findEffect } from '../reading/find-effect.js';
 import { readFailure } from '../reading/inbox-items.js';
@@ -26,26 +27,23 @@ import {
   type Keys,
   timeRangeOf,
 } from '../session/arguments.js';
+import { advisedError } from '../session/errors.js';
 import { mapAll, mapPages } from '../session/pages.js';
 import type { Consumer, Session } from '../session/session.js';
-import { RETRY_PLAN, Redrive } from './redrive.js';
+import { Resend } from './retry.js';
 
-/** What became of an effect whose outcome is unknown. */
-export interface ResolveEffectOptions extends ChangeOptions {
-  /** The effect's key, which its provider was given. */
-  readonly key: string;
-  /** Needed only where two subscriptions have the key. */
-  readonly subscription?: string;
+/** What became of effects whose outcome is unknown. Give `keys` or `all`. The filters narrow `all`. */
+export interface ResolveEffectsOptions extends ChangeOptions {
   /** `absent` means that it has not happened and now cannot, so it may run again. */
   readonly outcome: 'done' | 'absent';
-  /** With `done`, what `tx.effect` returns to the handler: JSON of at most 64 KB. By default, undefined. */
+  /** With `done`, what `tx.effect` returns to the handler: JSON of at most 64 KB. Give this or `noResult`. */
   readonly result?: unknown;
+  /** With `done`, says that the handler uses no result, so `tx.effect` may return undefined. Default: false. */
+  readonly noResult?: boolean;
   /** How you found out, for the audit log. */
   readonly reason: string;
-}
-
-/** What became of many effects. Give `keys` or `all`. The filters narrow `all`. */
-export interface ResolveEffectsOptions extends Omit<ResolveEffectOptions, 'key'> {
+  /** Needed only where two subscriptions have a key. */
+  readonly subscription?: string;
   /** The effects' keys. If one is not found, nothing changes. */
   readonly keys?: readonly string[];
   /** Take every unknown effect that passes the filters. Default: false. */
@@ -60,13 +58,6 @@ export interface ResolveEffectsOptions extends Omit<ResolveEffectOptions, 'key'>
   readonly until?: Date | number;
 }
 
-export const RESOLVE_EFFECT_KEYS: Keys<ResolveEffectOptions> = [
-  ...CHANGE_KEYS,
-  'subscription',
-  'key',
-  'outcome',
-  'result',
-];
 export const RESOLVE_EFFECTS_KEYS: Keys<ResolveEffectsOptions> = [
   ...CHANGE_KEYS,
   'subscription',
@@ -78,11 +69,18 @@ export const RESOLVE_EFFECTS_KEYS: Keys<ResolveEffectsOptions> = [
   'until',
   'outcome',
   'result',
+  'noResult',
 ];
 
-function encodeResult({ outcome, result }: ResolveEffectsOptions): string | undefined {
-  if (result === undefined) return undefined;
-  if (outcome === 'absent') throw badArgument('An effect that did not happen has no result.');
+function encodeResult({ outcome, result, noResult }: ResolveEffectsOptions): string | undefined {
+  checkFlags({ noResult });
+  if (result !== undefined && noResult) throw badArgument('Give a result, or say that there is none, not both.');
+  if (result !== undefined && outcome === 'absent') throw badArgument('An effect that did not happen has no result.');
+  if (result === undefined) {
+    if (noResult || outcome === 'absent') return undefined;
+    const fact = 'The handler goes on with the result of an effect that is done, so give it, or say that it uses none.';
+    throw advisedError('INVALID_ARGUMENT', say('result-needed', fact, 'Add --result JSON or --no-result.'));
+  }
   let json: string | undefined;
   try {
     json = JSON.stringify(result);
@@ -95,9 +93,8 @@ function encodeResult({ outcome, result }: ResolveEffectsOptions): string | unde
   return json;
 }
 
-/** An operator's slip in a result would fail its event for ever, so it can be repaired until the event has used it. */
-async function isCorrectable(consumer: Consumer, effect: EffectItem): Promise<boolean> {
-  return effect.audit !== undefined && isFailedOrWaiting((await deliveryOf(consumer, effect)).state);
+async function isUsed(consumer: Consumer, effect: EffectItem): Promise<boolean> {
+  return isSettled((await deliveryOf(consumer, effect)).state);
 }
 
 /** Whether the effect now has the outcome. */
@@ -130,15 +127,18 @@ async function record(
     );
     return true;
   }
-  if (effect.status === 'done' && !(status === 'done' && (await isCorrectable(consumer, effect)))) {
+  const corrects = effect.status === 'done';
+  // An operator's slip in a result can be repaired until the event has used it. What the consumer recorded is no slip.
+  if (corrects && (status !== 'done' || !effect.audit || (await isUsed(consumer, effect)))) {
     return refuse(say('effect-final', 'is already recorded as done, which is final'));
   }
   const change = { status, result, audit: run.stamp };
   const replace = () => replaceEffect(consumer.inbox, effect, change, consumer.markerRetentionSeconds).then(Boolean);
   if (!(await run.write(consumer, replace)))
     return refuse(say('effect-taken-up', 'was taken up by a worker just now. Look at it again'));
-  run.note('changed', consumer, key, say({ code: 'effect-recorded', outcome: status }, `recorded as ${status}`));
-  return true;
+  run.note('changed', consumer, key, say({ code: 'effect-recorded', outcome: status }, `recorded as ${status}`), {});
+  if (!corrects || !(await isUsed(consumer, effect))) return true;
+  return refuse(say('effect-used', 'may have been used with its earlier result, since its event was settled just now'));
 }
 
 /** The unknown effects at one consumer that pass the filters. */
@@ -156,7 +156,8 @@ function unknownEffects(
     if (!effect || effect.firstAttemptAt < since || effect.firstAttemptAt > until) return undefined;
     if ((name ?? effect.name) !== effect.name || (source ?? effect.source) !== effect.source) return undefined;
     const now = run.session.system.now();
-    if (isRunning(effect, now)) return undefined;
+    // By its fence too: an attempt since the count is not one that the operator has asked the provider about.
+    if (isRunning(effect, now) || !run.takes(consumer, `${key} ${effect.fence}`)) return undefined;
     if ((effect.needsPersonAt ?? 0) <= now) return effect;
     run.note(
       'unchanged',
@@ -174,21 +175,19 @@ async function resolveAt(
   effects: AsyncIterable<EffectItem[]> | EffectItem[][],
   decide: (effect: EffectItem) => Promise<boolean>,
 ): Promise<void> {
-  const redrive = new Redrive(run, consumer, { ...RETRY_PLAN, resolving: true });
+  const resend = new Resend(run, new Sender(run, consumer, { resolving: true }));
   const idsBySource = new Map<string, string[]>();
   await run.each(effects, async (effect) => {
     if (!(await decide(effect))) return;
     // Sent at once: after an interruption, another run would no longer find the effect among the unknown.
     const failure = await readFailure(consumer, effect);
-    if (failure?.envelope) await redrive.sendOnce(failure.envelope);
+    if (failure?.envelope) await resend.failures([failure]);
     if (!idsBySource.has(effect.source)) idsBySource.set(effect.source, []);
     idsBySource.get(effect.source)?.push(effect.eventId);
   });
   // One pass through the dead letters removes those of all the events.
   for (const [source, ids] of idsBySource) {
-    const chosen = new Chosen({ ids, source });
-    await chosen.resolve([consumer]);
-    await redrive.take(chosen);
+    await new Chosen(run, { ids, source }, ['handler', 'failure', 'waiting']).take({ at: () => resend }, [consumer]);
   }
 }
 
@@ -202,13 +201,12 @@ function checkSelection({ keys, all, name, source, since, until }: ResolveEffect
   if (name !== undefined) checkText('name', name);
 }
 
-/** `target` is what the audit log keeps of the call. */
-async function resolve(session: Session, options: ResolveEffectsOptions, target: ChangeOptions): Promise<ChangeReport> {
+export async function resolveEffects(session: Session, options: ResolveEffectsOptions): Promise<ChangeReport> {
   checkChoice('outcome', options.outcome, ['done', 'absent']);
   requireReason(options);
   checkSelection(options);
   const result = encodeResult(options);
-  const run = new ChangeRun(session, 'effect resolve', target);
+  const run = new ChangeRun(session, 'effect resolve', options);
   const named = options.keys && (await mapAll([...new Set(options.keys)], (key) => findEffect(session, key)));
   for (const consumer of session.consumers) {
     const own = named?.filter((found) => found.consumer === consumer).map(({ effect }) => effect);
@@ -216,13 +214,4 @@ async function resolve(session: Session, options: ResolveEffectsOptions, target:
     await resolveAt(run, consumer, effects, (effect) => record(run, consumer, effect, options.outcome, result));
   }
   return run.finish();
-}
-
-export function resolveEffects(session: Session, options: ResolveEffectsOptions): Promise<ChangeReport> {
-  return resolve(session, options, options);
-}
-
-export function resolveEffect(session: Session, options: ResolveEffectOptions): Promise<ChangeReport> {
-  checkText('key', options.key);
-  return resolve(session, { ...options, keys: [options.key] }, options);
 }

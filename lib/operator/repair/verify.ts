@@ -12,10 +12,10 @@ import {
   cannotRead,
   MAX_REPORTED,
 } from '../change/change-run.js';
-import { deliver, type Force, SENT, WAS_SKIPPED } from '../change/sending.js';
-import { BeforeBirth } from '../history/before-birth.js';
+import { fromOutbox } from '../change/outgoing.js';
+import { SEND_KEYS, type SendOptions, sendersOf } from '../change/sending.js';
 import { Coverage } from '../reading/coverage.js';
-import { type Delivery, deliveryOf, isTooOld } from '../reading/deliveries.js';
+import { type Delivery, deliveryOf } from '../reading/deliveries.js';
 import { type EventHeading, headingOf, type WaitTimes } from '../reading/describe.js';
 import { noteExternal } from '../reading/external.js';
 import { HISTORY_KEYS, type HistoryFilter } from '../reading/history-filter.js';
@@ -32,7 +32,7 @@ import type { Consumer, Outbox, Session } from '../session/session.js';
 const DEFAULT_GRACE_SECONDS = 300;
 
 /** Which published events to compare with the inboxes, and whether to repair. */
-export interface VerifyOptions extends HistoryFilter, ChangeOptions, Force {
+export interface VerifyOptions extends HistoryFilter, ChangeOptions<VerifyReport>, SendOptions {
   /** An event published this recently is in flight, and not missing. Default: 300. */
   readonly graceSeconds?: number;
   /** Deliver again what is missing, failed or held. Default: false. */
@@ -85,7 +85,7 @@ export const VERIFY_KEYS: Keys<VerifyOptions> = [
   ...SCOPE_KEYS,
   ...CHANGE_KEYS,
   ...HISTORY_KEYS,
-  'force',
+  ...SEND_KEYS,
   'graceSeconds',
   'repair',
   'onFinding',
@@ -159,23 +159,6 @@ function judge(
   return state === 'skipped' && isSequential(consumer, envelope) ? 'skipped' : 'missing';
 }
 
-async function repair(run: ChangeRun, consumer: Consumer, envelope: Envelope, verdict: Verdict, force = false) {
-  const { eventId } = envelope;
-  if (!force && verdict === 'skipped') {
-    return run.note('refused', consumer, eventId, WAS_SKIPPED);
-  }
-  if (!force && isTooOld(consumer, envelope)) {
-    return run.note(
-      'refused',
-      consumer,
-      eventId,
-      say('too-old-to-repair', 'is older than the inbox remembers.', 'To risk it twice, add --force'),
-    );
-  }
-  await run.write(consumer, () => deliver(run, consumer, envelope, force));
-  run.note('changed', consumer, eventId, SENT);
-}
-
 /** What the outboxes and inboxes no longer keep. Nobody can repair that, so it needs no attention. */
 function noteTimeLimits(
   omissions: Omissions,
@@ -210,8 +193,8 @@ function noteTimeLimits(
 }
 
 export async function verify(session: Session, options: VerifyOptions): Promise<VerifyReport> {
-  const { graceSeconds = DEFAULT_GRACE_SECONDS, force } = options;
-  checkFlags({ repair: options.repair, force });
+  const { graceSeconds = DEFAULT_GRACE_SECONDS } = options;
+  checkFlags({ repair: options.repair });
   checkGrace(graceSeconds);
   if (session.consumers.length === 0)
     throw advisedError(
@@ -228,7 +211,7 @@ export async function verify(session: Session, options: VerifyOptions): Promise<
   omissions.throwIfNothingRead();
   const graceFrom = graceStart(run.stamp.at, graceSeconds);
   const findings: Finding[] = [];
-  const beforeBirth = new BeforeBirth();
+  const senderOf = sendersOf(run, options);
   let checked = 0;
 
   async function compare(tally: Tally, event: StoredEvent): Promise<void> {
@@ -250,10 +233,9 @@ export async function verify(session: Session, options: VerifyOptions): Promise<
     };
     if (findings.length < MAX_REPORTED) findings.push(finding);
     options.onFinding?.(finding);
-    if (state === 'missing' && since !== undefined) await beforeBirth.see(consumer, event);
     if (!options.repair) return;
-    if (envelope && state !== 'unreadable') await repair(run, consumer, envelope, state, force);
-    else run.note('refused', consumer, eventId, cannotRead(unreadable ?? 'has an inbox item of a newer format'));
+    if (!envelope) run.note('refused', consumer, eventId, cannotRead(unreadable));
+    else if (run.takes(consumer, event.pk)) await senderOf(consumer).send([fromOutbox({ ...event, envelope })]);
   }
 
   const outboxes = session.outboxes.filter((outbox) => session.consumers.some((each) => feeds(outbox, each)));
@@ -268,7 +250,6 @@ export async function verify(session: Session, options: VerifyOptions): Promise<
   if (!run.interrupted) await coverage.report(history, true);
   noteTimeLimits(omissions, outboxes, tallies, run.stamp.at);
   noteExternal(session.consumers, history, omissions);
-  beforeBirth.report(omissions);
   for (const { consumer, withoutMetadata: count } of tallies) {
     if (count) omissions.add(consumer, metadataLacking(consumer, count), false);
   }

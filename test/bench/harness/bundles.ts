@@ -23,5 +23,6 @@ export const SOURCES = {
   operator: 'test/bench/functions/operator',
   otherRelays: 'test/bench/rivals/relays',
   otherConsumers: 'test/bench/rivals/consumers',
+  otherSender: 'test/bench/rivals/sender',
   otherProducer: 'test/bench/rivals/producer',
 };

@@ -26,6 +26,9 @@ export async function startHistoryServer() {
   const json = {
     GetItem: ({ Key }) => ({ Item: Key.pk.S.startsWith('birth#') ? state.birth : undefined }),
     BatchGetItem({ RequestItems }) {
+      // A backfill asks for some attributes only of what it has sent, which is applied at once.
+      const { Keys, ProjectionExpression } = RequestItems.inbox ?? {};
+      if (ProjectionExpression) return { Responses: { inbox: Keys.map(({ pk }) => ({ pk, kind: { S: 'marker' } })) } };
       const items = RequestItems.outbox?.Keys.flatMap(({ pk }) => byKey.get(pk.S) ?? []) ?? [];
       count('itemsRead', items.length);
       for (const item of items) count('readUnits', Math.ceil(itemBytes(item) / 4096));

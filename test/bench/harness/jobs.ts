@@ -1,5 +1,15 @@
+import { formatMessage } from '../../../lib/events/message.js';
 import { times } from '../../support/times.js';
-import { backlog, envelope, histories, ORDER_TOTAL, order, queueBatches, streamBatch } from './workload.js';
+import {
+  backlog,
+  envelope,
+  histories,
+  ORDER_TOTAL,
+  order,
+  publishedEvent,
+  queueBatches,
+  streamBatch,
+} from './workload.js';
 
 // A job is one round's work: the invocations, how many events they hold, and what the server must count afterwards.
 
@@ -40,3 +50,11 @@ export const commitJob = (lanes, events) => ({
   lanes,
   expected: { saved: events },
 });
+
+/** Published events that the subscription has not applied, or else just their messages. */
+export function replayJob(events, asMessages = false) {
+  const envelopes = times(events, () => envelope());
+  const job = { events, expected: { queued: events } };
+  if (!asMessages) return { ...job, items: envelopes.map((event) => publishedEvent(event)), invocations: [{}] };
+  return { ...job, invocations: [{ bodies: envelopes.map((event) => formatMessage({ envelope: event })) }] };
+}

@@ -17,6 +17,9 @@ const messaging = {
     FailedEntryCount: 0,
     Entries: Entries.map(() => ({ EventId: `${++counts.accepted}` })),
   }),
+  SendMessageBatch: ({ Entries }) => ({
+    Successful: Entries.map((entry) => ({ Id: entry.Id, ...messaging.SendMessage(entry) })),
+  }),
   SendMessage: ({ MessageBody }) => ({
     MessageId: `${++counts.queued}`,
     MD5OfMessageBody: createHash('md5').update(MessageBody).digest('hex'),

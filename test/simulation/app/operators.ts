@@ -170,7 +170,13 @@ export class Operators {
 
   async #skip({ name, record }: SimulatedConsumer, id: string, toVersion?: number): Promise<void> {
     record.maySkipTo.set(id, Math.max(record.maySkipTo.get(id) ?? 0, toVersion ?? Infinity));
-    const ending = await this.#run('skip', { subscription: name, aggregate: { type: 'order', id }, toVersion, reason });
+    const ending = await this.#run('skip', {
+      subscription: name,
+      aggregate: { type: 'order', id },
+      toVersion,
+      reason,
+      force: true,
+    });
     if (ending !== 'finished') record.skipsCutShort.add(id);
   }
 
@@ -182,8 +188,8 @@ export class Operators {
     if (this.#resolving.has(key) || !(atRest || operation?.kind === 'bare' || operation?.result)) return;
     this.#resolving.add(key);
     const { status, result } = provider.settle(key);
-    const options = { key, subscription: name, outcome: status, result, reason };
-    if ((await this.#run('resolveEffect', options)) !== 'paused') this.#resolving.delete(key);
+    const options = { keys: [key], subscription: name, outcome: status, result, reason };
+    if ((await this.#run('resolveEffects', options)) !== 'paused') this.#resolving.delete(key);
   }
 
   /** Now and then a dry run comes first. */

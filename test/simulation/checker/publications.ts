@@ -35,7 +35,11 @@ export class Publications implements BusWatcher {
     const wrong = (what: string) => world.violate('guarantee 3', eventId, `${eventId} was published ${what}`);
     world.log?.(`the bus accepts ${eventId}`);
     if (!fact) wrong('under an id that no commit has');
-    else if (entry.Detail !== fact.json || entry.DetailType !== fact.envelope.eventType) wrong('with other content');
+    else if (
+      entry.Detail.replace(/,"replay":\{[^{}]*\}\}$/, '}') !== fact.json ||
+      entry.DetailType !== fact.envelope.eventType
+    )
+      wrong('with other content');
     else if (fact.cancelled) wrong('after it was cancelled');
     else if (world.now < fact.availableAt - world.scenario.skewMs) wrong('before its time');
     else {

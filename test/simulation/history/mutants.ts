@@ -15,16 +15,16 @@ export const HISTORY_MUTANTS: readonly Mutant[] = [
   mutant(
     'a forced redrive drops the mark',
     ['backfill'],
-    'lib/operator/repair/redrive.ts',
-    'admitted: true, backfill }',
-    'admitted: true }',
+    'lib/operator/change/outgoing.ts',
+    'return envelope || letter?.external ? markMessage(body,',
+    'return envelope ? markMessage(admitted ? messageAround(JSON.stringify(envelope), { envelope }) : body,',
   ),
   mutant(
     'a failure is sent on as live',
     ['backfill'],
-    'lib/operator/change/sending.ts',
-    'formatMessage({ ...marks, envelope,',
-    'formatMessage({ ...marks, backfill: undefined, envelope,',
+    'lib/operator/change/outgoing.ts',
+    'event.backfill ? text : messageAround(text, event)',
+    'messageAround(JSON.stringify(event.envelope), { envelope: event.envelope })',
   ),
   {
     name: 'history: a backfill overtakes live events',
@@ -46,9 +46,9 @@ export const HISTORY_MUTANTS: readonly Mutant[] = [
   mutant(
     'the position is saved before the send',
     ['backfill'],
-    'lib/operator/history/backfill.ts',
-    '    const admitted = this.options.force === true;',
-    `    const admitted = this.options.force === true;
+    'lib/operator/history/backfill-feed.ts',
+    '    const { run, checkpoint } = this;',
+    `    const { run, checkpoint } = this;
      await checkpoint.save({ position: round.at(-1)?.position ?? checkpoint.item.position });`,
   ),
   mutant(

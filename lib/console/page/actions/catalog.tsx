@@ -3,7 +3,7 @@ import type { ComponentChildren } from 'preact';
 import type { DeadLetter } from '../../../operator/look/lists.js';
 import type { EffectRecord } from '../../../operator/reading/describe.js';
 import type { SagaId } from '../../../operator/reading/sagas.js';
-import type { RedriveOptions, RetryOptions } from '../../../operator/repair/redrive.js';
+import type { RedriveOptions, RetryOptions } from '../../../operator/repair/retry.js';
 import type { SkipOptions } from '../../../operator/repair/skip.js';
 import type { VerifyOptions } from '../../../operator/repair/verify.js';
 import { aggregateName } from '../../../operator/session/names.js';
@@ -169,7 +169,9 @@ export function endSaga(options: SagaId): Action {
 function readOutcome(form: FormData): object {
   const outcome = form.get('outcome');
   const text = String(form.get('result') ?? '').trim();
-  if (outcome !== 'done' || text === '') return { outcome };
+  if (outcome !== 'done') return { outcome };
+  if ((text === '') !== form.has('noResult')) throw new Error('Give the result, or say that the handler uses none.');
+  if (text === '') return { outcome, noResult: true };
   try {
     return { outcome, result: JSON.parse(text) };
   } catch {
@@ -179,8 +181,8 @@ function readOutcome(form: FormData): object {
 
 export function resolve({ key, subscription, name }: EffectRecord): Action {
   return {
-    operation: 'resolveEffect',
-    options: { key, subscription },
+    operation: 'resolveEffects',
+    options: { keys: [key], subscription },
     verb: 'Resolve',
     icon: Stamp,
     title: `Resolve the effect ${name ?? ''} at ${subscription}`,
@@ -200,8 +202,11 @@ export function resolve({ key, subscription, name }: EffectRecord): Action {
             <input type="radio" name="outcome" value="absent" /> It did not happen, and now cannot, so run it again
           </label>
           <label class="field result">
-            What the handler gets back, as JSON (optional)
+            What the handler gets back, as JSON
             <textarea name="result" rows={2} spellcheck={false} />
+          </label>
+          <label class="choice result">
+            <input type="checkbox" name="noResult" /> The handler uses no result
           </label>
         </fieldset>
       </>

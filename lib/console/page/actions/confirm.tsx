@@ -49,7 +49,7 @@ function useDryRun({ operation, options, count }: Action): { job?: Job; fault?: 
   const [started, setStarted] = useState<{ id?: string; fault?: Fault }>({});
   useEffect(() => {
     if (count !== undefined) return undefined;
-    const starting = startJob({ operation, options: { ...options, dryRun: true, reason: 'Dry run' } });
+    const starting = startJob({ operation, options: { ...options, dryRun: true } });
     starting.then(setStarted, (error) => setStarted({ fault: faultIn(error) }));
     return () =>
       void starting.then(
@@ -59,12 +59,6 @@ function useDryRun({ operation, options, count }: Action): { job?: Job; fault?: 
   }, []);
   const { data: job, error } = useJob(started.id);
   return { job, fault: started.fault ?? error?.fault ?? job?.fault };
-}
-
-/** A discard is held to its dry run. What the others take may change, which does no harm. */
-function reachOf({ operation }: Action): string {
-  if (operation === 'discard') return 'Only those that were counted just now will go.';
-  return operation === 'skip' ? 'Nothing has been changed yet.' : 'Any that join them before it ends are taken too.';
 }
 
 function DryRun({ action, job, report }: { action: Action; job?: Job; report?: ChangeReport }): JSX.Element {
@@ -85,7 +79,8 @@ function DryRun({ action, job, report }: { action: Action; job?: Job; report?: C
         tone={changed > 0 ? 'info' : 'warn'}
         title={changed > 0 ? `This will ${what}` : 'There is nothing to change'}
       >
-        {changed > 0 && reachOf(action)} {refused > 0 && `${number(refused)} cannot be changed, as it says below.`}
+        {changed > 0 && 'Only what was counted just now is taken.'}{' '}
+        {refused > 0 && `${number(refused)} cannot be changed, as it says below.`}
       </Notice>
       <Changes report={report} open={refused > 0 || changed <= 3} />
     </>
@@ -133,7 +128,7 @@ export function ConfirmDialog({ action, onClose }: { action: Action; onClose(): 
     try {
       const options = optionsOf(action, new FormData(event.currentTarget));
       const { operation, title } = action;
-      const countedBy = operation === 'discard' ? dryRun.job?.id : undefined;
+      const countedBy = dryRun.job?.id;
       const { id } = await startJob({ operation, options, title, total, countedBy });
       onClose();
       setParams({ run: id });

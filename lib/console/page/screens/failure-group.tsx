@@ -2,7 +2,7 @@ import type { JSX } from 'preact';
 import { useRef } from 'preact/hooks';
 import type { FailureGroup } from '../../../operator/index.js';
 import type { FailedEvent } from '../../../operator/reading/describe.js';
-import type { RetryOptions } from '../../../operator/repair/redrive.js';
+import type { RetryOptions } from '../../../operator/repair/retry.js';
 import { type Action, discard, retry } from '../actions/catalog.js';
 import { ActionButton } from '../actions/confirm.js';
 import { address, here } from '../address.js';

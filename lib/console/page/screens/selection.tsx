@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import type { EventHeading } from '../../../operator/reading/describe.js';
-import type { RetryOptions } from '../../../operator/repair/redrive.js';
+import type { RetryOptions } from '../../../operator/repair/retry.js';
 import { discard, retry } from '../actions/catalog.js';
 import { ActionButton } from '../actions/confirm.js';
 import type { Column } from '../components/table.js';

@@ -14,7 +14,7 @@ const ACTIONS: Partial<Record<keyof Operator, string>> = {
   replay: 'replay',
   discard: 'discard',
   skip: 'skip',
-  resolveEffect: 'effect resolve',
+  resolveEffects: 'effect resolve',
   endSaga: 'saga end',
   pause: 'pause',
   resume: 'resume',

@@ -9,7 +9,8 @@ import { type Command, type Deed, OUTBOX } from './command.js';
 
 export const ACTOR = 'someone';
 const ADMITTED = 'outbox-admitted';
-const SENDERS = ['retry', 'redrive', 'replay', 'verify', 'resolveEffect', 'discard', 'skip'];
+const BACKFILL = 'outbox-backfill';
+const SENDERS = ['retry', 'redrive', 'replay', 'verify', 'resolveEffects', 'discard', 'skip'];
 
 /** Nothing, for a body that is no JSON. */
 function parse(body: string): Json {
@@ -19,6 +20,15 @@ function parse(body: string): Json {
     return {};
   }
 }
+
+function targetOf(aim: Json): string {
+  const leftOff = aim.ids?.length - 50;
+  return JSON.stringify(leftOff > 0 ? { ...aim, ids: aim.ids.slice(0, 50), idsLeftOff: leftOff } : aim);
+}
+
+/** A dead letter is sent on with marks added at its end. */
+const isCopyOf = (letter: string | undefined, body: string) =>
+  letter !== undefined && body.startsWith(letter.trimEnd().slice(0, -1));
 
 /**
  * Judges each write of an operator's command as it lands, however late: the command must have been asked for exactly
@@ -62,7 +72,7 @@ export class Deeds {
       const key = (input.Item ?? input.Key).pk.S;
       command.attempts.set(key, (command.attempts.get(key) ?? 0) + 1);
     }
-    if (action === 'SendMessage') this.#sent(command, input);
+    if (action === 'SendMessageBatch') for (const entry of input.Entries) this.#sent(command, { ...input, ...entry });
     if (action === 'DeleteMessage') this.#removed(command, input);
     const output = call();
     if (action === 'ReceiveMessage') for (const { Body } of output.Messages) command.bodiesReceived.add(Body);
@@ -89,7 +99,7 @@ export class Deeds {
     const where = tableName === 'outbox' ? OUTBOX : keys.pk.S.split('#')[1];
     const entry = [newItem?.action.S, newItem?.actor.S, newItem?.reason?.S, newItem?.target.S];
     if (!command.action || dryRun) command.wrong(undefined, 'made an audit entry, and should write nothing');
-    else if (!isDeepStrictEqual(entry, [command.action, ACTOR, reason, JSON.stringify(target).slice(0, 1000)])) {
+    else if (!isDeepStrictEqual(entry, [command.action, ACTOR, reason, targetOf(target)])) {
       command.wrong(undefined, `made the audit entry ${JSON.stringify(entry)}`);
     } else if (oldItem?.changed && !newItem?.changed) {
       command.wrong(undefined, `took the count out of its audit entry at ${where}, which now reads as cut short`);
@@ -120,7 +130,7 @@ export class Deeds {
       did('skipped', `order/${order}`, chosen && version <= this.#gapEnd(command, key, oldItem), version);
     } else if (kind === 'effect') {
       const told = status === options.outcome && newItem?.result?.S === JSON.stringify(options.result);
-      did('resolved', newItem?.key.S, name === 'resolveEffect' && newItem?.key.S === options.key && told);
+      did('resolved', newItem?.key.S, name === 'resolveEffects' && options.keys.includes(newItem?.key.S) && told);
     } else if (kind === 'saga') {
       did('ended', third, name === 'endSaga' && third === options.key && oldItem?.status.S === 'open');
     } else did('wrote', key, false);
@@ -146,16 +156,19 @@ export class Deeds {
     const { truth, consumers } = this.deployment;
     const { name, options } = command;
     const where = consumers.find(({ queue }) => queue.url === QueueUrl)?.name ?? QueueUrl;
-    const { detail, [ADMITTED]: admitted } = parse(body);
+    const { [BACKFILL]: history, detail = history?.envelope, [ADMITTED]: admitted } = parse(body);
+    const received = [...command.bodiesReceived].some((letter) => isCopyOf(letter, body));
     const id = detail?.eventId;
     const fact = truth.events.get(id);
-    const faithful = fact && (fact.json === '' || isDeepStrictEqual(detail, fact.envelope));
-    if (!faithful && !command.bodiesReceived.has(body)) command.wrong(id, `sent ${id} with other content`);
-    // To all, only an event that is too old needs the mark.
-    if (options.force && faithful && !admitted && !options.toAll && !command.bodiesReceived.has(body)) {
+    const { replay, ...envelope } = detail ?? {};
+    const faithful = fact && (fact.json === '' || isDeepStrictEqual(envelope, fact.envelope));
+    if (!faithful && !received) command.wrong(id, `sent ${id} with other content`);
+    // To all, only an event that is too old needs the mark. Nor does a duplicate, which only wakes its aggregate.
+    const marked = this.deployment.dynamo.tables.inbox.get(`marker#${where}#${SOURCE}#${id}`)?.kind.S === 'marker';
+    if (options.force && faithful && !admitted && !options.toAll && name !== 'skip' && !marked) {
       command.wrong(id, `did not force ${id}`);
     }
-    if (options.force) this.#forced.add(`${QueueUrl} ${id}`);
+    if (options.force && name !== 'skip') this.#forced.add(`${QueueUrl} ${id}`);
     this.#checkMark(QueueUrl, body, command.process);
     command.bodiesSent.add(body);
     const asked = SENDERS.includes(name) && options.only !== 'parked' && this.#concerns(command, id, body);
@@ -165,7 +178,8 @@ export class Deeds {
   /** Whoever sends an event on may keep its mark, but only `force` makes one. */
   #checkMark(queueUrl: string, body: string, sender: Process): void {
     if (!body.includes(ADMITTED)) return;
-    const id = parse(body).detail?.eventId;
+    const { [BACKFILL]: history, detail = history?.envelope } = parse(body);
+    const id = detail?.eventId;
     if (this.#forced.has(`${queueUrl} ${id}`)) return;
     this.deployment.world.violate('operator', id, `${sender.name} forced ${id} into ${queueUrl}, and nobody asked`);
   }
@@ -173,14 +187,14 @@ export class Deeds {
   /** Whether the command is about the event. A dead letter can also be named by its message id. */
   #concerns(command: Command, eventId: string, body?: string): boolean {
     const { truth, dynamo } = this.deployment;
-    if (command.name === 'resolveEffect') {
+    if (command.name === 'resolveEffects') {
       const operationOf = (id: string) => truth.events.get(id)?.envelope.operationId ?? id;
-      const effect = dynamo.tables.inbox.get(`effect#${command.options.subscription}#${command.options.key}`);
+      const effect = dynamo.tables.inbox.get(`effect#${command.options.subscription}#${command.options.keys[0]}`);
       return operationOf(eventId) === operationOf(effect?.eventId.S);
     }
     if (command.selects(eventId)) return true;
     const letters = command.consumers.flatMap((each) => [...each.deadLetters.messages, ...each.undelivered.messages]);
-    return letters.some(([id, letter]) => letter.body === body && command.selects(id));
+    return letters.some(([id, letter]) => isCopyOf(letter.body, body ?? '') && command.selects(id));
   }
 
   /** A dead letter may be its event's last copy, so it goes only once that is back in the queue, or has a marker. */
@@ -193,10 +207,12 @@ export class Deeds {
     const { where = QueueUrl, queue } = queues.find((each) => each.queue.url === QueueUrl) ?? {};
     const letter = queue?.messages.get(messageId);
     const named = command.options.ids?.includes(messageId);
-    const safe =
-      command.name === 'discard'
-        ? named || dynamo.tables.inbox.get(`marker#${where}#${SOURCE}#${eventId}`)?.kind.S === 'marker'
-        : command.did('sent', where, eventId) || command.bodiesSent.has(letter?.body as string);
+    const marked = [...dynamo.tables.inbox.values()].some(
+      ({ pk, kind }) => kind?.S === 'marker' && pk.S.startsWith(`marker#${where}#`) && pk.S.endsWith(`#${eventId}`),
+    );
+    const sent =
+      command.did('sent', where, eventId) || [...command.bodiesSent].some((body) => isCopyOf(letter?.body, body));
+    const safe = marked || (command.name === 'discard' ? named : sent);
     const asked = !letter || named || this.#concerns(command, eventId);
     for (const id of [eventId, messageId]) this.#record(command, { verb: 'removed', where, id }, asked);
     if (letter && !safe) command.wrong(eventId, `removed the dead letter of ${eventId}, which it had not dealt with`);

@@ -104,8 +104,8 @@ function* owed(deployment: Deployment, command: Command): Generator<Owed> {
   const deliveries = new Deliveries(deployment, command);
   for (const id of options.ids ?? []) yield [undefined, id];
   for (const { subscription, eventId } of command.findings) yield [subscription, eventId];
-  if (['skip', 'endSaga', 'pause', 'resume', 'resolveEffect'].includes(name) && command.notes.length === 0) {
-    yield [options.subscription, options.key ?? options.aggregate?.id ?? 'its mapping'];
+  if (['skip', 'endSaga', 'pause', 'resume', 'resolveEffects'].includes(name) && command.notes.length === 0) {
+    yield [options.subscription, options.key ?? options.keys?.[0] ?? options.aggregate?.id ?? 'its mapping'];
   }
   if (name === 'replay') {
     for (const { fact, item, steady } of deliveries.stored()) {
@@ -131,7 +131,7 @@ function* owedAt({ touches }: Deployment, command: Command, consumer: SimulatedC
   }
   // Under faults, another command may be hiding a letter.
   if (!command.calm) return;
-  for (const queue of name === 'retry' ? [consumer.deadLetters] : [consumer.deadLetters, consumer.undelivered]) {
+  for (const queue of [consumer.deadLetters, consumer.undelivered]) {
     for (const { id, eventId } of queue.messages.values()) {
       if (command.lettersBefore.has(id) && command.selects(eventId, id)) yield [consumer.name, eventId, id];
     }

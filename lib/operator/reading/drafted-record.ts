@@ -1,0 +1,14 @@
+import type { SubscriptionRecord } from '../../store/inbox/subscription-record.js';
+import { draftRecord, readRecord } from '../../store/inbox/subscriptions.js';
+import { readQueue } from '../../transport/dead-letters.js';
+import type { Consumer } from '../session/session.js';
+
+/** The subscription's record or, until the monitor has written one, what that would be. */
+export async function recordOrDraft(consumer: Consumer): Promise<SubscriptionRecord> {
+  const { inbox, queue, types, ordering, where, external, busArns, markerRetentionSeconds } = consumer;
+  const stored = await readRecord(inbox);
+  if (stored) return stored;
+  const { createdAt } = await readQueue(queue);
+  const routing = { types, ordering, where, external, busArns };
+  return draftRecord(inbox, { routing, markerRetentionSeconds, queue: { url: queue.url, createdAt } });
+}
