@@ -12,12 +12,17 @@ function mutant(name: string, file: string, find: string, replace: string): Muta
 export const OPERATOR_MUTANTS: readonly Mutant[] = [
   mutant(
     'verify takes a held event for done',
-    'repair/verify.ts',
+    'repair/findings.ts',
     "state === 'failed' || state === 'held' ||",
     "state === 'failed' ||",
   ),
   mutant('verify says ok despite its findings', 'repair/verify.ts', 'ok: findings.length === 0 && ', 'ok: '),
-  mutant('verify has no grace', 'repair/verify.ts', "> graceFrom) return 'inFlight'", "> Infinity) return 'inFlight'"),
+  mutant(
+    'verify has no grace',
+    'repair/findings.ts',
+    "> graceFrom) return 'inFlight'",
+    "> Infinity) return 'inFlight'",
+  ),
   mutant('verify repairs unasked', 'repair/verify.ts', 'if (!options.repair) return;', ''),
   mutant('a repair is always forced', 'repair/verify.ts', 'sendersOf(run, options)', 'sendersOf(run, { force: true })'),
   mutant(

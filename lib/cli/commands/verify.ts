@@ -5,49 +5,17 @@ import { SECOND } from '../../base/time.js';
 import type { ChangeOptions } from '../../operator/change/change-run.js';
 import type { MissingEvent, VerifyArchiveReport } from '../../operator/history/verify-archive.js';
 import type { ChangeReport, Finding, VerifyReport } from '../../operator/index.js';
-import type { Verification } from '../../operator/repair/verify.js';
 import { withAllowances, withBulk, withChange, withForce } from '../flags/change.js';
 import { connect, withScope } from '../flags/connect.js';
 import { filterOf, type HistoryFlags, withHistory } from '../flags/history.js';
 import { parseDuration } from '../flags/values.js';
-import { aggregateOf, shortTime } from '../output/columns.js';
 import { printOmissions } from '../output/omissions.js';
 import { printChanges, printNotes, runChange, startProgress } from '../output/run-change.js';
-import { type Columns, EXIT, safeJson, type Terminal } from '../output/terminal.js';
+import { EXIT, safeJson, type Terminal } from '../output/terminal.js';
+import { Findings } from '../output/verify.js';
 import { missingLine, printArchiveVerification } from '../output/verify-archive.js';
-import { nothingMissing } from '../output/verify-summary.js';
 
 type VerifyFlags = HistoryFlags & { readonly grace?: number; readonly repair?: boolean; readonly archive?: boolean };
-
-const VERIFICATION: Columns<Verification> = {
-  SUBSCRIPTION: (row) => row.subscription,
-  SINCE: (row) => shortTime(row.since),
-  DONE: ({ counts }) => counts.done,
-  'IN FLIGHT': ({ counts }) => counts.inFlight,
-  MISSING: ({ counts }) => counts.missing,
-  FAILED: ({ counts }) => counts.failed,
-  WAITING: ({ counts }) => counts.waiting || undefined,
-  HELD: ({ counts }) => counts.held,
-  SKIPPED: ({ counts }) => counts.skipped || undefined,
-  FORGOTTEN: ({ counts }) => counts.forgotten || undefined,
-  UNREADABLE: ({ counts }) => counts.unreadable || undefined,
-  'NO METADATA': (row) => row.withoutMetadata || undefined,
-  'STILL QUEUED': (row) => row.queued || undefined,
-};
-
-function findingLine(finding: Finding): string {
-  const { subscription, eventId, eventType, unreadable } = finding;
-  return [finding.state.padEnd(7), subscription, eventId, eventType, aggregateOf(finding), unreadable]
-    .filter(Boolean)
-    .join('  ');
-}
-
-function printVerification(terminal: Terminal, { ok, subscriptions, findings, omissions }: VerifyReport): void {
-  if (findings.length > 0) terminal.print();
-  terminal.table(subscriptions, VERIFICATION);
-  printOmissions(terminal, omissions);
-  if (ok) terminal.print(nothingMissing(subscriptions) ?? 'No published event matched, so nothing was compared.');
-}
 
 /** What the outbox's table is compared with: the inboxes, or the archive. */
 interface Comparison<Found, Report> {
@@ -106,7 +74,8 @@ function verify(terminal: Terminal, flags: VerifyFlags): Promise<void> {
   if (!flags.archive) {
     const run: Comparison<Finding, VerifyReport>['run'] = (options) =>
       operator.verify({ ...filterOf(flags), force, allowEffects, allowEmits, ...shared, ...options });
-    return compare(terminal, flags, { run, line: findingLine, print: printVerification });
+    const { line, print } = new Findings();
+    return compare(terminal, flags, { run, line, print });
   }
   const stray = (['subscription', 'type', 'source', 'workflow', 'aggregate', 'force'] as const).find(
     (name) => flags[name] !== undefined,

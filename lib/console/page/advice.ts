@@ -7,11 +7,13 @@ const HINTS: Partial<Record<string, string>> = {
   'too-old-to-send': FORCE,
   'too-old-to-repair': FORCE,
   'was-skipped': FORCE,
+  'was-passed': FORCE,
   'effect-unknown': 'Resolve it under Waiting.',
   'letter-is-no-event': 'Redrive or discard it under Waiting.',
   'letter-is-only-copy': 'To delete it, look inside its queue under Waiting.',
   'id-in-two-sources': 'Pick the one that you mean in a list or a timeline.',
   'request-failed': 'It is safe to try again.',
+  'too-recent': '',
   unmatched: '',
 };
 

@@ -13,6 +13,7 @@ import {
   type MarkerItem,
   markerKey,
   mayBeForgotten,
+  wasPassedOver,
 } from '../../store/inbox/markers.js';
 import { markerMayHaveExpired } from '../../store/inbox/subscription-record.js';
 import { keptEvent } from '../../store/inbox/waiting.js';
@@ -49,6 +50,8 @@ export interface Delivery {
   readonly at?: string;
   /** The last version of its aggregate that was applied or skipped. */
   readonly cursor?: number;
+  /** It is `passed` because a sequential subscription did not take its type then. */
+  readonly passedOver?: true;
   readonly failures?: number;
   readonly lastError?: LastError;
   /** Only if it is `waiting`. */
@@ -96,7 +99,10 @@ export async function marksOf(consumer: Consumer, envelope: Envelope): Promise<P
 async function markedState({ inbox }: Consumer, identity: Identity, read: ReadItem): Promise<State | undefined> {
   const stored = fromItem<MarkerItem | FailureItem>(await read(inbox, markerKey(inbox.subscription, identity)));
   if (!stored) return undefined;
-  if (stored.kind === 'marker') return { state: stored.outcome, at: timeOf(stored.at), audit: stampOf(stored.audit) };
+  if (stored.kind === 'marker') {
+    const passedOver = wasPassedOver(stored) || undefined;
+    return { state: stored.outcome, at: timeOf(stored.at), passedOver, audit: stampOf(stored.audit) };
+  }
   const at = timeOf(failingSince(stored));
   return {
     state: isWaiting(stored) ? 'waiting' : 'failed',

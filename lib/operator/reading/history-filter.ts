@@ -14,7 +14,7 @@ export interface TimelineOptions extends Scope {
 
 /** Picks published events. Times bound when an event became available: its commit, or its schedule. */
 export interface HistoryFilter extends TimelineOptions {
-  /** A date or epoch milliseconds. By default the oldest event kept, or for `verify` the creation of each queue. */
+  /** A date or epoch milliseconds. By default the oldest event kept, or for `verify` when each subscription began. */
   readonly since?: Date | number;
   /** A date or epoch milliseconds. By default there is no end. */
   readonly until?: Date | number;

@@ -2,7 +2,7 @@ import { isoTime, SECOND } from '../../base/time.js';
 import type { Envelope } from '../../events/envelope.js';
 import { isErased } from '../../events/erased.js';
 import { testWhere } from '../../events/metadata.js';
-import { isRouted, isSequential, takesType, whereFor } from '../../events/routing.js';
+import { isRouted, takesType, whereFor } from '../../events/routing.js';
 import { readQueue } from '../../transport/dead-letters.js';
 import {
   CHANGE_KEYS,
@@ -15,12 +15,12 @@ import {
 import { fromOutbox } from '../change/outgoing.js';
 import { SEND_KEYS, type SendOptions, sendersOf } from '../change/sending.js';
 import { Coverage } from '../reading/coverage.js';
-import { type Delivery, deliveryOf } from '../reading/deliveries.js';
-import { type EventHeading, headingOf, type WaitTimes } from '../reading/describe.js';
+import { deliveryOf } from '../reading/deliveries.js';
 import { noteExternal } from '../reading/external.js';
 import { HISTORY_KEYS, type HistoryFilter } from '../reading/history-filter.js';
 import type { StoredEvent } from '../reading/outbox-events.js';
 import { historyOf, publishedEvents } from '../reading/published.js';
+import { recordOf } from '../reading/record.js';
 import { type Statement, say } from '../session/advice.js';
 import { checkFlags, checkGrace, graceStart, type Keys } from '../session/arguments.js';
 import { advisedError } from '../session/errors.js';
@@ -28,12 +28,14 @@ import { INTERRUPTED, type Omission, Omissions } from '../session/omissions.js';
 import { mapAll } from '../session/pages.js';
 import { feeds, SCOPE_KEYS } from '../session/scope.js';
 import type { Consumer, Outbox, Session } from '../session/session.js';
+import { type Finding, findingOf, isFinding, judge, type Subject, type Verdict } from './findings.js';
 
 const DEFAULT_GRACE_SECONDS = 300;
+const WAS_PASSED = say('was-passed', 'only moved the cursor.', 'To apply it out of order, add --force');
 
 /** Which published events to compare with the inboxes, and whether to repair. */
 export interface VerifyOptions extends HistoryFilter, ChangeOptions<VerifyReport>, SendOptions {
-  /** An event published this recently is in flight, and not missing. Default: 300. */
+  /** An event published this recently and not yet applied is in flight: neither missing nor proved. Default: 300. */
   readonly graceSeconds?: number;
   /** Deliver again what is missing, failed or held. Default: false. */
   readonly repair?: boolean;
@@ -41,14 +43,6 @@ export interface VerifyOptions extends HistoryFilter, ChangeOptions<VerifyReport
   readonly onFinding?: (finding: Finding) => void;
   /** Called with the number of comparisons made so far. */
   readonly onProgress?: (checked: number) => void;
-}
-
-/** A published event that a subscription should have applied and has not. */
-export interface Finding extends EventHeading {
-  readonly subscription: string;
-  readonly state: 'missing' | 'failed' | 'waiting' | 'held' | 'skipped' | 'unreadable';
-  /** Only if it is `waiting`. */
-  readonly waiting?: WaitTimes;
 }
 
 /** One subscription's comparison with its outboxes. */
@@ -60,15 +54,17 @@ export interface Verification {
   readonly since: string;
   /** Messages in its queue when the comparison began, which may yet account for missing events. */
   readonly queued: number;
-  /** `forgotten` events are too old for the inbox to tell. */
-  readonly counts: Readonly<Record<Finding['state'] | 'done' | 'inFlight' | 'forgotten', number>>;
+  /** Those `inFlight` are too recent to judge, and the `forgotten` too old for the inbox to tell. */
+  readonly counts: Readonly<Record<Verdict, number>>;
+  /** When all that are in flight can be judged. */
+  readonly askAgainAt?: string;
   /** Under `where`, the events that were left out only because their metadata lacks one of its keys. */
   readonly withoutMetadata?: number;
 }
 
 /** What `verify` found. */
 export interface VerifyReport {
-  /** Every subscription was compared to the end, and nothing was found. */
+  /** Every subscription was compared to the end, nothing was found, and no event was too recent to judge. */
   readonly ok: boolean;
   /** The signal ended it early. */
   readonly interrupted: boolean;
@@ -92,38 +88,46 @@ export const VERIFY_KEYS: Keys<VerifyOptions> = [
   'onProgress',
 ];
 
-type Verdict = keyof Verification['counts'];
-
-interface Tally extends Verification {
-  readonly consumer: Consumer;
-  /** What was published before its queue existed was never meant for it. */
+interface Tally extends Verification, Subject {
+  /** What was published before it existed was never meant for it. */
   readonly publishedSince: number;
   readonly counts: Record<Verdict, number>;
   withoutMetadata?: number;
+  /** When the last of those in flight was published. */
+  lastInFlightAt?: number;
+  askAgainAt?: string;
 }
 
-async function startTally(session: Session, consumer: Consumer, since: number | undefined): Promise<Tally> {
-  const { createdAt, visible, inFlight, delayed } = await readQueue(consumer.queue);
+async function startTally(
+  session: Session,
+  consumer: Consumer,
+  omissions: Omissions,
+  { since, graceFrom }: { readonly since?: number; readonly graceFrom: number },
+): Promise<Tally | undefined> {
+  const [queue, record] = await Promise.all([
+    omissions.read(consumer, 'queue', () => readQueue(consumer.queue)),
+    omissions.read(consumer, 'inbox', () => recordOf(consumer)),
+  ]);
+  if (!queue) return undefined;
+  // A consumer that has moved is older than its queue.
+  const bornAt = Math.min(queue.createdAt, record?.bornAt ?? Infinity);
   return {
-    consumer,
-    publishedSince: since === undefined ? createdAt : 0,
+    ...{ consumer, record, graceFrom, publishedSince: since === undefined ? bornAt : 0 },
     subscription: consumer.label,
     outboxes: session.outboxes.filter((outbox) => feeds(outbox, consumer)).map(({ label }) => label),
-    since: isoTime(since ?? createdAt),
-    queued: visible + inFlight + delayed,
+    since: isoTime(since ?? bornAt),
+    queued: queue.visible + queue.inFlight + queue.delayed,
     counts: {
-      done: 0,
-      inFlight: 0,
-      missing: 0,
-      failed: 0,
-      waiting: 0,
-      held: 0,
-      skipped: 0,
-      forgotten: 0,
-      unreadable: 0,
+      ...{ done: 0, inFlight: 0, missing: 0, failed: 0, waiting: 0, held: 0 },
+      ...{ skipped: 0, passed: 0, history: 0, forgotten: 0, unreadable: 0 },
     },
     ...(consumer.where && { withoutMetadata: 0 }),
   };
+}
+
+function verificationOf(tally: Tally): Verification {
+  const { consumer, record, graceFrom, publishedSince, lastInFlightAt, ...verification } = tally;
+  return verification;
 }
 
 function concerns({ consumer, publishedSince }: Tally, { outbox, envelope, fields }: StoredEvent): boolean {
@@ -144,19 +148,23 @@ function metadataLacking({ where = {} }: Consumer, count: number): Statement {
   );
 }
 
-function judge(
-  consumer: Consumer,
-  { envelope, fields }: StoredEvent,
-  state: Delivery['state'],
-  graceFrom: number,
-): Verdict {
-  if (!envelope) return 'unreadable';
-  if (state === 'waiting') return state;
-  if (state === 'failed' || state === 'held' || state === 'forgotten' || state === 'unreadable') return state;
-  if (state !== 'not-seen' && state !== 'skipped') return 'done';
-  if ((fields?.publishedAt ?? 0) > graceFrom) return 'inFlight';
-  // Under `latest` a later version passes the cursor as a matter of course, and delivery marks this one as stale.
-  return state === 'skipped' && isSequential(consumer, envelope) ? 'skipped' : 'missing';
+function tooRecent(count: number, askAgainAt: string, until: string): Statement {
+  return say(
+    { code: 'too-recent', count, askAgainAt },
+    `${count} of its events ${count === 1 ? 'is' : 'are'} not applied, and too recent to be called missing. Ask again at ${askAgainAt}.`,
+    `While events keep coming, add --until ${until}`,
+  );
+}
+
+/** What a subscription's counts leave open. */
+function noteUnjudged(omissions: Omissions, tally: Tally): void {
+  const { consumer, counts, withoutMetadata, lastInFlightAt = 0, askAgainAt } = tally;
+  if (askAgainAt) omissions.add(consumer, tooRecent(counts.inFlight, askAgainAt, isoTime(lastInFlightAt)));
+  if (withoutMetadata) omissions.add(consumer, metadataLacking(consumer, withoutMetadata), false);
+  if (counts.history === 0) return;
+  const fact = `It has not applied ${counts.history} of the events that were published while it did not ask for them.`;
+  const hint = `To send them as history, run: outbox backfill --to ${consumer.label}`;
+  omissions.add(consumer, say({ code: 'history-unapplied', count: counts.history }, fact, hint), false);
 }
 
 /** What the outboxes and inboxes no longer keep. Nobody can repair that, so it needs no attention. */
@@ -206,13 +214,13 @@ export async function verify(session: Session, options: VerifyOptions): Promise<
   const since = options.since === undefined ? undefined : history.since;
   const omissions = new Omissions();
   const coverage = new Coverage(session, omissions);
-  const start = (consumer: Consumer) => omissions.read(consumer, 'queue', () => startTally(session, consumer, since));
+  const graceFrom = graceStart(run.stamp.at, graceSeconds);
+  const start = (consumer: Consumer) => startTally(session, consumer, omissions, { since, graceFrom });
   const tallies = (await mapAll(session.consumers, start)).filter((tally) => tally !== undefined);
   omissions.throwIfNothingRead();
-  const graceFrom = graceStart(run.stamp.at, graceSeconds);
   const findings: Finding[] = [];
   const senderOf = sendersOf(run, options);
-  let checked = 0;
+  let [checked, found] = [0, 0];
 
   async function compare(tally: Tally, event: StoredEvent): Promise<void> {
     const { consumer, counts } = tally;
@@ -220,21 +228,21 @@ export async function verify(session: Session, options: VerifyOptions): Promise<
     const delivery =
       envelope && (await omissions.read(consumer, 'inbox', () => deliveryOf(consumer, envelope, envelope)));
     if (envelope && !delivery) return;
-    const { waiting } = delivery ?? {};
-    const state = judge(consumer, event, delivery?.state ?? 'unreadable', graceFrom);
+    const state = judge(tally, event, delivery);
     counts[state]++;
     options.onProgress?.(++checked);
-    if (state === 'done' || state === 'inFlight' || state === 'forgotten') return;
-    const finding = {
-      subscription: consumer.label,
-      state,
-      waiting,
-      ...(envelope ? headingOf(envelope) : { eventId, unreadable }),
-    };
+    if (state === 'inFlight') {
+      tally.lastInFlightAt = Math.max(tally.lastInFlightAt ?? 0, event.fields?.publishedAt ?? 0);
+      tally.askAgainAt = isoTime(tally.lastInFlightAt + graceSeconds * SECOND);
+    }
+    if (!isFinding(state)) return;
+    const finding = findingOf(tally, event, state, delivery);
+    found++;
     if (findings.length < MAX_REPORTED) findings.push(finding);
     options.onFinding?.(finding);
     if (!options.repair) return;
     if (!envelope) run.note('refused', consumer, eventId, cannotRead(unreadable));
+    else if (state === 'passed' && !options.force) run.note('refused', consumer, eventId, WAS_PASSED);
     else if (run.takes(consumer, event.pk)) await senderOf(consumer).send([fromOutbox({ ...event, envelope })]);
   }
 
@@ -250,8 +258,10 @@ export async function verify(session: Session, options: VerifyOptions): Promise<
   if (!run.interrupted) await coverage.report(history, true);
   noteTimeLimits(omissions, outboxes, tallies, run.stamp.at);
   noteExternal(session.consumers, history, omissions);
-  for (const { consumer, withoutMetadata: count } of tallies) {
-    if (count) omissions.add(consumer, metadataLacking(consumer, count), false);
+  for (const tally of tallies) noteUnjudged(omissions, tally);
+  if (found > findings.length && !options.onFinding) {
+    const fact = `Only the first ${findings.length} of ${found} findings are listed.`;
+    omissions.add(undefined, say({ code: 'findings-cut', count: found }, fact), false);
   }
   const report = await run.finish();
   const { interrupted } = report;
@@ -259,7 +269,7 @@ export async function verify(session: Session, options: VerifyOptions): Promise<
   return {
     ok: findings.length === 0 && !omissions.needAttention,
     interrupted,
-    subscriptions: tallies.map(({ consumer, publishedSince, ...verification }) => verification),
+    subscriptions: tallies.map(verificationOf),
     findings,
     omissions: omissions.list,
     repair: options.repair ? report : undefined,

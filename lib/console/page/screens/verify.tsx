@@ -2,6 +2,7 @@ import { ListChecks, Play } from 'lucide-preact';
 import type { JSX } from 'preact';
 import type { Finding, VerifyReport } from '../../../operator/index.js';
 import type { Verification, VerifyOptions } from '../../../operator/repair/verify.js';
+import { factOf } from '../../../operator/session/advice.js';
 import type { Job } from '../../protocol.js';
 import { repair } from '../actions/catalog.js';
 import { ActionButton } from '../actions/confirm.js';
@@ -21,7 +22,7 @@ const PERIODS = [
   ['24', 'The last day'],
   ['168', 'The last week'],
 ] as const;
-const FINE = ['done', 'inFlight', 'forgotten'];
+const FINE = ['done', 'inFlight', 'forgotten', 'history'];
 
 const UNMATCHABLE: Column<Verification> = {
   name: 'Left out for lack of metadata',
@@ -55,6 +56,7 @@ const FINDING_COLUMNS: readonly Column<Finding>[] = [
   { name: 'Event', cell: (finding) => <EventLink event={finding} /> },
   { name: 'Aggregate', cell: ({ aggregate }) => aggregate && <AggregateLink aggregate={aggregate} /> },
   { name: 'Subscription', cell: ({ subscription }) => subscription },
+  { name: 'Meaning', kind: 'wide', cell: factOf },
 ];
 
 function foundIn({ subscriptions }: VerifyReport): number {
@@ -85,7 +87,7 @@ function Verdict({ job, report }: { job: Job; report: VerifyReport }): JSX.Eleme
   return (
     <Notice
       tone={report.ok ? 'good' : 'warn'}
-      title={report.ok ? 'No event is missing' : 'Nothing was found, but not everything was compared'}
+      title={report.ok ? 'No event is missing' : 'Nothing was found, but not everything could be judged'}
     >
       {extent}
     </Notice>

@@ -10,9 +10,12 @@ const FINDINGS = ['missing', 'failed', 'waiting', 'held', 'skipped', 'unreadable
 /** `verify` must be exact about each event that stood still while it ran, and its all-clear must be true of them all. */
 export function checkVerify(deployment: Deployment, command: Command, report: VerifyReport): void {
   const { findings } = command;
-  const incomplete = report.omissions.some(({ needsAttention }) => needsAttention);
+  const incomplete = report.omissions.some(
+    ({ needsAttention, advice }) => needsAttention && advice.code !== 'too-recent',
+  );
+  const inFlight = report.subscriptions.some(({ counts }) => counts.inFlight > 0);
   deployment.world.reach(`verify says ${report.ok ? 'ok' : 'not ok'}`);
-  if (report.ok !== (findings.length === 0 && !incomplete)) {
+  if (report.ok !== (findings.length === 0 && !incomplete && !inFlight)) {
     command.wrong(undefined, `says ok: ${report.ok}, with ${findings.length} findings`);
   }
   if (report.findings.length !== Math.min(100, findings.length)) command.wrong(undefined, 'leaves out findings');
