@@ -1,8 +1,10 @@
+import { DynamoDB } from '@aws-sdk/client-dynamodb';
 import { describe, expect, it, vi } from 'vitest';
 import { createConsumer, isOutboxError, PermanentError } from '../../lib/index.js';
 import { runHandler } from '../../lib/testing/index.js';
+import stored from '../release/format-1-jobs.json' with { type: 'json' };
 import { Changed, subscriptions } from '../support/contracts.js';
-import { envelopeOf, localConsumer, unique } from '../support/deliveries.js';
+import { envelopeOf, lambdaContext, localConsumer, unique } from '../support/deliveries.js';
 import { DAY, HOUR, MINUTE, useFixture } from '../support/fixture.js';
 import { waitingConsumer } from '../support/waiting.js';
 
@@ -137,6 +139,33 @@ it('is not started where nothing would bring its event back', async () => {
   const { deliver, logs } = localConsumer(t, subscriptions.plain, { 'thing.changed': (_, tx) => tx.job('draft', job) });
   await deliver(envelopeOf(t, { id: unique() }));
   expect([logs[0].category, job.start.mock.calls]).toEqual(['INVALID_CONFIG', []]);
+});
+
+it("reads jobs' ends and an event's roll as release 2.0 stored them", async () => {
+  for (const Item of stored.inbox) await new DynamoDB(t.aws.clientConfig).putItem({ TableName: t.tables.inbox, Item });
+  const place = { subscription: 'plain', inboxTableName: t.tables.inbox, queueUrl: t.queueUrl('plain') };
+  vi.stubEnv('OUTBOX_CONSUMERS', JSON.stringify([place]));
+  const event = envelopeOf(
+    t,
+    { id: 'a' },
+    { eventId: 'drafted', occurredAt: new Date(stored.writtenAt).toISOString() },
+  );
+  const job = jobOf({ timeoutSeconds: 600 });
+  async function ends(...names) {
+    const got = [];
+    const handle = async (_event, tx) => {
+      for (const name of names) got.push(await tx.job(name, job).catch(({ code }) => code));
+    };
+    const clock = { now: () => stored.writtenAt + HOUR };
+    const { deliver } = localConsumer(t, subscriptions.plain, { 'thing.changed': handle }, { clock });
+    await deliver(event, { context: lambdaContext(3000) });
+    return got;
+  }
+  expect([await ends('write'), await ends('draft', 'image')]).toEqual([
+    ['EFFECT_RENAMED'],
+    ['Dear all', 'JOB_TIMEOUT'],
+  ]);
+  expect([job.start.mock.calls, job.poll.mock.calls]).toEqual([[], []]);
 });
 
 describe('under runHandler', () => {

@@ -33,7 +33,7 @@ export const EFFECT_MUTANTS: readonly Mutant[] = [
   ),
   mutant(
     "a job's timeout counts from each poll",
-    ['guarantee 7'],
+    ['too late'],
     'lib/consumer/effects/effects.ts',
     'at: start.firstAttemptAt',
     'at: system.now()',

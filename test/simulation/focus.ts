@@ -25,11 +25,11 @@ const EXTERNAL: Focus = { ...PLAIN, subscriptions: ['billing'], external: true }
 const EFFECTS: Focus = {
   ...PLAIN,
   subscriptions: ['billing'],
-  events: 60,
+  events: 80,
   effectShare: 0.9,
   waiting: 'retrying',
   stormMs: 8 * MINUTE,
-  faults: ['deliveryDuplicated', 'deliveryDelayed', 'crashAfterCall', 'responseLost', 'throttle'],
+  faults: ['failureAfterEffect', 'deliveryDuplicated', 'deliveryDelayed'],
 };
 
 /**
@@ -69,7 +69,7 @@ export const FOCUS: Record<string, Focus> = {
     ...PLAIN,
     subscriptions: ['billing'],
     effectShare: 0.9,
-    faults: ['deliveryDuplicated', 'receivedTwice', 'requestLate', 'pause'],
+    faults: ['deliveryDuplicated', 'receivedTwice', 'requestLate', 'pause', 'providerDeclined'],
   },
   'a batch handled one event at a time': { ...PLAIN, subscriptions: ['billing'], events: 5, queueBatch: 10 },
   'one bad entry fails its whole call': { ...PLAIN, badShare: 0.1, streamBatch: 100 },
@@ -97,7 +97,7 @@ export const FOCUS: Record<string, Focus> = {
   "effects: a first delivery takes the event's roll for empty": EFFECTS,
   "effects: a job's end is not kept": EFFECTS,
   'effects: a job that timed out is polled again': EFFECTS,
-  "effects: a job's timeout counts from each poll": { ...EFFECTS, events: 30, stormMs: MINUTE, faults: [] },
+  "effects: a job's timeout counts from each poll": EFFECTS,
   'effects: a job times out a poll too soon': EFFECTS,
   'waiting: a wait that ends before its time': { ...DOWNSTREAM_OUTAGE, faults: [] },
   'operator: verify has no grace': { ...MANY_REPAIRS, faults: ['deliveryDelayed'] },

@@ -86,7 +86,9 @@ export function createHandler(deployment: Deployment, consumer: SimulatedConsume
       everySeconds: number % 8 === 0 ? 25 : 70,
       timeoutSeconds: JOB_TIMEOUT_SECONDS,
     };
+    const askedAt = world.now;
     const end: Json = await tx.job('charge', job).catch((error) => {
+      if (error.code === 'JOB_RUNNING' && !isAged(fact)) provider.jobs.waits(operation, fact.id, askedAt);
       if (error.code !== 'JOB_TIMEOUT') throw error;
       return { id: provider.resultOf(operation), text: TIMED_OUT };
     });
@@ -134,6 +136,8 @@ export function createHandler(deployment: Deployment, consumer: SimulatedConsume
     const accept = (error: Error) =>
       error.name === 'Declined' && name === 'billing' ? DECLINED : Promise.reject(error);
     const result = effect && (await charge(tx, fact, effect, operation).catch(accept));
+    if (effect && result !== DECLINED && world.strikes('failureAfterEffect'))
+      throw new Error('A blip after the charge');
     // Time for a concurrent delivery to run the effect again before this one commits.
     if (result === DECLINED && world.stormy) await process.system.sleep(world.random.scale(SECOND, 20 * SECOND));
     if (name === 'tally' && data.counter) {

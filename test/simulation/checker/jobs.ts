@@ -8,6 +8,8 @@ interface Job {
   /** When a handler first asked for it, which is no later than its start. */
   readonly askedAt: number;
   readonly endsAt: number;
+  /** No sooner than its start. */
+  firstPolledAt?: number;
   /** What a handler was first told of its end. */
   told?: unknown;
 }
@@ -29,9 +31,19 @@ export class Jobs {
   /** Each reading differs, as a model's would. */
   poll(operation: string, id: string) {
     const { world } = this;
-    const ended = world.now >= (this.#jobs.get(operation) as Job).endsAt;
+    const job = this.#jobs.get(operation) as Job;
+    job.firstPolledAt ??= world.now;
+    const ended = world.now >= job.endsAt;
     world.reach(`job polled as ${ended ? 'done' : 'running'}`);
     return ended ? { status: 'done', result: { id, text: world.id('text') } } : { status: 'running' };
+  }
+
+  /** A call of `tx.job` that began at `askedAt` has left its event to wait. */
+  waits(operation: string, eventId: string, askedAt: number): void {
+    const { world } = this;
+    const { firstPolledAt = Infinity } = this.#jobs.get(operation) as Job;
+    const late = askedAt - firstPolledAt - JOB_TIMEOUT_SECONDS * SECOND - world.scenario.skewMs;
+    if (late > 0) world.violate('too late', eventId, `the job ${operation} still runs ${late} ms after its timeout`);
   }
 
   /** `tx.job` gave a handler this text, or `TIMED_OUT`. */

@@ -34,6 +34,7 @@ const FAULT_CEILINGS = {
   littleTime: 0.15,
   slowHandler: 0.1,
   unreadable: 0.03,
+  failureAfterEffect: 0.5,
 };
 
 export type Fault = keyof typeof FAULT_CEILINGS;
