@@ -10,7 +10,14 @@ import { type Fact, versionOf } from './truth.js';
 
 // The figures are the docs', and are not imported, so that a change to the code's own is caught.
 const LEASE_MS = MINUTE;
-const RETENTION_MS = { event: 14 * DAY, receipt: 14 * DAY, marker: 45 * DAY, effect: 45 * DAY, saga: 45 * DAY };
+const RETENTION_MS = {
+  event: 14 * DAY,
+  receipt: 14 * DAY,
+  marker: 45 * DAY,
+  effect: 45 * DAY,
+  saga: 45 * DAY,
+  unstarted: 45 * DAY,
+};
 const KEPT_FOR_EVER = ['head', 'cursor', 'held', 'failure'];
 const RESEND_MS = 5 * MINUTE;
 /** A schedule that runs each minute, and the requests of its run. */
@@ -87,7 +94,8 @@ export class Timing {
     const expiresAt = numberAt(newItem, 'expiresAt') * SECOND;
     if (!expiresAt || expiresAt === numberAt(oldItem, 'expiresAt') * SECOND) return;
     const kind = newItem?.kind.S;
-    const unsettled = ['running', 'unknown', 'open'].includes(newItem?.status?.S);
+    // The list of a saga's early events only poses as open. They list themselves again if it expires.
+    const unsettled = kind !== 'unstarted' && ['running', 'unknown', 'open'].includes(newItem?.status?.S);
     if (unsettled || KEPT_FOR_EVER.includes(kind)) this.#wrong('too soon', keys.pk.S, 'expires', Infinity);
     // A marker counts from its event's time if that is later, which another clock may have set.
     const slack = SECOND + this.#world.scenario.skewMs;
