@@ -121,6 +121,21 @@ describe('a replay through the bus', () => {
     expect([await c.state(refused), await c.state(allowed)]).toEqual(['failure', 'applied']);
   });
 
+  it.each([
+    ['failed', 1],
+    ['is held', 2],
+  ])('makes no history of an event that came live and %s', async (_name, version) => {
+    const marks = [];
+    const handle = (tx, event) =>
+      event.aggregate.version === version && (tx.attempt === 2 ? Promise.reject(new Error()) : marks.push(tx.backfill));
+    const c = waitingConsumer(t, handle, { kind: 'first' });
+    const event = versionOf(t, unique(), version);
+    await c.deliver(event, { attempt: 2 });
+    await c.deliver(replayed(event));
+    if (version > 1) await c.deliver(versionOf(t, event.data.id, 1));
+    expect(marks).toEqual([false]);
+  });
+
   it("is not what a producer's own field of that name makes", async () => {
     const c = charging();
     expect(await c.deliver({ ...aged(0), replay: true })).toEqual([]);

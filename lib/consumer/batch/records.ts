@@ -1,7 +1,6 @@
 import type { SQSRecord } from 'aws-lambda';
 import pLimit from 'p-limit';
 import { safeError } from '../../base/errors.js';
-import { replayOf } from '../../events/replay.js';
 import { isOrdered } from '../../events/routing.js';
 import type { Subscription } from '../../events/subscription.js';
 import { cursorKey, streamOf } from '../../store/inbox/cursors.js';
@@ -19,6 +18,7 @@ import { notTried } from '../failure/setback.js';
 import type { Consumer } from '../process.js';
 import { handleAggregate } from './aggregate.js';
 import { parseArrival, recordArrivals } from './arrivals.js';
+import { markHistory } from './history.js';
 import type { Invocation } from './invocation.js';
 import { leaveSignsOfLife } from './signs-of-life.js';
 
@@ -60,35 +60,6 @@ function readRecords(
     }
   }
   return received;
-}
-
-function isUnjudgedReplay({ envelope, backfill }: Delivery): boolean {
-  return !backfill && replayOf(envelope) !== undefined;
-}
-
-/**
- * Keeps the subscription's record fresh, and marks the replays that are history. A batch with a replay reads it anew,
- * since a stale one would take an event that the subscription has since asked for as history.
- */
-async function consultRecord(
-  consumer: Consumer,
-  { inbox }: Pick<Invocation, 'inbox'>,
-  received: Received[],
-  retries: Retries,
-): Promise<Received[]> {
-  const { record, settings, system } = consumer;
-  const hasReplays = received.some(isUnjudgedReplay);
-  if (!hasReplays && !(settings.hasMonitor && record.isStale(system.now()))) return received;
-  try {
-    await record.read(inbox);
-    return hasReplays ? received.map((each) => ({ ...each, backfill: record.historyMarkOf(each) })) : received;
-  } catch (error) {
-    const { category, message: reason } = safeError(error);
-    const fields = { subscription: inbox.subscription, category, reason };
-    consumer.reporting.logger.warn("Could not read the subscription's record", fields);
-    for (const each of received.filter(isUnjudgedReplay)) retries.add(each.record, retryFor(consumer, each, error));
-    return received.filter((each) => !isUnjudgedReplay(each));
-  }
 }
 
 /** Groups the deliveries that must take turns: copies of one event, or versions of one aggregate. */
@@ -169,7 +140,9 @@ export async function handleRecords(
   const { ordering, events } = consumer.subscription;
   const retries = new Retries();
   const received = readRecords(consumer, invocation, records, retries);
-  const judged = await consultRecord(consumer, invocation, received, retries);
+  const judged = await markHistory(consumer, invocation, received, (each, error) =>
+    retries.add(each.record, retryFor(consumer, each, error)),
+  );
   const { groups, unwanted } = sortOut(consumer.subscription, judged);
   const inHand = new Set(groups.flat());
   const untried: Received[] = [];
