@@ -74,6 +74,8 @@ export interface RelaySettings extends MonitoringSettings {
   readonly maxPublishAttempts: number;
   readonly maxPublishSeconds: number;
   readonly maxPublishesPerSweep: number;
+  /** The events that schedules make may be stored compressed. */
+  readonly compress?: boolean;
 }
 
 /** An outbox whose log the monitor may read. */

@@ -6,6 +6,7 @@ import type { RelaySettings } from '../deployment/settings.js';
 import { timesDue } from '../schedules/calendar.js';
 import type { Found, Table } from '../store/dynamo/table.js';
 import { type Action, runTransaction } from '../store/dynamo/transaction.js';
+import { compressEvent } from '../store/outbox/compression.js';
 import { eventKey, putEvent } from '../store/outbox/events.js';
 import { type OpenPartition, scheduleEntries } from '../store/outbox/open-events.js';
 import { decodeSchedule, moveSchedule, occurrenceOf, readSchedules } from '../store/outbox/schedules.js';
@@ -106,10 +107,13 @@ export class Schedules {
     // Under clock skew a schedule and its replacement can share a time, and one transaction may not name an item twice.
     if (occurrences.some(({ header }) => ids.has(header.eventId))) return undefined;
     for (const { header } of occurrences) ids.add(header.eventId);
+    const puts = occurrences.map(({ header, json }) =>
+      putEvent(this.#settings, eventKey(header.eventId), header, json),
+    );
     return {
       pk: schedule.pk,
       move: moveSchedule(this.#table, schedule, nextAt),
-      events: occurrences.map(({ header, json }) => putEvent(this.#settings, eventKey(header.eventId), header, json)),
+      events: this.#settings.compress ? puts.map(compressEvent) : puts,
       behind: nextAt !== undefined && nextAt <= end,
     };
   }

@@ -17,7 +17,7 @@ const versioned = (kind, version) => (id) => ({ kind, options: { aggregate: { ty
 /** `request` makes the producer's input for one event. `before` is not counted, and `after` is. */
 const FEATURES = {
   plain: { label: 'Plain event, 400-byte payload' },
-  orders: { label: "A shop's orders, 2.6 kB on average", bytes: 80, details: retailOrder },
+  orders: { label: "A shop's orders, 2.3 kB on average", bytes: 80, details: retailOrder },
   webhook: { label: 'A webhook of 8 kB', bytes: 80, details: webhook },
   random: { label: '10 kB of random base64', bytes: 80, details: (index) => randomText(10_000, index) },
   offloaded: { label: '100,000-byte payload, in S3', bytes: 100_000 },

@@ -4,7 +4,7 @@ import { unmarshall } from '@aws-sdk/util-dynamodb';
 import { describe, expect, it, vi } from 'vitest';
 import { DAY, HOUR, MINUTE } from '../../lib/base/time.js';
 import { LIMITS } from '../../lib/events/limits.js';
-import { createOutbox } from '../../lib/index.js';
+import { createOutbox, every } from '../../lib/index.js';
 import { createTimerHandler } from '../../lib/relay/timers.js';
 import { eraseEvent } from '../../lib/store/erasure.js';
 import { inspectEvent } from '../../lib/store/inspection.js';
@@ -107,6 +107,22 @@ describe('a compressed event', () => {
     await rig.sweep();
     expect(rig.ids()).toEqual(['reopened', 'swept', 'throttled', 'timer']);
     expect(new Set(rig.published.map(({ data }) => data.body))).toEqual(new Set([TEXT]));
+  });
+
+  it.each([
+    [true, 2],
+    [false, 1],
+  ])('comes from a schedule if compress is %s', async (compress, format) => {
+    const rig = createRig({ compress });
+    const event = Changed.create({ id: 'a', body: TEXT });
+    await writerOf(rig).commit({
+      schedule: [{ key: 'daily', event, repeat: every({ days: 1 }, { from: new Date(T) }) }],
+    });
+    rig.pass(DAY);
+    await rig.sweep();
+    await rig.relay();
+    expect(rig.published).toMatchObject([{ data: { body: TEXT } }]);
+    expect(await formatOf(rig, rig.ids()[0])).toBe(format);
   });
 
   it('is text to the archiver and the operator, and leaves nothing when it is erased', async () => {

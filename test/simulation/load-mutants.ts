@@ -25,6 +25,6 @@ export const LOAD_MUTANTS: readonly Mutant[] = [
   {
     name: 'load: timers that no sweep announces',
     breaks: ['guarantee 7'],
-    patches: [{ file: TIMERS, find: 'partitions.map(announce)', replace: '[]' }],
+    patches: [{ file: TIMERS, find: 'upcoming.map(announce)', replace: '[]' }],
   },
 ];

@@ -47,8 +47,8 @@ export const MUTANTS: readonly Mutant[] = [
     'a cancellation that may be ignored is never tried',
     [1],
     'lib/writer/commit.ts',
-    'cancel: plan.cancel };',
-    'cancel: [...plan.mustCancel] };',
+    'cancel: plan.cancel,',
+    'cancel: [...plan.mustCancel],',
   ),
   mutant(
     'a claimed event can be cancelled',

@@ -146,6 +146,7 @@ export class Outbox extends Construct implements OutboxSource {
       maxPublishAttempts,
       maxPublishSeconds,
       maxPublishesPerSweep,
+      compress: this.compress,
       monitoring: props.monitoring,
     };
     const environment = { [RELAY_VARIABLE]: Stack.of(this).toJsonString(versioned(settings)) };

@@ -63,6 +63,9 @@ export class Archiver {
     const process = new Process(world, 'archiver', HOLD_MS);
     const { system, logger } = process;
     const bucket = createBuckets({ client: network.client(process, 's3', 1) }, system)(ARCHIVE.bucket);
+    // A passing fault is retried within the run, so only this makes a write fail for good.
+    const refused = world.stormy && world.random.chance(0.5);
+    if (refused) bucket.put = () => Promise.reject(new Error('Access denied'));
     const archiver = createArchiver({
       tableName: 'outbox',
       dynamo: { client: network.client(process, 'dynamodb', 1), own: true, timeoutMs: 10 * SECOND, system },
