@@ -27,7 +27,7 @@ describe('real failures of two causes', () => {
     ids.crashed = await shop.emit(order('3', { fault: 'crash', note: 'card-4242' }));
     ids.parked = await shop.park(order('5'));
     // Until the crash is dead-lettered too.
-    await shop.aws.advanceTime(15 * MINUTE, { step: 3 * MINUTE });
+    await shop.aws.advanceTime(27 * HOUR, { step: 3 * HOUR });
     return stop;
   });
 

@@ -116,7 +116,7 @@ describe('verification', () => {
     const until = scene.ago(5 * MINUTE);
     const checkpoint = {
       outbox: outboxTables[0],
-      since: scene.ago(DAY),
+      since: scene.ago(7 * DAY),
       verifiedUntil: until,
       readUntil: until,
       spans: [],
@@ -167,6 +167,13 @@ describe('verification', () => {
     expect(status.subscriptions).toMatchObject([{ unverifiedSources: ['aws.s3'], unverifiedOutboxes: ['theirs'] }]);
     expect(codesOf(status)).toEqual(['sources-unverified', 'outboxes-unverified', 'span-unverified']);
     expect(printed(status)).toMatch(/\(in part\).*Every other event up to/s);
+  });
+
+  it('names the time before it began, as after an upgrade, and a log that it cannot rely on', async () => {
+    const [since, readUntil] = [Date.now() - DAY, Date.now()];
+    const checkpoints = [{ outbox: 'theirs', since, verifiedUntil: since, readUntil, spans: [] }];
+    const status = await (await verified({}, { checkpoints })).status();
+    expect([status.verifiedUntil, codesOf(status)]).toEqual([isoTime(since), ['earlier-unverified', 'log-incomplete']]);
   });
 
   it.each([

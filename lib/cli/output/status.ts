@@ -62,5 +62,8 @@ export function printStatus(terminal: Terminal, status: Status, stackFlags: stri
     const exceptions = notes.some(({ advice }) => /unverified$|unsearched$/.test(advice.code));
     terminal.print(`Every ${exceptions ? 'other ' : ''}event up to ${shortTime(verifiedUntil)} is accounted for.`);
   }
-  if (problems.length === 0) terminal.print('Nothing needs a person.');
+  if (problems.length > 0) return;
+  const { failed } = status.needsPerson;
+  const yet = ` yet: ${failed} failed in the last hour, and may still succeed. Run: outbox failures${stackFlags}`;
+  terminal.print(`Nothing needs a person${failed ? yet : '.'}`);
 }

@@ -55,6 +55,24 @@ function spanPassedOver({ label }: Consumer, { reason, ...span }: UnverifiedSpan
   );
 }
 
+/** The times within the subscription's life that its checkpoints do not vouch for. */
+function* timesUnverified(consumer: Consumer, record: SubscriptionRecord, now: number): Generator<Statement> {
+  const { checkpoints = [], unverified, bornAt } = record;
+  const began = Math.max(0, ...checkpoints.map(({ since }) => since));
+  // A new subscription's first minutes are no gap: its stack was still being deployed.
+  if (began - bornAt >= BEHIND_MS && now - began < SPAN_NAMED_MS) {
+    const until = isoTime(began);
+    const hint = `For those, run: outbox verify --subscription ${consumer.label} --until ${until}`;
+    yield say({ code: 'earlier-unverified', until }, `Events from before ${until} were not verified.`, hint);
+  }
+  for (const span of unverified) if (now - span.foundAt < SPAN_NAMED_MS) yield spanPassedOver(consumer, span);
+  for (const { outbox, readUntil, verifiedUntil: until } of checkpoints) {
+    if (readUntil - until < BEHIND_MS) continue;
+    const fact = `The log of ${outbox} is not known to be complete after ${isoTime(until)}. Deploy that outbox with this release, or read its sweeper's log.`;
+    yield say({ code: 'log-incomplete', outbox }, fact);
+  }
+}
+
 function whyNotVerified(consumer: Consumer, record: SubscriptionRecord | undefined): Statement | undefined {
   if (Object.keys(ownTypesOf(consumer)).length === 0) {
     return say('only-external', 'It takes only external events, which no outbox keeps.');
@@ -117,9 +135,7 @@ export class Verifications {
       const fact = `Nothing verifies what it takes from ${outboxes.join(', ')}. If it takes any, give that outbox in the Consumer's outboxes.`;
       note(say({ code: 'outboxes-unverified', outboxes }, fact));
     }
-    for (const span of record?.unverified ?? []) {
-      if (now - span.foundAt < SPAN_NAMED_MS) note(spanPassedOver(consumer, span));
-    }
+    if (record) [...timesUnverified(consumer, record, now)].forEach(note);
 
     const until = record && !notVerified ? verifiedUntil(record) : undefined;
     const recoveries = record && (record.recoveries ?? []).filter(({ at }) => now - at < DAY);
