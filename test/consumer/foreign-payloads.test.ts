@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { EventBridge } from '@aws-sdk/client-eventbridge';
 import { S3 } from '@aws-sdk/client-s3';
 import { SendMessageCommand } from '@aws-sdk/client-sqs';
 import { afterEach, describe, expect, it, vi } from 'vitest';
@@ -74,6 +75,16 @@ describe.each([
       [expected, expected].map((each) => JSON.stringify(each)),
     ]);
   });
+});
+
+it('keeps a wide number from the bus to a deployed consumer, and in what that emits', async () => {
+  const event = envelopeOf(t, { id: unique(), echo: true, body: 'RAW' });
+  const Detail = JSON.stringify(event).replace('"RAW"', IDS[0]);
+  const EventBusName = t.aws.resource('Test/Outbox/Bus').name;
+  const Entries = [{ EventBusName, Source: source, DetailType: event.eventType, Detail }];
+  await new EventBridge(t.aws.clientConfig).putEvents({ Entries });
+  await t.aws.settle();
+  expect(t.published('thing.echoed').map(({ data }) => data.body)).toEqual([IDS[0]]);
 });
 
 describe('a payload in S3', () => {

@@ -3,6 +3,7 @@ import { isDenial } from '../iam.js';
 import type { Context } from '../service.js';
 import type { LocalEvent } from '../types.js';
 import { ServiceError } from '../wire.js';
+import { textOf } from './event-text.js';
 import type { Rule, Target } from './rule.js';
 
 export interface Delivery {
@@ -70,7 +71,7 @@ export async function deliver(context: Context, courier: Courier, delivery: Deli
     const refusal = await courier.send({
       from: rule.resource,
       to,
-      body: JSON.stringify(event),
+      body: textOf(event),
       options: { MessageAttributes },
     });
     count(refusal ? 'InvocationsFailedToBeSentToDlq' : 'InvocationsSentToDlq');

@@ -1,6 +1,7 @@
 import { Unsupported } from '../inert.js';
 import type { LocalEvent } from '../types.js';
 import { type Json, ServiceError, tryParse } from '../wire.js';
+import { textOf } from './event-text.js';
 
 const STEP = /\.([\w/-]+|\*)|\[(\d+|\*)\]/g;
 const VARIABLE = /<([\w.-]+)>/g;
@@ -59,5 +60,5 @@ export function compileInput(
 ): Input {
   if (InputTransformer) return compileTransformer(InputTransformer, rule);
   const select = compilePath(InputPath);
-  return (event) => Input ?? JSON.stringify(select(event) ?? null);
+  return (event) => Input ?? textOf(select(event) ?? null);
 }

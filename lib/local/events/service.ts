@@ -8,6 +8,7 @@ import type { Context, Deployed, Request, Service } from '../service.js';
 import type { LocalEvent, LocalEventInput } from '../types.js';
 import { invalid, isObject, type Json, ServiceError, tryParse, unsupportedAction } from '../wire.js';
 import { deliver } from './delivery.js';
+import { keepDetail } from './event-text.js';
 import { Rule } from './rule.js';
 
 const MAX_ENTRIES = 10;
@@ -167,6 +168,7 @@ export class EventsService implements Service, Deployed {
       const problem = injected ? [injected, 'A fault failed this entry.'] : entryProblem(entry, detail);
       if (problem) return { ErrorCode: problem[0], ErrorMessage: problem[1] };
       const event = this.#envelope(this.#busArn(entry.EventBusName), entry, detail);
+      keepDetail(event, entry.Detail);
       this.#accept(entry.EventBusName, event, entry.TraceHeader);
       return { EventId: event.id };
     });
