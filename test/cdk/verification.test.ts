@@ -138,6 +138,14 @@ describe('its sources', () => {
   });
 });
 
+it('watches the drops of every rule, with a second alarm if one cannot take them all', () => {
+  const { consumer, template } = build((stack) => ({
+    consumer: { bus: Array.from({ length: 11 }, (_, n) => EventBus.fromEventBusName(stack, `Bus${n}`, `bus${n}`)) },
+  }));
+  expect(Object.keys(consumer.alarms).slice(-2)).toEqual(['delivery', 'delivery2']);
+  expect(JSON.stringify(template()).match(/FailedToBeSentToDlq/g)).toHaveLength(11);
+});
+
 describe('Outbox.fromAttributes', () => {
   const FOREIGN = 'arn:aws:dynamodb:eu-west-1:222222222222:table/theirs';
   const importing = (attributesOf) =>

@@ -1,5 +1,6 @@
 import { Duration } from 'aws-cdk-lib';
 import { MathExpression, Metric } from 'aws-cdk-lib/aws-cloudwatch';
+import { chunk } from '../../base/batches.js';
 import { inboxDimensions } from '../../deployment/metric-names.js';
 import type { MonitorThresholds } from '../../deployment/settings.js';
 import { type AlarmSpec, depthOf, lostWork, ownMetric, PERIOD, silentMinutes } from '../shared/alarms.js';
@@ -61,8 +62,7 @@ interface Watched extends Queues {
 
 /** A recovery or a drop leaves nothing behind to count, so a long period keeps the alarm on while somebody looks. */
 const DELIVERY_PERIOD = Duration.minutes(15);
-/** An alarm takes ten metrics. */
-const MOST_RULES = 9;
+const METRICS_IN_AN_ALARM = 10;
 
 /** The thresholds that the monitor itself applies. */
 export function monitorThresholds(given: ConsumerAlarmThresholds = {}, sagaAge?: number): MonitorThresholds {
@@ -75,17 +75,35 @@ export function monitorThresholds(given: ConsumerAlarmThresholds = {}, sagaAge?:
   };
 }
 
-function deliveryProblems(dimensions: Record<string, string>, { unverifiedRules }: Watched): Metric | MathExpression {
-  const period = DELIVERY_PERIOD;
-  const problems = ownMetric('DeliveryProblems', dimensions, 'Sum').with({ period });
-  if (unverifiedRules.length === 0) return problems;
-  const drops = { namespace: 'AWS/Events', metricName: 'InvocationsFailedToBeSentToDlq', statistic: 'Sum', period };
-  const dropped = unverifiedRules
-    .slice(-MOST_RULES)
-    .map((dimensionsMap, index) => [`dropped${index + 1}`, new Metric({ ...drops, dimensionsMap })]);
-  const usingMetrics = { problems, ...Object.fromEntries(dropped) };
+function sumOf(metrics: readonly Metric[]): Metric | MathExpression {
+  if (metrics.length === 1) return metrics[0] as Metric;
+  const usingMetrics = Object.fromEntries(metrics.map((metric, index) => [`m${index + 1}`, metric]));
   const expression = `SUM([${Object.keys(usingMetrics).join(', ')}])`;
-  return new MathExpression({ expression, usingMetrics, label: 'Delivery problems', period });
+  return new MathExpression({ expression, usingMetrics, label: 'Delivery problems', period: DELIVERY_PERIOD });
+}
+
+/** One alarm, unless there are too many rules for it. The rest are then `delivery2` and so on. */
+function deliveryAlarms(
+  dimensions: Record<string, string>,
+  { unverifiedRules }: Watched,
+): Record<'delivery', AlarmSpec> {
+  const period = DELIVERY_PERIOD;
+  const drops = { namespace: 'AWS/Events', metricName: 'InvocationsFailedToBeSentToDlq', statistic: 'Sum', period };
+  const metrics = [
+    ownMetric('DeliveryProblems', dimensions, 'Sum').with({ period }),
+    ...unverifiedRules.map((dimensionsMap) => new Metric({ ...drops, dimensionsMap })),
+  ];
+  const alarms = chunk(metrics, METRICS_IN_AN_ALARM).map((some, index) => [
+    index === 0 ? 'delivery' : `delivery${index + 1}`,
+    {
+      metric: sumOf(some),
+      threshold: 1,
+      periods: 1,
+      meaning: 'Events were lost on their way and had to be recovered, cannot be verified, or were dropped.',
+      command: 'doctor',
+    },
+  ]);
+  return Object.fromEntries(alarms);
 }
 
 export function consumerAlarms(
@@ -127,12 +145,6 @@ export function consumerAlarms(
       meaning: 'An event is held, failing or waiting, or a saga is open, for too long. Or the monitor is not running.',
       command: 'status',
     },
-    delivery: {
-      metric: deliveryProblems(dimensions, parts),
-      threshold: 1,
-      periods: 1,
-      meaning: 'Events were lost on their way and had to be recovered, cannot be verified, or were dropped.',
-      command: 'doctor',
-    },
+    ...deliveryAlarms(dimensions, parts),
   };
 }

@@ -100,8 +100,15 @@ export class MonitorGrants {
     allow(policy, ['dynamodb:GetItem', 'dynamodb:BatchGetItem'], arn);
     allow(policy, ['dynamodb:Query'], `${arn}/index/${OPEN_INDEX.name}`);
     // An imported table does not say whether it has a key.
-    if (!encryptionKey && outbox.table instanceof Table) return;
-    allowIf(policy, ['kms:Decrypt'], (!unreferenced && encryptionKey?.keyArn) || '*', this.#via('dynamodb'));
+    const mayHaveKey = encryptionKey !== undefined || !(outbox.table instanceof Table);
+    const keyArn = unreferenced ? undefined : encryptionKey?.keyArn;
+    if (mayHaveKey) allowIf(policy, ['kms:Decrypt'], keyArn ?? '*', this.#via('dynamodb'));
+    if (!unreferenced && (keyArn || !mayHaveKey)) return;
+    Validations.of(policy).acknowledge({
+      id: 'AwsSolutions-IAM5',
+      reason:
+        "An outbox's key or the end of its table's name cannot be known here. The key is usable only through DynamoDB.",
+    });
   }
 
   #policyIn(stack: Stack) {
@@ -109,12 +116,7 @@ export class MonitorGrants {
     if (found) return found;
     // The policies of one role need names that differ, and the CDK makes a name of the id.
     const id = `MonitorReads${this.monitor.node.addr.slice(-8)}${stack.node.addr.slice(-8)}`;
-    const policy = new Policy(stack, id, { roles: [this.#role] });
-    Validations.of(policy).acknowledge({
-      id: 'AwsSolutions-IAM5',
-      reason: 'A key that cannot be named here is usable only through DynamoDB, on the tables that this policy names.',
-    });
-    found = { policy, outboxes: new Set() };
+    found = { policy: new Policy(stack, id, { roles: [this.#role] }), outboxes: new Set() };
     this.#policies.set(stack, found);
     return found;
   }
