@@ -27,6 +27,11 @@ export function withMembers(wanted: string, kinds: Readonly<Record<string, Kind>
 
 export const CLIENT: Kind = /* @__PURE__ */ withMethods('an AWS SDK v3 client', 'send');
 
+export const CLIENT_CONFIG: Kind = [
+  (value) => isRecord(value) && !('send' in value),
+  'an object such as { region }. Give a client as client',
+];
+
 /** Refuses an option that is unknown, or is set to another kind of value. An option's name is the error's `path`. */
 export function checkOptions(
   options: unknown,

@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { OutboxError } from '../base/errors.js';
-import { checkOptions, TEXT } from '../base/option-kinds.js';
+import { CLIENT, CLIENT_CONFIG, checkOptions, TEXT } from '../base/option-kinds.js';
 import type { AwsClient, ClientConfig, Link } from '../base/requests.js';
 import { createSystem, SECOND } from '../base/time.js';
 import { SAGA_READER_VARIABLE, type SagaReaderSettings } from '../deployment/saga-readers.js';
@@ -11,7 +11,6 @@ import { isSaga, type Subscription, storedNameOf } from '../events/subscription.
 import { createDynamoLink } from '../store/dynamo/table.js';
 import { failedRead } from '../store/dynamo/transaction.js';
 import { readSaga as readItem } from '../store/inbox/sagas.js';
-import { CLIENT_OPTIONS } from '../writer/options.js';
 import { StateCodec } from './state.js';
 
 const READ_MS = 10 * SECOND;
@@ -86,8 +85,12 @@ export async function readSaga<State extends StandardSchemaV1>(
     throw new OutboxError('INVALID_ARGUMENT', "readSaga takes the result of defineSaga, and then a saga's key.");
   }
   checkName(key, "readSaga's key", LIMITS.idBytes);
-  const { client, clientConfig } = CLIENT_OPTIONS;
-  checkOptions(options, { inboxTableName: TEXT, client, clientConfig }, 'readSaga', 'INVALID_ARGUMENT');
+  checkOptions(
+    options,
+    { inboxTableName: TEXT, client: CLIENT, clientConfig: CLIENT_CONFIG },
+    'readSaga',
+    'INVALID_ARGUMENT',
+  );
   const subscription = storedNameOf(given);
   const name = options.inboxTableName ?? deployedTable(subscription);
   const link = linkFor(options);

@@ -1,8 +1,8 @@
-import { isRecord } from '../base/checks.js';
 import { OutboxError } from '../base/errors.js';
 import type { Logger } from '../base/logger.js';
 import {
   CLIENT,
+  CLIENT_CONFIG,
   COUNT,
   checkOptions,
   FLAG,
@@ -38,10 +38,7 @@ export interface ClientOptions {
 export const CLIENT_OPTIONS: Record<keyof ClientOptions, Kind> = {
   client: CLIENT,
   s3Client: CLIENT,
-  clientConfig: [
-    (value) => isRecord(value) && !('send' in value),
-    'an object such as { region }. Give a client as client',
-  ],
+  clientConfig: CLIENT_CONFIG,
   requestTimeoutMs: COUNT,
   clock: /* @__PURE__ */ withMembers('an object with the functions now and sleep', { now: FUNCTION, sleep: FUNCTION }),
 };

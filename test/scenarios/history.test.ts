@@ -83,7 +83,7 @@ it('charges nothing when a consumer that charges cards is backfilled by mistake,
   await aws.advanceTime(MINUTE);
   const charged = async () => (await items('domain')).filter(({ pk }) => pk.startsWith('charged#'));
   expect(await charged()).toEqual([{ pk: 'charged#live', times: 1 }]);
-  expect((await outbox('list failed')).stdout).toContain('history from a backfill');
+  expect((await outbox('list failed')).stdout).toContain('is history');
 
   expect((await outbox('discard --all --subscription charging --reason mistake --yes')).code).toBe(0);
   await aws.advanceTime(MINUTE);

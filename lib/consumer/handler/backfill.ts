@@ -5,8 +5,8 @@ import type { Changes } from '../../writer/staging.js';
 function refusal(what: string, flag: string): OutboxError {
   return new OutboxError(
     'PERMANENT',
-    `The event is history from a backfill, which may not ${what}. Have the handler test tx.backfill, or discard the ` +
-      `event, or backfill again with ${flag}.`,
+    `The event is history, which may not ${what}. Have the handler test tx.backfill, or discard the ` +
+      `event, or send it again with ${flag}.`,
   );
 }
 

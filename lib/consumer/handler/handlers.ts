@@ -76,7 +76,7 @@ export interface HandlerTransaction extends WriterTransaction {
   /** How often the event has been delivered, from 1. It counts on across waits in the inbox. */
   readonly attempt: number;
   /**
-   * True for history that `outbox backfill` sent, and otherwise false. `effect`, `job`, `emit` and `cancel` then fail the event
+   * True for an event from before the subscription asked for it. `effect`, `job`, `emit` and `cancel` then fail the event
    * for good, unless the command allowed them.
    */
   readonly backfill: boolean;
