@@ -17,6 +17,7 @@ import { addSkipCommand } from './commands/skip.js';
 import { addStatusCommand } from './commands/status.js';
 import { addTemplateCommand } from './commands/template.js';
 import { addTopologyCommand } from './commands/topology.js';
+import { addUnscheduleCommand } from './commands/unschedule.js';
 import { addVerifyCommand } from './commands/verify.js';
 import { addDevCommand } from './dev/command.js';
 import { refuseSecondValues, refuseSwallowedFlags } from './flags/slips.js';
@@ -51,6 +52,7 @@ export function createProgram(terminal: Terminal): Command {
   addSkipCommand(program, terminal);
   addEffectCommands(program, terminal);
   addSagaCommands(program, terminal);
+  addUnscheduleCommand(program, terminal);
   addPauseCommands(program, terminal);
   addReplayCommand(program, terminal);
   addBackfillCommand(program.commandsGroup('History:'), terminal);

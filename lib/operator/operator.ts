@@ -52,6 +52,7 @@ import { REPLAY_KEYS, type ReplayOptions, replay } from './repair/replay.js';
 import { RESOLVE_EFFECTS_KEYS, type ResolveEffectsOptions, resolveEffects } from './repair/resolve.js';
 import { REDRIVE_KEYS, RETRY_KEYS, type RedriveOptions, type RetryOptions, redrive, retry } from './repair/retry.js';
 import { SKIP_KEYS, type SkipOptions, skip } from './repair/skip.js';
+import { UNSCHEDULE_KEYS, type UnscheduleOptions, unschedule } from './repair/unschedule.js';
 import { VERIFY_KEYS, type VerifyOptions, type VerifyReport, verify } from './repair/verify.js';
 import { checkShared } from './session/arguments.js';
 import { explain } from './session/errors.js';
@@ -98,6 +99,8 @@ export interface Operator {
   resolveEffects(options: ResolveEffectsOptions): Promise<ChangeReport>;
   /** Ends an open saga as if it had completed. No handler runs, so nothing is compensated. */
   endSaga(options: EndSagaOptions): Promise<ChangeReport>;
+  /** Ends a recurring schedule. A time that is already due is still sent. */
+  unschedule(options: UnscheduleOptions): Promise<ChangeReport>;
   /** Disables a subscription's event source mapping, and waits until Lambda has stopped. Its events stay in the queue. */
   pause(options: PauseOptions): Promise<ChangeReport>;
   /** Enables a paused subscription's event source mapping, and waits until Lambda has. */
@@ -205,6 +208,7 @@ export function createOperator(options: OperatorOptions): Operator {
     redrive: (given) => change('redrive', REDRIVE_KEYS, given, redrive),
     skip: (given) => change('skip', SKIP_KEYS, given, skip),
     resolveEffects: (given) => change('resolveEffects', RESOLVE_EFFECTS_KEYS, given, resolveEffects),
+    unschedule: (given) => change('unschedule', UNSCHEDULE_KEYS, given, unschedule),
     endSaga: (given) => change('endSaga', END_SAGA_KEYS, given, endSaga),
     pause: (given) => change('pause', PAUSE_KEYS, given, (session, asked) => setPolling(session, asked, false)),
     resume: (given) => change('resume', PAUSE_KEYS, given, (session, asked) => setPolling(session, asked, true)),

@@ -19,7 +19,7 @@ const MAY_IMPORT = {
   otel: ['base', 'events', 'writer', 'consumer'],
   postgres: ['base', 'events', 'consumer'],
   archive: ['base', 'events', 'deployment', 'transport', 'store'],
-  operator: ['base', 'events', 'deployment', 'transport', 'store', 'relay', 'archive'],
+  operator: ['base', 'events', 'deployment', 'transport', 'store', 'schedules', 'relay', 'archive'],
   contracts: ['base', 'events', 'saga'],
   cdk: ['base', 'events', 'deployment', 'store'],
   local: [],

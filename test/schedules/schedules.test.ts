@@ -4,11 +4,17 @@ import { expect, it } from 'vitest';
 import { createConsumer, cron, every } from '../../lib/index.js';
 import { runHandler } from '../../lib/testing/index.js';
 import { lambdaBundling } from '../../scripts/lambda-bundling.js';
+import { cliOf } from '../cli/support.js';
 import { Changed, Noted, subscriptions } from '../support/contracts.js';
 import { envelopeOf, localConsumer, unique } from '../support/deliveries.js';
-import { DAY, HOUR, MINUTE, SWEEPER, useFixture } from '../support/fixture.js';
+import { DAY, HOUR, instantClock, MINUTE, SWEEPER, useFixture } from '../support/fixture.js';
 
 const t = useFixture();
+const cli = (line) =>
+  cliOf({ aws: t.aws, clock: instantClock(t.aws) })(line).then((ran) => ({
+    ...ran,
+    json: () => JSON.parse(ran.stdout),
+  }));
 const hourly = (options) => every({ hours: 1 }, options);
 const set = (id, repeat, body?) =>
   t.writer().commit({ schedule: [{ key: ['test', id], event: Noted.create({ id, body }), repeat }] });
@@ -122,8 +128,33 @@ it('lets a damaged schedule hold up no other, and counts it as unpublished', asy
   expect([hoursOf(good, start), sent(bad)]).toEqual([[1], []]);
   const ages = t.aws.metrics({ name: 'OldestUnpublishedAge' });
   expect(ages.at(-1).value).toBeGreaterThanOrEqual(1800);
-  await t.put('outbox', { pk: item.pk, kind: 'schedule', format: 1 });
   await end(good);
+
+  const listed = (await cli('list schedules --json')).json().filter(({ unreadable }) => unreadable);
+  expect(listed.map(({ id }) => id)).toEqual([item.pk]);
+  expect((await cli(`unschedule ${item.pk} --reason damaged`)).code).toBe(0);
+  expect((await cli('list schedules')).stdout).not.toContain(item.pk);
+});
+
+it('lists schedules soonest first and apart from scheduled events, and lets an operator end one', async () => {
+  const [soon, later, start] = [unique(), unique(), t.aws.now()];
+  await Promise.all([set(later, every({ days: 2 })), set(soon, hourly())]);
+  const listed = async () => (await cli('list schedules --json')).json().filter(({ key }) => key[0] === 'test');
+  expect(await listed()).toMatchObject([
+    { key: ['test', soon], eventType: 'thing.noted', repeat: 'every 1 hour (UTC)' },
+    { key: ['test', later], repeat: 'every 2 days (UTC)' },
+  ]);
+  expect(Date.parse((await listed())[0].nextAt) - start).toBeCloseTo(HOUR, -5);
+  expect((await cli('list scheduled --json')).json()).toEqual([]);
+
+  await outage(1.5 * HOUR);
+  const ending = (id, flags = '') => cli(`unschedule test ${id} --reason T-1 ${flags}`.trim()).then(({ code }) => code);
+  expect([await ending(later, '--dry-run'), await ending(soon), await ending('nobody')]).toEqual([0, 0, 1]);
+  await outage(HOUR);
+  await sweep();
+  expect([hoursOf(soon, start), (await listed()).map(({ key }) => key[1])]).toEqual([[1], [later]]);
+  expect((await cli('list audit')).stdout).not.toContain(soon);
+  await end(later);
 });
 
 it('reads no schedule that is not due, and makes no request for them', async () => {

@@ -3,7 +3,7 @@ import type { SagaEntry } from '../../operator/look/sagas.js';
 import type { TimelineEntry } from '../../operator/look/timeline.js';
 import type { Delivery } from '../../operator/reading/deliveries.js';
 import type { EffectRecord, EventHeading, LastError, OutboxEvent, Stamp } from '../../operator/reading/describe.js';
-import { aggregateName, versionsText } from '../../operator/session/names.js';
+import { aggregateName, quoted, versionsText } from '../../operator/session/names.js';
 import type { Columns } from './terminal.js';
 
 export function shortTime(time: string | undefined): string | undefined {
@@ -69,6 +69,13 @@ export const SAGA: Columns<SagaEntry> = {
 export const LIST_COLUMNS: { readonly [Kind in keyof Lists]: Columns<Lists[Kind]> } = {
   pending: OPEN_EVENT,
   scheduled: OPEN_EVENT,
+  schedules: {
+    OUTBOX: (row) => row.outbox,
+    KEY: (row) => row.key?.map(quoted).join(' ') ?? row.id,
+    TYPE: (row) => row.eventType,
+    REPEAT: (row) => row.unreadable ?? (row.endedAt ? `ended ${shortTime(row.endedAt)}` : row.repeat),
+    NEXT: (row) => shortTime(row.nextAt),
+  },
   parked: OPEN_EVENT,
   failed: {
     ...SUBSCRIPTION,

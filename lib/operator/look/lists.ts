@@ -2,8 +2,9 @@ import type { AuditItem, AuditStamp } from '../../store/audit.js';
 import type { AttentionKind } from '../../store/inbox/attention.js';
 import { isWaiting } from '../../store/inbox/markers.js';
 import { inspectAudit, inspectFailure } from '../../store/inspection.js';
-import { attentionListing, auditListing, openListing } from '../../store/listing.js';
+import { attentionListing, auditListing, openListing, scheduleListing } from '../../store/listing.js';
 import type { OpenStatus } from '../../store/outbox/events.js';
+import { readSchedules } from '../../store/outbox/schedules.js';
 import { hasLetters, lettersUnseen, walkLetters } from '../reading/dead-letters.js';
 import {
   describeEvent,
@@ -23,6 +24,7 @@ import { type FailureFilter, FILTER_KEYS, Filter } from '../reading/failure-filt
 import { readOpenEffect } from '../reading/inbox-items.js';
 import { everyEntry, type Listing, PAGE_KEYS, type Page, type PageOptions, pageOf } from '../reading/listing.js';
 import { readOpenEvent } from '../reading/outbox-events.js';
+import { describeSchedule, type ScheduleEntry } from '../reading/schedules.js';
 import { badArgument, checkChoice, type Keys } from '../session/arguments.js';
 import { Omissions } from '../session/omissions.js';
 import { flatten, mapAll, mapPages } from '../session/pages.js';
@@ -65,6 +67,7 @@ export interface AuditEntry extends Partial<Stamp>, Omit<AuditItem, keyof AuditS
 export interface Lists {
   readonly pending: OutboxEvent;
   readonly scheduled: OutboxEvent;
+  readonly schedules: ScheduleEntry;
   readonly parked: OutboxEvent;
   readonly failed: FailedEvent;
   readonly waiting: WaitingEvent;
@@ -129,6 +132,12 @@ function audit({ outboxes, consumers }: Session): Listing<AuditEntry> {
 const LISTINGS: { readonly [Kind in PagedList]: Lister<Lists[Kind]> } = {
   pending: openEvents('pending'),
   scheduled: openEvents('scheduled'),
+  schedules: ({ outboxes }) =>
+    outboxes.map((outbox) => ({
+      partitions: scheduleListing(outbox.table),
+      placeOf: () => outbox,
+      read: async ({ pk }) => describeSchedule(outbox, pk, (await readSchedules(outbox.table, [pk])).get(pk)),
+    })),
   parked: openEvents('parked'),
   failed: inboxItems('failure', async (consumer, pk, filter) => {
     const failure = await inspectFailure(consumer.inbox, pk);

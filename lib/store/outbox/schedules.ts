@@ -3,9 +3,9 @@ import { type Envelope, parseEnvelope } from '../../events/envelope.js';
 import type { Rule } from '../../events/repeat.js';
 import { readItems } from '../dynamo/batch-reads.js';
 import { splitKey } from '../dynamo/keys.js';
-import { type Found, fromItem, type Item, type Table, updateOf } from '../dynamo/table.js';
-import type { Action } from '../dynamo/transaction.js';
-import { endedSchedule, type ScheduleContent, scheduleOrder, scheduleUnchanged } from './schedule-puts.js';
+import { type Found, fromItem, type Item, onlyIf, type Table, updateOf } from '../dynamo/table.js';
+import { type Action, commitActions } from '../dynamo/transaction.js';
+import { endedSchedule, putSchedule, type ScheduleContent, scheduleOrder, scheduleUnchanged } from './schedule-puts.js';
 
 /** A schedule that has times left. */
 export interface Schedule extends ScheduleContent {
@@ -44,4 +44,11 @@ export function moveSchedule(table: Table, { pk, item, until }: Schedule, nextAt
   const values = { nextAt, dueAt: scheduleOrder(nextAt), revision: revision?.S ?? '', seenAt: Number(seenAt?.N) };
   const { ConditionExpression } = scheduleUnchanged(item as Item);
   return { Update: updateOf(table.name, pk, 'SET nextAt = :nextAt, dueAt = :dueAt', ConditionExpression, values) };
+}
+
+/** Ends the schedule that was read, as a commit does, or with `dropDue` its due times too. False if it has changed. */
+export function endSchedule(table: Table, pk: string, item: Found, dropDue: boolean): Promise<boolean> {
+  const now = table.link.system.now();
+  const dropping = { Put: { TableName: table.name, Item: endedSchedule(pk, now), ...onlyIf('#format = :format') } };
+  return commitActions(table, dropDue ? [dropping] : putSchedule(table.name, { pk, key: [] }, now, item));
 }
