@@ -32,6 +32,8 @@ export interface HandleParts {
   readonly late: LateWork;
   /** Stages events, in the saga's workflow. */
   emit(...events: NewEvent[]): void;
+  /** Likewise a recurring schedule. */
+  readonly schedule: HandlerTransaction['schedule'];
 }
 
 /** Permanent, since the same code would do the same again. */
@@ -85,6 +87,7 @@ export function createHandle(tx: HandlerTransaction, parts: HandleParts): { saga
     ...staging,
     key,
     emit,
+    schedule: parts.schedule,
     get state() {
       if (isOpen('state')) checkNotErased();
       return decided.state;

@@ -143,6 +143,7 @@ export class Step {
       now,
       late,
       emit,
+      schedule: (name, one, repeat) => tx.schedule(name, fromStep(one, { cause: envelope, workflowId, now }), repeat),
     });
     try {
       await handler(saga);

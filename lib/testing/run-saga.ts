@@ -35,7 +35,7 @@ export interface RunSagaOptions extends Pick<RunHandlerOptions, 'artifacts' | 'b
 
 /** Where a saga stands after its inputs, and all that it committed on the way. */
 export interface SagaRun<State = unknown, Timeout extends string = string>
-  extends Pick<HandlerRun, 'writes' | 'increments' | 'cancelled'> {
+  extends Pick<HandlerRun, 'writes' | 'increments' | 'cancelled' | 'schedules'> {
   /** `not-started` if no event of `startedBy` was given. */
   readonly status: 'not-started' | 'open' | 'completed';
   /** Its last state. Nothing if it has not started. */
@@ -115,6 +115,7 @@ class Rehearsal {
       writes: all(({ writes }) => writes),
       increments: all(({ increments }) => increments),
       events: all(({ events }) => events).filter(({ source }) => source !== TIMEOUT_SOURCE),
+      schedules: all(({ schedules }) => schedules),
       cancelled: all(({ cancelled }) => cancelled),
       timeouts: Object.fromEntries(saga?.timeouts.map(({ name, dueAt }) => [name, isoTime(dueAt)]) ?? []),
       waiting: this.#waiting.map(({ envelope }) => envelope),

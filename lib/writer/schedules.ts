@@ -51,7 +51,7 @@ async function planSchedule(change: ScheduleChange, { now, inherited }: DraftCon
   // It stays in the table, since the payload bucket may expire objects while the schedule goes on.
   const draft = await draftEvent(event, path, { now, inherited });
   // Each time starts afresh, or one trace would never end.
-  const header = { ...draft.header, trace: undefined, hops: undefined };
+  const header = { ...draft.header, trace: undefined, hops: undefined, sagaSteps: undefined };
   const { json } = seal({ ...draft, header }, undefined);
   const bytes = Buffer.byteLength(json);
   if (bytes > LIMITS.scheduleBytes) throw overLimit(path, bytes, LIMITS.scheduleBytes, 'bytes', 'Send an id instead.');

@@ -14,7 +14,7 @@ const MAY_IMPORT = {
   relay: ['base', 'events', 'deployment', 'transport', 'store', 'schedules'],
   consumer: ['base', 'events', 'deployment', 'transport', 'store', 'writer'],
   monitor: ['base', 'events', 'deployment', 'transport', 'store'],
-  saga: ['base', 'events', 'deployment', 'store', 'consumer'],
+  saga: ['base', 'events', 'deployment', 'store', 'writer', 'consumer'],
   worker: ['base', 'events', 'deployment', 'transport', 'consumer'],
   otel: ['base', 'events', 'writer', 'consumer'],
   postgres: ['base', 'events', 'consumer'],
@@ -128,6 +128,8 @@ it("the examples' copies of their helpers are the same", () => {
 });
 
 it("lambdas/ holds only the package's own handlers", () => {
-  const others = sourcesIn('lambdas').filter(({ imports }) => imports.some((target) => !target.startsWith('../lib/')));
+  const others = sourcesIn('lambdas').filter(({ imports }) =>
+    imports.some((target) => !/^(\.\.\/lib\/|aws-lambda$)/.test(target)),
+  );
   expect(others.map(({ name }) => name)).toEqual([]);
 });

@@ -1,8 +1,9 @@
 import { QueryCommand } from '@aws-sdk/client-dynamodb';
 import { buildSync } from 'esbuild';
 import { expect, it } from 'vitest';
-import { createConsumer, cron, every } from '../../lib/index.js';
-import { runHandler } from '../../lib/testing/index.js';
+import * as z from 'zod';
+import { createConsumer, createSaga, cron, defineSaga, every } from '../../lib/index.js';
+import { runHandler, runSaga } from '../../lib/testing/index.js';
 import { lambdaBundling } from '../../scripts/lambda-bundling.js';
 import { cliOf } from '../cli/support.js';
 import { Changed, Noted, subscriptions } from '../support/contracts.js';
@@ -195,6 +196,21 @@ it("commits with a handler's marker, and not for history", async () => {
     { key: ['other'] },
   ]);
   await expect(runHandler(consumer, Changed.create({ id }), { backfill: true })).rejects.toThrow('--allow-emits');
+});
+
+it("puts a saga's schedule in its workflow", async () => {
+  const definition = defineSaga({
+    name: 'renewals',
+    state: z.object({}),
+    startedBy: [Changed],
+    events: [],
+    key: ({ data }) => data.id,
+  });
+  const on = { 'thing.changed': ({ data }, saga) => saga.schedule(saga.key, Noted.create(data), hourly()) };
+  const { schedules } = await runSaga(createSaga(definition, { initial: () => ({}), on }), [
+    Changed.create({ id: 'a' }),
+  ]);
+  expect(schedules).toMatchObject([{ key: ['a'], event: { workflowId: expect.stringContaining('renewals') } }]);
 });
 
 it.each([
