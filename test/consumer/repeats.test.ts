@@ -111,6 +111,14 @@ describe('a replay through the bus', () => {
     expect([await c.deliver([replayed(old), live]), c.charged]).toEqual([[0], [[live.data.id, false]]]);
   });
 
+  it('waits in the inbox if that goes on, and is judged when it comes again', async () => {
+    const c = charging();
+    const old = aged(HOUR);
+    t.aws.faults.fail({ action: 'GetItem' }, { error: 'AccessDeniedException', status: 400 });
+    expect([await c.deliver(replayed(old), { attempt: 7 }), await c.state(old)]).toEqual([[], 'waiting']);
+    expect([await c.deliver(await c.monitor(15 * MINUTE)), c.charged]).toEqual([[0], []]);
+  });
+
   it('stays history through a wait, and emits only if that was allowed', async () => {
     const c = waitingConsumer(t, (tx, { data }) =>
       tx.attempt === 3 ? Promise.reject(new Error()) : tx.emit(Echoed.create(data)),

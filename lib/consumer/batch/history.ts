@@ -2,20 +2,18 @@ import { safeError } from '../../base/errors.js';
 import { parseKept } from '../../events/message.js';
 import { replayOf } from '../../events/replay.js';
 import { isSequential } from '../../events/routing.js';
+import { failedRead } from '../../store/dynamo/transaction.js';
 import { readHeld, streamOf } from '../../store/inbox/cursors.js';
 import { readMarker } from '../../store/inbox/markers.js';
 import type { Delivery } from '../delivery/delivery.js';
+import { isWanted } from '../delivery/unwanted.js';
 import type { Consumer } from '../process.js';
 import type { Invocation } from './invocation.js';
-
-function isUnjudgedReplay({ envelope, backfill }: Delivery): boolean {
-  return !backfill && replayOf(envelope) !== undefined;
-}
 
 function isLiveCopy(json: string | undefined, eventId: string): boolean {
   try {
     const { envelope, backfill } = parseKept(json);
-    return envelope.eventId === eventId && !backfill;
+    return envelope.eventId === eventId && !backfill && !replayOf(envelope);
   } catch {
     // A copy that is absent or damaged proves nothing.
     return false;
@@ -36,34 +34,38 @@ function cameLive({ subscription }: Consumer, { inbox, reads }: Invocation, { en
 
 /**
  * Keeps the subscription's record fresh, and marks the replays that are history. A replay that cannot be judged goes to
- * `putBack`, and is left out.
+ * `fail`, and is left out.
  */
 export async function markHistory<One extends Delivery>(
   consumer: Consumer,
   invocation: Invocation,
   deliveries: One[],
-  putBack: (delivery: One, error: unknown) => void,
+  fail: (delivery: One, error: unknown) => Promise<void>,
 ): Promise<One[]> {
   const { record, settings, system, reporting } = consumer;
+  const isUnjudgedReplay = ({ envelope, backfill }: Delivery): boolean =>
+    !backfill && replayOf(envelope) !== undefined && isWanted(consumer.subscription, envelope);
   const hasReplays = deliveries.some(isUnjudgedReplay);
   // A replay needs it fresh: a stale one would take what the subscription has since asked for as history.
   if (!hasReplays && !(settings.hasMonitor && record.isStale(system.now()))) return deliveries;
-  const warn = (what: string, error: unknown): void => {
-    const { category, message: reason } = safeError(error);
-    reporting.logger.warn(what, { subscription: settings.subscription, category, reason });
-  };
   const reading = record.read(invocation.inbox);
-  await reading.catch((error) => warn("Could not read the subscription's record", error));
+  await reading.catch((error) => {
+    const { category, message: reason } = safeError(error);
+    const fields = { subscription: settings.subscription, category, reason };
+    reporting.logger.warn("Could not read the subscription's record", fields);
+  });
 
   async function judge(delivery: One): Promise<One[]> {
     if (!isUnjudgedReplay(delivery)) return [delivery];
     try {
       await reading;
       const backfill = record.historyMarkOf(delivery);
-      return [backfill && !(await cameLive(consumer, invocation, delivery)) ? { ...delivery, backfill } : delivery];
+      if (!backfill) return [delivery];
+      if (!(await cameLive(consumer, invocation, delivery).catch(failedRead))) return [{ ...delivery, backfill }];
+      // Without its mark, so that it is still a live copy if it replaces the one in the inbox.
+      return [{ ...delivery, envelope: { ...delivery.envelope, replay: undefined }, resent: true }];
     } catch (error) {
-      warn('Could not tell whether a replay is history', error);
-      putBack(delivery, error);
+      await fail(delivery, error);
       return [];
     }
   }

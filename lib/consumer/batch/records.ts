@@ -100,11 +100,16 @@ async function handleCopies(
   return outcomes;
 }
 
-/** Has an event whose turn did not come wait in the inbox, since its message has few receives left. */
-function putOff(consumer: Consumer, invocation: Invocation, delivery: Delivery): Promise<Outcome> {
+/** Fails an event that cannot be tried now, so that it waits in the inbox before its message runs out of receives. */
+function putOff(
+  consumer: Consumer,
+  invocation: Invocation,
+  delivery: Delivery,
+  why: unknown = notTried(),
+): Promise<Outcome> {
   const guard: Guard = {
     ...plainGuard(consumer, invocation, delivery),
-    recognise: () => Promise.reject(notTried()),
+    recognise: () => Promise.reject(why),
     // Its message must still go on to what is held behind it.
     follow: async (outcome) => (outcome.kind === 'done' && consumer.policy.sequential ? NOT_TRIED : outcome),
   };
@@ -140,8 +145,8 @@ export async function handleRecords(
   const { ordering, events } = consumer.subscription;
   const retries = new Retries();
   const received = readRecords(consumer, invocation, records, retries);
-  const judged = await markHistory(consumer, invocation, received, (each, error) =>
-    retries.add(each.record, retryFor(consumer, each, error)),
+  const judged = await markHistory(consumer, invocation, received, async (each, error) =>
+    retries.add(each.record, await putOff(consumer, invocation, each, error)),
   );
   const { groups, unwanted } = sortOut(consumer.subscription, judged);
   const inHand = new Set(groups.flat());

@@ -40,6 +40,8 @@ export class Operators {
     const consumer = random.pick(consumers);
     const subscription = consumer.name;
     const force = random.chance(0.3);
+    // These handlers treat history as they do live events.
+    const allowed = { force, allowEffects: true, allowEmits: true };
     const recent = [...truth.events.keys()].slice(-40);
     const ids = random.shuffle(recent).slice(0, 5);
     const aggregate = { type: 'order', id: `order${random.between(1, world.scenario.orders)}` };
@@ -52,9 +54,16 @@ export class Operators {
       () => this.#run('redrive', { ...selection, subscription, force }),
       () => this.#run(random.pick(['pause', 'pause', 'resume']), { subscription }),
       () => this.look(false),
-      () => this.#run('replay', { subscription, force, ...(ids.length > 0 && random.chance(0.6) ? { ids } : history) }),
-      () => this.#run('replay', { toAll: true, force, ...(ids.length > 0 && random.chance(0.6) ? { ids } : history) }),
-      () => this.#run('verify', { subscription, repair: true, graceSeconds: random.pick([0, 60]), force, ...history }),
+      () =>
+        this.#run('replay', {
+          subscription,
+          ...allowed,
+          ...(ids.length > 0 && random.chance(0.6) ? { ids } : history),
+        }),
+      () =>
+        this.#run('replay', { toAll: true, ...allowed, ...(ids.length > 0 && random.chance(0.6) ? { ids } : history) }),
+      () =>
+        this.#run('verify', { subscription, repair: true, graceSeconds: random.pick([0, 60]), ...allowed, ...history }),
       () => this.#discardParked(some(this.deployment.parked())),
       () => this.#discardFailed(consumer, some(this.#failed(consumer))),
       () => {
