@@ -8,6 +8,9 @@ import type { Deployment } from './deployment.js';
 import { hasUnnamedLetter } from './external.js';
 import { isWaitingItem } from './monitor.js';
 
+/** These handlers treat history as they do live events. */
+const AS_LIVE = { allowEffects: true, allowEmits: true };
+
 const reason = 'simulated';
 const LISTS = ['pending', 'scheduled', 'parked', 'failed', 'failed', 'waiting', 'held', 'held', 'effects'];
 
@@ -40,8 +43,7 @@ export class Operators {
     const consumer = random.pick(consumers);
     const subscription = consumer.name;
     const force = random.chance(0.3);
-    // These handlers treat history as they do live events.
-    const allowed = { force, allowEffects: true, allowEmits: true };
+    const allowed = { force, ...AS_LIVE };
     const recent = [...truth.events.keys()].slice(-40);
     const ids = random.shuffle(recent).slice(0, 5);
     const aggregate = { type: 'order', id: `order${random.between(1, world.scenario.orders)}` };
@@ -141,7 +143,7 @@ export class Operators {
       else if (failed.some(incurable)) this.#discardFailed(consumer, failed.filter(incurable));
       else if (failed.length > 0) this.#run('redrive', { all: true, subscription, force: round > 0 });
       else if (held.length > 0 && parked.length === 0) {
-        if (round % 4 === 0) this.#run('verify', { subscription, repair: true, graceSeconds: 0 });
+        if (round % 4 === 0) this.#run('verify', { subscription, repair: true, graceSeconds: 0, ...AS_LIVE });
         else for (const order of held) this.#skip(consumer, order);
       }
     }
