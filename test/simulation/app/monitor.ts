@@ -11,7 +11,8 @@ export const isWaitingItem = (item: Item | undefined): boolean => item?.attentio
 
 /** One subscription's schedule of the inbox monitor. The minutes in which nothing is due are left out, for speed. */
 export class SimulatedMonitor {
-  readonly metrics: Measurements = {};
+  /** Of the last run that measured. */
+  metrics: Measurements = {};
   readonly #scheduled = new Set<number>();
 
   constructor(
@@ -40,7 +41,9 @@ export class SimulatedMonitor {
     });
     // With no mapping in its input, it never calls Lambda.
     const services = { dynamo: link('dynamodb'), sqs: () => link('sqs'), lambda: undefined as never, logger };
-    const emit = (_dimensions: unknown, measured: Measurements) => void Object.assign(this.metrics, measured);
+    const emit = (_dimensions: unknown, measured: Measurements) => {
+      this.metrics = measured;
+    };
     const input = { inboxTableName: 'inbox', subscription, queueUrl: queue.url, monitoring };
     process.invoke(() => createInboxMonitor(services, emit)(input, process.context));
   }

@@ -39,7 +39,7 @@ export function checkRest(deployment: Deployment): void {
 /** The metrics behind the alarms count what the tables hold. Call it after a sweep and a run of each monitor. */
 export function checkMetrics(deployment: Deployment): void {
   const { world, relays, consumers } = deployment;
-  const compare = (name: string, reported: unknown, actual: number) => {
+  const compare = (name: string, reported: unknown, actual: number | undefined) => {
     if (reported !== actual)
       world.violate('guarantee 3', undefined, `${name} reads ${reported}, and should be ${actual}`);
   };
@@ -47,9 +47,11 @@ export function checkMetrics(deployment: Deployment): void {
   for (const consumer of consumers) {
     const { name } = consumer;
     const { metrics } = consumer.monitor;
-    compare(`HeldEvents of ${name}`, metrics.HeldEvents, consumer.items('held').length);
-    compare(`FailedEvents of ${name}`, metrics.FailedEvents, consumer.items('failure').length);
-    compare(`UnknownEffects of ${name}`, metrics.UnknownEffects, consumer.unsettledEffects().length);
+    compare(`MonitorRuns of ${name}`, metrics.MonitorRuns, 1);
+    // A state with nothing in it sends no metric.
+    compare(`HeldEvents of ${name}`, metrics.HeldEvents, consumer.items('held').length || undefined);
+    compare(`FailedEvents of ${name}`, metrics.FailedEvents, consumer.items('failure').length || undefined);
+    compare(`UnknownEffects of ${name}`, metrics.UnknownEffects, consumer.unsettledEffects().length || undefined);
   }
 }
 
