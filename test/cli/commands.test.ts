@@ -59,7 +59,7 @@ test('replay of an event older than the inbox remembers is refused without --for
   await stack.put('outbox', lingering);
   await stack.aws.advanceTime(46 * DAY);
 
-  expect(await cli('replay --to plain --yes')).toMatchObject({ code: 2, stderr: expect.stringContaining('--force') });
+  expect(await cli('replay --to plain --yes')).toMatchObject({ code: 1, stdout: expect.stringContaining('--force') });
   await stack.aws.settle();
   expect([await stack.seen('plain', 'a'), await stack.list('failed')]).toEqual([[], []]);
   expect((await cli('replay --to plain --yes --force')).code).toBe(0);

@@ -39,8 +39,8 @@ function clientOf(url) {
       { ...own, origin, 'content-type': 'application/json', ...headers },
       typeof body === 'string' ? body : JSON.stringify(body),
     );
-  async function run(operation, options) {
-    const { id } = (await post('/api/jobs', { operation, options })).json;
+  async function run(operation, options, countedBy?) {
+    const { id } = (await post('/api/jobs', { operation, options, countedBy })).json;
     const job = async () => (await get(`/api/jobs/${id}`)).json;
     await expect.poll(async () => (await job()).state, { timeout: 30_000 }).toMatch(/done|failed/);
     return job();
@@ -218,6 +218,19 @@ it('says what is wrong with a bad request', async () => {
   expect((await run('discard', { all: true })).fault.message).toMatch(/Give a reason/);
 });
 
+it('holds a change to the count that it confirms, once', async () => {
+  const { post, run } = await serve();
+  const options = { all: true, subscription: 'stock' };
+  const count = await run('retry', { ...options, dryRun: true });
+  await shop.emit(order('later', { fault: 'unpriced' }));
+  const { result } = await run('retry', { ...options, reason: 'fixed' }, count.id);
+  expect([result.dryRun, result.changed]).toEqual([false, count.result.changed]);
+  expect(result.omissions.at(-1).advice).toEqual({ code: 'came-later', count: 1 });
+  expect((await post('/api/jobs', { operation: 'retry', options, countedBy: count.id })).status).toBe(404);
+  await shop.aws.settle();
+  await shop.aws.advanceTime(1000);
+});
+
 it('audits a change under the name of whoever started it, whatever the request says', async () => {
   const { run } = await serve();
   await run('retry', { ids: [failedId], actor: 'someone else', reason: 'To see' });
@@ -270,7 +283,7 @@ describe('outbox console', () => {
 
   it('logs each change, and completes the one in progress before it exits', async () => {
     const { post, interrupt, ended } = await start('--allow-changes --actor grace --json');
-    const send = shop.aws.faults.hold({ action: 'SendMessage' });
+    const send = shop.aws.faults.hold({ action: 'SendMessageBatch' });
     await post('/api/jobs', { operation: 'retry', options: { ids: [failedId] } });
     await send.reached;
     interrupt();

@@ -60,7 +60,10 @@ test('an event older than the inbox remembers is replayed only with force', asyn
 
   const since = aws.calls.length;
   for (const target of [{ subscription: 'plain' }, { toAll: true }]) {
-    await expect(operator.replay(target)).rejects.toMatchObject({ code: 'EVENT_TOO_OLD', message: /--force/ });
+    const { changes } = await operator.replay({ ...target, dryRun: true });
+    expect(changes).toContainEqual(
+      expect.objectContaining({ outcome: 'refused', hint: expect.stringContaining('--force') }),
+    );
   }
   expect(writes(since)).toEqual([]);
   const { subscriptions } = await operator.verify({ subscription: 'plain', repair: true, force: true });
@@ -115,7 +118,7 @@ test('replay tells the events that a consumer will drop from those that it will 
   ]);
   expect(await replay({ ...first, ids: [lost] })).toMatchObject([{ outcome: 'changed' }]);
   expect(await replay({ toAll: true, ids: [lost] })).toMatchObject([{ advice: { duplicateAt: ['plain'] } }]);
-  await operator.skip({ ...first, aggregate, reason: 'lost' });
+  await operator.skip({ ...first, aggregate, reason: 'lost', force: true });
   await aws.settle();
   expect(await operator.replay({ ...first, aggregate })).toMatchObject({ changed: 0, unchanged: 2, refused: 1 });
   await aws.settle();

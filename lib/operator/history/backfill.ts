@@ -142,7 +142,6 @@ function reportLimits(run: ChangeRun, consumer: Consumer, birth: Birth, history:
     say(
       { code: 'live-since', at: isoTime(birth.at), subscription: consumer.label },
       `What was published since ${isoTime(birth.at)} is live for ${consumer.label}, and was not sent.`,
-      `For events that missed its rule while it was being deployed, run: outbox verify --repair --subscription ${consumer.label}`,
     ),
     false,
   );

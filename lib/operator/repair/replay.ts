@@ -1,6 +1,6 @@
 import { cutBatches } from '../../base/batches.js';
 import { OutboxError } from '../../base/errors.js';
-import { HOUR, isoTime, NO_DEADLINE, SECOND } from '../../base/time.js';
+import { isoTime, NO_DEADLINE, SECOND } from '../../base/time.js';
 import type { Envelope } from '../../events/envelope.js';
 import { markReplay } from '../../events/replay.js';
 import { isRouted } from '../../events/routing.js';
@@ -20,7 +20,7 @@ import { type Statement, say } from '../session/advice.js';
 import { badArgument, checkFlags, type Keys } from '../session/arguments.js';
 import { advisedError } from '../session/errors.js';
 import { Omissions } from '../session/omissions.js';
-import { mapAll } from '../session/pages.js';
+import { mapAll, readAhead } from '../session/pages.js';
 import { narrow, SCOPE_KEYS } from '../session/scope.js';
 import type { Consumer, Outbox, Session } from '../session/session.js';
 
@@ -49,26 +49,9 @@ function forgottenBy({ consumers }: Session, envelope: Envelope): Consumer | und
   return consumers.find((consumer) => isRouted(consumer, envelope) && isTooOld(consumer, envelope));
 }
 
-/** Looks at all that could be too old before anything is sent, so that a replay is not refused halfway. */
-async function refuseTooOld(run: ChangeRun, history: History): Promise<void> {
-  const { session } = run;
-  const shortest = Math.min(...session.consumers.map((consumer) => consumer.markerRetentionSeconds));
-  const until = Math.min(history.until, session.system.now() - shortest * SECOND + HOUR);
-  // Where an outbox forgets long before the inboxes, it has at most a stray event that old, which the sender refuses.
-  const outboxes = session.outboxes.filter(
-    ({ eventRetentionSeconds }) => history.ids || 2 * eventRetentionSeconds > shortest,
-  );
-  if (until < history.since) return;
-  await run.each(publishedEvents(outboxes, { ...history, until }, new Omissions()), async ({ envelope }) => {
-    const consumer = envelope && forgottenBy(session, envelope);
-    if (!consumer) return;
-    const said = say(
-      { code: 'replay-too-old', eventId: envelope.eventId, subscription: consumer.label },
-      `The event ${envelope.eventId} is older than ${consumer.label} remembers, so it could be applied twice. Nothing was sent.`,
-      'Give a later --since, or accept that with --force.',
-    );
-    throw advisedError('EVENT_TOO_OLD', said);
-  });
+function tooOldFor({ label: subscription }: Consumer): Statement {
+  const fact = `is older than ${subscription} remembers, so it may have been applied.`;
+  return say({ code: 'too-old-to-send', subscription }, fact, 'If it was not, add --force');
 }
 
 /** A replay reads only the table, so one that is asked to begin before that says so. */
@@ -86,7 +69,7 @@ function noteExpired({ session, omissions, stamp }: ChangeRun, { since }: Histor
 async function* replayable(run: ChangeRun, history: History, wanted: (envelope: Envelope) => boolean) {
   const unmatched = new Set(history.ids);
   const coverage = new Coverage(run.session, run.omissions);
-  for await (const page of publishedEvents(run.session.outboxes, history, run.omissions)) {
+  for await (const page of readAhead(publishedEvents(run.session.outboxes, history, run.omissions))) {
     const taken: Published[] = [];
     for (const event of page) {
       const { envelope, outbox, pk, eventId, unreadable } = event;
@@ -162,7 +145,6 @@ async function replayToAll(session: Session, options: ReplayOptions, history: Hi
     const message = `The bus ${outbox.busArn} does not exist, and would drop every event. Restore it and its rules first.`;
     throw new OutboxError('NOT_FOUND', message);
   }
-  if (!options.force) await refuseTooOld(run, history);
 
   const senderOf = sendersOf(run, options);
   const limits = { ...publisher.limits, count: Math.min(publisher.limits.count, Math.floor(run.ratePerSecond)) };
@@ -170,7 +152,10 @@ async function replayToAll(session: Session, options: ReplayOptions, history: Hi
   await run.eachPage(pages, async (page) => {
     // Nothing on the bus can admit an event, so one that needs that goes to each queue directly.
     const old = new Set(page.filter(({ envelope }) => forgottenBy(run.session, envelope)));
-    for (const consumer of run.session.consumers) {
+    for (const { envelope } of options.force ? [] : old) {
+      run.note('refused', outbox, envelope.eventId, tooOldFor(forgottenBy(run.session, envelope) as Consumer));
+    }
+    for (const consumer of options.force ? run.session.consumers : []) {
       await senderOf(consumer).send([...old].filter(({ envelope }) => isRouted(consumer, envelope)));
     }
     const entries = page.filter((event) => !old.has(event)).map((event) => entryOf(event, options));
@@ -193,7 +178,6 @@ export async function replay(session: Session, options: ReplayOptions): Promise<
   if (toAll) return replayToAll(session, options, history);
 
   const run = new ChangeRun(session, 'replay', options);
-  if (!force) await refuseTooOld(run, history);
   const sender = new Sender(run, consumer, options);
   const pages = replayable(run, history, (envelope) => isRouted(consumer, envelope));
   await run.eachPage(pages, (page) => sender.send(page));

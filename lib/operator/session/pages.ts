@@ -29,3 +29,18 @@ export async function* mapPages<T, R>(
 ): AsyncGenerator<R[]> {
   for await (const page of pages) yield (await mapAll(page, read)).filter((result) => result !== undefined);
 }
+
+/** Reads each page while the one before it is worked on. */
+export async function* readAhead<T>(pages: AsyncGenerator<T>): AsyncGenerator<T> {
+  let next = pages.next();
+  try {
+    for (let page = await next; !page.done; page = await next) {
+      next = pages.next();
+      // Its error is thrown when its turn comes.
+      next.catch(() => {});
+      yield page.value;
+    }
+  } finally {
+    await pages.return(undefined);
+  }
+}

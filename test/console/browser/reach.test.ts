@@ -60,7 +60,8 @@ it('does not skip the next gap when the one that it showed has closed', async ()
   for (const n of [1, 2, 3, 4]) await (n % 2 ? shop.loseAtLedger(version(n)) : shop.emit(version(n)));
   const page = await open(url, '/waiting?list=held');
   await button(row(page, 'Version 1 is missing'), 'Skip').click();
-  await seen(page, 'skipped versions from the start up to 1');
+  await seen(page, 'version 1 can still be applied');
+  await page.getByLabel('Skip even a version').check();
   await shop.operator.replay({ subscription: 'ledger', ids: ['d-1'] });
   await shop.aws.settle();
   await confirm(page, 'Skip', 'It will never come');

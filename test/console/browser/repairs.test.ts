@@ -113,6 +113,7 @@ it('names a missing version, and redrives it or skips it', async () => {
   await shop.loseFirstVersion('c2');
   const page = await open(url, '/waiting?list=held');
   await button(row(page, 'Version 1 is missing').filter({ hasText: 'order/c1' }), 'Skip').click();
+  await page.getByLabel('Skip even a version').check();
   await confirm(page, 'Skip', 'It will never come');
   await close(page);
 

@@ -44,7 +44,7 @@ const views = () => ({
   'failed-event': [`/event?id=${ids.unpriced}`, 'The product has no price'],
   search: ['/search?q=order/1008', 'ledger: held'],
   parked: ['/waiting', 'InvalidArgument'],
-  'dry-run': ['/waiting?list=held', 'skipped versions from the start up to 1', click('Skip')],
+  'dry-run': ['/waiting?list=held', 'version 1 can still be applied', click('Skip')],
   held: ['/waiting?list=held', 'Version 1 is missing.'],
   effects: ['/waiting?list=effects', 'charge'],
   resolve: ['/waiting?list=effects', 'What became of it?', click('Resolve')],

@@ -29,6 +29,8 @@ export interface Action {
   readonly final?: boolean;
   /** It sends events to a consumer, and so takes a rate and `force`. */
   readonly sends?: boolean;
+  /** Its own `fields` offer `force`. */
+  readonly forcible?: boolean;
   readonly fields?: ComponentChildren;
   /** The options that `fields` hold. It throws what is wrong with them. */
   readFields?(form: FormData): object;
@@ -57,7 +59,8 @@ export function retry(options: RetryOptions, count = options.ids?.length): Actio
     subject: onlyOf(options.ids),
     explanation: explanation + asShown,
     noun: 'event',
-    count,
+    // Any other count is only as shown, so a dry run makes one that the run is held to.
+    count: options.ids?.length,
     sends: options.only !== 'parked',
   };
 }
@@ -120,10 +123,15 @@ export function skip(options: Omit<SkipOptions, 'reason'>): Action {
     verb: 'Skip',
     icon: SkipForward,
     title: `Skip the gap in ${aggregateName(options.aggregate)} at ${options.subscription}`,
-    explanation:
-      'The consumer goes on without the missing versions, and applies what is held behind them. Skip only what will never come: retry a version that is parked or failed.',
+    explanation: 'The consumer goes on without the missing versions, and applies what is held behind them.',
     needsReason: true,
     final: true,
+    forcible: true,
+    fields: (
+      <label class="choice">
+        <input name="force" type="checkbox" /> Skip even a version that can still be applied
+      </label>
+    ),
   };
 }
 

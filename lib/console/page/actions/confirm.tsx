@@ -119,7 +119,7 @@ export function ConfirmDialog({ action, onClose }: { action: Action; onClose(): 
   const [{ sending, fault }, setSubmission] = useState<{ sending?: boolean; fault?: Fault }>({});
   const preview = isRunning(dryRun.job) ? undefined : reportOf(dryRun.job);
   // What a dry run refuses, `force` may yet send.
-  const total = action.count ?? (preview && preview.changed + (action.sends ? preview.refused : 0));
+  const total = action.count ?? (preview && preview.changed + (action.sends || action.forcible ? preview.refused : 0));
 
   async function submit(event: JSX.TargetedSubmitEvent<HTMLFormElement>): Promise<void> {
     event.preventDefault();
