@@ -215,6 +215,16 @@ describe('replay', () => {
     expect(await sentIds()).toEqual(ids);
   });
 
+  it('sends an event that only moved the cursor, of a type that is now taken, with force and as history', async () => {
+    const { operator, stored, marker, askedSince, sent } = await setScene(SEQUENTIAL);
+    await askedSince(0, { types: { shop: ['paid'] }, ...SEQUENTIAL });
+    await stored(version('a', 1));
+    await marker(version('a', 1), 'passed');
+    expect([(await operator.replay({ subscription: 'sub' })).refused, await sent()]).toEqual([1, []]);
+    await operator.replay({ subscription: 'sub', force: true });
+    expect(await sent()).toMatchObject([{ admitted: true, backfill: { effects: false } }]);
+  });
+
   it('says that it begins later than it was asked to', async () => {
     const { operator } = await setScene();
     const { omissions } = await operator.replay({ subscription: 'sub', since: Date.now() - 30 * DAY });

@@ -1,7 +1,6 @@
 import { chunk, cutBatches, settleAll } from '../../base/batches.js';
 import { OutboxError } from '../../base/errors.js';
 import { once } from '../../base/once.js';
-import type { Envelope } from '../../events/envelope.js';
 import { isErased } from '../../events/erased.js';
 import { isSequential, listsType } from '../../events/routing.js';
 import { GatheredReads } from '../../store/dynamo/gathered-reads.js';
@@ -21,13 +20,14 @@ import { bodyOf, type Copy, type Marks, type Outgoing, type Published } from './
 
 /** As many events as one request can look up in the inbox. */
 const GROUP_EVENTS = 100;
-const GROUPS_AT_ONCE = 4;
+const GROUPS_AT_ONCE = 10;
 
 const SENT = say('sent', 'sent to the queue');
 const SENT_AS_HISTORY = say({ code: 'sent', history: true }, 'sent to the queue, as history');
 const SENT_UNREADABLE = say('sent-unreadable', 'sent to the queue as it is, though it is no readable event');
 const NEWER_ITEM = say('unreadable', 'has an inbox item of a newer format. Upgrade dynamodb-outbox');
 const WAS_SKIPPED = say('was-skipped', 'was skipped.', 'To apply it out of order, add --force');
+const WAS_PASSED = say('was-passed', 'only moved the cursor.', 'To apply it out of order, add --force');
 const TOO_OLD = say(
   'too-old-to-send',
   'is older than the inbox remembers, so it may have been applied.',
@@ -183,7 +183,10 @@ export class Sender {
     const { state, lastError } = delivery;
     const known = { outgoing, id: envelope.eventId, delivery };
     if (state === 'unreadable') return { ...known, fate: 'refused', said: NEWER_ITEM };
-    if (isSettled(state) && !(force && this.#mayApplyAgain(envelope, state))) {
+    // It only moved the cursor, when its type was not yet taken.
+    const isOwed = delivery.passedOver && listsType(consumer.types, envelope) && !isErased(envelope);
+    if (isOwed && !force && !letter) return { ...known, fate: 'refused', said: WAS_PASSED };
+    if (isSettled(state) && !(force && (isOwed || state === 'settled'))) {
       const duplicate = say({ code: 'duplicate', state }, `was already ${state}`);
       // A duplicate makes a sequential consumer apply what is still held behind it. Any other has no use for one.
       const body = isSequential(consumer, envelope)
@@ -210,12 +213,6 @@ export class Sender {
       body: bodyOf(outgoing, { ...marks, admitted }),
       unknownEffectKey: effect?.status === 'unknown' && !effect.retryingUntil ? effect.key : undefined,
     };
-  }
-
-  /** Whether force applies it: its marker has expired, or it only moved the cursor when its type was not yet taken. */
-  #mayApplyAgain(envelope: Envelope, state: Delivery['state']): boolean {
-    if (state !== 'passed') return state === 'settled';
-    return isSequential(this.consumer, envelope) && listsType(this.consumer.types, envelope) && !isErased(envelope);
   }
 
   async #marksOf(outgoing: Outgoing, state: Delivery['state']): Promise<Marks> {

@@ -4,10 +4,10 @@ import { DAY, SECOND } from '../../base/time.js';
 import type { Envelope } from '../../events/envelope.js';
 import { isRouted } from '../../events/routing.js';
 import { failingSince, readMarker } from '../../store/inbox/markers.js';
-import { askedFor, rememberedUntil, type SubscriptionRecord } from '../../store/inbox/subscription-record.js';
-import { draftRecord, readRecord, saveRecord } from '../../store/inbox/subscriptions.js';
+import { rememberedUntil, type SubscriptionRecord } from '../../store/inbox/subscription-record.js';
+import { readRecord, saveRecord } from '../../store/inbox/subscriptions.js';
 import { scanPublished } from '../../store/outbox/history.js';
-import { readQueue } from '../../transport/dead-letters.js';
+import { recordOrDraft } from '../reading/drafted-record.js';
 import { mapAll } from '../session/pages.js';
 import type { Consumer, Outbox, Session } from '../session/session.js';
 import { archiveOf } from './archives.js';
@@ -67,16 +67,9 @@ async function isOlderThan(session: Session, consumer: Consumer, createdAt: numb
   return false;
 }
 
-/** For a backfill that comes before the monitor's first run. */
-async function draftOf(consumer: Consumer): Promise<SubscriptionRecord> {
-  const { inbox, markerRetentionSeconds, queueUrl: url, busArn, busArns = [busArn] } = consumer;
-  const queue = { url, createdAt: (await readQueue(consumer.queue)).createdAt };
-  return draftRecord(inbox, { routing: askedFor(consumer, busArns), markerRetentionSeconds, queue });
-}
-
 /** The first backfill looks whether the name is older than its record, and notes that there while markers still show it. */
 export async function birthOf(session: Session, consumer: Consumer, dryRun: boolean): Promise<Birth> {
-  const record = (await readRecord(consumer.inbox)) ?? (await draftOf(consumer));
+  const record = await recordOrDraft(consumer);
   const { bornAt: at, seenAt: since } = record;
   // A subscription that was renamed may have had another queue, however long ago its markers expired.
   const usedBefore =

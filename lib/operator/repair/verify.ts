@@ -31,7 +31,6 @@ import type { Consumer, Outbox, Session } from '../session/session.js';
 import { type Finding, findingOf, isFinding, judge, type Subject, type Verdict } from './findings.js';
 
 const DEFAULT_GRACE_SECONDS = 300;
-const WAS_PASSED = say('was-passed', 'only moved the cursor.', 'To apply it out of order, add --force');
 
 /** Which published events to compare with the inboxes, and whether to repair. */
 export interface VerifyOptions extends HistoryFilter, ChangeOptions<VerifyReport>, SendOptions {
@@ -242,7 +241,6 @@ export async function verify(session: Session, options: VerifyOptions): Promise<
     options.onFinding?.(finding);
     if (!options.repair) return;
     if (!envelope) run.note('refused', consumer, eventId, cannotRead(unreadable));
-    else if (state === 'passed' && !options.force) run.note('refused', consumer, eventId, WAS_PASSED);
     else if (run.takes(consumer, event.pk)) await senderOf(consumer).send([fromOutbox({ ...event, envelope })]);
   }
 
