@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { HOUR, MINUTE } from '../../lib/base/time.js';
-import { changedIn, event, NEWER, reason, useScenes, verdicts } from './scene.js';
+import { changedIn, event, NEWER, reason, times, useScenes, verdicts } from './scene.js';
 
 const setScene = useScenes();
 
@@ -73,6 +73,20 @@ it('all takes the effects that need a person and pass the filters', async () => 
   for (const bad of [{}, { all: true, keys: ['old'] }, { keys: [] }, { keys: ['old'], name: 'mail' }]) {
     await expect(resolve(bad)).rejects.toMatchObject({ code: 'INVALID_ARGUMENT' });
   }
+});
+
+it('resolves many with one pass through the dead letters, and sends each event once', async () => {
+  const { operator, effect, failure, letter, requests, sentIds, take } = await setScene();
+  const events = times(30, (n) => event(`e${n}`));
+  await Promise.all(
+    events.flatMap((each) => [effect(`k-${each.eventId}`, each), failure(each), letter('handler', each)]),
+  );
+  expect(await operator.resolveEffects({ all: true, outcome: 'absent', reason })).toMatchObject({
+    changed: 60,
+    refused: 0,
+  });
+  expect(requests('ReceiveMessage').length).toBeLessThan(8);
+  expect([(await sentIds()).length, await take('handler')]).toEqual([30, []]);
 });
 
 it('a saga is ended only as it was read', async () => {

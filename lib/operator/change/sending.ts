@@ -194,7 +194,7 @@ export class Sender {
         : undefined;
       return { ...known, fate: 'settled', said: letter ? onlyLetterRemoved(state) : duplicate, body };
     }
-    const marks = await this.#marksOf(outgoing, state);
+    const marks = await this.#marksOf(outgoing, state, isOwed);
     const admitted = force || marks.admitted === true;
     if (!admitted && state === 'skipped' && isSequential(consumer, envelope)) {
       return { ...known, fate: 'refused', said: WAS_SKIPPED };
@@ -215,20 +215,21 @@ export class Sender {
     };
   }
 
-  async #marksOf(outgoing: Outgoing, state: Delivery['state']): Promise<Marks> {
+  async #marksOf(outgoing: Outgoing, state: Delivery['state'], isOwed = false): Promise<Marks> {
     if (!('json' in outgoing)) return outgoing;
     const { allowEffects = false, allowEmits = false } = this.options;
     // The inbox knows how the event came: what the rule delivered stays live, and history stays history.
     const isKept = isFailedOrWaiting(state) || state === 'held';
     const marks = isKept ? await marksOf(this.consumer, outgoing.envelope) : {};
-    const mark = outgoing.backfill ?? (isKept ? marks.backfill : await this.#historyMarkOf(outgoing));
+    const mark = outgoing.backfill ?? (isKept ? marks.backfill : await this.#historyMarkOf(outgoing, isOwed));
     const backfill = mark && { ...mark, effects: mark.effects || allowEffects, emits: mark.emits || allowEmits };
     return { ...marks, backfill };
   }
 
-  async #historyMarkOf({ envelope, publishedAt, busArn }: Published): Promise<Marks['backfill']> {
+  /** A sequential subscription's rule takes every version, so the record calls one that is owed live. */
+  async #historyMarkOf({ envelope, publishedAt, busArn }: Published, isOwed: boolean): Promise<Marks['backfill']> {
     const record = await this.#record();
-    if (!isHistory(record, envelope, publishedAt, busArn)) return undefined;
+    if (!isOwed && !isHistory(record, envelope, publishedAt, busArn)) return undefined;
     return { until: rememberedUntil(record, 0), effects: false, emits: false };
   }
 }
