@@ -19,6 +19,8 @@ beforeAll(async () => {
     order('1010', { fault: 'busy' }),
   );
   await shop.park(order('1007'));
+  // It would recover the lost version.
+  shop.aws.faults.stopSchedule('Test/Inbox/Monitor');
   await shop.loseFirstVersion('1008');
   await shop.emit(
     order('1009', {}, { aggregate: { type: 'order', id: '1009' }, availableAt: new Date(shop.aws.now() + 5 * HOUR) }),
@@ -37,7 +39,7 @@ const click = (name) => (page) => button(page, name).first().click();
 /** Each view: its address, a text that it must show, and what to do first. */
 const views = () => ({
   overview: ['/', 'Events are parked.'],
-  failures: ['/failures', '5 events in 3 groups'],
+  failures: ['/failures', '6 events in 4 groups'],
   group: ['/failures', 'order/1003', (page) => link(page, 'has no price').click()],
   confirm: ['/failures', 'This will discard 3 events', click('Discard')],
   event: [`/event?id=${ids.healthy}`, 'card-4242', click('Show payload')],
