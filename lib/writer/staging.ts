@@ -45,8 +45,6 @@ export interface Staging {
   readonly tx: WriterTransaction;
   /** Whether the staging is still open. If it is not, the late use is reported first. */
   checkOpen(method: string): boolean;
-  /** How many changes are staged so far. */
-  count(): number;
   close(): Changes;
 }
 
@@ -91,7 +89,6 @@ export function createStaging(
         stage('cancel', changes.cancel, [options && typeof options !== 'number' ? { ...options, eventId } : eventId]),
     },
     checkOpen,
-    count: () => Object.values(changes).reduce((sum, list) => sum + list.length, 0),
     close() {
       open = false;
       return changes;

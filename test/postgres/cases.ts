@@ -65,6 +65,22 @@ export function testPostgresInbox(t, start) {
     expect([await notes(event), (await stored(event)).kind]).toEqual([[], 'failure']);
   });
 
+  it('lets another branch of the handler use tx while the work runs', async () => {
+    const event = fresh();
+    const { deliver } = consumer(async (event, tx) => {
+      const [working, staged] = [{}, {}].map((gate) =>
+        Object.assign(gate, { open: new Promise((go) => Object.assign(gate, { go })) }),
+      );
+      const work = (sql) =>
+        post(sql, event.data.id)
+          .then(working.go)
+          .then(() => staged.open);
+      const branch = working.open.then(() => staged.go(tx.emit(Echoed.create(event.data))));
+      await Promise.all([db.ledger.once(event, tx, work), branch]);
+    });
+    expect([await deliver(event), await notes(event)]).toEqual([[], ['entry']]);
+  });
+
   it('refuses work that commits by itself, which would store the key with half of it', async () => {
     const event = fresh();
     const { deliver } = consumer((event, tx) =>

@@ -17,6 +17,7 @@ import { effectKey, jobEndKey, storedNameOfEffect } from './key.js';
 import type { RunEnd } from './restraint.js';
 import { decodeResult } from './result.js';
 import { EffectRoll } from './roll.js';
+import { standingFailure } from './standing-failure.js';
 import { type EffectConsumer, type EffectOutcome, EffectTurn, inProgress } from './turn.js';
 
 /** A delivery that begins within this share of its invocation would have no more time in another. */
@@ -26,6 +27,8 @@ const EARLY_SHARE = 0.1;
 export class DeliveryEffects {
   /** Those that failed definitely, as this worker left them. */
   readonly #absent = new Map<string, EffectItem>();
+  /** Their errors, for another run of the handler. */
+  readonly #failures = new Map<string, EffectOutcome>();
   /** Whether another delivery could reach the next effect with more time left. */
   #worthPostponing: boolean;
   #roll: EffectRoll | undefined;
@@ -55,6 +58,12 @@ export class DeliveryEffects {
       return { json: stored.result, stored };
     }
     if (stored && isRunning(stored, now)) throw inProgress(name, stored.leaseUntil);
+    // Another try could succeed beside what the handler did instead, such as charging a second card.
+    const sequel = stored?.failure && !delivery.admitted && (await this.#roll.sequelTo(stored.failure.at));
+    if (sequel) {
+      this.#absent.set(storedName, stored);
+      return this.#failures.get(storedName) ?? standingFailure(stored, sequel);
+    }
     // A cursor outlives the record of an effect, so an ordered event can get here long after that expired.
     const forgotten = !stored && consumer.record.mayBeForgotten(delivery, now);
     if (forgotten && !delivery.admitted) throw tooOld();
@@ -69,6 +78,7 @@ export class DeliveryEffects {
       : take());
     if ('absent' in outcome && outcome.absent) {
       this.#absent.set(storedName, outcome.absent);
+      this.#failures.set(storedName, outcome);
     } else {
       this.#absent.delete(storedName);
       // Another delivery gets this result with no call.

@@ -3,7 +3,7 @@ import { OutboxError } from '../../base/errors.js';
 import { SECOND, within } from '../../base/time.js';
 import type { Action } from '../../store/dynamo/transaction.js';
 import type { Inbox } from '../../store/inbox/attention.js';
-import { addToRoll, readEffect, readRoll } from '../../store/inbox/effects.js';
+import { addToRoll, type EffectItem, readEffect, readRoll } from '../../store/inbox/effects.js';
 import type { Delivery } from '../delivery/delivery.js';
 import type { Effect } from '../handler/handlers.js';
 import { inside } from './inside.js';
@@ -22,7 +22,9 @@ export class EffectRoll {
   #names: readonly string[] | undefined;
   /** Those that this delivery has asked for, or has found not to have happened. */
   readonly #accounted = new Set<string>();
-  #onAsk: (() => void) | undefined;
+  /** The run of the handler that last asked for each. */
+  readonly #askedBy = new Map<string, unknown>();
+  readonly #onAsk: (() => void)[] = [];
   #patience: { at: number } | undefined;
   /** At once, a delivery's leases would only conflict on the roll and the marker. */
   readonly #inTurn = pLimit(1);
@@ -38,7 +40,35 @@ export class EffectRoll {
 
   ask(storedName: string): void {
     this.#accounted.add(storedName);
-    this.#onAsk?.();
+    this.#askedBy.set(storedName, inside.getStore()?.owner);
+    for (const check of this.#onAsk) check();
+  }
+
+  /** An effect that may have happened since `failedAt`, and that this run of the handler has not asked for. */
+  async sequelTo(failedAt: number): Promise<string | undefined> {
+    const run = inside.getStore()?.owner;
+    const isUnasked = (name: string): boolean => this.#askedBy.get(name) !== run;
+    const names = (await readRoll(this.inbox, this.delivery.envelope)).filter(isUnasked);
+    const stored = await Promise.all(names.map((name) => this.#read(name)));
+    const later = names.filter(
+      (_, at) => stored[at]?.status !== 'absent' && (stored[at]?.firstAttemptAt ?? 0) >= failedAt,
+    );
+    return this.#stillUnasked(() => later.find(isUnasked));
+  }
+
+  #read(storedName: string): Promise<EffectItem | undefined> {
+    return readEffect(this.inbox, effectKey(this.inbox.subscription, storedName, this.delivery.envelope));
+  }
+
+  /** What `find` gives once the handler's other branches have had time to ask. */
+  async #stillUnasked(find: () => string | undefined): Promise<string | undefined> {
+    if (find() === undefined) return undefined;
+    const { deadline, link } = this.inbox;
+    const now = link.system.now();
+    this.#patience ??= { at: now + Math.min(ASKING_MS, (deadline.at - now) / 2) };
+    const allAsked = new Promise<void>((resolve) => this.#onAsk.push(() => find() === undefined && resolve()));
+    await within(allAsked, this.#patience, link.system, 'The handler').catch(() => {});
+    return find();
   }
 
   /** Has `lease` commit the effect's lease together with the actions that it is given, and says whether that held. */
@@ -67,27 +97,17 @@ export class EffectRoll {
   }
 
   async #refuseRename(name: string, names: readonly string[]): Promise<void> {
-    const { inbox, delivery } = this;
-    const { system } = inbox.link;
-    const unaccounted = (): string[] => names.filter((each) => !this.#accounted.has(each));
+    const isUnaccounted = (each: string): boolean => !this.#accounted.has(each);
     const dropIfAbsent = async (each: string): Promise<void> => {
-      const stored = await readEffect(inbox, effectKey(inbox.subscription, each, delivery.envelope));
-      if (stored?.status === 'absent') this.#accounted.add(each);
+      if ((await this.#read(each))?.status === 'absent') this.#accounted.add(each);
     };
-    await Promise.all(unaccounted().map(dropIfAbsent));
-    if (unaccounted().length === 0) return;
-
-    this.#patience ??= { at: system.now() + Math.min(ASKING_MS, (inbox.deadline.at - system.now()) / 2) };
-    const allAsked = new Promise<void>((resolve) => {
-      this.#onAsk = () => unaccounted().length === 0 && resolve();
-    });
-    await within(allAsked, this.#patience, system, 'The handler').catch(() => {
-      const [earlier] = unaccounted();
-      throw new OutboxError(
-        'EFFECT_RENAMED',
-        `The effect ${name} was not started: this event has run ${earlier}, which its handler has not asked for. If ` +
-          `they are one effect, give it storedAs: '${earlier}'. If not, give it storedAs: '${name}'.`,
-      );
-    });
+    await Promise.all(names.filter(isUnaccounted).map(dropIfAbsent));
+    const earlier = await this.#stillUnasked(() => names.find(isUnaccounted));
+    if (earlier === undefined) return;
+    throw new OutboxError(
+      'EFFECT_RENAMED',
+      `The effect ${name} was not started: this event has run ${earlier}, which its handler has not asked for. If ` +
+        `they are one effect, give it storedAs: '${earlier}'. If not, give it storedAs: '${name}'.`,
+    );
   }
 }

@@ -12,6 +12,7 @@ import type { Consumer } from '../process.js';
 import { KEEP_CALL, type KeepsCalls, LONGEST_LEASE_MS } from './keeper.js';
 import { encodeResult } from './result.js';
 import type { EffectRoll } from './roll.js';
+import { identifiersOf } from './standing-failure.js';
 
 const LEASE_ATTEMPTS = 5;
 const RECORDING_MS = 3 * SECOND;
@@ -23,7 +24,12 @@ const VISIBILITY_TIMEOUTS = 6;
 /** A throw means that the outcome is not settled, which no handler may catch and commit over. */
 export type EffectOutcome =
   | { readonly json?: string; readonly stored?: EffectItem }
-  | { readonly definiteFailure: unknown; readonly absent?: EffectItem };
+  | {
+      readonly definiteFailure: unknown;
+      readonly absent?: EffectItem;
+      /** For a failure that stands for an earlier one: what the event fails with if the handler does not know it. */
+      readonly ifUncaught?: OutboxError;
+    };
 
 export type EffectConsumer = Pick<
   Consumer,
@@ -151,7 +157,8 @@ export class EffectTurn {
 
   /** Gives the lease back, with the provider not called. */
   private release(): Promise<void> {
-    return this.record({ status: this.lease.unknownSince === undefined ? 'absent' : 'unknown' });
+    const status = this.lease.unknownSince === undefined ? 'absent' : 'unknown';
+    return this.record({ status, failure: this.stored?.failure });
   }
 
   /** The first attempt was timed by another worker's clock, which may be ahead of this one. */
@@ -208,7 +215,8 @@ export class EffectTurn {
       if (this.lease.unknownSince !== undefined || !isDefinite(this.call.effect, error)) {
         return this.leaveUnknown(`run threw ${this.consumer.reporting.describe(error)}`, error);
       }
-      await this.record({ status: 'absent' });
+      const at = this.stored?.failure?.at ?? this.consumer.system.now();
+      await this.record({ status: 'absent', failure: { at, ...identifiersOf(error) } });
       return { definiteFailure: error, absent: this.lease };
     }
     return this.finish(result);

@@ -89,6 +89,7 @@ export async function callHandler(
   const calls = new TxCalls((error) => late.add(error));
   const names = new Set<string>();
   const unsettled: unknown[] = [];
+  let explained: Map<unknown, OutboxError> | undefined;
 
   async function resultOf(name: string, storedName: string, run: () => Promise<EffectOutcome>): Promise<unknown> {
     // The handler may have taken that error for a refusal, and be trying another card.
@@ -104,6 +105,7 @@ export async function callHandler(
       throw error;
     }
     names.delete(storedName);
+    if (outcome.ifUncaught) explained = new Map(explained).set(outcome.definiteFailure, outcome.ifUncaught);
     throw outcome.definiteFailure;
   }
 
@@ -127,7 +129,7 @@ export async function callHandler(
     ...staging.tx,
   };
   const tx: HandlerTransaction & { [HANDLER_RUN]: HandlerRun } = {
-    [HANDLER_RUN]: { envelope, around, staging, calls, unsettled },
+    [HANDLER_RUN]: { envelope, around, staging, late, calls, unsettled },
     attempt: around.attempt,
     backfill: around.backfill !== undefined,
     signal: around.signal,
@@ -146,7 +148,7 @@ export async function callHandler(
   const missed = await calls.finish();
   // An unsettled effect fails the delivery even if the handler caught its error: to commit would be to guess.
   if (unsettled.length > 0) throw withoutPayload(mostPressing(unsettled), json);
-  if (thrown) throw withoutPayload(thrown.error, json);
+  if (thrown) throw explained?.get(thrown.error) ?? withoutPayload(thrown.error, json);
   // A handler that stopped on the signal has done only part of its work. A timer can fire before its time.
   if (around.signal.aborted) throw timedOut('The handler');
   if (missed) late.add(missed);

@@ -1,5 +1,6 @@
 import type { Envelope } from '../../events/envelope.js';
 import type { Staging } from '../../writer/staging.js';
+import type { LateWork } from './late-work.js';
 import type { TxCalls } from './tx-calls.js';
 
 /** Under which name, and for how long, a delivery is remembered. */
@@ -22,7 +23,8 @@ export const HANDLER_RUN: unique symbol = Symbol.for('dynamodb-outbox.handler-ru
 export interface HandlerRun {
   readonly envelope: Envelope;
   readonly around: { memory(): Memory };
-  readonly staging: Pick<Staging, 'checkOpen' | 'count'>;
+  readonly staging: Pick<Staging, 'checkOpen'>;
+  readonly late: LateWork;
   readonly calls: TxCalls;
   /** Errors that fail the delivery, whether or not the handler catches them. */
   readonly unsettled: unknown[];

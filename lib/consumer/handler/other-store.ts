@@ -1,5 +1,6 @@
 import { OutboxError } from '../../base/errors.js';
 import type { Envelope } from '../../events/envelope.js';
+import { inside } from '../effects/inside.js';
 import { tooOld } from '../failure/setback.js';
 import { HANDLER_RUN, type HandlerRun } from './handler-run.js';
 import type { HandlerTransaction } from './handlers.js';
@@ -39,13 +40,11 @@ export function withOtherStore<Result>(
   }
   if (!run.staging.checkOpen('once')) return never();
   const names = used.get(run) ?? new Set<string>();
-  const refuse = (message: string): never => {
-    const error = new OutboxError('PERMANENT', message);
+  if (names.has(name)) {
+    const fix = 'Do all the work in one call, or give each database its own table name.';
+    const error = new OutboxError('PERMANENT', `once was called twice on ${name}. ${fix}`);
     run.unsettled.push(error);
     throw error;
-  };
-  if (names.has(name)) {
-    refuse(`once was called twice on ${name}. Do all the work in one call, or give each database its own table name.`);
   }
   used.set(run, names.add(name));
 
@@ -59,10 +58,9 @@ export function withOtherStore<Result>(
       if (forgettable) throw tooOld();
     },
     async stagingNothing(step) {
-      const before = run.staging.count();
-      const result = await step();
-      if (run.staging.count() === before) return result;
-      return refuse('tx was used inside once, whose work a repeat skips. Return what you need, and use tx afterwards.');
+      const result = await inside.run({ owner: run.late, name: 'once', nested: false }, step);
+      run.late.check();
+      return result;
     },
     unsettledIfFails: (step) =>
       step().catch((error) => {

@@ -26,6 +26,8 @@ export interface EffectItem {
   readonly result?: string;
   /** On the end of a job that ran out of time: the seconds that it had. */
   readonly timedOutAfter?: number;
+  /** On one that failed definitely: when it first did, and the identifiers of its last error. */
+  readonly failure?: { readonly at: number; readonly name: string; readonly code?: string };
   readonly audit?: AuditStamp;
 }
 
@@ -57,11 +59,11 @@ export function putEffect(
   retentionSeconds: number,
 ): { Put: Put } {
   const { key, name, source, eventId, status, fence, firstAttemptAt, result, audit } = to;
-  const { leaseUntil, unknownSince, needsPersonAt, timedOutAfter } = to;
+  const { leaseUntil, unknownSince, needsPersonAt, timedOutAfter, failure } = to;
   const pk = effectItemKey(inbox.subscription, key);
   const life =
     status === 'done' || status === 'absent'
-      ? { result, timedOutAfter, expiresAt: expiry(inbox.link.system.now(), retentionSeconds) }
+      ? { result, timedOutAfter, failure, expiresAt: expiry(inbox.link.system.now(), retentionSeconds) }
       : {
           leaseUntil,
           unknownSince,
