@@ -17,6 +17,7 @@ import {
   checkSagaUnchanged,
   type EarlyEvent,
   listEarly,
+  listFailed,
   readSlot,
   type SagaItem,
   type SagaSlot,
@@ -100,6 +101,7 @@ class SagaGuard implements Guard {
   }
 
   overtaken(): Again<never> {
+    this.#step = undefined;
     this.known.delete(this.#arrival?.key as string);
     return againOrThrow(contention('other events kept changing the saga first'), AFTER_REFUSAL);
   }
@@ -114,6 +116,7 @@ class SagaGuard implements Guard {
   }
 
   async follow(outcome: Outcome): Promise<Outcome> {
+    if (outcome.kind !== 'done') await this.#holdTimeouts();
     if (this.#toWake.length === 0) return outcome;
     const { settings, reporting } = this.consumer;
     const { bookkeeping, queue } = this.invocation;
@@ -132,6 +135,15 @@ class SagaGuard implements Guard {
     return outcome;
   }
 
+  /** A bug in the handler of a payment must not let the timeout cancel the order. */
+  async #holdTimeouts(): Promise<void> {
+    const arrival = this.#arrival;
+    if (!arrival || !this.#step?.holdsTimeouts) return;
+    this.known.delete(arrival.key);
+    // If this fails, the event's next delivery tries again.
+    await listFailed(this.invocation.bookkeeping, arrival.key, arrival.envelope).catch(() => {});
+  }
+
   /** A timeout stands for what did not happen, so it waits while the saga may have been told that it did. */
   async #checkAllHeard({ early = [], timeoutsFrom = 0, hasHistory }: SagaItem): Promise<void> {
     const { settings, system } = this.consumer;
@@ -141,7 +153,7 @@ class SagaGuard implements Guard {
       // The start may have ended before it could wake them.
       if (this.delivery.attempt === 1) this.#toWake = early;
       throw new RetryLaterError(
-        "It waits for events that came before its saga's start. If one has failed, retry or discard that.",
+        'It waits for events that its saga has not handled yet. If one has failed, retry or discard that.',
         { afterSeconds: leftMs > 0 ? leftMs / SECOND : undefined },
       );
     }

@@ -43,6 +43,7 @@ export class Step {
   /** What the last run made of the saga. Nothing if a middleware skipped the handler. */
   next?: SagaItem;
   private readonly stored: SagaItem | undefined;
+  #askedToWait = false;
 
   constructor(
     private readonly code: SagaCode,
@@ -51,6 +52,13 @@ export class Step {
     private readonly world: StepWorld,
   ) {
     this.stored = sagaIn(slot);
+  }
+
+  /** Whether the saga must be told if this step fails. A handler that asks to wait may be waiting for a timeout. */
+  get holdsTimeouts(): boolean {
+    const { stored, arrival } = this;
+    if (stored?.status !== 'open' || arrival.kind === 'timeout' || this.#askedToWait) return false;
+    return !stored.early?.some((one) => isSame(one, arrival.envelope));
   }
 
   /** The step as a delivery runs it. The saga's next item commits with the marker. */
@@ -148,6 +156,7 @@ export class Step {
     try {
       await handler(saga);
     } catch (error) {
+      this.#askedToWait = isOutboxError(error, 'RETRY_LATER');
       throw isOutboxError(error) && stored?.state ? withoutPayload(error, stored.state) : error;
     }
     const decided = close();

@@ -152,7 +152,7 @@ it('a failed condition of its own write leaves the state, the completion and the
   const { deliver, event, item, types } = checkout({ handlers: { on: { paid } } });
   await deliver(event('imported'));
   expect(await deliver(event('paid'))).toEqual([0]);
-  expect([await item(), await types()]).toMatchObject([{ status: 'open', revision: 1 }, []]);
+  expect([await item(), await types()]).toMatchObject([{ status: 'open', steps: 1 }, []]);
 });
 
 it('a bad key or state fails its own event for good, and changes nothing', async () => {

@@ -2,7 +2,7 @@
 import { PutItemCommand } from '@aws-sdk/client-dynamodb';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { formatMessage } from '../../lib/events/message.js';
-import { createSaga, PermanentError, readSaga } from '../../lib/index.js';
+import { createSaga, PermanentError, RetryLaterError, readSaga } from '../../lib/index.js';
 import { createOperator } from '../../lib/operator/index.js';
 import samples from '../release/format-1-early-events.json' with { type: 'json' };
 import { envelopeOf, localConsumer, unique } from '../support/deliveries.js';
@@ -241,5 +241,43 @@ describe("another's event", () => {
       () => deliver(event('imported')),
     );
     expect(await read()).toEqual({ status: 'completed', state: { seen: ['imported', 'paid'] } });
+  });
+});
+
+describe('an event whose handler fails after the start', () => {
+  function failing(error) {
+    const bug = { error };
+    const { on } = checkoutHandlers();
+    function reserved(event, saga) {
+      if (bug.error) throw bug.error;
+      return on.reserved(event, saga);
+    }
+    return { ...checkout({ handlers: { on: { ...on, reserved } } }), mend: () => delete bug.error };
+  }
+
+  it.each([new Error('a bug'), new PermanentError('a bug')])(
+    'holds the timeouts until it is applied',
+    async (error) => {
+      const { deliver, event, timeout, read, fate, item, mend } = failing(error);
+      await deliver(event('placed'));
+      const [reserved, due] = [event('reserved'), await timeout()];
+      await deliver(reserved);
+      await deliver(reserved, { attempt: 2 });
+      await deliver(due);
+      expect([await fate(due), (await read()).status, (await item()).early.length]).toEqual(['RETRY_LATER', 'open', 1]);
+      mend();
+      await deliver(reserved, { attempt: 3 });
+      await deliver(due, { attempt: 2 });
+      expect([await fate(reserved), await fate(due)]).toEqual(['applied', 'applied']);
+    },
+  );
+
+  it('holds none if the handler only asked to wait', async () => {
+    const { deliver, event, timeout, fate } = failing(new RetryLaterError('not yet'));
+    await deliver(event('placed'));
+    const due = await timeout();
+    await deliver(event('reserved'));
+    await deliver(due);
+    expect(await fate(due)).toBe('applied');
   });
 });

@@ -90,7 +90,7 @@ describe('a step that cannot go on keeps its event, and changes nothing', () => 
     await trouble(await item());
     // A starter, which would begin afresh if the saga were taken for absent.
     const again = event('imported');
-    expect([await deliver(again), (await item()).revision]).toEqual([[0], 1]);
+    expect([await deliver(again), (await item()).steps]).toEqual([[0], 1]);
     expect((await stored(again)).lastError).toMatchObject({ category, permanent });
   });
 

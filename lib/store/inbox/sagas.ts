@@ -14,7 +14,7 @@ export interface SetTimeout {
   readonly dueAt: number;
 }
 
-/** An event that came before its saga's start. */
+/** An event that came before its saga's start, or whose step failed. */
 export interface EarlyEvent {
   readonly source: string;
   readonly eventId: string;
@@ -103,6 +103,23 @@ export async function listEarly(
   );
   const { written, item } = await updateItem(inbox, change);
   return written || !sagaIn(fromItem(item));
+}
+
+/** Lists an event whose step failed, if the saga is open and there is room, so that its timeouts wait for it. */
+export async function listFailed(
+  inbox: Inbox,
+  key: string,
+  { source, eventId }: Pick<EarlyEvent, 'source' | 'eventId'>,
+): Promise<void> {
+  const change = updateOf(
+    inbox.name,
+    sagaKey(inbox.subscription, key),
+    // With a new revision, so that a timeout that has read the list cannot commit.
+    'SET early = list_append(if_not_exists(early, :none), :entry) ADD revision :one',
+    '#format = :format AND #status = :open AND (attribute_not_exists(early) OR size(early) < :most)',
+    { entry: [{ source, eventId, at: inbox.link.system.now() }], none: [], open: 'open', one: 1, most: MAX_EARLY },
+  );
+  await updateItem(inbox, change);
 }
 
 /** Writes `saga`, on condition that the revision before its own is the one that is stored. */
