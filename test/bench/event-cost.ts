@@ -1,11 +1,13 @@
 import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
+import { MINUTE } from '../../lib/base/time.js';
 import { times } from '../support/times.js';
 import { format, sum, table } from './harness/figures.js';
 import { randomText, retailOrder, webhook } from './harness/payloads.js';
-import { callsOf, PRODUCER, RELAY, SWEEPER } from './harness/stack.js';
+import { callsOf, PRODUCER, RELAY, SWEEPER, sendWaiting } from './harness/stack.js';
 import { envelope, order, queueBatches } from './harness/workload.js';
 import { priceOf } from './prices.js';
+import { atMost } from './targets.js';
 
 const EVENTS = 50;
 /** Leaves room in an item's first kilobyte for the envelope and the relay's attributes. */
@@ -13,6 +15,18 @@ const SMALL_BYTES = 400;
 const DELAY_MS = 600_000;
 
 const versioned = (kind, version) => (id) => ({ kind, options: { aggregate: { type: kind, id, version } } });
+
+const job = (label, polls) => ({
+  label,
+  details: () => ({ polls }),
+  request: () => ({ kind: 'effect' }),
+  async after(aws) {
+    for (let poll = 1; poll < polls; poll++) {
+      await aws.advanceTime(2 * MINUTE);
+      await sendWaiting(aws, 'effect');
+    }
+  },
+});
 
 /** `request` makes the producer's input for one event. `before` is not counted, and `after` is. */
 const FEATURES = {
@@ -39,6 +53,8 @@ const FEATURES = {
     request: versioned('sequential', 'next'),
   },
   effect: { label: 'One `tx.effect`', request: () => ({ kind: 'effect' }) },
+  job: job('One `tx.job`, done at its first poll', 1),
+  longJob: job('The same, done at its third', 3),
 };
 
 const applied = (aws) => sum(aws.metrics({ name: 'Applied' }).map(({ value }) => value));
@@ -119,4 +135,13 @@ export function eventCostTables({ features, consumers }) {
     ),
     table(['Consumer with one write', 'First delivery: write units, $ a million', 'Duplicate'], consumerRows),
   ];
+}
+
+export function eventCostTargets({ features }) {
+  const writeUnits = (name) => features[name].outboxWriteUnits + features[name].inboxWriteUnits;
+  return {
+    writeUnitsPerEvent: atMost(8, writeUnits('plain')),
+    writeUnitsPerOrder: atMost(10, writeUnits('orders')),
+    writeUnitsPerWebhook: atMost(13, writeUnits('webhook')),
+  };
 }

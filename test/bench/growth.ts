@@ -72,7 +72,7 @@ export async function measureReadGrowth(aws) {
   return { sweepReads, statusReads };
 }
 
-export const growthOf = ({ values: [small, large] }) => large / small;
+const growthOf = ({ values: [small, large] }) => large / small;
 
 export function growthTable(growth) {
   const rows = Object.values(growth).map((row) => [

@@ -102,7 +102,14 @@ const ROWS = {
   eraseReadsPerObject: ['`erase`, reads of each object', 1, each('1', (value) => value === 1)],
 };
 
-export const missedInHistory = (history) => Object.keys(ROWS).filter((key) => !ROWS[key][2].isMet(history[key]));
+/** Each figure at the larger size. */
+export const historyTargets = (history) =>
+  Object.fromEntries(
+    Object.entries(ROWS).map(([key, [, , { text, isMet }]]) => [
+      key,
+      { samples: history[key].slice(1), target: text, met: isMet(history[key]) },
+    ]),
+  );
 
 export function historyTable(history) {
   const rows = Object.entries(ROWS).map(([key, [label, digits, target]]) => {

@@ -1,9 +1,11 @@
 import { times } from '../support/times.js';
 import { built, SOURCES } from './harness/bundles.js';
-import { format, table } from './harness/figures.js';
+import { format, sum, table } from './harness/figures.js';
 import { startInstance } from './harness/instance.js';
 import { envelope, ORDER_TOTAL, queueBatches } from './harness/workload.js';
+import { atMost } from './targets.js';
 
+const EVENTS = 2000;
 const INSTANCES = 20;
 const BATCH_SIZE = 100;
 const MAX_RECEIVES = 9;
@@ -43,8 +45,8 @@ async function contend(server, handler, events) {
 }
 
 /** Twenty invocations at a time add to one item. Turns end with an invocation, so they fight as instances would. */
-export async function measureHotItem(server, events = 10_000) {
-  return [await contend(server, 'increment', events), await contend(server, 'update', events)];
+export async function measureHotItem(server) {
+  return [await contend(server, 'increment', EVENTS), await contend(server, 'update', EVENTS)];
 }
 
 export function hotItemTable(runs) {
@@ -60,3 +62,8 @@ export function hotItemTable(runs) {
     rows,
   );
 }
+
+export const hotItemTargets = (runs) => ({
+  hotItemDeadLetters: atMost(0, sum(runs.map(({ deadLetters }) => deadLetters))),
+  hotItemSumError: atMost(0, sum(runs.map(({ sumError }) => Math.abs(sumError)))),
+});

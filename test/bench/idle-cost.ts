@@ -6,6 +6,7 @@ import { SUBSCRIPTIONS } from './functions/contracts.js';
 import { format, median, sum, table } from './harness/figures.js';
 import { callsOf, MONITOR, SWEEPER, withStack } from './harness/stack.js';
 import { lambdaPrice, PRICES, priceOf } from './prices.js';
+import { atMost } from './targets.js';
 
 /** Two of the monitor's rounds. */
 const MINUTES = 8;
@@ -91,3 +92,8 @@ export function idleCostTable(monitored, unmonitored) {
   const owners = ['An `Outbox`', 'Each `Consumer`'];
   return table(['$ a month', ...owners, ...owners.map((owner) => `${owner}, \`monitoring: 'none'\``)], rows);
 }
+
+export const idleCostTargets = (monitored, unmonitored) => ({
+  idleConsumerDollarsPerMonth: atMost(2.5, monitored.consumer.Total),
+  unmonitoredDollarsPerMonth: atMost(2, unmonitored.outbox.Total + unmonitored.consumer.Total),
+});

@@ -1,6 +1,7 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { format, table } from './harness/figures.js';
+import { atMost } from './targets.js';
 
 const ROWS = {
   idleHour: 'An idle hour, by minutes',
@@ -27,3 +28,5 @@ export function localTable({ own, other }) {
   ]);
   return table(['Work', 'Seconds', ...(other ? ['The other release', 'Ratio'] : [])], rows);
 }
+
+export const localTargets = ({ own }) => ({ helpVsEmptyNode: atMost(2, own.help / own.emptyNode) });

@@ -3,6 +3,7 @@ import { built, SOURCES } from './harness/bundles.js';
 import { format, table } from './harness/figures.js';
 import { startInstance } from './harness/instance.js';
 import { relayJob, sweepJob } from './harness/jobs.js';
+import { atMost } from './targets.js';
 
 /** Lambda closes a stream batch at 6 MB, which many small events or a few of the largest can fill. */
 const CASES = {
@@ -28,3 +29,7 @@ export function memoryTable(memory) {
   const rows = Object.values(memory).map(({ label, megabytes, share }) => [label, format(megabytes), format(share, 2)]);
   return table(['Work', 'Peak resident MB', 'Share of the default memory'], rows);
 }
+
+export const memoryTargets = ({ manySmall, fewLarge }) => ({
+  relayMemoryShare: atMost(0.5, Math.max(manySmall.share, fewLarge.share)),
+});

@@ -9,7 +9,7 @@ import { times } from '../support/times.js';
 import { gather, Replied, Started } from './functions/saga.js';
 import { bundle } from './harness/bundles.js';
 import { format, sum, table } from './harness/figures.js';
-import { callsOf, SWEEPER, withStack } from './harness/stack.js';
+import { callsOf, SWEEPER, sendWaiting, withStack } from './harness/stack.js';
 import { PRICES, priceOf } from './prices.js';
 
 const HANDLER = 'Bench/SagaHandler';
@@ -111,18 +111,12 @@ async function measureReplies(aws) {
     await aws.settle();
     for (let minute = 0; minute < LONGEST_MINUTES && (await applied()) < REPLIES; minute++) {
       await aws.advanceTime(60_000);
-      await aws.invoke('Bench/Inbox/Monitor', monitorInputOf(aws));
-      await aws.settle();
+      await sendWaiting(aws, gather.name, 'Saga');
     }
   });
   const [{ deadLetters }] = (await operator.status()).subscriptions;
   const own = calls.filter(({ caller, service }) => caller === HANDLER && service === 'dynamodb');
   return { applied: await applied(), deadLetters, redelivered, requests: own.length / REPLIES };
-}
-
-function monitorInputOf(aws) {
-  const inboxTableName = aws.resource('Bench/Inbox/Table').name;
-  return { inboxTableName, subscription: gather.name, queueUrl: aws.resource('Bench/Saga/Queue').url };
 }
 
 /** Counts on the embedded runtime with conflicts on, and no timings. */

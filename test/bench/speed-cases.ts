@@ -1,5 +1,14 @@
 import { SOURCES } from './harness/bundles.js';
-import { commitJob, consumerJob, hotItemJob, relayJob, replayJob, sequentialJob, sweepJob } from './harness/jobs.js';
+import {
+  commitJob,
+  consumerJob,
+  hotItemJob,
+  relayJob,
+  replayJob,
+  sequentialJob,
+  sweepJob,
+  webhookJob,
+} from './harness/jobs.js';
 import { shuffled } from './harness/workload.js';
 
 const { relay, sweeper, producer, consumers, otherRelays, otherConsumers, otherProducer, operator, otherSender } =
@@ -32,7 +41,7 @@ export const SPEED_GROUPS = [
   {
     relay: ours('Relay, batches of 1,000', relay, 'handler', bareRelay.job),
     bareRelay,
-    carefulRelay: rival('one PutEvents at a time', otherRelays, 'careful', () => relayJob(1000, 1)),
+    carefulRelay: rival('one PutEvents at a time', otherRelays, 'careful', () => relayJob(300, 1)),
     sweeper: ours('Sweeper, backlog of 3,000', sweeper, 'handler', () => sweepJob(3000)),
   },
   {
@@ -56,6 +65,10 @@ export const SPEED_GROUPS = [
   },
   commitCases(1, 30),
   commitCases(50, 500),
+  {
+    webhookCommit: ours('Commits of 8 kB webhooks, 50 at a time', producer, 'commit', webhookJob),
+    bareWebhookCommit: rival('bare SDK, which does not compress', otherProducer, 'bare', webhookJob),
+  },
 ];
 
 export const SPEED_CASES = Object.assign({}, ...SPEED_GROUPS);

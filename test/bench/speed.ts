@@ -1,20 +1,19 @@
-import { built, SOURCES } from './harness/bundles.js';
+import { built } from './harness/bundles.js';
 import { format, median, sum, table, withSpread } from './harness/figures.js';
 import { startInstance } from './harness/instance.js';
 import { SPEED_GROUPS } from './speed-cases.js';
+import { atLeast, atMost, ratios } from './targets.js';
 
-const WARM_UP = { requests: 3000, ms: 8000 };
-const COLD_STARTS = 21;
+const WARM_UP = { requests: 3000, ms: 5000 };
 
 /**
  * V8 optimises the SDK by how often it has run, so equal rounds would leave the cases with the fewest requests the
- * coldest. Returns the rate of the first round, which is that of a new process.
+ * coldest.
  */
 export async function warmUp(instance, job) {
   const runs = [];
   const isWarm = () => Object.entries(WARM_UP).some(([field, enough]) => sum(runs.map((run) => run[field])) >= enough);
   while (!isWarm()) runs.push(await instance.run(job()));
-  return (1000 * runs[0].events) / runs[0].ms;
 }
 
 /** Every case once a round, so that a busy spell on the machine cannot fall on one case alone. */
@@ -22,20 +21,19 @@ async function measureGroup(server, rounds, cases) {
   const entries = [];
   for (const [name, { label, source, handler, job }] of Object.entries(cases)) {
     const instance = await startInstance(server, built(source), handler);
-    const firstRate = await warmUp(instance, job);
-    entries.push({ name, label, job, instance, firstRate, warmUpLogBytes: instance.logBytes(), runs: [] });
+    await warmUp(instance, job);
+    entries.push({ name, label, job, instance, warmUpLogBytes: instance.logBytes(), runs: [] });
   }
   for (let round = 0; round < rounds; round++) {
     for (const { instance, job, runs } of round % 2 ? entries.toReversed() : entries) {
       runs.push(await instance.run(job()));
     }
   }
-  const results = entries.map(({ name, label, instance, firstRate, warmUpLogBytes, runs }) => {
+  const results = entries.map(({ name, label, instance, warmUpLogBytes, runs }) => {
     instance.stop();
     const perEvent = (field) => runs.map((run) => run[field] / run.events);
     const result = {
       label,
-      firstRate,
       rates: perEvent('ms').map((ms) => 1000 / ms),
       requests: perEvent('requests'),
       transactions: perEvent('transactions'),
@@ -55,35 +53,34 @@ export async function measureSpeed(server, rounds, groups = SPEED_GROUPS) {
   return results;
 }
 
-/** Import times in fresh processes. Both bundles make their two clients as they load. */
-export async function measureColdStarts(server) {
-  const files = { relay: built(SOURCES.relay), clients: built(SOURCES.otherRelays) };
-  const importMs = { relay: [], clients: [] };
-  for (let round = 0; round < COLD_STARTS; round++) {
-    for (const [name, file] of Object.entries(files)) {
-      const instance = await startInstance(server, file, 'handler');
-      importMs[name].push(instance.importMs);
-      await instance.stop();
-    }
-  }
-  return importMs;
-}
-
 export function speedTable(speed) {
-  const rows = Object.values(speed).map(({ label, rates, firstRate, requests, cpuMs }) => [
+  const rows = Object.values(speed).map(({ label, rates, requests, cpuMs }) => [
     label,
     withSpread(rates),
-    format(firstRate),
     format(median(requests), 2),
     format(cpuMs, 2),
   ]);
-  return table(['Work', 'Events a second', 'In a new process', 'Requests an event', 'CPU ms an event'], rows);
+  return table(['Work', 'Events a second', 'Requests an event', 'CPU ms an event'], rows);
 }
 
-export function coldStartTable({ relay, clients }) {
-  const rows = [
-    ['Relay', withSpread(relay)],
-    ['↳ its two clients alone', withSpread(clients)],
-  ];
-  return table(['Bundle', 'Import, ms'], rows);
+export function speedTargets(speed) {
+  const versus = (ours, theirs) => ratios(speed[ours].rates, speed[theirs].rates);
+  return {
+    relayVsBaseline: atLeast(20, ...versus('relay', 'carefulRelay')),
+    relayVsLimit: atLeast(0.95, ...versus('relay', 'bareRelay')),
+    relayRequestsPerEvent: atMost(0.15, ...speed.relay.requests),
+    sweeperVsBaseline: atLeast(4, ...versus('sweeper', 'carefulRelay')),
+    consumerVsPeer10: atLeast(1.6, ...versus('consumer10', 'peer10')),
+    consumerVsLimit10: atLeast(0.97, ...versus('consumer10', 'bareConsumer10')),
+    consumerVsPeer100: atLeast(4, ...versus('consumer100', 'peer100')),
+    consumerRequestsPerEvent: atMost(1, ...speed.consumer10.requests),
+    sequentialRequestsPerEvent: atMost(1.5, ...speed.inOrder.requests),
+    sequentialVsUnordered: atLeast(0.6, ...versus('inOrder', 'consumer10')),
+    shuffledVsUnordered: atLeast(0.4, ...versus('shuffled', 'consumer10')),
+    incrementVsUpdate: atLeast(20, ...versus('increment', 'update')),
+    incrementTransactionsPerEvent: atMost(0.1, ...speed.increment.transactions),
+    commitVsLimit: atLeast(0.95, ...versus('commit50', 'bareCommit50')),
+    compressedCommitVsLimit: atLeast(0.95, ...versus('webhookCommit', 'bareWebhookCommit')),
+    replayVsLimit: atLeast(0.7, ...versus('replay', 'bareReplay')),
+  };
 }

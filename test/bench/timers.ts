@@ -5,6 +5,7 @@ import { eventKey } from '../../lib/store/outbox/events.js';
 import { format, table } from './harness/figures.js';
 import { PRODUCER, SWEEPER, withStack } from './harness/stack.js';
 import { order } from './harness/workload.js';
+import { atLeast, atMost } from './targets.js';
 
 const DELAYS_SECONDS = [1, 3, 45, 170, 600, 7200];
 /** The end of each wait passes in real time, so that no jump of the clock decides when an event is published. */
@@ -45,4 +46,9 @@ export function measureTimers() {
 export function timerTable(timers) {
   const rows = timers.map(({ seconds, lateSeconds }) => [format(seconds), format(lateSeconds, 2)]);
   return table(['Timer, seconds', 'Seconds late'], rows);
+}
+
+export function timerTargets(timers) {
+  const late = timers.map(({ lateSeconds }) => lateSeconds);
+  return { timerEarliestSeconds: atLeast(0, Math.min(...late)), timerLatestSeconds: atMost(2, Math.max(...late)) };
 }

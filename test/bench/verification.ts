@@ -7,7 +7,7 @@ import { built } from './harness/bundles.js';
 import { format, sum, table } from './harness/figures.js';
 import { startInstance } from './harness/instance.js';
 import { startMonitorServer } from './harness/monitor-server.js';
-import { callsOf, MONITOR, PRODUCER, SWEEPER, withStack } from './harness/stack.js';
+import { callsOf, MONITOR, PRODUCER, SWEEPER } from './harness/stack.js';
 import { order } from './harness/workload.js';
 
 const PER_SECOND = 3000;
@@ -54,7 +54,7 @@ async function runMonitor(server, instance, { where, ...world }) {
   return { seconds: ms / SECOND, verified, ...server.totals() };
 }
 
-async function measureRuns() {
+export async function measureMonitorRuns() {
   const server = await startMonitorServer();
   const instance = await startInstance(server, built('lambdas/inbox-monitor'), 'handler');
   const run = (world) => runMonitor(server, instance, world);
@@ -83,7 +83,7 @@ async function measureRuns() {
 }
 
 /** On the embedded runtime, with every schedule running. */
-async function measureStack(aws) {
+export async function measureRecovery(aws) {
   for (const path of [SWEEPER, MONITOR]) aws.faults.startSchedule(path);
   const applied = () => sum(aws.metrics({ name: 'Applied' }).map(({ value }) => value));
   const emit = () => aws.invoke(PRODUCER, { order: order(400) });
@@ -123,16 +123,9 @@ async function measureStack(aws) {
   };
 }
 
-export async function measureVerification() {
-  return { ...(await measureRuns()), ...(await withStack(measureStack)) };
-}
-
 /** Each headline figure, and the most that it may be. A run has 39 seconds for new work. */
-export function verificationFigures({ plain, waiting, backlog, ...stack }) {
+export function monitorFigures({ plain, waiting, backlog }) {
   return {
-    recoveryMinutes: [stack.recoveryMinutes, 15],
-    healthySendsByMonitor: [stack.healthySends, 0],
-    verificationReadUnitsPerEvent: [Math.max(stack.lookupUnits, stack.sequentialLookupUnits), 1],
     backlogExtraMessagesPercent: [(100 * backlog.takenForLost) / BACKLOG, 1],
     // The other third of a run is for counting each span again.
     secondsToVerifyAMinute: [(plain.seconds * 60 * PER_SECOND) / plain.verified, 26],
@@ -140,19 +133,35 @@ export function verificationFigures({ plain, waiting, backlog, ...stack }) {
   };
 }
 
-export function verificationTable({ plain, narrowed, waiting, backlog, ...stack }) {
+export function recoveryFigures({ recoveryMinutes, healthySends, lookupUnits, sequentialLookupUnits }) {
+  return {
+    recoveryMinutes: [recoveryMinutes, 15],
+    healthySendsByMonitor: [healthySends, 0],
+    verificationReadUnitsPerEvent: [Math.max(lookupUnits, sequentialLookupUnits), 1],
+  };
+}
+
+export function monitorTable({ plain, narrowed, waiting, backlog }) {
   const rate = (name, count, { seconds }) => [name, `${format(count)} in ${format(seconds, 1)} s`];
   return table(
-    ['The monitor', 'Result'],
+    ['One run of the monitor', 'Result'],
     [
-      rate('One run verifies a minute of 3,000 events a second', plain.verified, plain),
+      rate('Verifies a minute of 3,000 events a second', plain.verified, plain),
       rate('The same, with a `where` that takes a tenth', narrowed.verified, narrowed),
-      rate('One run sends waiting events', waiting.sent, waiting),
-      ['One run takes for lost, in a backlog of 100,000', format(backlog.takenForLost)],
-      ['Sent in a healthy stack', format(stack.healthySends)],
-      ["Read units for an event's marker", format(stack.lookupUnits, 2)],
-      ['And for a sequential subscription, of an event that is not its own', format(stack.sequentialLookupUnits, 2)],
-      ['Minutes until a lost event is applied, at worst', format(stack.recoveryMinutes, 1)],
+      rate('Sends waiting events', waiting.sent, waiting),
+      ['Takes for lost, in a backlog of 100,000', format(backlog.takenForLost)],
+    ],
+  );
+}
+
+export function recoveryTable({ recoveryMinutes, healthySends, lookupUnits, sequentialLookupUnits }) {
+  return table(
+    ['Verification', 'Result'],
+    [
+      ['Sent in a healthy stack', format(healthySends)],
+      ["Read units for an event's marker", format(lookupUnits, 2)],
+      ['And for a sequential subscription, of an event that is not its own', format(sequentialLookupUnits, 2)],
+      ['Minutes until a lost event is applied, at worst', format(recoveryMinutes, 1)],
     ],
   );
 }

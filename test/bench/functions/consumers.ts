@@ -1,4 +1,4 @@
-import { createConsumer } from 'dynamodb-outbox';
+import { createConsumer, PermanentError } from 'dynamodb-outbox';
 import { SUBSCRIPTIONS } from './contracts.js';
 
 function save({ data }, tx) {
@@ -24,9 +24,17 @@ export const update = createConsumer(SUBSCRIPTIONS.unordered, {
 });
 
 // These stage no write, so that all that they use is the inbox's own.
-export const unorderedInbox = createConsumer(SUBSCRIPTIONS.unordered, { placed: () => {} });
+export const unorderedInbox = createConsumer(SUBSCRIPTIONS.unordered, {
+  placed({ data }) {
+    if (data.details?.fails) throw new PermanentError('The benchmark needs failed events.');
+  },
+});
 export const sequentialInbox = createConsumer(SUBSCRIPTIONS.sequential, { changed: () => {} });
 export const latestInbox = createConsumer(SUBSCRIPTIONS.latest, { snapshot: () => {} });
 export const effectInbox = createConsumer(SUBSCRIPTIONS.effect, {
-  approved: (_event, tx) => tx.effect('charge', { run: (key) => ({ charge: key }) }),
+  approved({ data: { details } }, tx) {
+    if (!details) return tx.effect('charge', { run: (key) => ({ charge: key }) });
+    const poll = (id) => (tx.attempt < details.polls ? { status: 'running' } : { status: 'done', result: id });
+    return tx.job('draft', { start: (key) => key, poll, everySeconds: 60, timeoutSeconds: 3600 });
+  },
 });

@@ -11,9 +11,14 @@ export function bundle(source, options = {}) {
   return outfile;
 }
 
+const bundles = new Map();
+
 /** The package's own Lambdas are run from the very files that it ships. */
-export const built = (source) =>
-  source.startsWith('lambdas/') ? join(ROOT, 'dist', source, 'index.mjs') : bundle(source);
+export function built(source) {
+  if (source.startsWith('lambdas/')) return join(ROOT, 'dist', source, 'index.mjs');
+  if (!bundles.has(source)) bundles.set(source, bundle(source));
+  return bundles.get(source);
+}
 
 export const SOURCES = {
   relay: 'lambdas/relay',

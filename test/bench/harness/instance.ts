@@ -25,7 +25,7 @@ function lambdaEnvironment(endpoint) {
 
 /** One handler of a bundle in a process of its own, as on Lambda, so that no two share a heap or compiled code. */
 export async function startInstance(server, file, handlerName, env = {}) {
-  const options = { env: { ...lambdaEnvironment(server.endpoint), ...env }, execArgv: ['--expose-gc'] };
+  const options = { env: { ...lambdaEnvironment(server.endpoint), ...server.env, ...env }, execArgv: ['--expose-gc'] };
   const child = await startChild(join(__dirname, 'instance-process.mjs'), [file, handlerName], options);
   let logBytes = 0;
   child.stdout.on('data', (chunk) => {
@@ -56,6 +56,7 @@ export async function startInstance(server, file, handlerName, env = {}) {
         events,
         invocations: invocations.length,
         requests: totals.requests,
+        sockets: totals.sockets,
         transactions: totals.transactions,
       };
     },

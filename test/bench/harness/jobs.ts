@@ -1,5 +1,6 @@
 import { formatMessage } from '../../../lib/events/message.js';
 import { times } from '../../support/times.js';
+import { webhook } from './payloads.js';
 import {
   backlog,
   envelope,
@@ -49,6 +50,12 @@ export const commitJob = (lanes, events) => ({
   events,
   lanes,
   expected: { saved: events },
+});
+
+/** Payloads that are stored compressed. They are text, so that neither side spends its time marshalling them. */
+export const webhookJob = () => ({
+  ...commitJob(50, 300),
+  invocations: times(300, (index) => ({ ...order(80), note: JSON.stringify(webhook(index)) })),
 });
 
 /** Published events that the subscription has not applied, or else just their messages. */

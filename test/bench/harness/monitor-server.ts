@@ -1,13 +1,11 @@
 import { createHash } from 'node:crypto';
-import { once } from 'node:events';
-import { createServer } from 'node:http';
 import { ATTENTION_SHARDS, LOG_SHARDS } from '../../../lib/store/dynamo/schema.js';
 import { toItem } from '../../../lib/store/dynamo/table.js';
+import { serveActions } from './loopback.js';
 import { envelope } from './workload.js';
 
 /** Assumed, not measured on AWS. */
 const DELAYS_MS = { BatchGetItem: 15, Query: 15, SendMessageBatch: 15 };
-const OTHER_DELAY_MS = 5;
 
 const md5 = (text) => createHash('md5').update(text).digest('hex');
 const numberIn = (pk) => Number(pk.split('#').at(-1));
@@ -89,20 +87,12 @@ export async function startMonitorServer() {
     },
   };
 
-  const server = createServer({ keepAliveTimeout: 600_000 }, async (request, response) => {
-    const input = JSON.parse(Buffer.concat(await request.toArray()));
-    const [, action] = request.headers['x-amz-target'].split('.');
-    const output = JSON.stringify(actions[action]?.(input) ?? {});
-    setTimeout(() => response.end(output), DELAYS_MS[action] ?? OTHER_DELAY_MS);
-  });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
   return {
+    ...(await serveActions(actions, DELAYS_MS)),
     state,
-    endpoint: `http://127.0.0.1:${server.address().port}`,
     reset() {
       counts = { takenForLost: 0, sent: 0 };
     },
     totals: () => counts,
-    stop: () => server.close().closeAllConnections(),
   };
 }

@@ -1,13 +1,14 @@
 import { createHash } from 'node:crypto';
+import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { createServer as createTlsServer } from 'node:https';
+import { delayOf } from './loopback.js';
 import { Tables } from './tables.js';
 
-/** Assumed, not measured on AWS. */
-const DELAYS_MS = { PutEvents: 25, TransactWriteItems: 12, BatchWriteItem: 10 };
-const OTHER_DELAY_MS = 5;
+const [certificate, key] = process.argv.slice(2).map((file) => readFileSync(file));
 
 let tables: Tables | undefined;
-const noCounts = () => ({ requests: 0, transactions: 0, accepted: 0, queued: 0 });
+const noCounts = () => ({ requests: 0, sockets: 0, transactions: 0, accepted: 0, queued: 0 });
 let counts = noCounts();
 /** The items of the transactions in flight. */
 const held = new Set();
@@ -48,28 +49,34 @@ function transact(input) {
   return { output: tables?.TransactWriteItems(input), holds: items };
 }
 
-function answer(action, body) {
+function answer(action, input) {
   counts.requests++;
-  if (action === 'TransactWriteItems') return transact(JSON.parse(body));
-  const input = JSON.parse(body);
+  if (action === 'TransactWriteItems') return transact(input);
   const Item = tables?.markerInTheWay(input);
   if (Item) return { status: 400, output: { __type: 'ConditionalCheckFailedException', Item } };
   const service = action in messaging ? messaging : tables;
   return { output: service?.[action]?.(input) };
 }
 
-const server = createServer({ keepAliveTimeout: 600_000 }, (request, response) => {
+const options = { keepAliveTimeout: 600_000 };
+const server = key ? createTlsServer({ ...options, cert: certificate, key }) : createServer(options);
+server.on('connection', () => counts.sockets++);
+server.on('request', (request, response) => {
   const chunks = [];
   request.on('data', (chunk) => chunks.push(chunk));
   request.on('end', () => {
     const action = request.headers['x-amz-target']?.split('.')[1];
-    const { status = 200, output = {}, holds = [] } = answer(action, Buffer.concat(chunks));
+    const input = JSON.parse(Buffer.concat(chunks));
+    const { status = 200, output = {}, holds = [] } = answer(action, input);
     const text = JSON.stringify(output);
-    setTimeout(() => {
-      for (const item of holds) held.delete(item);
-      response.statusCode = status;
-      response.end(text);
-    }, DELAYS_MS[action] ?? OTHER_DELAY_MS);
+    setTimeout(
+      () => {
+        for (const item of holds) held.delete(item);
+        response.statusCode = status;
+        response.end(text);
+      },
+      delayOf(action, input),
+    );
   });
 });
 
@@ -85,4 +92,6 @@ const commands = {
 
 process.on('message', ({ command, argument }) => process.send({ value: commands[command](argument) }));
 process.on('disconnect', () => process.exit());
-server.listen(0, '127.0.0.1', () => process.send({ value: `http://127.0.0.1:${server.address().port}` }));
+server.listen(0, '127.0.0.1', () =>
+  process.send({ value: `${key ? 'https' : 'http'}://127.0.0.1:${server.address().port}` }),
+);

@@ -1,6 +1,4 @@
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
+import { dirname } from 'node:path';
 import { App, Duration, Stack } from 'aws-cdk-lib';
 import { AttributeType, Table } from 'aws-cdk-lib/aws-dynamodb';
 import { Code, Function as LambdaFunction, Runtime } from 'aws-cdk-lib/aws-lambda';
@@ -8,6 +6,7 @@ import { Consumer, Inbox, Outbox } from 'dynamodb-outbox/cdk';
 import { startLocal } from 'dynamodb-outbox/testing';
 import { SUBSCRIPTIONS } from '../functions/contracts.js';
 import { built, SOURCES } from './bundles.js';
+import { withFolder } from './folder.js';
 
 export const PRODUCER = 'Bench/Producer';
 export const RELAY = 'Bench/Outbox/Relay';
@@ -41,19 +40,22 @@ function defineStack(app, props, outboxProps) {
 }
 
 /** The constructs with `props` or their defaults, on the embedded runtime, which counts capacity units as DynamoDB does. */
-export async function withStack(work, props = {}, outboxProps = {}, { define = defineStack, ...local } = {}) {
-  const outdir = mkdtempSync(join(tmpdir(), 'outbox-bench-'));
-  const app = new App({ outdir });
-  const stack = define(app, props, outboxProps);
-  const aws = await startLocal({ app, ...local });
-  // Otherwise a real minute's end would add a sweep to whatever is being counted.
-  for (const path of [SWEEPER, MONITOR]) aws.faults.stopSchedule(path);
-  try {
-    return await work(aws, stack);
-  } finally {
-    await aws.stop();
-    rmSync(outdir, { recursive: true, force: true });
-  }
+export function withStack(work, props = {}, outboxProps = {}, { define = defineStack, ...local } = {}) {
+  return withFolder(async (outdir) => {
+    const app = new App({ outdir });
+    const stack = define(app, props, outboxProps);
+    const aws = await startLocal({ app, ...local });
+    // Otherwise a real minute's end would add a sweep to whatever is being counted.
+    for (const path of [SWEEPER, MONITOR]) aws.faults.stopSchedule(path);
+    return work(aws, stack).finally(() => aws.stop());
+  });
+}
+
+/** Has the monitor send the subscription's waiting events that are due, and verify nothing. */
+export async function sendWaiting(aws, subscription, consumerId = subscription) {
+  const inboxTableName = aws.resource('Bench/Inbox/Table').name;
+  await aws.invoke(MONITOR, { inboxTableName, subscription, queueUrl: aws.resource(`Bench/${consumerId}/Queue`).url });
+  await aws.settle();
 }
 
 /** The calls that `work` leads to. */

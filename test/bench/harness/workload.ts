@@ -51,13 +51,16 @@ export function marker(event) {
   return putMarker(inbox, event, { outcome: 'applied', at: Date.now() }, DEFAULTS.markerRetentionSeconds).Put;
 }
 
-export function streamBatch(count, bytes?) {
-  const Records = times(count, (index) => {
-    const { Item } = storedEvent(envelope({ bytes }));
-    return { eventName: 'INSERT', dynamodb: { Keys: { pk: Item.pk }, NewImage: Item, SequenceNumber: `${index}` } };
-  });
+/** The stream's records of new items. */
+export function streamOf(items) {
+  const Records = items.map((Item, index) => ({
+    eventName: 'INSERT',
+    dynamodb: { Keys: { pk: Item.pk }, NewImage: Item, SequenceNumber: `${index}` },
+  }));
   return { Records };
 }
+
+export const streamBatch = (count, bytes?) => streamOf(times(count, () => storedEvent(envelope({ bytes })).Item));
 
 export function queueBatches(envelopes, size, receives = 1) {
   const records = envelopes.map((detail) => ({
