@@ -233,7 +233,8 @@ describe('an operator', () => {
     expect(externalSources).toHaveLength(3);
     const { checks } = await operator.doctor({ subscription, heartbeat: false });
     const rules = checks.filter(({ where, check }) => where === 'intake' && check === 'rule');
-    expect(rules.map(({ ok }) => ok)).toEqual([true, true, true, true]);
+    // One on each bus, the inbox's schedule, and the rule that takes that to the monitor.
+    expect(rules.map(({ ok }) => ok)).toEqual([true, true, true, true, true]);
   });
 });
 
