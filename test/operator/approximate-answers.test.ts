@@ -60,7 +60,7 @@ describe('a dead-letter queue', () => {
     expect([code, stdout]).toEqual([1, expect.stringMatching(/handler.*SQS counts 2 more/s)]);
     const { changes } = await operator.retry({ ...plain, all: true });
     expect(changes).toMatchObject([
-      { outcome: 'refused', advice: { code: 'letter-is-no-event' } },
+      { outcome: 'changed', advice: { code: 'sent-unreadable' } },
       { outcome: 'refused', advice: { code: 'letters-unseen', count: 2 } },
     ]);
   });
