@@ -44,9 +44,13 @@ async function planSchedule(change: ScheduleChange, { now, inherited }: DraftCon
   const { event, repeat } = change;
   const path = "A schedule's event";
   if (typeof repeat?.start !== 'function') throw invalid("A schedule's repeat", 'must be the result of every or cron.');
-  const { eventId, availableAt, aggregate } = event?.options ?? {};
-  if ((eventId ?? availableAt ?? aggregate?.version) !== undefined) {
-    throw invalid(path, 'can have no eventId, availableAt or version, since each time has its own. Remove it.');
+  const { eventId, operationId, availableAt, aggregate } = event?.options ?? {};
+  // Under one operationId every renewal would share the first one's charge.
+  if ((eventId ?? operationId ?? availableAt ?? aggregate?.version) !== undefined) {
+    throw invalid(
+      path,
+      'can have no eventId, operationId, availableAt or version, since each time has its own. Remove it.',
+    );
   }
   // It stays in the table, since the payload bucket may expire objects while the schedule goes on.
   const draft = await draftEvent(event, path, { now, inherited });

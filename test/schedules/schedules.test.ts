@@ -219,6 +219,7 @@ it.each([
   [{ repeat: { days: 1 } }, 'the result of every or cron'],
   [{ event: { id: 'x' } }, "a definition's create()"],
   [{ event: Noted.create({ id: 'x' }, { eventId: 'x' }) }, 'each time has its own'],
+  [{ event: Noted.create({ id: 'x' }, { operationId: 'x' }) }, 'no eventId, operationId'],
   [
     { event: Noted.create({ id: 'x' }, { aggregate: { type: 'a', id: 'b', version: 'next' } }) },
     'each time has its own',
