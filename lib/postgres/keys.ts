@@ -1,6 +1,6 @@
 import { OutboxError } from '../base/errors.js';
 import type { OtherStoreCall } from '../consumer/handler/other-store.js';
-import type { Sql } from './session.js';
+import { rolledBack, type Sql } from './session.js';
 
 /** Leaves room for the index's suffix in PostgreSQL's 63, beyond which it cuts a name short. */
 const MAX_NAME_BYTES = 55;
@@ -74,7 +74,7 @@ CREATE INDEX IF NOT EXISTS ${quote(`${table}_expiry`)} ON ${this.name} (expires_
   async record(sql: Sql, key: Key, json: string | undefined): Promise<void> {
     const statement = `UPDATE ${this.name} SET result = $5 ${WHERE_KEY} RETURNING 1`;
     if ((await sql.query(statement, [...key, json ?? null])).rows.length > 0) return;
-    throw new OutboxError('INVALID_ARGUMENT', 'The work given to once rolled its transaction back. Throw instead.');
+    throw rolledBack();
   }
 }
 

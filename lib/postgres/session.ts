@@ -65,12 +65,25 @@ export async function withSession<Result>(
   }
 }
 
-/** The same session for work that is not ours. Its own COMMIT would store the event's key with half of the work. */
+export function rolledBack(): OutboxError {
+  return new OutboxError('INVALID_ARGUMENT', 'The work given to once rolled its transaction back. Throw instead.');
+}
+
+/**
+ * The same session for work that is not ours. Its own COMMIT would store the event's key with half of the work. After its
+ * own ROLLBACK each statement would commit with no key, and so again at every retry.
+ */
 export function keptOpen(sql: Sql): Sql {
+  let ended = false;
   return {
     async query(text, values) {
-      if (!/^\s*(commit|end)\b/i.test(typeof text === 'string' ? text : text.text)) return sql.query(text, values);
-      throw new OutboxError('PERMANENT', 'once commits the transaction itself. Remove COMMIT, or use a savepoint.');
+      const statement = typeof text === 'string' ? text : text.text;
+      if (/^\s*(commit|end)\b/i.test(statement)) {
+        throw new OutboxError('PERMANENT', 'once commits the transaction itself. Remove COMMIT, or use a savepoint.');
+      }
+      if (ended) throw rolledBack();
+      ended = /^\s*(rollback|abort)\b(?!(\s+(work|transaction))?\s+to\b)/i.test(statement);
+      return sql.query(text, values);
     },
   };
 }

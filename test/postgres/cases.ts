@@ -65,6 +65,24 @@ export function testPostgresInbox(t, start) {
     expect([await notes(event), (await stored(event)).kind]).toEqual([[], 'failure']);
   });
 
+  it.each([
+    ['ROLLBACK', []],
+    ['abort', []],
+    ['ROLLBACK TO SAVEPOINT tried', ['entry']],
+  ])('does not repeat what the work writes after its own %s', async (statement, kept) => {
+    const event = fresh();
+    const { deliver } = consumer((event, tx) =>
+      db.ledger.once(event, tx, async (sql) => {
+        await sql.query('SAVEPOINT tried');
+        await sql.query(statement);
+        await post(sql, event.data.id);
+      }),
+    );
+    await deliver(event);
+    await deliver(event, { attempt: 2 });
+    expect(await notes(event)).toEqual(kept);
+  });
+
   it('lets another branch of the handler use tx while the work runs', async () => {
     const event = fresh();
     const { deliver } = consumer(async (event, tx) => {
