@@ -197,3 +197,17 @@ it('a replay or a repair sends history as history, and runs its effects only if 
   expect(await charged(`replay ${c} --to-all --allow-effects`)).toEqual(['a', 'c']);
   expect(await charged(`${repair} --allow-effects`)).toEqual(['a', 'b', 'c']);
 });
+
+it('sends an archived event as it was published', async () => {
+  const { aws, operator, putObject, calls } = await startStack({ consumers: ['plain'] });
+  const occurredAt = new Date(aws.now() - 30 * DAY).toISOString();
+  const fields = { format: 1, source: Changed.source, eventType: Changed.type, schemaVersion: 1, eventId: 'wide' };
+  const members = `${JSON.stringify({ ...fields, occurredAt }).slice(0, -1)},"data":{"id":"a","n":731204655120987141}`;
+  await putObject(
+    `dt=${occurredAt.slice(0, 10)}/imported.jsonl.gz`,
+    gzipSync(`${members},"publishedAt":"${occurredAt}"}`),
+  );
+  await aws.advanceTime(3 * MINUTE);
+  await operator().backfill({ subscription: 'plain' });
+  expect(calls('SendMessageBatch').at(-1).input.Entries[0].MessageBody).toContain(`${members}}`);
+});

@@ -1,3 +1,4 @@
+import { envelopeTextIn } from '../../archive/format.js';
 import { ArchivedIdentities, RecentIdentities } from '../../archive/identities.js';
 import { listObjects, readObjects } from '../../archive/reader.js';
 import { isRouted } from '../../events/routing.js';
@@ -72,12 +73,16 @@ async function* walkArchive(walk: Walk, archive: OutboxArchive, from: BackfillPo
     // By its key, since a repair may have added objects before it. Erasure keeps an object's lines in place.
     const sent = from.partial?.key === key ? from.partial.lines : 0;
     let lines = 0;
-    for (const { event } of object.lines()) {
+    for (const line of object.lines()) {
       lines++;
+      const { event } = line;
       if (!event) continue;
       const stored = { ...asStored(outbox, event), envelope: event.envelope };
       if (!isHistory(walk, stored) || !recent.add(event.envelope) || lines <= sent) continue;
-      yield { position: { ...done, partial: { key, lines } }, event: fromOutbox(stored) };
+      yield {
+        position: { ...done, partial: { key, lines } },
+        event: { ...fromOutbox(stored), json: envelopeTextIn(line) },
+      };
     }
     reportDamage(walk.omissions, archive, object);
     done = { ...from, after: key, objectsRead: done.objectsRead + 1 };
