@@ -62,6 +62,27 @@ it('keeps the marks that the inbox has of an event, whichever copy it sends', as
   expect(await sent()).toMatchObject([{ admitted: true, backfill }]);
 });
 
+it.each(['retry', 'redrive'])(
+  '%s allows history what it was refused, and leaves live events live',
+  async (operation) => {
+    const { operator, failure, letter, sent } = await setScene();
+    const replay = { publishedAt: new Date(0).toISOString() };
+    await failure(event('failed'), { backfill: { ...backfill, emits: true } });
+    await failure(event('lettered'), { backfill });
+    await letter('handler', event('lettered'), { backfill });
+    await failure({ ...event('replayed'), replay }, { backfill });
+    await letter('handler', { ...event('replayed'), replay });
+    await failure(event('live'));
+    await operator[operation]({ all, allowEffects: true });
+    expect(await sent()).toMatchObject([
+      { id: 'failed', backfill: { ...backfill, effects: true, emits: true } },
+      { id: 'lettered', backfill: { ...backfill, effects: true } },
+      { id: 'live', backfill: undefined },
+      { id: 'replayed', backfill: { ...backfill, effects: true } },
+    ]);
+  },
+);
+
 describe.each([
   ['numbers that JavaScript cannot hold', '{"id":731204655120987141,"price":1.10,"far":1e400}'],
   ['data nested 10,000 deep', '['.repeat(10_000) + ']'.repeat(10_000)],

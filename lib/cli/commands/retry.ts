@@ -1,8 +1,9 @@
 import { type Command, Option } from 'commander';
 import { OutboxError } from '../../base/errors.js';
 import type { Selection } from '../../operator/change/selection.js';
+import type { SendOptions } from '../../operator/change/sending.js';
 import type { RedriveOptions, RetryOptions } from '../../operator/repair/retry.js';
-import { type ChangeFlags, withBulk, withChange, withForce } from '../flags/change.js';
+import { type ChangeFlags, withAllowances, withBulk, withChange, withForce } from '../flags/change.js';
 import { connect, scopeOf, withScope } from '../flags/connect.js';
 import { type FilterFlags, failureFilterOf, withFailureFilter } from '../flags/filter.js';
 import { change } from '../output/run-change.js';
@@ -32,6 +33,10 @@ function selectionOf(ids: string[], flags: SelectionFlags): Selection {
   return { ...scopeOf(flags), ...filter, ids: bulk ? undefined : ids, all: flags.all, source: flags.source };
 }
 
+function sendingOf({ force, allowEffects, allowEmits }: SelectionFlags): SendOptions {
+  return { force, allowEffects, allowEmits };
+}
+
 export function addRetryCommands(program: Command, terminal: Terminal): void {
   const only = () =>
     new Option('--only <kind>', 'only events in this state').choices(['parked', 'failed', 'undelivered', 'waiting']);
@@ -39,10 +44,10 @@ export function addRetryCommands(program: Command, terminal: Terminal): void {
   const retry = program
     .command('retry')
     .description('try whatever is stuck again: parked, failed, undelivered and waiting events');
-  withChange(withForce(withSelection(retry, terminal).addOption(only()))).action(
+  withChange(withAllowances(withForce(withSelection(retry, terminal).addOption(only())))).action(
     (ids: string[], flags: SelectionFlags) => {
       const operator = connect(flags, terminal.host);
-      const aim = { ...selectionOf(ids, flags), only: flags.only, force: flags.force };
+      const aim = { ...selectionOf(ids, flags), only: flags.only, ...sendingOf(flags) };
       return change(terminal, flags, !aim.ids, (options) => operator.retry({ ...aim, ...options }));
     },
   );
@@ -59,9 +64,9 @@ export function addRetryCommands(program: Command, terminal: Terminal): void {
   const redrive = program.command('redrive').description('retry only dead letters and failed events');
   const from = new Option('--from <place>', "only the handler's DLQ, the rule's, or the inbox's failures");
   withSelection(redrive, terminal).addOption(from.choices(['handler', 'delivery', 'failures']));
-  withChange(withForce(redrive)).action((ids: string[], flags: SelectionFlags) => {
+  withChange(withAllowances(withForce(redrive))).action((ids: string[], flags: SelectionFlags) => {
     const operator = connect(flags, terminal.host);
-    const aim = { ...selectionOf(ids, flags), from: flags.from, force: flags.force };
+    const aim = { ...selectionOf(ids, flags), from: flags.from, ...sendingOf(flags) };
     return change(terminal, flags, !aim.ids, (options) => operator.redrive({ ...aim, ...options }));
   });
 }

@@ -2,6 +2,8 @@ import { chunk, cutBatches, settleAll } from '../../base/batches.js';
 import { OutboxError } from '../../base/errors.js';
 import { once } from '../../base/once.js';
 import { isErased } from '../../events/erased.js';
+import { type BackfillMark, formatMessage } from '../../events/message.js';
+import { replayOf } from '../../events/replay.js';
 import { isSequential, listsType } from '../../events/routing.js';
 import { GatheredReads } from '../../store/dynamo/gathered-reads.js';
 import { isHistory, rememberedUntil } from '../../store/inbox/subscription-record.js';
@@ -171,8 +173,9 @@ export class Sender {
     if (fate === 'settled') run.note('changed', consumer, id, said, cause);
   }
 
-  async #plan(outgoing: Outgoing, delivery: Delivery | undefined): Promise<Plan> {
+  async #plan(given: Outgoing, delivery: Delivery | undefined): Promise<Plan> {
     const { consumer } = this;
+    const outgoing = await this.#withAllowances(given, delivery);
     const { envelope } = outgoing;
     const { force = false, resolving } = this.options;
     const letter = letterOf(outgoing);
@@ -217,13 +220,29 @@ export class Sender {
 
   async #marksOf(outgoing: Outgoing, state: Delivery['state'], isOwed = false): Promise<Marks> {
     if (!('json' in outgoing)) return outgoing;
-    const { allowEffects = false, allowEmits = false } = this.options;
     // The inbox knows how the event came: what the rule delivered stays live, and history stays history.
     const isKept = isFailedOrWaiting(state) || state === 'held';
     const marks = isKept ? await marksOf(this.consumer, outgoing.envelope) : {};
     const mark = outgoing.backfill ?? (isKept ? marks.backfill : await this.#historyMarkOf(outgoing, isOwed));
-    const backfill = mark && { ...mark, effects: mark.effects || allowEffects, emits: mark.emits || allowEmits };
-    return { ...marks, backfill };
+    return { ...marks, backfill: mark && this.#allowing(mark) };
+  }
+
+  #allowing(mark: BackfillMark): BackfillMark {
+    const { allowEffects = false, allowEmits = false } = this.options;
+    return { ...mark, effects: mark.effects || allowEffects, emits: mark.emits || allowEmits };
+  }
+
+  /** It is made from the inbox's copy, since the dead letter of a replay through the bus does not say that it is history. */
+  async #withAllowances(outgoing: Outgoing, delivery: Delivery | undefined): Promise<Outgoing> {
+    const { allowEffects, allowEmits } = this.options;
+    if ('json' in outgoing || !(allowEffects || allowEmits) || !delivery || !isFailedOrWaiting(delivery.state))
+      return outgoing;
+    if (!outgoing.envelope || !(outgoing.backfill || replayOf(outgoing.envelope))) return outgoing;
+    const { envelope, backfill: kept } = await marksOf(this.consumer, outgoing.envelope);
+    if (!envelope || !kept) return outgoing;
+    const { admitted = false, earlierAttempts } = outgoing;
+    const backfill = this.#allowing(kept);
+    return { ...outgoing, backfill, body: formatMessage({ envelope, admitted, backfill, earlierAttempts }) };
   }
 
   /** A sequential subscription's rule takes every version, so the record calls one that is owed live. */

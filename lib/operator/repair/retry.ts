@@ -12,7 +12,7 @@ import {
   spotsOf,
   type Taker,
 } from '../change/selection.js';
-import { type Fate, type Force, type Sender, sendersOf } from '../change/sending.js';
+import { type Fate, SEND_KEYS, type Sender, type SendOptions, sendersOf } from '../change/sending.js';
 import { Taken } from '../change/taken.js';
 import type { OpenLetter } from '../reading/letter.js';
 import type { StoredEvent } from '../reading/outbox-events.js';
@@ -22,19 +22,19 @@ import { mapAll } from '../session/pages.js';
 import type { Session } from '../session/session.js';
 
 /** Which stuck events to try again. */
-export interface RetryOptions extends Selection, ChangeOptions, Force {
+export interface RetryOptions extends Selection, ChangeOptions, SendOptions {
   /** By default all four, but no parked events if `subscription` or `group` is given. */
   readonly only?: StuckState;
 }
 
 /** Which dead letters and failed events to return to their queue. */
-export interface RedriveOptions extends Selection, ChangeOptions, Force {
+export interface RedriveOptions extends Selection, ChangeOptions, SendOptions {
   /** The handler's dead-letter queue, the rule's, or the inbox's failure items. By default, all three. */
   readonly from?: 'handler' | 'delivery' | 'failures';
 }
 
-export const RETRY_KEYS: Keys<RetryOptions> = [...SELECTION_KEYS, 'only', 'force'];
-export const REDRIVE_KEYS: Keys<RedriveOptions> = [...SELECTION_KEYS, 'from', 'force'];
+export const RETRY_KEYS: Keys<RetryOptions> = [...SELECTION_KEYS, 'only', ...SEND_KEYS];
+export const REDRIVE_KEYS: Keys<RedriveOptions> = [...SELECTION_KEYS, 'from', ...SEND_KEYS];
 
 export const NO_LONGER_PARKED = say('no-longer-parked', 'is no longer parked');
 const TOO_LARGE = say('too-large-to-keep', 'was too large to keep in the inbox. Replay it');
@@ -89,7 +89,11 @@ async function reopen(run: ChangeRun, { outbox, pk, eventId, unreadable: why, fi
   run.note('changed', outbox, eventId, say('pending-again', 'pending again, for the next sweep'), fields);
 }
 
-async function tryAgain(run: ChangeRun, options: Selection & Force, spots: readonly Spot[]): Promise<ChangeReport> {
+async function tryAgain(
+  run: ChangeRun,
+  options: Selection & SendOptions,
+  spots: readonly Spot[],
+): Promise<ChangeReport> {
   const chosen = new Chosen(run, options, spots);
   const senderOf = sendersOf(run, options);
   await chosen.take({ parked: (event) => reopen(run, event), at: (consumer) => new Resend(run, senderOf(consumer)) });
