@@ -32,6 +32,11 @@ export const CLIENT_CONFIG: Kind = [
   'an object such as { region }. Give a client as client',
 ];
 
+export const CLOCK: Kind = /* @__PURE__ */ withMembers('an object with the functions now and sleep', {
+  now: FUNCTION,
+  sleep: FUNCTION,
+});
+
 /** Refuses an option that is unknown, or is set to another kind of value. An option's name is the error's `path`. */
 export function checkOptions(
   options: unknown,

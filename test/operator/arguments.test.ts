@@ -66,6 +66,10 @@ it.each([
   { outputs: [] },
   { stack: 'App' },
   { stacks: ['App'], clients: { sns: {} } },
+  { stacks: ['App'], clients: { sqs: { region: 'eu-west-1' } } },
+  { stacks: ['App'], clientConfig: 'eu-west-1' },
+  { stacks: ['App'], clientConfig: { send: true } },
+  { stacks: ['App'], clock: { now: 0 } },
 ])('refuses createOperator(%j)', (options) =>
   expect(() => createOperator(options)).toThrow(expect.objectContaining({ code: 'INVALID_CONFIG' })),
 );
@@ -90,6 +94,7 @@ it('tells a stack that is too old to deploy, and one that has nothing that it is
 
 it.each([
   ['discard --all --subscription a --subscription b --reason r', '--subscription is given twice'],
+  ['effect resolve k --done --reason r --result {"id":731204655120987141}', 'would get rounded'],
   ['verify --since=1h --since 2h', '--since is given twice'],
   ['saga end k --subscription a --reason r --reason s', '--reason is given twice'],
   ['dev --value a=1 --value a=2', 'a has been given another value'],

@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { OutboxError } from '../../base/errors.js';
+import { quoteWideNumbers } from '../../events/exact.js';
 import type { ResolveEffectsOptions } from '../../operator/repair/resolve.js';
 import { type ChangeFlags, withBulk, withChange } from '../flags/change.js';
 import { type CommonFlags, connect, withConnection } from '../flags/connect.js';
@@ -18,11 +19,14 @@ interface ResolveFlags extends ChangeFlags, Pick<ResolveEffectsOptions, 'all' | 
 
 /** Wrapped, since commander would take null for no value. */
 function parseResult(text: string): { value: unknown } {
+  let value: unknown;
   try {
-    return { value: JSON.parse(text) };
+    value = JSON.parse(text);
   } catch {
     throw new InvalidArgumentError(`Give JSON, such as '{"chargeId":"ch_1"}'.`);
   }
+  if (quoteWideNumbers(text, 'external') === text) return { value };
+  throw new InvalidArgumentError('It has a number that the handler would get rounded. Put that in quotes.');
 }
 
 export function addEffectCommands(program: Command, terminal: Terminal): void {

@@ -1,5 +1,6 @@
-import { checkKeys, isRecord } from '../../base/checks.js';
+import { isRecord } from '../../base/checks.js';
 import { OutboxError } from '../../base/errors.js';
+import { CLIENT, CLIENT_CONFIG, CLOCK, checkOptions as checkKinds, type Kind, TEXT } from '../../base/option-kinds.js';
 import type { AwsClient, ClientConfig } from '../../base/requests.js';
 import type { Clock } from '../../base/time.js';
 import { checkActor } from './arguments.js';
@@ -22,13 +23,32 @@ export interface OperatorOptions {
   readonly actor?: string;
 }
 
+const CLIENTS: Record<keyof NonNullable<OperatorOptions['clients']>, Kind> = {
+  dynamodb: CLIENT,
+  sqs: CLIENT,
+  eventBridge: CLIENT,
+  lambda: CLIENT,
+  s3: CLIENT,
+  cloudFormation: CLIENT,
+};
+
+const KINDS: Record<keyof OperatorOptions, Kind> = {
+  stacks: [
+    (value) => Array.isArray(value) && value.every((stack) => typeof stack === 'string' && stack !== ''),
+    'a list of names',
+  ],
+  outputs: [isRecord, "an object that has each stack's outputs under its name"],
+  clientConfig: [CLIENT_CONFIG[0], 'an object such as { region }. Give a client in clients'],
+  clients: [isRecord, 'an object such as { dynamodb }'],
+  clock: CLOCK,
+  actor: TEXT,
+};
+
 export function checkOptions(options: OperatorOptions): void {
-  const keys = ['stacks', 'outputs', 'clientConfig', 'clients', 'clock', 'actor'];
-  checkKeys(options, keys, 'createOperator', 'INVALID_CONFIG');
+  checkKinds(options, KINDS, 'createOperator', 'INVALID_CONFIG');
   const { stacks = [], outputs, clients = {}, actor } = options;
-  checkKeys(clients, ['dynamodb', 'sqs', 'eventBridge', 'lambda', 's3', 'cloudFormation'], 'clients', 'INVALID_CONFIG');
-  const named = Array.isArray(stacks) && stacks.every((stack) => typeof stack === 'string' && stack !== '');
-  if (!named || (outputs === undefined ? stacks.length === 0 : !isRecord(outputs))) {
+  checkKinds(clients, CLIENTS, 'clients', 'INVALID_CONFIG');
+  if (outputs === undefined && stacks.length === 0) {
     throw new OutboxError(
       'INVALID_CONFIG',
       'createOperator needs { stacks }, a list of names, or { outputs }, an object.',
