@@ -86,6 +86,20 @@ export const FAULT_MUTANTS: readonly Mutant[] = [
     'endsAt + 2 * CLOCK_SKEW_MS',
     'endsAt',
   ),
+  mutant(
+    'a mark left unprocessed is not sent again',
+    ['guarantee 3'],
+    'lib/store/outbox/leases.ts',
+    'if (remaining.length === 0) return undefined;',
+    'return undefined;',
+  ),
+  mutant(
+    'a failed entry publishes its neighbours again',
+    ['guarantee 3'],
+    'lib/relay/publish.ts',
+    "return failure && failure.kind !== 'rejected';",
+    "return results.some((each) => each && each.kind !== 'rejected');",
+  ),
   mutant('a lease of half its time', SOON, 'lib/relay/pipeline.ts', 'leaseSeconds * SECOND', 'leaseSeconds * 500'),
   mutant('a backoff that never doubles', SOON, 'lib/relay/failed-attempts.ts', 'backoffMs(attempts,', 'backoffMs(1,'),
   mutant(

@@ -1,7 +1,7 @@
 import { DAY, MINUTE, SECOND } from '../../lib/base/time.js';
 import type { Focus } from './core/scenario.js';
+import { PLAIN } from './core/swarm.js';
 
-const PLAIN: Focus = { lullMs: 0, badShare: 0, effectShare: 0, downstreamMs: 0, outages: 0, operatorActions: 0 };
 /** Few events of each order, so that no later one comes to free an event that was wrongly left held. */
 const RACING_VERSIONS: Focus = {
   ...PLAIN,

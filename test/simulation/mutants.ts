@@ -6,6 +6,8 @@ import { LOAD_MUTANTS } from './load-mutants.js';
 import type { Mutant } from './mutant.js';
 import { OPERATOR_MUTANTS } from './operator-mutants.js';
 import { SAGA_MUTANTS } from './saga-mutants.js';
+import { SCHEDULE_MUTANTS } from './schedules/mutants.js';
+import { VERIFICATION_MUTANTS } from './verification/mutants.js';
 import { WAITING_MUTANTS } from './waiting-mutants.js';
 
 function mutant(name: string, guarantees: number[], file: string, find: string, replace: string): Mutant {
@@ -237,4 +239,6 @@ export const MUTANTS: readonly Mutant[] = [
   ...WAITING_MUTANTS,
   ...OPERATOR_MUTANTS,
   ...FAULT_MUTANTS,
+  ...VERIFICATION_MUTANTS,
+  ...SCHEDULE_MUTANTS,
 ];

@@ -1,10 +1,11 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { loadSimulator, type Simulator } from './bundle.js';
+import { loadSimulator, patchedSources, type Simulator } from './bundle.js';
 import { FOCUS } from './focus.js';
 import type { Mutant } from './mutant.js';
 import { MUTANTS } from './mutants.js';
+import { PARTS } from './parts.js';
 
 /** The seed that last caught each mutant. It is tried first, which only saves the search. */
 const KNOWN_SEEDS = join(__dirname, 'mutant-seeds.json');
@@ -17,18 +18,21 @@ function recordSeed(name: string, seed: number): void {
   writeFileSync(KNOWN_SEEDS, `${JSON.stringify(current, null, 2)}\n`);
 }
 
-const isOfHistory = (name: string) => name.startsWith('history: ');
+/** A mutant whose name begins with a part's is looked for in that part alone. */
+const partOf = (name: string) => Object.keys(PARTS).find((part) => name.startsWith(`${part}: `)) ?? 'main';
 
 function runFor(simulator: Simulator, name: string, seed: number) {
-  return isOfHistory(name) ? simulator.simulateHistory(seed) : simulator.simulate(seed, undefined, FOCUS[name]);
+  return simulator.simulate(seed, { only: partOf(name), focus: FOCUS[name] });
 }
 
 /** A seed on which the mutant breaks one of the rules that it should. */
 async function hunt({ name, breaks, patches }: Mutant, seeds: number) {
   const simulator = await loadSimulator(patches);
+  let tries = 0;
   for (const seed of new Set([knownSeeds()[name] ?? 1, ...Array.from({ length: seeds }, (_, index) => index + 1)])) {
     const { violation } = await runFor(simulator, name, seed);
-    if (violation && breaks.includes(violation.rule)) return { seed, ...violation };
+    tries++;
+    if (violation && breaks.includes(violation.rule)) return { seed, tries, ...violation };
   }
   return undefined;
 }
@@ -48,15 +52,23 @@ async function main(): Promise<void> {
   let caught = 0;
   for (const mutant of chosen) {
     const { name } = mutant;
+    try {
+      patchedSources(mutant.patches);
+    } catch (error) {
+      console.log(`STALE     ${name}: ${error.message}`);
+      continue;
+    }
     const found = await hunt(mutant, Number(values.seeds));
-    const run = JSON.stringify([found?.seed, isOfHistory(name), FOCUS[name]]);
+    const run = JSON.stringify([found?.seed, partOf(name), FOCUS[name]]);
     if (!found) console.log(`SURVIVED  ${name}, for ${values.seeds} seeds`);
     else if (!passed.has(run) && (await runFor(unchanged, name, found.seed)).violation) {
       console.log(`UNPROVEN  ${name}: seed ${found.seed} fails without it too`);
     } else {
       caught++;
       passed.add(run);
-      console.log(`caught    ${name}\n            seed ${found.seed}, ${found.rule}: ${found.message}`);
+      console.log(
+        `caught    ${name}\n            seed ${found.seed} at try ${found.tries}, ${found.rule}: ${found.message}`,
+      );
       if (values.record) recordSeed(name, found.seed);
     }
   }

@@ -1,6 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { BRANCH_PATCHES } from './branches.js';
 import { loadSimulator, patchedSources } from './bundle.js';
 import { FOCUS } from './focus.js';
 import { MUTANTS } from './mutants.js';
@@ -9,9 +10,9 @@ import { explainFailure } from './report.js';
 test('a seed replays step for step, traced or not, and in another process', async () => {
   const { simulate } = await loadSimulator();
   const traces: string[][] = [[], [], []];
-  const first = await simulate(7, traces[0]);
-  const other = await simulate(8, traces[1]);
-  await simulate(7, traces[2]);
+  const first = await simulate(7, { trace: traces[0] });
+  const other = await simulate(8, { trace: traces[1] });
+  await simulate(7, { trace: traces[2] });
   expect([first.violation, other.violation]).toEqual([undefined, undefined]);
   expect(traces[0].length).toBeGreaterThan(500);
   expect(traces[2]).toEqual(traces[0]);
@@ -29,12 +30,15 @@ test('a seed replays step for step, traced or not, and in another process', asyn
 
 test('a planted bug is reported with its seed, and the story of its event', async () => {
   const simulator = await loadSimulator(MUTANTS.find(({ name }) => name === 'mark before publish').patches);
-  const report = await explainFailure(simulator, 1);
+  const report = await explainFailure(simulator, 1, 'main');
   const [, eventId] = /^Seed 1 breaks guarantee 3: (e\d+) is marked published/.exec(report) ?? [];
-  expect(report).toMatch(new RegExp(`COMMIT .* ${eventId}\\b[^]*${eventId} is now published[^]*--seed 1 --trace`));
+  expect(report).toMatch(
+    new RegExp(`COMMIT .* ${eventId}\\b[^]*${eventId} is now published[^]*--seed 1 --only main --trace`),
+  );
 });
 
-test('every mutant still applies to the source, and a patch that does not is an error', () => {
+test('every mutant and named branch still applies to the source, and a patch that does not is an error', () => {
+  expect(() => patchedSources(BRANCH_PATCHES)).not.toThrow();
   for (const { name, patches } of MUTANTS) expect(() => patchedSources(patches), name).not.toThrow();
   expect(MUTANTS.map(({ name }) => name)).toEqual(expect.arrayContaining(Object.keys(FOCUS)));
   const stale = { file: 'lib/relay/relay.ts', find: 'code that is long gone', replace: '' };

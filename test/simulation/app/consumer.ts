@@ -112,7 +112,9 @@ export class SimulatedConsumer {
     const consumer = createConsumer(subscription, handlers, options);
 
     return async (event, context) => {
-      const answer = await withSettings(world, { ...place, subscription: name }, () => consumer(event, context));
+      const answer = await withSettings(world.scenario.waiting, { ...place, subscription: name }, () =>
+        consumer(event, context),
+      );
       const failed = answer.batchItemFailures.map(({ itemIdentifier }) => itemIdentifier);
       // An answer that comes too late acknowledges nothing.
       const inTime = context.getRemainingTimeInMillis() > 0;

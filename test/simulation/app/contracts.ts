@@ -11,7 +11,7 @@ export type EffectKind = (typeof EFFECT_KINDS)[number];
 export interface Data {
   /** Unique, so that one event's payload cannot pass for another's. */
   readonly text: string;
-  readonly defect?: (typeof BUS_DEFECTS)[number] | (typeof HANDLER_DEFECTS)[number];
+  readonly defect?: (typeof BUS_DEFECTS)[number] | (typeof HANDLER_DEFECTS)[number] | 'crashes';
   /** No fix will come, so an operator has to discard it. */
   readonly incurable?: boolean;
   readonly effect?: EffectKind;

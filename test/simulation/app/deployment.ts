@@ -12,6 +12,7 @@ import { Publications } from '../checker/publications.js';
 import { Receipts } from '../checker/receipts.js';
 import { Timing } from '../checker/timing.js';
 import { Truth } from '../checker/truth.js';
+import { Waits } from '../checker/waits.js';
 import type { World } from '../core/world.js';
 import { SimulatedConsumer } from './consumer.js';
 import { Relays } from './relays.js';
@@ -45,11 +46,12 @@ export class Deployment {
     this.queues = new Queues(world);
     this.mappings = new Mappings(world);
     const { dynamo, bus, queues, mappings, provider, deeds } = this;
+    const waits = new Waits(world, world.scenario.waiting);
     const dynamodb = new HalfCommits(world, dynamo);
     this.network = new Network(world, {
       dynamodb: deeds.tap(dynamodb),
       bus: deeds.tap(bus),
-      sqs: deeds.tap(queues),
+      sqs: waits.tap(deeds.tap(queues)),
       lambda: deeds.tap(mappings),
       s3: new Bucket(),
       provider,
@@ -62,6 +64,7 @@ export class Deployment {
       deeds,
       this.touches,
       new Timing(this),
+      waits,
       this.relays,
       ...this.consumers.flatMap(({ record, receives, monitor }) => [record, receives, monitor]),
     );

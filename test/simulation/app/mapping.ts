@@ -5,13 +5,20 @@ import { Process } from '../core/process.js';
 import type { World } from '../core/world.js';
 
 /** Lambda's event source mapping: it gives each batch to a new process, and deletes what that does not fail. */
-export function mapQueue(world: World, queue: Queue, name: string, load: (process: Process) => ConsumerHandler): void {
-  const { queueBatch, handlerTimeoutMs, batchingMs } = world.scenario;
+export function mapQueue(
+  world: World,
+  queue: Queue,
+  name: string,
+  load: (process: Process) => ConsumerHandler,
+  timeoutMs = () => world.scenario.handlerTimeoutMs,
+): void {
+  const { queueBatch, batchingMs } = world.scenario;
 
   async function poll(): Promise<void> {
-    const received = queue.receive(queueBatch, 6 * handlerTimeoutMs);
+    const received = queue.polled ? queue.receive(queueBatch, 6 * timeoutMs()) : [];
     if (received.length === 0) return;
-    const process = Process.invocation(world, name, handlerTimeoutMs);
+    const process = Process.invocation(world, name, timeoutMs());
+    process.received = received.map(({ message }) => message);
     const handler = load(process);
     const Records = received.map(({ message, handle }) => ({
       messageId: message.id,

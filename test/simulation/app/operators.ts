@@ -2,6 +2,7 @@ import { MINUTE, SECOND } from '../../../lib/base/time.js';
 import type { ItemChange } from '../../../lib/local/dynamodb/engine.js';
 import type { Item } from '../../../lib/local/dynamodb/item.js';
 import type { Operator } from '../../../lib/operator/index.js';
+import { keptEnvelope } from '../checker/kept.js';
 import { runCommand } from './commands.js';
 import type { SimulatedConsumer } from './consumer.js';
 import type { Deployment } from './deployment.js';
@@ -155,7 +156,7 @@ export class Operators {
   }
 
   #isBehindGap(consumer: SimulatedConsumer, eventId: string): boolean {
-    const held = consumer.items('held').map((item) => JSON.parse(item.envelope.S));
+    const held = consumer.items('held').map(keptEnvelope);
     const aggregate = held.find((envelope) => envelope.eventId === eventId)?.aggregate;
     return aggregate?.previousVersion > (consumer.cursorOf(aggregate?.id) ?? -1);
   }

@@ -20,7 +20,7 @@ export const BUS_ARN = 'arn:aws:events:us-east-1:000000000000:event-bus/bus';
 export class Relays {
   readonly stream: Stream;
   readonly metrics: Measurements = {};
-  /** When each pending or scheduled event needs a sweep. One that could find none of them is not run. */
+  /** When each schedule, and each pending or scheduled event, needs a sweep. One that could find none of them is not run. */
   readonly #dueAt = new Map<string, number>();
   readonly #ticks = new Set<number>();
   #sweeping = true;
@@ -53,9 +53,14 @@ export class Relays {
       const { tableName, keys, newItem } = change;
       if (tableName !== 'outbox') continue;
       this.stream.append(change);
-      const announced = newItem?.status?.S === 'scheduled' && this.deployment.world.scenario.preciseTimers;
-      if (newItem?.status?.S !== 'pending' && newItem?.status?.S !== 'scheduled') this.#dueAt.delete(keys.pk.S);
-      else this.#dueAt.set(keys.pk.S, Number(newItem.dueAt?.N ?? 0) - (announced ? SWEEP_REACH_SECONDS * SECOND : 0));
+      const status = newItem?.nextAt ? 'scheduled' : newItem?.status?.S;
+      const announced = status === 'scheduled' && this.deployment.world.scenario.preciseTimers;
+      if (status !== 'pending' && status !== 'scheduled') this.#dueAt.delete(keys.pk.S);
+      else
+        this.#dueAt.set(
+          keys.pk.S,
+          Number((newItem?.nextAt ?? newItem?.dueAt)?.N ?? 0) - (announced ? SWEEP_REACH_SECONDS * SECOND : 0),
+        );
       if (newItem?.dueAt) this.#planTick();
     }
   }
@@ -99,6 +104,7 @@ export class Relays {
         ...DEFAULTS,
         tableName: 'outbox',
         busArn: BUS_ARN,
+        compress: true,
         maxPublishAttempts,
         maxPublishSeconds,
         maxPublishesPerSweep,

@@ -1,10 +1,9 @@
 import { CONSUMER_VARIABLE } from '../../../lib/deployment/settings.js';
-import { MAX_RETRY_SECONDS } from '../core/scenario.js';
-import type { World } from '../core/world.js';
+import { MAX_RETRY_SECONDS, type Scenario } from '../core/scenario.js';
 
 /** Makes a call under the construct's settings for waiting. A consumer reads them before it first awaits. */
 export function withSettings<T>(
-  { scenario: { waiting } }: World,
+  waiting: Scenario['waiting'],
   place: { subscription: string; inboxTableName: string; queueUrl: string },
   call: () => T,
 ): T {

@@ -4,6 +4,7 @@ import type { Envelope } from '../../../lib/events/envelope.js';
 import { OWN_SOURCE } from '../../../lib/events/heartbeat.js';
 import { isRouted, type Routing } from '../../../lib/events/routing.js';
 import { invalid, type Json, unsupportedAction } from '../../../lib/local/wire.js';
+import type { Process } from '../core/process.js';
 import type { World } from '../core/world.js';
 import type { Service } from './network.js';
 import type { Queue } from './queues.js';
@@ -12,12 +13,14 @@ export interface Rule {
   readonly routing: Routing;
   readonly queue: Queue;
   readonly undelivered: Queue;
+  /** Whether an event that it matches goes nowhere. */
+  loses?(eventId: string): boolean;
 }
 
 export interface BusWatcher {
   /** What is wrong with an event, if anything still is. */
   defectOf(eventId: string): string | undefined;
-  accepted(entry: Json, envelope: Envelope): void;
+  accepted(entry: Json, envelope: Envelope, sender: Process): void;
   /** An entry failed, with a code that does not say whose fault that was. */
   failedUnexplained(eventId: string): void;
 }
@@ -33,13 +36,13 @@ export class Bus implements Service {
     private readonly watcher: BusWatcher,
   ) {}
 
-  call(action: string, { Entries }: Json): Json {
+  call(action: string, { Entries }: Json, sender: Process): Json {
     if (action === 'DescribeEventBus' || action === 'ListRules') return {};
     if (action !== 'PutEvents') throw unsupportedAction('EventBridge', action);
     const envelopes = Entries.map((entry: Json) => JSON.parse(entry.Detail));
     const spoilt = envelopes.some(({ eventId }: Envelope) => this.watcher.defectOf(eventId) === 'spoilsCall');
     if (spoilt || Entries.length > 10) throw invalid('1 validation error detected');
-    const results = Entries.map((entry: Json, index: number) => this.#put(entry, envelopes[index]));
+    const results = Entries.map((entry: Json, index: number) => this.#put(entry, envelopes[index], sender));
     return { Entries: results, FailedEntryCount: results.filter((result: Json) => result.ErrorCode).length };
   }
 
@@ -52,7 +55,7 @@ export class Bus implements Service {
     }
   }
 
-  #put(entry: Json, envelope: Envelope): Json {
+  #put(entry: Json, envelope: Envelope, sender: Process): Json {
     const { world, watcher } = this;
     const defect = watcher.defectOf(envelope.eventId);
     let ErrorCode = defect === 'rejected' ? 'MalformedDetail' : defect === 'unexplained' ? 'InternalFailure' : '';
@@ -65,9 +68,11 @@ export class Bus implements Service {
       return { ErrorCode };
     }
     if (entry.Source !== OWN_SOURCE) {
-      watcher.accepted(entry, envelope);
+      watcher.accepted(entry, envelope, sender);
       const body = JSON.stringify({ source: entry.Source, 'detail-type': entry.DetailType, detail: envelope });
-      for (const rule of this.rules) if (isRouted(rule.routing, envelope)) this.#deliver(rule, body);
+      for (const rule of this.rules) {
+        if (isRouted(rule.routing, envelope) && !rule.loses?.(envelope.eventId)) this.#deliver(rule, body);
+      }
     }
     return { EventId: world.id('b') };
   }

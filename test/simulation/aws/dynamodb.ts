@@ -28,7 +28,11 @@ export class Dynamo implements Service {
   readonly #indexes: LaggingIndex[];
   #changes: ItemChange[] = [];
 
-  constructor(private readonly world: World) {
+  /** `lagOf` gives how much later than usual a change shows in an index. */
+  constructor(
+    private readonly world: World,
+    private readonly lagOf: (change: ItemChange) => number = () => 0,
+  ) {
     this.#engine = createDynamoEngine({
       now: () => world.now,
       // A transaction holds its items for a while, and others on them are cancelled.
@@ -88,7 +92,8 @@ export class Dynamo implements Service {
       if (newItem) this.tables[tableName].set(keys.pk.S, newItem);
       else this.tables[tableName].delete(keys.pk.S);
       if (change.expired) this.world.log?.(`TTL removes ${keys.pk.S}`);
-      for (const index of this.#indexes) index.follow(change);
+      const lag = this.lagOf(change);
+      for (const index of this.#indexes) index.follow(change, lag);
     }
     for (const watcher of this.watchers) watcher.watch(changes, caller);
   }
@@ -108,8 +113,10 @@ export class Dynamo implements Service {
   async #writeSome({ RequestItems }: Json, caller: Process): Promise<Json> {
     const left = RequestItems.outbox.filter(() => this.world.strikes('unprocessedItem'));
     const taken = RequestItems.outbox.filter((request: Json) => !left.includes(request));
+    if (left.length > 0) caller.setbacks++;
     if (taken.length === 0) throw new ServiceError('ProvisionedThroughputExceededException', 'Rate exceeded');
     const { UnprocessedItems } = await this.#apply('BatchWriteItem', { RequestItems: { outbox: taken } }, caller);
+    if (UnprocessedItems.outbox?.length > 0 && left.length === 0) caller.setbacks++;
     left.push(...(UnprocessedItems.outbox ?? []));
     return { UnprocessedItems: left.length > 0 ? { outbox: left } : {} };
   }

@@ -21,7 +21,7 @@ export class LaggingIndex {
     readonly schema: IndexSchema,
   ) {}
 
-  follow({ keys, oldItem, newItem }: ItemChange): void {
+  follow({ keys, oldItem, newItem }: ItemChange, leastLag: number): void {
     const { world } = this;
     const [from, to] = [oldItem, newItem].map((item) => this.#partition(item?.[this.schema.partitionKey]?.S));
     if (!from && !to) return;
@@ -30,7 +30,7 @@ export class LaggingIndex {
       from?.entries.delete(pk);
       to?.entries.set(pk, newItem as Item);
     };
-    const lag = world.strikes('staleIndex') ? world.random.scale(100, 3 * MINUTE) : 0;
+    const lag = Math.max(leastLag, world.strikes('staleIndex') ? world.random.scale(100, 3 * MINUTE) : 0);
     const earlier = this.#caughtUpAt.get(pk) ?? 0;
     if (lag === 0 && earlier < world.now) {
       show();
@@ -46,7 +46,7 @@ export class LaggingIndex {
   }
 
   /** Answers for a partition that lags, or that is empty, which most are. Any other is left to the engine. */
-  query({ ExpressionAttributeValues: values, ExclusiveStartKey: start, Limit }: Json): Json {
+  query({ ExpressionAttributeValues: values, ExclusiveStartKey: start, Limit, ScanIndexForward }: Json): Json {
     const partition = this.#partitions.get(values[':partition'].S);
     if (!partition || partition.entries.size === 0) return { Items: [], Count: 0 };
     // The two order equal sort keys differently, so a later page could miss entries.
@@ -54,7 +54,8 @@ export class LaggingIndex {
 
     const { partitionKey, sortKey, projects = [] } = this.schema;
     const compare = (a: Item, b: Item) =>
-      a[sortKey].N - b[sortKey].N || Number(a.pk.S > b.pk.S) - Number(a.pk.S < b.pk.S);
+      (ScanIndexForward === false ? -1 : 1) *
+      (a[sortKey].N - b[sortKey].N || Number(a.pk.S > b.pk.S) - Number(a.pk.S < b.pk.S));
     const project = (item: Item, names: readonly string[]) =>
       Object.fromEntries(['pk', partitionKey, sortKey, ...names].map((name) => [name, item[name]]));
     const page = [...partition.entries.values()]

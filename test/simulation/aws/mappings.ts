@@ -15,10 +15,13 @@ export class Mappings implements Service {
     return history.filter((_, index) => (history[index + 1]?.at ?? Infinity) >= time).map(({ state }) => state);
   }
 
+  enter(id: string, state: string): void {
+    this.#historyOf(id).push({ state, at: this.world.now });
+  }
+
   call(action: string, { UUID, Enabled }: Json): Json {
     const { world } = this;
-    const history = this.#historyOf(UUID);
-    const enter = (state: string) => void history.push({ state, at: world.now });
+    const enter = (state: string) => this.enter(UUID, state);
     const [State] = this.statesSince(UUID, Infinity);
     if (action === 'GetEventSourceMapping') return { State };
     if (action !== 'UpdateEventSourceMapping') throw unsupportedAction('Lambda', action);

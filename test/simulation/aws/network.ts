@@ -105,6 +105,8 @@ export class Network {
         const refusal = this.#refusal(process, service, input, weight);
         if (refusal) {
           log?.(refusal.error ? `turned away (${refusal.error.message})` : 'request lost');
+          if (refusal.error && refusal.error.name !== 'AccessDeniedException') process.setbacks++;
+          else process.hindered = true;
           return refusal.error && fail(refusal.error);
         }
         let output: Json;
@@ -123,6 +125,7 @@ export class Network {
         if (world.strikes('pause', weight)) process.pause(stall());
         if (world.strikes('responseLost', weight)) {
           log?.('response lost');
+          process.hindered = true;
           // Faults come together, and a run of clear refusals is what hides the attempt that landed.
           if (world.strikes('throttledAfterLoss')) this.#spells.set(process, random.between(1, 4));
           if (random.chance(0.7)) fail(random.chance(0.5) ? socketError('ECONNRESET') : serverError());
@@ -137,6 +140,7 @@ export class Network {
       let delay = Math.max(0, process.pausedUntil - world.now) + world.latency();
       if (world.strikes('requestLate', LATE_WEIGHTS[action] ?? weight)) {
         delay += stall();
+        process.hindered = true;
         log?.(`will arrive in ${delay} ms`);
         const token = input.ClientRequestToken;
         if (token && random.chance(0.5)) {

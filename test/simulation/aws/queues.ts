@@ -44,6 +44,7 @@ export class Queue {
   onVisible?: (time: number) => void;
   onDeadLetter?: (message: Message) => void;
   onExpire?: (message: Message) => void;
+  #polled = true;
 
   constructor(
     private readonly world: World,
@@ -51,6 +52,15 @@ export class Queue {
     private readonly deadLetters?: Queue,
   ) {
     this.createdAt = world.now;
+  }
+
+  get polled(): boolean {
+    return this.#polled;
+  }
+
+  set polled(polled: boolean) {
+    this.#polled = polled;
+    if (polled) for (const _ of this.visible()) this.onVisible?.(this.world.now);
   }
 
   send(body: string, delaySeconds = 0, attributes?: Json): string {
@@ -151,6 +161,10 @@ export class Queues implements Service {
     const queue = new Queue(this.world, url, deadLetters);
     this.#byUrl.set(url, queue);
     return queue;
+  }
+
+  remove({ url }: Queue): void {
+    this.#byUrl.delete(url);
   }
 
   call(action: string, input: Json): Json {

@@ -35,10 +35,12 @@ export class Stream {
   }
 
   append({ tableName, keys, oldItem, newItem, time }: ItemChange): void {
-    if (tableName !== 'outbox' || oldItem || newItem?.kind.S !== 'event') return;
+    const passes =
+      newItem?.kind?.S === 'schedule' ? this.world.scenario.preciseTimers : !oldItem && newItem?.kind?.S === 'event';
+    if (tableName !== 'outbox' || !passes) return;
     const shard = this.#shards[shardOf(keys.pk.S, this.#shards.length)];
     const dynamodb = { NewImage: newItem, SequenceNumber: `${shard.records.length}` };
-    shard.records.push({ time, record: { eventName: 'INSERT', dynamodb } });
+    shard.records.push({ time, record: { eventName: oldItem ? 'MODIFY' : 'INSERT', dynamodb } });
     this.#poll(shard);
   }
 

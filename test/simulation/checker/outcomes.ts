@@ -3,6 +3,7 @@ import type { SimulatedConsumer } from '../app/consumer.js';
 import { HANDLER_DEFECTS, SOURCE } from '../app/contracts.js';
 import type { Deployment } from '../app/deployment.js';
 import { MARKER_RETENTION_MS } from './applications.js';
+import { keptEnvelope } from './kept.js';
 import { type Fact, versionOf } from './truth.js';
 
 /** Judges a system at rest: what has become of each event in one subscription, and whether that has a cause. */
@@ -14,7 +15,7 @@ export class Outcomes {
     private readonly deployment: Deployment,
     private readonly consumer: SimulatedConsumer,
   ) {
-    this.#held = new Set(consumer.items('held').map((item) => JSON.parse(item.envelope.S).eventId));
+    this.#held = new Set(consumer.items('held').map((item) => keptEnvelope(item).eventId));
     this.#deadLetters = new Set(consumer.deadLettered());
   }
 

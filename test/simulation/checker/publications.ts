@@ -1,4 +1,4 @@
-import { SECOND } from '../../../lib/base/time.js';
+import { CLOCK_SKEW_MS, SECOND } from '../../../lib/base/time.js';
 import type { Envelope } from '../../../lib/index.js';
 import type { ItemChange } from '../../../lib/local/dynamodb/engine.js';
 import type { Item } from '../../../lib/local/dynamodb/item.js';
@@ -9,11 +9,16 @@ import type { Process } from '../core/process.js';
 import type { World } from '../core/world.js';
 import type { Fact, Truth } from './truth.js';
 
+/** A mark gets past fewer passing failures than this. */
+const MARK_ATTEMPTS = 4;
+
 /** Guarantee 3: compares what the bus accepted with what the outbox table says, and watches the leases. */
 export class Publications implements BusWatcher {
   /** The events that an operator asked to discard. */
   readonly waived = new Set<string>();
   readonly #unexplained = new Map<string, number>();
+  readonly #publishers = new Map<string, Process[]>();
+  readonly #lastPublished = new Map<string, number>();
   readonly #leases = new Map<string, { holder?: Process; until: number }>();
 
   constructor(
@@ -29,7 +34,12 @@ export class Publications implements BusWatcher {
     this.#unexplained.set(eventId, (this.#unexplained.get(eventId) ?? 0) + 1);
   }
 
-  accepted(entry: Json, { eventId }: Envelope): void {
+  /** The latest time at which the bus accepted the event, or that a mark has given for that. 0 if there is none. */
+  lastPublished({ id }: Fact): number {
+    return this.#lastPublished.get(id) ?? 0;
+  }
+
+  accepted(entry: Json, { eventId }: Envelope, sender: Process): void {
     const { world } = this;
     const fact = this.truth.events.get(eventId);
     const wrong = (what: string) => world.violate('guarantee 3', eventId, `${eventId} was published ${what}`);
@@ -43,8 +53,15 @@ export class Publications implements BusWatcher {
     else if (fact.cancelled) wrong('after it was cancelled');
     else if (world.now < fact.availableAt - world.scenario.skewMs) wrong('before its time');
     else {
-      if (fact.acceptedAt) world.reach('published again');
       fact.acceptedAt ??= world.now;
+      if (sender.name.startsWith('operator')) return;
+      const earlier = this.#publishers.get(eventId) ?? [];
+      this.#publishers.set(eventId, [...earlier, sender]);
+      this.#lastPublished.set(eventId, Math.max(world.now, this.lastPublished(fact)));
+      if (earlier.length === 0) return;
+      world.reach('published again');
+      if (!this.#explains(earlier, sender))
+        wrong(`by ${earlier.at(-1)?.name} and again by ${sender.name}, with no fault to explain it`);
     }
   }
 
@@ -52,9 +69,21 @@ export class Publications implements BusWatcher {
     for (const change of changes) {
       const fact = change.tableName === 'outbox' && this.truth.events.get(change.keys.pk.S.split('#')[1]);
       if (!fact) continue;
+      const markedAt = Number(change.newItem?.publishedAt?.N ?? 0);
+      this.#lastPublished.set(fact.id, Math.max(markedAt, this.lastPublished(fact)));
       this.#checkStatus(fact, change);
       this.#checkLease(fact, change, caller);
     }
+  }
+
+  /** A publisher must have lost an answer or its chance to mark, or the stream must have fed the event twice. */
+  #explains(earlier: readonly Process[], sender: Process): boolean {
+    const isRelay = ({ name }: Process) => name.startsWith('relay');
+    const failed = (process: Process) => process.hindered || process.setbacks >= MARK_ATTEMPTS;
+    if (sender.hindered || earlier.some(failed)) return true;
+    if (isRelay(sender) && earlier.some((other) => other !== sender && isRelay(other))) return true;
+    // A lease keeps two publishers apart only while their clocks agree.
+    return [...earlier, sender].some(({ startedAt, beganAt }) => Math.abs(startedAt - beganAt) > CLOCK_SKEW_MS);
   }
 
   #checkStatus(fact: Fact, { oldItem, newItem }: ItemChange): void {

@@ -182,7 +182,7 @@ export class Timing {
     }
     const at = failedAt(newItem);
     if (!at || at === failedAt(oldItem)) return;
-    const { category, retryingSince, expired } = (newItem as Item).lastError.M;
+    const { category, message, retryingSince, expired } = (newItem as Item).lastError.M;
     const allowed = this.#world.scenario.waiting === 'retrying' ? MAX_RETRY_SECONDS * SECOND : DAY;
     const until = Number(retryingSince?.N) + allowed;
     if (expired?.BOOL && at < until) this.#wrong('too soon', pk, 'was given up', until - at);
@@ -192,7 +192,10 @@ export class Timing {
     // Other causes can bring a time of their own, such as the end of another worker's lease.
     if (category.S !== 'HANDLER_ERROR' && category.S !== 'RETRY_LATER') return;
     const asked = category.S === 'RETRY_LATER' ? caller.askedToWait.get(pk.split('#')[3]) : undefined;
-    const usual = backoffRange(numberAt(newItem?.wait.M, 'attempts'), 5 * SECOND, 15 * MINUTE);
+    // The package asks too, for an effect that it holds back after a run of unknown outcomes.
+    const usual = /^The effect \S+ was not started/.test(message.S)
+      ? [SECOND, 15 * MINUTE]
+      : backoffRange(numberAt(newItem?.wait.M, 'attempts'), 5 * SECOND, 15 * MINUTE);
     const [least, most] = (asked ? [asked, asked] : usual).map((delay) => Math.min(delay, until - at));
     // A short wait that was asked for stays in the queue, and the item is then only there in case that fails.
     const spare = category.S === 'RETRY_LATER' && least < MINUTE ? RESEND_MS : 0;

@@ -12,6 +12,14 @@ export class Process {
   readonly startedAt: number;
   /** By event: how long its handler asked to wait, in this process. */
   readonly askedToWait = new Map<string, number | undefined>();
+  /** By the world's clock. */
+  readonly beganAt: number;
+  /** The messages that it was invoked with. */
+  received: readonly { readonly eventId: string; readonly body: string }[] = [];
+  /** How many of its requests failed in a way that a retry gets past. */
+  setbacks = 0;
+  /** It has met a fault that can cost it its work: it died, stalled, had little time, or waited in vain. */
+  hindered = false;
   dead = false;
   pausedUntil = 0;
   #timedOut = false;
@@ -35,6 +43,7 @@ export class Process {
     };
     this.name = world.id(`${role}:`);
     this.startedAt = world.now + skew;
+    this.beganAt = world.now;
     this.context = { getRemainingTimeInMillis: () => Math.max(0, endsAt - world.now) };
     this.system = {
       now: () => world.now + skew,
@@ -47,7 +56,10 @@ export class Process {
 
   /** A Lambda invocation, which a slow start may leave with little of its time. */
   static invocation(world: World, role: string, timeoutMs: number): Process {
-    return new Process(world, role, world.strikes('littleTime') ? world.random.scale(30, timeoutMs) : timeoutMs);
+    const hindered = world.strikes('littleTime');
+    return Object.assign(new Process(world, role, hindered ? world.random.scale(30, timeoutMs) : timeoutMs), {
+      hindered,
+    });
   }
 
   /** Runs the process's work. One that was paused is not killed at its timeout, and wakes to find itself overtaken. */
@@ -82,11 +94,13 @@ export class Process {
   kill(how: string): void {
     this.world.log?.(`${this.name} ${how}`);
     this.dead = true;
+    this.hindered = true;
     this.#abandon();
   }
 
   pause(duration: number): void {
     this.world.log?.(`${this.name} is paused for ${duration} ms`);
+    this.hindered = true;
     this.pausedUntil = Math.max(this.pausedUntil, this.world.now + duration);
   }
 

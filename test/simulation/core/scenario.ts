@@ -38,8 +38,16 @@ const FAULT_CEILINGS = {
 };
 
 export type Fault = keyof typeof FAULT_CEILINGS;
-/** These come from the scenario's timetable, and not from a roll of the dice. */
-export type TimedFault = 'outage' | 'streamExpired' | 'deadLetterExpired';
+export const FAULTS = Object.keys(FAULT_CEILINGS) as Fault[];
+/** These come from a timetable, or from one part's own dice. */
+export type TimedFault =
+  | 'outage'
+  | 'streamExpired'
+  | 'deadLetterExpired'
+  | 'deliveryLost'
+  | 'queuePurged'
+  | 'logLagged'
+  | `subscription${'Changed' | 'Moved' | 'Removed'}`;
 
 export type ServiceName = 'dynamodb' | 'bus' | 'sqs' | 's3' | 'lambda' | 'provider';
 export const SUBSCRIPTION_NAMES = ['billing', 'tally', 'timeline', 'latecomer', 'snapshot'] as const;
@@ -59,7 +67,7 @@ export function drawScenario(random: Random) {
       return [name, random.chance(0.6) ? scaled * (0.2 + 0.8 * random.next()) : 0];
     }),
   ) as Record<Fault, number>;
-  const wildClocks = random.chance(0.08);
+  const wildClocks = random.chance(0.2);
   const subscriptions = random.shuffle([...SUBSCRIPTION_NAMES]).slice(0, random.between(1, 3));
   return {
     rates,
@@ -131,5 +139,11 @@ export function focusOn(drawn: Scenario, { faults, ...settings }: Focus): Scenar
   const only = Object.entries(FAULT_CEILINGS).map(([name, most]) => [name, faults?.includes(name as Fault) ? most : 0]);
   const rates = faults ? Object.fromEntries(only) : drawn.rates;
   // What these two may be depends on the other settings.
-  return { ...drawn, rates, skewMs: CLOCK_SKEW_MS - 2, external: false, ...settings };
+  return {
+    ...drawn,
+    rates,
+    skewMs: settings.effectShare ? CLOCK_SKEW_MS - 2 : drawn.skewMs,
+    external: false,
+    ...settings,
+  };
 }

@@ -10,8 +10,13 @@ import {
   type TimedFault,
 } from './scenario.js';
 import { Scheduler } from './scheduler.js';
+import { drawSwarm } from './swarm.js';
 
 export const START = Date.UTC(2030, 0, 1);
+/** Many times what the busiest seed needs to come to rest. */
+const MAX_STEPS = 400_000;
+/** One seed in this many has most features and faults at once, at lower rates. */
+const MIXED_EVERY = 4;
 
 export interface Violation {
   /** The guarantee that broke, or `too soon`, `too late`, `liveness` or `exception`. */
@@ -43,7 +48,9 @@ export class World {
   constructor(seed: number, trace?: string[], focus?: Focus) {
     this.random = new Random(seed);
     const drawn = (seed < FIRST_LONG_SEED ? drawScenario : drawLongScenario)(this.random);
-    this.scenario = focus ? focusOn(drawn, focus) : drawn;
+    const swarms = seed < FIRST_LONG_SEED && seed % MIXED_EVERY !== 1;
+    const narrowing = focus ?? (swarms ? drawSwarm(this.random) : undefined);
+    this.scenario = narrowing ? focusOn(drawn, narrowing) : drawn;
     if (trace) this.log = (line) => trace.push(`${((this.now - START) / 1000).toFixed(3).padStart(12)}  ${line}`);
   }
 
@@ -69,6 +76,12 @@ export class World {
 
   reach(path: string, times = 1): void {
     if (times > 0) this.reached[path] = (this.reached[path] ?? 0) + times;
+  }
+
+  /** Runs up to a time, or until nothing more can move. */
+  async advance(until?: number): Promise<void> {
+    if (await this.scheduler.run(MAX_STEPS, until && Math.max(until, this.now))) return;
+    this.violate('liveness', undefined, `the system is still busy after ${MAX_STEPS} steps`);
   }
 
   latency(): number {

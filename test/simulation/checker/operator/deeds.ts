@@ -5,11 +5,11 @@ import { SOURCE } from '../../app/contracts.js';
 import type { Deployment } from '../../app/deployment.js';
 import type { Service } from '../../aws/network.js';
 import type { Process } from '../../core/process.js';
+import { BACKFILL } from '../kept.js';
 import { type Command, type Deed, OUTBOX } from './command.js';
 
 export const ACTOR = 'someone';
 const ADMITTED = 'outbox-admitted';
-const BACKFILL = 'outbox-backfill';
 const SENDERS = ['retry', 'redrive', 'replay', 'verify', 'resolveEffects', 'discard', 'skip'];
 
 /** Nothing, for a body that is no JSON. */
