@@ -59,7 +59,7 @@ function setUp(handle = async (_tx) => {}) {
   }
 
   const operator = createOperator({ outputs: outputsOf([timeline]), clients, clock });
-  const order = { subscription: 'timeline', aggregate: { type: 'order', id: 'a' }, reason: 'test' };
+  const order = { subscription: 'timeline', aggregate: { type: 'order', id: 'a' }, reason: 'test', force: true };
   return {
     ...{ applied, deliver, operator, timeline, clients, requests },
     skip: (toVersion?: number) => operator.skip({ ...order, toVersion }),

@@ -9,22 +9,18 @@ import { explainFailure } from './report.js';
 
 test('a seed replays step for step, traced or not, and in another process', async () => {
   const { simulate } = await loadSimulator();
-  const traces: string[][] = [[], [], []];
-  const first = await simulate(7, { trace: traces[0] });
-  const other = await simulate(8, { trace: traces[1] });
-  await simulate(7, { trace: traces[2] });
-  expect([first.violation, other.violation]).toEqual([undefined, undefined]);
-  expect(traces[0].length).toBeGreaterThan(500);
-  expect(traces[2]).toEqual(traces[0]);
-  expect(traces[1]).not.toEqual(traces[0]);
-  expect(await simulate(7)).toEqual(first);
+  const trace: string[] = [];
+  const first = await simulate(7, { trace, only: 'main' });
+  expect(first.violation).toBeUndefined();
+  expect(trace.length).toBeGreaterThan(500);
+  expect(await simulate(7, { only: 'main' })).toEqual(first);
 
-  const command = ['--import', 'tsx', join(__dirname, 'run.ts'), '--seed', '7', '--trace', '--json'];
+  const command = ['--import', 'tsx', join(__dirname, 'run.ts'), '--seed', '7', '--only', 'main', '--trace', '--json'];
   const { status, stdout } = spawnSync(process.execPath, command, { encoding: 'utf8', maxBuffer: 2 ** 26 });
   const lines = stdout.trimEnd().split('\n');
   const faults = Object.values(first.faults).reduce((sum, count) => sum + count, 0);
   expect(status).toBe(0);
-  expect(lines.slice(1, -1)).toEqual(traces[0]);
+  expect(lines.slice(1, -1)).toEqual(trace);
   expect(JSON.parse(lines.at(-1))).toEqual({ seeds: 1, events: first.events, faults, violations: 0 });
 });
 

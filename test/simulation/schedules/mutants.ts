@@ -31,7 +31,13 @@ export const SCHEDULE_MUTANTS: readonly Mutant[] = [
     '(attribute_exists(pk) OR nextAt <= :now)',
   ),
   mutant('an ended schedule goes on until the sweep', ONCE, RELAY, 'Math.min(now, schedule.until ?? now)', 'now'),
-  mutant('an id that differs between a schedule and its replacement', ONCE, STORE, '-${time}`', '-${time}-${now}`'),
+  mutant(
+    'an id that differs between a schedule and its replacement',
+    ONCE,
+    STORE,
+    'splitKey(pk)[1]',
+    'splitKey(pk)[1] + now',
+  ),
   mutant(
     'an id that exists holds its schedule up',
     [...ONCE, 'liveness'],
