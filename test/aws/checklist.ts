@@ -1,16 +1,10 @@
-// What only a real deploy can show. A step throws if it fails, and may return what it measured.
+// What only a real deploy can show.
 import pLimit from 'p-limit';
 import { MINUTE, SECOND } from '../../lib/base/time.js';
 import { key } from '../support/requests.js';
 import { times } from '../support/times.js';
-import type { System } from './system.js';
-
-export interface Step {
-  readonly name: string;
-  /** It is not checked unless this one passed. */
-  readonly needs?: Step;
-  run(system: System): Promise<string | undefined>;
-}
+import { erasure, FEATURE_STEPS, lostEvent, pauseHolds } from './features.js';
+import { appliedOnce, check, commitOne, delivery, type Step, seconds } from './steps.js';
 
 /** The alarms on silence warm up for 20 minutes. */
 const WARM_UP_MS = 22 * MINUTE;
@@ -19,42 +13,10 @@ const DELAY_MS = 30 * SECOND;
 const THINGS = 20;
 const WRITERS = 4;
 
-function check(holds: unknown, otherwise: string): void {
-  if (!holds) throw new Error(otherwise);
-}
-
-const seconds = (milliseconds: number): string => `${(milliseconds / SECOND).toFixed(1)} s`;
-
-async function appliedOnce({ within, read }: System, id: string, subscription = 'plain') {
-  const item = await within(10, async () => {
-    const found = await read(`${subscription}#${id}`);
-    check(found, `${subscription} has not applied the event.`);
-    return found;
-  });
-  check(item.applied === 1, `${subscription} applied the event ${item.applied} times.`);
-  return item;
-}
-
-async function commitOne(system: System, data: object, more = {}): Promise<string> {
-  return (await system.commit({ data, ...more })).eventIds[0];
-}
-
 function checkVerified({ ok, findings, omissions }): void {
   const states = findings.map(({ subscription = 'the archive', state = 'missing' }) => `${state} at ${subscription}`);
   check(ok, `verify found: ${[...new Set(states), ...omissions.map(({ detail }) => detail)].join('; ')}`);
 }
-
-const delivery: Step = {
-  name: 'An event committed straight after the deploy is applied at each subscription, and `show` says so',
-  async run(system) {
-    const eventId = await commitOne(system, { id: 'first' }, { versioned: true });
-    const { afterMs } = await appliedOnce(system, eventId);
-    await appliedOnce(system, eventId, 'first');
-    const states = (await system.operate('show', eventId)).deliveries.map(({ state }) => state).join();
-    check(states === 'applied,applied', `show gives: ${states}`);
-    return `after ${seconds(afterMs)}`;
-  },
-};
 
 const doctor: Step = {
   name: '`doctor` passes under a role that has only `grantOperate`',
@@ -243,10 +205,14 @@ export const LATER_STEPS: Step[] = [
   external,
   retry,
   load,
+  ...FEATURE_STEPS,
   quiet,
   deadLetter,
+  lostEvent,
+  pauseHolds,
   verify,
   archive,
+  erasure,
 ];
 
 /** What no run checks, and why. */
@@ -257,7 +223,7 @@ export const BY_HAND = {
   'The dashboard has data': 'It takes a look, and the stack is gone',
   'Your peak load: throughput, throttling, index lag and cost': 'The load here is small, to keep the cost low',
   'Athena reads the archive': 'It needs a workgroup and a catalog',
-  '`DroppedEventCount` counts a record that is too old': 'A record must wait for 23 hours',
-  'The other alarms fire': 'Only `deadLetters` is made to',
-  'Sagas, effects, workers, backfill, erasure and the console': 'The stack does not use them',
+  '`grantErase` allows an erasure': "It takes minutes, so it runs with the caller's own rights",
+  'The other alarms fire': 'Only `deadLetters` and `delivery` are made to',
+  'Jobs, workers, backfill and the console': 'The stack does not use them',
 };

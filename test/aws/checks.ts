@@ -1,6 +1,7 @@
 import { inspect, isDeepStrictEqual } from 'node:util';
 import { CASES } from '../conformance/cases/all.js';
-import { FIRST_STEPS, LATER_STEPS, type Step } from './checklist.js';
+import { FIRST_STEPS, LATER_STEPS } from './checklist.js';
+import type { Step } from './steps.js';
 import type { System } from './system.js';
 
 export interface Result {

@@ -19,7 +19,7 @@ import { synthesize, type Target } from './stack.js';
 import { createSystem, readAlarms } from './system.js';
 
 const LOAD = 500;
-const COST_DOLLARS = 0.25;
+const COST_DOLLARS = 0.5;
 
 const DEPLOY = { name: 'CloudFormation creates every resource', part: 'checklist' } as const;
 
@@ -121,7 +121,11 @@ async function* deployAndCheck(target: Target, clientConfig, host: Host, folder:
   const engine = createEngine({ ...target, clientConfig, wait: clock.sleep, pollSeconds: host.clock ? 0 : 2 });
   const alarms = () => readAlarms(clientConfig, engine.prefix);
   const alarmCount = types.filter((type) => type === 'AWS::CloudWatch::Alarm').length;
-  yield* runChecks(createSystem({ engine, clock, alarms, alarmCount, load: LOAD }), signal);
+  const { stackName } = target;
+  const redeploy = (batchSize: number) =>
+    deploy(stackName, synthesize({ ...target, batchSize }, folder).directory, clientConfig, host);
+  const parts = { engine, clock, alarms, alarmCount, stackName, clientConfig, redeploy, load: LOAD };
+  yield* runChecks(createSystem(parts), signal);
 }
 
 async function testAws(args: readonly string[], terminal: Terminal): Promise<boolean> {
@@ -160,7 +164,7 @@ async function testAws(args: readonly string[], terminal: Terminal): Promise<boo
   }
   await requireConsent(terminal, yes, [
     `This deploys the stack ${stackName} to account ${account}, ${region}, checks it, and removes it.`,
-    `It should take about 45 minutes and cost under $${COST_DOLLARS}. Both are estimates, at us-east-1's prices.`,
+    `It should take about 90 minutes and cost under $${COST_DOLLARS.toFixed(2)}. Both are estimates, at us-east-1's prices.`,
     'AWS Config, if it records this Region, charges for each resource on top of that.',
     'The stack has IAM roles, and would cost about $25 a month if it were left.',
     `It is also removed after a failure or Ctrl-C. If this process is killed, run: ${removal}`,

@@ -22,7 +22,11 @@ export async function deploy(stackName: string, assembly: string, clientConfig, 
   const { region } = clientConfig;
   // S3 refuses to be told its default Region.
   const CreateBucketConfiguration = region === 'us-east-1' ? undefined : { LocationConstraint: region };
-  await new S3(clientConfig).createBucket({ Bucket: assetBucketOf(stackName), CreateBucketConfiguration });
+  await new S3(clientConfig)
+    .createBucket({ Bucket: assetBucketOf(stackName), CreateBucketConfiguration })
+    .catch((error) => {
+      if (error.name !== 'BucketAlreadyOwnedByYou') throw error;
+    });
 
   signal.throwIfAborted();
   const options = [

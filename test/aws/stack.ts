@@ -19,12 +19,14 @@ export interface Target {
   readonly account: string;
   readonly region: string;
   readonly customerKey?: boolean;
+  /** Of the sequential consumer. Another value makes a deploy update its mapping. */
+  readonly batchSize?: number;
 }
 
 /** It takes the place of the CDK's bootstrap bucket, so the account needs no bootstrap and keeps no code. */
 export const assetBucketOf = (stackName: string): string => `${prefixOf(stackName)}assets`;
 
-function addChecklist(stack: Stack, code: Code, customerKey?: boolean): void {
+function addChecklist(stack: Stack, code: Code, { customerKey, batchSize }: Target): void {
   const prefix = prefixOf(stack.stackName);
   const encryptionKey = customerKey ? new Key(stack, 'Key', { pendingWindow: Duration.days(7) }) : undefined;
   const alarms = new Topic(stack, 'Alarms');
@@ -61,14 +63,16 @@ function addChecklist(stack: Stack, code: Code, customerKey?: boolean): void {
     bus: [outbox.bus, EventBus.fromEventBusName(stack, 'DefaultBus', 'default')],
     detailPatterns: { 'Object Created': { bucket: { name: [`${prefix}watched`] }, object: { key: ['uploaded'] } } },
   });
-  addConsumer('First', subscriptions.first, { bus: outbox.bus });
+  addConsumer('First', subscriptions.first, { bus: outbox.bus, batchSize });
+  addConsumer('Saga', subscriptions.saga, { bus: outbox.bus, outbox });
 
   const settings = { timeout: Duration.minutes(1), environment: { STACK: stack.stackName } };
   outbox.grantOperate(addFunction(stack, 'Operator', { code, handler: 'index.operate', ...settings }));
 }
 
 /** Writes one stack, for the cases and the checklist, under `folder`. */
-export function synthesize({ stackName, account, region, customerKey }: Target, folder: string) {
+export function synthesize(target: Target, folder: string) {
+  const { stackName, account, region } = target;
   const bundle = join(folder, 'bundle');
   buildSync({ ...lambdaBundling, entryPoints: [join(__dirname, 'functions.ts')], outfile: join(bundle, 'index.mjs') });
   const app = new App({ outdir: join(folder, 'cdk.out'), context: { '@aws-cdk/aws-iam:minimizePolicies': true } });
@@ -78,7 +82,7 @@ export function synthesize({ stackName, account, region, customerKey }: Target, 
     synthesizer: new CliCredentialsStackSynthesizer({ fileAssetsBucketName: assetBucketOf(stackName) }),
   });
   addCases(stack);
-  addChecklist(stack, Code.fromAsset(bundle), customerKey);
+  addChecklist(stack, Code.fromAsset(bundle), target);
   RemovalPolicies.of(stack).destroy();
   const { directory, stacks } = app.synth();
   const types: string[] = Object.values(stacks[0].template.Resources).map(({ Type }) => Type);

@@ -26,6 +26,10 @@ export interface Parts {
   alarms(): Promise<AlarmState[]>;
   /** How many the template has. */
   readonly alarmCount: number;
+  readonly stackName: string;
+  readonly clientConfig: object;
+  /** Deploys the stack again, with this batch size for the sequential consumer. */
+  redeploy(batchSize: number): Promise<void>;
   /** How many events the load is. */
   readonly load: number;
 }

@@ -40,6 +40,9 @@ beforeAll(async () => {
     clock: { now: aws.now, sleep },
     alarms: async () => aws.alarms(),
     alarmCount,
+    stackName: target.stackName,
+    clientConfig: aws.clientConfig,
+    redeploy: (batchSize) => aws.update(synthesize({ ...target, batchSize }, home).directory),
     load: 12,
   });
 });
