@@ -33,6 +33,8 @@ export type Damage =
 export class ArchiveObject {
   readonly uri: string;
   readonly etag?: string;
+  /** A lifecycle rule will delete it. */
+  readonly expires: boolean;
   readonly #lines: Iterable<Line>;
   #damage?: Damage;
   #checked = false;
@@ -45,6 +47,7 @@ export class ArchiveObject {
     this.uri = uriOf(archive, key);
     // One that was not found has been removed by a lifecycle rule since it was listed.
     const lines = typeof fetched === 'object' ? decodeLines(fetched.body) : [];
+    this.expires = typeof fetched === 'object' && fetched.expires === true;
     this.#lines = lines ?? [];
     if (fetched === 'foreign') this.#damage = { code: 'foreign-object' };
     else if (!lines) this.#damage = { code: 'corrupt-object' };

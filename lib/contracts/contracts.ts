@@ -4,11 +4,13 @@ import { OutboxError } from '../base/errors.js';
 import { externalFor, isExternal, isFromBus } from '../events/arrivals.js';
 import { type EventDefinition, lineage } from '../events/definition.js';
 import { readEnvelope } from '../events/envelope.js';
+import { withoutFields } from '../events/erased.js';
 import { decodePayload } from '../events/payload.js';
 import { compareSchemas } from './compatibility.js';
 import { contractName } from './definitions.js';
 import { filesUnder, fixturesFolder, readJson, schemaFiles, schemaPath, sourceFolder, writeJson } from './files.js';
-import { jsonSchemaOf } from './json-schema.js';
+import { jsonSchemaOf, type Schema } from './json-schema.js';
+import { comparePersonal, PERSONAL } from './personal.js';
 import { type ContractsReport, EXPORT, problemOf, unguarded } from './report.js';
 import { checkSubscriptions, exportSubscriptions, type Subscribers } from './subscriptions.js';
 
@@ -39,9 +41,13 @@ function review(
         'Only fixtures can check a change inside one.',
     );
   }
-  const { breaking, allowed } = compareSchemas(published ?? current.schema, current.schema);
-  report.problems.push(...breaking.map((change) => `${name}: ${change}. ${FIX}`));
-  if (breaking.length === 0) accept({ name, path, schema: current.schema, unexported: allowed });
+  const { [PERSONAL]: recorded, ...before } = (published ?? current.schema) as Schema;
+  const { breaking, allowed } = compareSchemas(before, current.schema);
+  const personal = comparePersonal(published ? recorded : definition.personal, definition.personal, current.schema);
+  const problems = [...breaking.map((change) => `${change}. ${FIX}`), ...personal.problems];
+  report.problems.push(...problems.map((problem) => `${name}: ${problem}`));
+  const schema = { ...current.schema, ...(definition.personal && { [PERSONAL]: definition.personal.toSorted() }) };
+  if (problems.length === 0) accept({ name, path, schema, unexported: [...allowed, ...personal.added] });
 }
 
 /** Compares each definition with its published file. An external event has none: its schema is not ours to publish. */
@@ -93,7 +99,11 @@ async function readFixture(path: string, definitions: readonly EventDefinition[]
       `nothing defines ${contractName({ source, type: eventType, schemaVersion })}. Keep its definition.`,
     );
   }
-  for (const versions of routes) await decodePayload(versions, structuredClone(data));
+  for (const versions of routes) {
+    await decodePayload(versions, structuredClone(data));
+    const personal = versions[0]?.personal;
+    if (personal) await decodePayload(versions, withoutFields(structuredClone(data), personal), 'data (redacted)');
+  }
 }
 
 async function checkFixtures(

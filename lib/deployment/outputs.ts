@@ -58,8 +58,14 @@ export interface ConsumerDescriptor extends Wiring, Routing {
   readonly saga?: { readonly maxAgeSeconds: number };
 }
 
-/** What an `Outbox` or a `Consumer` says of itself in a stack output, as JSON, for the operator to find. */
-export type Descriptor = OutboxDescriptor | ConsumerDescriptor;
+/** An inbox keeps failures and open sagas for ever, so an erasure must find it even when it has no consumer. */
+export interface InboxDescriptor extends Pick<Wiring, 'dynamodbOutbox' | 'path'> {
+  readonly kind: 'inbox';
+  readonly tableName: string;
+}
+
+/** What an `Outbox`, an `Inbox` or a `Consumer` says of itself in a stack output, as JSON, for the operator to find. */
+export type Descriptor = OutboxDescriptor | InboxDescriptor | ConsumerDescriptor;
 
 /** Release 1.0 gave no lease, and 1.1 gave a worker a mapping that does not exist. */
 function isOutdated(output: Record<string, unknown>): boolean {

@@ -2,7 +2,8 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { v7 as uuidv7 } from 'uuid';
 import { checkKeys } from '../base/checks.js';
 import type { Envelope, EventContext } from './envelope.js';
-import { checkContract, checkSchema, invalid } from './fields.js';
+import { checkContract, checkName, checkSchema, invalid } from './fields.js';
+import { LIMITS } from './limits.js';
 import { snapshot } from './snapshot.js';
 
 /** The entity that an event is about. With a `version`, consumers can apply its events in order. */
@@ -59,6 +60,8 @@ export interface EventDefinition<
   readonly schemaVersion: Version;
   /** Validates the payload at the commit, and again at each consumer. */
   readonly schema: Schema;
+  /** The fields that an erasure removes. Without them, it removes the whole payload. */
+  readonly personal?: readonly string[];
   /** The version before this one, if there is one. */
   readonly previous?: { readonly event: EventDefinition; upcast(old: never): unknown };
   /** Makes an event for `commit` or `tx.emit`. It copies `data`, and sends nothing. */
@@ -67,6 +70,23 @@ export interface EventDefinition<
 
 /** The payload of a definition, as a handler gets it. */
 export type DataOf<Definition extends EventDefinition> = StandardSchemaV1.InferOutput<Definition['schema']>;
+
+/** The fields that a payload, or each of its alternatives that has them, can do without. */
+type OptionalField<Data> = Exclude<FieldOf<Data>, RequiredField<Data>> & string;
+type FieldOf<Data> = Data extends object ? keyof Data : never;
+type RequiredField<Data> = Data extends object
+  ? keyof { [Name in keyof Data as Record<never, never> extends Pick<Data, Name> ? never : Name]: 0 }
+  : never;
+
+const MAX_PERSONAL = 100;
+
+function readPersonal(personal: unknown, path: string): readonly string[] {
+  if (!Array.isArray(personal) || personal.length > MAX_PERSONAL) {
+    throw invalid(path, `must be an array of up to ${MAX_PERSONAL} names of top-level fields, such as ['email'].`);
+  }
+  for (const [index, name] of personal.entries()) checkName(name, `${path}[${index}]`, LIMITS.idBytes);
+  return Object.freeze([...new Set<string>(personal)]);
+}
 
 /** The event that a handler gets: its payload fetched, validated and upcast. */
 export type EventOf<Definition extends EventDefinition> = Definition extends EventDefinition
@@ -109,6 +129,11 @@ export function defineEvent<
   readonly schemaVersion: Version;
   /** Any Standard Schema. What it outputs is what is published. */
   readonly schema: Schema;
+  /**
+   * The top-level fields that are about a person, each optional in the schema. `outbox erase` removes only them, and
+   * the event still reaches handlers. By default it removes the whole payload, and the event reaches none.
+   */
+  readonly personal?: readonly NoInfer<OptionalField<StandardSchemaV1.InferInput<Schema>>>[];
   /** The version before this one, and how its payload becomes this one's. Without it, only this version is read. */
   readonly previous?: {
     readonly event: Previous;
@@ -116,7 +141,7 @@ export function defineEvent<
   };
 }): EventDefinition<Type, Version, Schema> {
   const path = 'defineEvent';
-  checkKeys(contract, ['source', 'type', 'schemaVersion', 'schema', 'previous'], path, 'INVALID_EVENT');
+  checkKeys(contract, ['source', 'type', 'schemaVersion', 'schema', 'personal', 'previous'], path, 'INVALID_EVENT');
   const { source, type, schemaVersion, schema, previous } = contract;
   checkContract(source, type, schemaVersion, path);
   if (/^aws\./i.test(source)) {
@@ -124,6 +149,7 @@ export function defineEvent<
     throw invalid(`${path}.source`, `starts with "aws.", which AWS reserves. ${fix}`);
   }
   checkSchema(schema, `${path}.schema`);
+  const personal = contract.personal === undefined ? undefined : readPersonal(contract.personal, `${path}.personal`);
   if (previous !== undefined) {
     const older = previous?.event;
     if (!isEventDefinition(older) || 'external' in older || typeof previous.upcast !== 'function') {
@@ -138,6 +164,7 @@ export function defineEvent<
     type,
     schemaVersion,
     schema,
+    ...(personal && { personal }),
     previous,
     create: (data: unknown, options: EventOptions = {}): NewEvent => {
       const eventId = options?.eventId ?? uuidv7();

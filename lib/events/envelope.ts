@@ -125,9 +125,13 @@ export interface Envelope extends EventContext {
   readonly data?: unknown;
   /** Where a large payload is. */
   readonly dataRef?: ArtifactRef & { readonly bytes: number };
+  /** The top-level fields of the payload that `outbox erase` removes. Without this list, it removes the whole payload. */
+  readonly personal?: readonly string[];
+  /** `outbox erase` has removed the `personal` fields. */
+  readonly redacted?: true;
   /** `outbox erase` has removed the payload. Such an event reaches no handler, and only moves a cursor. */
   readonly erased?: true;
-  /** Where an erased event's large payload was. */
+  /** Where an erased or redacted event's large payload was. */
   readonly erasedPayload?: string;
 }
 

@@ -12,6 +12,10 @@ const MAX_KEYS = 16;
 /** No dot, since EventBridge reads one in a pattern as a step into an object. */
 const KEY = /^[A-Za-z][\w-]{0,63}$/;
 
+export function isMetadataKey(key: string): boolean {
+  return KEY.test(key);
+}
+
 /** A Map would pass for an object with no keys. By its tag, since it may come from another realm. */
 function entriesOf(value: unknown, path: string, example: string): [string, unknown][] {
   if (Object.prototype.toString.call(value) !== '[object Object]') {

@@ -1,6 +1,8 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { isRecord } from '../base/checks.js';
 import { errorName, safeName } from '../base/errors.js';
 import type { EventDefinition } from './definition.js';
+import { withoutFields } from './erased.js';
 import { isQuotedNumber } from './exact.js';
 import { invalid } from './fields.js';
 import { checkArrivesEqual, checkDense, checkJson, encodeJson, formatPath } from './json.js';
@@ -52,6 +54,20 @@ export async function encodePayload(
   const fix = 'It did so once read back from JSON, as a consumer would: the schema must accept its own output as JSON.';
   checkArrivesEqual(output, await validate(definition, JSON.parse(json), path, fix), path);
   return json;
+}
+
+/** An erasure could otherwise leave an event that no consumer can read, or miss a field. `json` is its payload. */
+export async function checkRedactable(definition: EventDefinition, json: string, path: string): Promise<void> {
+  const { personal = [] } = definition;
+  const data: unknown = JSON.parse(json);
+  if (!isRecord(data)) throw invalid(path, 'must be an object, since its definition lists personal fields.');
+  for (const name of personal) {
+    const [parent = ''] = name.split(/[.[]/);
+    if (Object.hasOwn(data, name) || !Object.hasOwn(data, parent)) continue;
+    throw invalid(path, `has no top-level field ${name}, and personal reaches no deeper. List ${parent} instead.`);
+  }
+  const fix = 'It did so without its personal fields, as it would be after an erasure. Make them optional.';
+  await validate(definition, withoutFields(data, personal), path, fix);
 }
 
 /** Validates `data` as the first of `versions`, then upcasts it through the others, validating it at each. */

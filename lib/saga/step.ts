@@ -9,6 +9,7 @@ import { withoutPayload } from '../consumer/handler/redaction.js';
 import type { EventDefinition, EventOf, NewEvent } from '../events/definition.js';
 import type { Envelope } from '../events/envelope.js';
 import { LIMITS } from '../events/limits.js';
+import { inheritableOf } from '../events/metadata.js';
 import type { Inbox } from '../store/inbox/attention.js';
 import { MAX_EARLY, putSaga, type SagaItem, type SagaSlot, type SetTimeout, sagaIn } from '../store/inbox/sagas.js';
 import { type Arrival, isEarly, type SagaCode } from './arrival.js';
@@ -113,6 +114,7 @@ export class Step {
       status: 'open',
       revision: slot?.revision ?? 0,
       workflowId: arrival.envelope.workflowId ?? workflowIdOf(code.definition.name, arrival.key),
+      metadata: inheritableOf(arrival.envelope.metadata),
       timeouts: [],
       steps: 0,
       history: [],

@@ -2,7 +2,7 @@ import { joinKey } from './dynamo/keys.js';
 import { ATTENTION_INDEX, OPEN_INDEX } from './dynamo/schema.js';
 import { expiry, onlyIf, putItem, type Table, toItem } from './dynamo/table.js';
 
-const RETENTION_SECONDS = 34_560_000;
+export const AUDIT_RETENTION_SECONDS = 34_560_000;
 
 /** Who changed something, when and why. It is kept on what was changed, and in an `audit` item of that id. */
 export interface AuditStamp {
@@ -53,7 +53,7 @@ export async function putAudit(table: Table, subscription: string | undefined, e
     pk: joinKey('audit', subscription ?? '', entry.id),
     [index.partitionKey]: partition,
     [index.sortKey]: entry.at,
-    expiresAt: expiry(entry.at, RETENTION_SECONDS),
+    expiresAt: expiry(entry.at, AUDIT_RETENTION_SECONDS),
   });
   // A late copy of the first write must not replace the last, which has the count.
   const condition = entry.changed === undefined && onlyIf('attribute_not_exists(pk)');

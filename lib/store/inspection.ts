@@ -74,7 +74,7 @@ export function decodeEvent(item: Item): InspectedEvent {
 }
 
 /** The events of a scan's pages. Unpacked, one page could fill the memory, so it may come in parts. */
-export async function* decodeEvents(pages: AsyncIterable<Item[]>): AsyncGenerator<InspectedEvent[]> {
+export async function* decodeEvents(pages: AsyncIterable<Item[]> | Iterable<Item[]>): AsyncGenerator<InspectedEvent[]> {
   for await (const page of pages) {
     if (page.length === 0) yield [];
     for (const part of cutBatches(page, UNPACKED_PAGE, plainBytesOf)) yield part.map(decodeEvent);

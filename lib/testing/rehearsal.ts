@@ -51,6 +51,8 @@ export interface RunHandlerOptions {
   readonly attempt?: number;
   /** Run it as history from a backfill that allows no effects and no events. By default it is live. */
   readonly backfill?: boolean;
+  /** Give it the event as an erasure leaves it, without its `personal` fields. By default it is whole. */
+  readonly redacted?: boolean;
 }
 
 const BY_NAME: Kind = [isRecord, 'an object by name'];
@@ -65,6 +67,7 @@ export const RUN_OPTIONS: Record<keyof RunHandlerOptions, Kind> = {
   artifacts: [(value) => isRecord(value) && Object.values(value).every(isContent), 'an object of text or bytes by URI'],
   attempt: COUNT,
   backfill: FLAG,
+  redacted: FLAG,
 };
 
 /** What a handler would commit. */

@@ -12,6 +12,7 @@ import type { ConsumerCode } from '../consumer/process.js';
 import type { BusEvent } from '../events/arrivals.js';
 import { isEventDefinition, type NewEvent } from '../events/definition.js';
 import { type Envelope, readEnvelope } from '../events/envelope.js';
+import { personalOf, redactedFrom } from '../events/erased.js';
 import { isOrdered } from '../events/routing.js';
 import type { Subscription } from '../events/subscription.js';
 import { planChanges } from '../writer/plan.js';
@@ -88,7 +89,12 @@ export async function runHandler(
   }
   checkOptions(options, RUN_OPTIONS, 'runHandler', 'INVALID_ARGUMENT');
   const now = Date.now();
-  const envelope = await asEnvelope(event, now, code.subscription);
+  const whole = await asEnvelope(event, now, code.subscription);
+  if (options.redacted && !personalOf(whole)) {
+    const message = `${whole.eventType} lists no personal fields, so once erased it reaches no handler. Give defineEvent personal.`;
+    throw new OutboxError('INVALID_ARGUMENT', message);
+  }
+  const envelope = options.redacted && !whole.dataRef ? redactedFrom(whole) : whole;
   const { ordering } = code.subscription;
   return rehearse(code, envelope, options, now, (inbox) => {
     const ordered = ordering && isOrdered(ordering, envelope);

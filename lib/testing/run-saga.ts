@@ -6,6 +6,7 @@ import type { ConsumerCode } from '../consumer/process.js';
 import { DEFAULTS } from '../deployment/settings.js';
 import type { NewEvent } from '../events/definition.js';
 import type { Envelope } from '../events/envelope.js';
+import { personalOf, redactedFrom } from '../events/erased.js';
 import { parseTime } from '../events/fields.js';
 import { TIMEOUT_SOURCE } from '../events/saga-timeouts.js';
 import { type Arrival, arrivalOf, dropOf, isEarly, type SagaCode } from '../saga/arrival.js';
@@ -27,6 +28,8 @@ export type SagaInput =
 
 /** Where a run of a saga begins. */
 export interface RunSagaOptions extends Pick<RunHandlerOptions, 'artifacts' | 'backfill'> {
+  /** Give it each event that has `personal` fields without them, as an erasure leaves it. By default they are whole. */
+  readonly redacted?: boolean;
   /** The time of the first input. By default, now. */
   readonly now?: Date | string;
   /** An open saga's state as an earlier deploy stored it, to test an upcast. By default, no saga has started. */
@@ -77,7 +80,8 @@ class Rehearsal {
   }
 
   async receive(event: NewEvent | Envelope | TestBusEvent): Promise<void> {
-    const envelope = await asEnvelope(event, this.#now, this.consumer.subscription);
+    const whole = await asEnvelope(event, this.#now, this.consumer.subscription);
+    const envelope = this.options.redacted && personalOf(whole) && !whole.dataRef ? redactedFrom(whole) : whole;
     const identity = JSON.stringify([envelope.source, envelope.eventId]);
     if (this.#seen.has(identity)) return;
     this.#seen.add(identity);
@@ -194,7 +198,7 @@ export async function runSaga<State, Timeout extends string>(
     const message = 'runSaga takes the result of createSaga, unwrapped, and then an array of events and { seconds }.';
     throw new OutboxError('INVALID_ARGUMENT', message);
   }
-  checkKeys(options, ['now', 'stored', 'artifacts', 'backfill'], 'runSaga', 'INVALID_ARGUMENT');
+  checkKeys(options, ['now', 'stored', 'artifacts', 'backfill', 'redacted'], 'runSaga', 'INVALID_ARGUMENT');
   const rehearsal = new Rehearsal(consumer, code, options);
   for (const [index, input] of inputs.entries()) {
     const isTime = isRecord(input) && 'seconds' in input;

@@ -17,6 +17,8 @@ export interface ListedObject {
 export interface FetchedObject {
   readonly body: Uint8Array;
   readonly etag: string;
+  /** A lifecycle rule will delete it. */
+  readonly expires?: boolean;
 }
 
 /** One S3 bucket, as the archive and erasure use it. */
@@ -80,7 +82,7 @@ export function createBuckets(options: LinkOptions, system: System): (name: stri
       const { s3, connection } = await load();
       const get = () => request(connection, new s3.GetObjectCommand({ Bucket, Key }));
       const object = await download(connection, DOWNLOAD_MS, get).catch(ifMissing);
-      return object && { body: object.body, etag: object.answer.ETag ?? '' };
+      return object && { body: object.body, etag: object.answer.ETag ?? '', expires: !!object.answer.Expiration };
     },
     async writtenAt(Key) {
       const { s3, connection } = await load();
@@ -90,7 +92,8 @@ export function createBuckets(options: LinkOptions, system: System): (name: stri
     async put(Key, Body, replaces) {
       const { s3, connection } = await load();
       const condition = replaces === undefined ? { IfNoneMatch: '*' } : { IfMatch: replaces };
-      const input = { Bucket, Key, Body, ContentType: 'application/gzip', ...condition };
+      const ContentType = Key.endsWith('.json') ? 'application/json' : 'application/gzip';
+      const input = { Bucket, Key, Body, ContentType, ...condition };
       return retry<boolean>(budgetOf(connection, CONFLICT_ATTEMPTS), async () => {
         try {
           await request(connection, new s3.PutObjectCommand(input));

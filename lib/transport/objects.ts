@@ -5,7 +5,7 @@ import { once } from '../base/once.js';
 import { createLink, type LinkOptions, request } from '../base/requests.js';
 import type { Deadline, System } from '../base/time.js';
 import { PAYLOAD_PREFIX } from '../deployment/settings.js';
-import type { ArtifactRef } from '../events/envelope.js';
+import type { ArtifactRef, Envelope } from '../events/envelope.js';
 import { checkReference, invalid } from '../events/fields.js';
 import { download } from './download.js';
 
@@ -18,8 +18,15 @@ export interface Objects {
   read(ref: ArtifactRef, maxBytes: number, deadline: Deadline): Promise<Buffer>;
 }
 
-export function payloadUri(bucket: string, hash: string): string {
-  return `s3://${bucket}/${PAYLOAD_PREFIX}${hash}.json`;
+/** Where an event's large payload goes. No other event has that key, so erasing one cannot take another's. */
+export function payloadRef(
+  bucket: string,
+  { source, eventId }: Pick<Envelope, 'source' | 'eventId'>,
+  json: string,
+): NonNullable<Envelope['dataRef']> {
+  const owner = sha256(JSON.stringify([source, eventId])).slice(0, 32);
+  const hash = sha256(json);
+  return { uri: `s3://${bucket}/${PAYLOAD_PREFIX}${owner}/${hash}.json`, sha256: hash, bytes: Buffer.byteLength(json) };
 }
 
 function locate(uri: string): { Bucket: string; Key: string } {

@@ -1,13 +1,12 @@
 import { checkKeys, overLimit } from '../base/checks.js';
-import { sha256 } from '../base/hash.js';
 import { isoTime } from '../base/time.js';
 import { type AggregateOptions, isEventDefinition, type NewEvent } from '../events/definition.js';
 import { type Aggregate, type Envelope, type EventContext, FORMAT } from '../events/envelope.js';
 import { checkAggregate, checkContext, checkName, checkWhole, invalid, parseTime } from '../events/fields.js';
 import { LIMITS } from '../events/limits.js';
 import { readMetadata } from '../events/metadata.js';
-import { encodePayload } from '../events/payload.js';
-import { payloadUri } from '../transport/objects.js';
+import { checkRedactable, encodePayload } from '../events/payload.js';
+import { payloadRef } from '../transport/objects.js';
 
 const CONTEXT_FIELDS = [
   'workflowId',
@@ -95,6 +94,7 @@ export async function draftEvent(event: NewEvent, path: string, context: DraftCo
     ...(options.metadata !== undefined && {
       metadata: readMetadata(options.metadata, `${path}.metadata`, context.inherited.metadata),
     }),
+    ...(definition.personal && { personal: definition.personal }),
   };
 
   const { payloadBucket, payloadThresholdBytes = Infinity } = context;
@@ -103,14 +103,14 @@ export async function draftEvent(event: NewEvent, path: string, context: DraftCo
     ? { bytes: LIMITS.payloadBytes, fix: 'Store it yourself, and refer to it in artifacts.' }
     : { bytes: LIMITS.envelopeBytes, fix: tooLarge };
   const payload = await encodePayload(definition, event.data, `${path}.data`, limit);
+  if (definition.personal) await checkRedactable(definition, payload, `${path}.data`);
   const bytes = Buffer.byteLength(payload);
 
   const widest =
     aggregate?.version === undefined ? header : { ...header, aggregate: { ...header.aggregate, ...WIDEST_VERSIONS } };
   const inlineBytes = Buffer.byteLength(JSON.stringify(widest)) + ',"data":'.length + bytes;
   if (payloadBucket && (bytes > payloadThresholdBytes || inlineBytes > LIMITS.envelopeBytes)) {
-    const hash = sha256(payload);
-    header = { ...header, dataRef: { uri: payloadUri(payloadBucket, hash), sha256: hash, bytes } };
+    header = { ...header, dataRef: payloadRef(payloadBucket, header, payload) };
   } else if (inlineBytes > LIMITS.envelopeBytes) {
     throw overLimit(path, inlineBytes, LIMITS.envelopeBytes, 'bytes with its envelope', tooLarge);
   }

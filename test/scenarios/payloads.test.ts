@@ -53,7 +53,10 @@ it('sends a large payload through S3 by its hash, with no change to the handler'
   await t.aws.settle();
 
   const { data, dataRef } = t.published().find(({ eventId }) => eventId === event.eventId);
-  expect([data, dataRef.uri]).toEqual([undefined, `s3://${bucket()}/payloads/${dataRef.sha256}.json`]);
+  expect([data, dataRef.uri]).toEqual([
+    undefined,
+    expect.stringMatching(`^s3://${bucket()}/payloads/[0-9a-f]{32}/${dataRef.sha256}.json$`),
+  ]);
   expect(echoOf(event.eventId).dataRef.bytes).toBe(
     Buffer.byteLength(JSON.stringify({ id: 'large', body: event.data.body })),
   );
@@ -65,9 +68,9 @@ it('dead-letters an event whose payload was changed in S3', async () => {
   const event = Changed.create({ id: 'changed', body: 'x'.repeat(70_000) });
   t.aws.faults.stopMapping('Test/plainHandler');
   await t.writer({ payloadBucket: bucket() }).commit({ events: [event] });
-  const { sha256 } = JSON.parse((await t.event(event.eventId)).envelope).dataRef;
+  const { uri } = JSON.parse((await t.event(event.eventId)).envelope).dataRef;
   await new S3Client(t.aws.clientConfig).send(
-    new PutObjectCommand({ Bucket: bucket(), Key: `payloads/${sha256}.json`, Body: '{"id":"changed"}' }),
+    new PutObjectCommand({ Bucket: bucket(), Key: new URL(uri).pathname.slice(1), Body: '{"id":"changed"}' }),
   );
   t.aws.faults.clear();
   await t.aws.settle();

@@ -127,13 +127,7 @@ export const MUTANTS: readonly Mutant[] = [
      }
      if (isSettled(reasons, guarded, unanswered)) {`,
   ),
-  mutant(
-    'a marker with no condition',
-    [4],
-    'lib/store/inbox/markers.ts',
-    'Item, ...UNMARKED_CONDITION } };',
-    'Item } };',
-  ),
+  mutant('a marker with no condition', [4], 'lib/store/inbox/markers.ts', 'Item, ...unmarked(stage) } };', 'Item } };'),
   mutant(
     'a failure that replaces a marker',
     [4],

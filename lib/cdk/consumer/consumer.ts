@@ -20,7 +20,7 @@ import { checkProps } from '../shared/prop-kinds.js';
 import { createQueues, reachableByEventBridge } from '../shared/queues.js';
 import { requireAtSynth } from '../shared/requirements.js';
 import { addSettings, describeForOperator, functionBehind } from '../shared/settings.js';
-import { grantEraseTable, grantTable } from '../shared/tables.js';
+import { grantTable } from '../shared/tables.js';
 import { type ConsumerAlarmName, consumerAlarms, monitorThresholds } from './alarms.js';
 import type { Inbox } from './inbox.js';
 import { fitsInRule } from './monitor-schedule.js';
@@ -230,10 +230,8 @@ export class Consumer extends Construct {
 
   /** Lets `grantee` run `outbox erase` on this consumer's inbox. That destroys data, so `grantOperate` leaves it out. */
   grantErase(grantee: IGrantable): void {
-    grantEraseTable(this.inbox.table, grantee);
-    if (isSaga(this.subscription)) grantTable(this.inbox.table, grantee, ['GetItem']);
-    // An erased failure is sent again, to move its cursor.
-    this.queue.grantSendMessages(grantee);
+    this.inbox.grantErase(grantee);
+    allow(grantee, ['cloudformation:DescribeStacks'], Stack.of(this).stackId);
   }
 
   /** Lets `grantee` call `readSaga` for this consumer's sagas, and gives a function its settings. It can read no other item. */

@@ -1,14 +1,17 @@
 import type { Duration } from 'aws-cdk-lib';
 import type { Table } from 'aws-cdk-lib/aws-dynamodb';
+import type { IGrantable } from 'aws-cdk-lib/aws-iam';
 import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
+import { OUTPUT_FORMAT } from '../../deployment/outputs.js';
 import { DEFAULTS } from '../../deployment/settings.js';
 import { ATTENTION_INDEX } from '../../store/dynamo/schema.js';
 import { type CommonProps, seconds } from '../shared/common-props.js';
 import { createFunction, OWN_FUNCTION_KINDS, type OwnFunctionProps } from '../shared/functions.js';
 import { checkProps, DURATION, type Kinds } from '../shared/prop-kinds.js';
 import { requireAtSynth } from '../shared/requirements.js';
-import { createTable } from '../shared/tables.js';
+import { describeForOperator } from '../shared/settings.js';
+import { createTable, grantEraseTable } from '../shared/tables.js';
 import { MonitorGrants } from './monitor-grants.js';
 import { MonitorSchedule } from './monitor-schedule.js';
 
@@ -74,11 +77,18 @@ export class Inbox extends Construct {
     });
     this.monitorGrants = new MonitorGrants(this.monitor, this.table, props.encryptionKey);
     this.monitorSchedule = new MonitorSchedule(this, this.monitor);
+    const { tableName } = this.table;
+    describeForOperator(this, { dynamodbOutbox: OUTPUT_FORMAT, kind: 'inbox', path: this.node.path, tableName });
     requireAtSynth(this, () =>
       this.subscriptions.map((name, index) => [
         this.subscriptions.indexOf(name) === index,
         `Two consumers have the subscription name ${name}, as name or storedAs, so each would drop what the other applied. Rename one.`,
       ]),
     );
+  }
+
+  /** Lets `grantee` run `outbox erase` on this inbox, with or without consumers. A consumer's `grantErase` includes it. */
+  grantErase(grantee: IGrantable): void {
+    grantEraseTable(this.table, grantee);
   }
 }

@@ -276,7 +276,7 @@ export class Outbox extends Construct implements OutboxSource {
    */
   grantErase(grantee: IGrantable): void {
     grantEraseTable(this.table, grantee);
-    this.grantPayloads(grantee, 's3:GetObject', 's3:DeleteObject');
+    this.grantPayloads(grantee, 's3:GetObject', 's3:PutObject', 's3:DeleteObject');
     if (this.payloadBucket) grantList(this.payloadBucket, grantee);
     if (this.archive) grantRewriteArchive(this.archive, grantee);
     this.erasers.push(grantee);

@@ -75,6 +75,6 @@ export function grantStream(table: Table, reader: IFunction): void {
 
 /** Erasure starts with a condition check, which no operator is granted, so that one who lacks this changes nothing. */
 export function grantEraseTable(table: Table, grantee: IGrantable): void {
-  grantTable(table, grantee, ['ConditionCheckItem', 'Scan', 'UpdateItem', 'PutItem']);
+  grantTable(table, grantee, ['ConditionCheckItem', 'Scan', 'GetItem', 'BatchGetItem', 'UpdateItem', 'PutItem']);
   allow(grantee, ['cloudformation:DescribeStacks'], Stack.of(table).stackId);
 }

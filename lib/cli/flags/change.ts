@@ -24,10 +24,10 @@ export function withChange(command: Command, reason: 'required' | 'optional' = '
   );
 }
 
-export function withBulk(command: Command): Command {
+export function withBulk(command: Command, rate = 100): Command {
   return command
     .option('-y, --yes', 'do not ask before bulk work')
-    .option('--rate <count>', 'the most changes in a second (default: 100)', wholeNumber(1))
+    .option('--rate <count>', `the most changes in a second (default: ${rate})`, wholeNumber(1))
     .option('--verbose', 'print every change to stderr as it is made');
 }
 

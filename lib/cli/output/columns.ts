@@ -55,8 +55,8 @@ export const EFFECT: Columns<EffectRecord> = {
 export const SAGA: Columns<SagaEntry> = {
   ...SUBSCRIPTION,
   KEY: (row) => row.key,
-  STATUS: ({ status, overdue, erased }) =>
-    [status, overdue && 'overdue', erased && 'erased'].filter(Boolean).join(', '),
+  STATUS: ({ status, overdue, erased, redacted }) =>
+    [status, overdue && 'overdue', erased && 'erased', redacted && 'redacted'].filter(Boolean).join(', '),
   STARTED: (row) => shortTime(row.startedAt),
   COMPLETED: (row) => shortTime(row.completedAt),
   STEPS: (row) => row.steps,
@@ -138,8 +138,10 @@ export const DELIVERY: Columns<Delivery> = {
   NOTE: (row) => errorOf(row) ?? stampText(row.audit),
 };
 
-export function statusOf({ status, overdue, archived, erased }: Partial<OutboxEvent>): string {
-  return [status, overdue && 'overdue', archived && 'archived', erased && 'erased'].filter(Boolean).join(', ');
+export function statusOf({ status, overdue, archived, erased, redacted }: Partial<OutboxEvent>): string {
+  return [status, overdue && 'overdue', archived && 'archived', erased && 'erased', redacted && 'redacted']
+    .filter(Boolean)
+    .join(', ');
 }
 
 export const TIMELINE: Columns<TimelineEntry> = {

@@ -6,10 +6,12 @@ import { inheritedTrace } from '../../events/trace.js';
 import { type Action, runTransaction, type TransactionResult } from '../../store/dynamo/transaction.js';
 import type { Inbox } from '../../store/inbox/attention.js';
 import { type MarkerOutcome, putMarker } from '../../store/inbox/markers.js';
+import { replacementOf } from '../../store/inbox/tombstones.js';
 import { translationOf } from '../../store/writes/writes.js';
 import { commitPlan } from '../../writer/commit.js';
 import { type Plan, planChanges } from '../../writer/plan.js';
 import type { Changes } from '../../writer/staging.js';
+import { erasedMeanwhile } from '../delivery/erasure.js';
 import { type Done, done, OVERTAKEN, type Overtaken } from '../delivery/outcome.js';
 import type { Consumer } from '../process.js';
 import { COMMIT_ATTEMPTS } from './batch-commits.js';
@@ -102,12 +104,14 @@ export async function commitPlanned(
   const first = () => putMarker(inbox, envelope, marker, settings.markerRetentionSeconds);
   const send = (actions: readonly Action[]) =>
     sendWith(actions, plan.drafts.length + plan.schedules.length > 0 ? outbox().tableName : undefined);
-  const { status } = await commitPlan({ connection: inbox, objects, outbox, send }, plan, {
+  const outcome = await commitPlan({ connection: inbox, objects, outbox, send }, plan, {
     first,
     others: conditions,
   });
-  if (status === 'overtaken') return OVERTAKEN;
-  return done(status === 'committed' ? how : 'duplicate');
+  if (outcome.status === 'overtaken') return OVERTAKEN;
+  if (outcome.status === 'committed') return done(how);
+  if (replacementOf(envelope, outcome.item)) throw erasedMeanwhile();
+  return done('duplicate');
 }
 
 /** For a commit that takes no turn with the others of its batch. */

@@ -25,12 +25,14 @@ export async function deliver(
   guard: Guard,
 ): Promise<Outcome> {
   const { inbox, tally } = invocation;
-  const { envelope } = delivery;
-  let json: string | undefined;
+  let loaded: { readonly envelope: Envelope; readonly json: string } | undefined;
 
   async function apply(): Promise<Done | Overtaken> {
+    const { envelope } = delivery;
     const route = consumer.route(envelope);
-    json ??= await loadPayload(consumer.objects, envelope, inbox.deadline);
+    if (loaded?.envelope !== envelope)
+      loaded = { envelope, json: await loadPayload(consumer.objects, envelope, inbox.deadline) };
+    const { json } = loaded;
     const ruling = await guard.rule(route, json);
     if (ruling.kind === 'mark') return commitMark(consumer, inbox, envelope, ruling);
     return runAndCommit(consumer, invocation, delivery, json, ruling);
@@ -38,7 +40,7 @@ export async function deliver(
 
   async function attempt(): Promise<Outcome | Overtaken> {
     const known = await guard.recognise();
-    if (known?.kind === 'mark') return commitMark(consumer, inbox, envelope, known);
+    if (known?.kind === 'mark') return commitMark(consumer, inbox, delivery.envelope, known);
     return known ?? consumer.observe?.(consumer.subscription.name, delivery, apply) ?? apply();
   }
 

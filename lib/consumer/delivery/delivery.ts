@@ -1,5 +1,5 @@
 import { MINUTE } from '../../base/time.js';
-import { availableSince } from '../../events/envelope.js';
+import { availableSince, type Envelope } from '../../events/envelope.js';
 import type { QueuedEvent } from '../../events/message.js';
 import { replayOf } from '../../events/replay.js';
 
@@ -8,6 +8,8 @@ export const FRESH_EVENT_MS = MINUTE;
 
 /** One try at one event: the shortest of the three lifetimes, inside an `Invocation` of a `Consumer`. */
 export interface Delivery extends QueuedEvent {
+  /** It is replaced if the event turns out to have been erased, so that nothing stores or sends the earlier copy. */
+  envelope: Envelope;
   /** It counts on across waits. */
   readonly attempt: number;
   /** Absent for a held event, which comes from the inbox and not from the queue. */

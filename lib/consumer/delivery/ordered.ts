@@ -1,7 +1,7 @@
 import { OutboxError } from '../../base/errors.js';
 import { type Again, againOrThrow } from '../../base/retry.js';
 import type { Envelope } from '../../events/envelope.js';
-import { isErased } from '../../events/erased.js';
+import { erasedFrom, isErased } from '../../events/erased.js';
 import { formatMessage } from '../../events/message.js';
 import type { Ordering } from '../../events/subscription.js';
 import type { ReadItem } from '../../store/dynamo/gathered-reads.js';
@@ -20,7 +20,15 @@ import {
   streamOf,
 } from '../../store/inbox/cursors.js';
 import { storableJson } from '../../store/inbox/envelopes.js';
-import { isWaiting, readMarker, unmarkPassed, wasPassedOver } from '../../store/inbox/markers.js';
+import {
+  checkUnmarked,
+  isWaiting,
+  markerIn,
+  readMarker,
+  readMarkerKey,
+  unmarkPassed,
+  wasPassedOver,
+} from '../../store/inbox/markers.js';
 import { deleteWait } from '../../store/inbox/waiting.js';
 import { sendMessage } from '../../transport/queue.js';
 import type { Invocation } from '../batch/invocation.js';
@@ -30,6 +38,7 @@ import { DeliveryError } from '../failure/setback.js';
 import type { Route } from '../handler/handlers.js';
 import type { Consumer } from '../process.js';
 import type { Delivery } from './delivery.js';
+import { heedErasure } from './erasure.js';
 import { type Guard, type Recognised, type Run, runOf } from './guard.js';
 import { type Done, done, isDone, type Outcome, OVERTAKEN, type Overtaken } from './outcome.js';
 import { type Placement, placeEvent } from './placement.js';
@@ -159,9 +168,11 @@ export class OrderedGuard implements Guard {
   private async behind(cursor: Cursor): Promise<Recognised> {
     const { consumer, invocation, delivery } = this;
     const { inbox } = invocation;
+    const found = await readMarkerKey(inbox, delivery.envelope).catch(failedRead);
+    const stored = markerIn(found);
+    heedErasure(delivery, found);
     const { envelope } = delivery;
     const conditions = releaseHeld(inbox, envelope);
-    const stored = await readMarker(inbox, envelope).catch(failedRead);
     // Only a discarded late version can still have a held copy.
     if (stored?.kind === 'marker' && stored.outcome === 'discarded' && conditions.length > 0)
       await this.write(conditions);
@@ -201,7 +212,14 @@ export class OrderedGuard implements Guard {
     const { inbox } = this.invocation;
     const json = storableJson(delivery) ?? cannotHold(previous);
     const now = this.consumer.system.now();
-    if (!(await this.write([guard, holdEvent(inbox, aggregate.stream, previous, json, now)]))) return OVERTAKEN;
+    const mayKeep = isErased(delivery.envelope) ? [] : [checkUnmarked(inbox, delivery.envelope)];
+    if (!(await this.write([guard, holdEvent(inbox, aggregate.stream, previous, json, now), ...mayKeep]))) {
+      const found = await readMarkerKey(inbox, delivery.envelope).catch(failedRead);
+      // No handler runs for one that has a marker, as after a discard, and that has taken the place of any tombstone.
+      if (markerIn(found)?.kind === 'marker') delivery.envelope = erasedFrom(delivery.envelope);
+      else heedErasure(delivery, found);
+      return OVERTAKEN;
+    }
     aggregate.awaited = Math.min(aggregate.awaited ?? previous, previous);
     if (delivery.earlierAttempts) await this.endWait();
     return done('held');
@@ -211,7 +229,8 @@ export class OrderedGuard implements Guard {
   private async endWait(): Promise<void> {
     const { bookkeeping } = this.invocation;
     const stored = await readMarker(bookkeeping, this.delivery.envelope).catch(() => undefined);
-    if (isWaiting(stored)) await deleteWait(bookkeeping, stored).catch(() => {});
+    const { markerRetentionSeconds } = this.consumer.settings;
+    if (isWaiting(stored)) await deleteWait(bookkeeping, stored, markerRetentionSeconds).catch(() => {});
   }
 
   private write(actions: readonly Action[]): Promise<boolean> {

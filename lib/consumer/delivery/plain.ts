@@ -2,12 +2,13 @@ import { againOrThrow } from '../../base/retry.js';
 import { isErased } from '../../events/erased.js';
 import type { ReadItem } from '../../store/dynamo/gathered-reads.js';
 import { type Action, contention, failedRead } from '../../store/dynamo/transaction.js';
-import { readMarker } from '../../store/inbox/markers.js';
+import { markerIn, readMarkerKey } from '../../store/inbox/markers.js';
 import type { Invocation } from '../batch/invocation.js';
 import { isGivenUp } from '../failure/fate.js';
 import { tooOld } from '../failure/setback.js';
 import type { Consumer } from '../process.js';
 import { type Delivery, isFresh } from './delivery.js';
+import { heedErasure } from './erasure.js';
 import { type MakeGuard, type Recognised, runOf } from './guard.js';
 import { DEAD_LETTER, done } from './outcome.js';
 
@@ -22,13 +23,16 @@ export async function recogniseByMarker(
   ordered?: { readonly cursorMove: readonly Action[]; readonly read: ReadItem },
 ): Promise<Recognised> {
   const { envelope, admitted } = delivery;
-  if (isErased(envelope)) return { kind: 'mark', how: 'passed', conditions: ordered?.cursorMove ?? [] };
+  const passed = { kind: 'mark', how: 'passed', conditions: ordered?.cursorMove ?? [] } as const;
+  if (isErased(envelope)) return passed;
   const now = system.now();
   if (isFresh(delivery, now)) return undefined;
   // Together with the rest of the batch, since behind a backlog every event is read.
-  const readWith = (read: ReadItem) => readMarker(inbox, envelope, read).catch(failedRead);
-  const stored = await (ordered ? readWith(ordered.read) : reads.join(readWith));
+  const readWith = (read: ReadItem) => readMarkerKey(inbox, envelope, read).catch(failedRead);
+  const found = await (ordered ? readWith(ordered.read) : reads.join(readWith));
+  const stored = markerIn(found);
   if (stored?.kind === 'marker') return done('duplicate');
+  if (heedErasure(delivery, found) && isErased(delivery.envelope)) return passed;
   if (isGivenUp(stored, delivery)) return DEAD_LETTER;
   if (!ordered && !admitted && record.mayBeForgotten(delivery, now)) throw tooOld();
   return undefined;

@@ -1,14 +1,10 @@
 import { isOutboxError, OutboxError } from '../../base/errors.js';
 import { timedOut, within } from '../../base/time.js';
-import type { Action } from '../../store/dynamo/transaction.js';
-import {
-  checkEffectUnchanged,
-  type EffectItem,
-  isRunning,
-  readEffect,
-  writeEffect,
-} from '../../store/inbox/effects.js';
+import { type Action, commitActions } from '../../store/dynamo/transaction.js';
+import { checkEffectUnchanged, type EffectItem, isRunning, putEffect, readEffect } from '../../store/inbox/effects.js';
+import { checkUnmarked } from '../../store/inbox/markers.js';
 import type { Invocation } from '../batch/invocation.js';
+import { COMMIT_ATTEMPTS } from '../commit/batch-commits.js';
 import type { Delivery } from '../delivery/delivery.js';
 import { DeliveryError, tooOld } from '../failure/setback.js';
 import type { Effect, Job } from '../handler/handlers.js';
@@ -106,7 +102,10 @@ export class DeliveryEffects {
       const found = await pollJob(name, job, { id, at: start.firstAttemptAt }, system.now);
       const outcome = 'timedOutAfter' in found ? found : { result: found.json };
       const to = { ...start, key, fence: system.token(), result: undefined, audit: undefined, ...outcome };
-      if (!(await writeEffect(inbox, end, to, settings.markerRetentionSeconds))) throw inProgress(name);
+      // Or a poll that began before an erasure could store its result after it.
+      const stillWanted = checkUnmarked(inbox, this.delivery.envelope);
+      const actions = [stillWanted, putEffect(inbox, end, to, settings.markerRetentionSeconds)];
+      if (!(await commitActions(inbox, actions, { maxAttempts: COMMIT_ATTEMPTS }))) throw inProgress(name);
       end = to;
     }
     return end.timedOutAfter ? { definiteFailure: jobTimeout(name, job) } : { json: end.result };

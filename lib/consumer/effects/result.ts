@@ -39,7 +39,8 @@ export function encodeResult(result: unknown): { json?: string } | { why: string
 /** Reads the stored result of the effect `name`. */
 export function decodeResult(name: string, json: string | undefined): unknown {
   if (json === ERASED_RESULT) {
-    throw new OutboxError('PERMANENT', `The effect ${name} is done, but its result was erased. Discard the event.`);
+    const fix = 'Give it one that is not personal with outbox effect resolve, or discard the event.';
+    throw new OutboxError('PERMANENT', `The effect ${name} is done, but its result was erased. ${fix}`);
   }
   try {
     return parseResult(json);

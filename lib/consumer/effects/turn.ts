@@ -1,5 +1,6 @@
 import { isOutboxError, type OutboxError } from '../../base/errors.js';
 import { CLOCK_SKEW_MS, MINUTE, SECOND, timedOut } from '../../base/time.js';
+import { REDACTED, stageOf } from '../../events/erased.js';
 import { type Action, commitActions } from '../../store/dynamo/transaction.js';
 import { type EffectItem, putEffect, replaceEffect, writeEffect } from '../../store/inbox/effects.js';
 import { checkUnmarked } from '../../store/inbox/markers.js';
@@ -75,6 +76,8 @@ export class EffectTurn {
       firstAttemptAt: inDoubt ? stored.firstAttemptAt : now,
       unknownSince: inDoubt ? (stored.unknownSince ?? now) : undefined,
       audit: stored?.audit,
+      erased: inDoubt ? stored.erased : undefined,
+      redacted: inDoubt ? stored.redacted : stageOf(delivery.envelope) === REDACTED || undefined,
     };
   }
 

@@ -3,6 +3,7 @@ import { isOutboxError, safeError } from '../../base/errors.js';
 import { readMarker, recordFailure } from '../../store/inbox/markers.js';
 import type { Invocation } from '../batch/invocation.js';
 import { type Delivery, logFields } from '../delivery/delivery.js';
+import { erasedMeanwhile } from '../delivery/erasure.js';
 import { done, type Outcome } from '../delivery/outcome.js';
 import type { Consumer } from '../process.js';
 import { momentOf } from './backoff.js';
@@ -45,6 +46,11 @@ export async function settleFailure(
   const reason = { category, message, ...origin, permanent, attempt, messageId, at: system.now(), ...report };
   const result = change && (await recordFailure(bookkeeping, delivery, reason, change).catch(() => undefined));
   if (result === 'marked') return { outcome: done('duplicate') };
+  if (typeof result === 'object') {
+    // Whatever the error was, the erasure may have caused it, and its text may be personal.
+    delivery.envelope = result;
+    return settleFailure({ policy, system, reporting }, { bookkeeping, time }, delivery, erasedMeanwhile());
+  }
   const recorded = result === 'recorded';
 
   const deferred = isDeferral(setback) && change?.waits !== undefined && recorded;

@@ -43,7 +43,7 @@ export interface Staged extends Changes {
 
 /** Made for each run, so that a handler that changes its event cannot change a later run's, or the stored one. */
 export async function eventOf(route: Route, envelope: Envelope, json: string): Promise<EventOf<EventDefinition>> {
-  const { data: _data, dataRef: _dataRef, ...header } = envelope;
+  const { data: _data, dataRef: _dataRef, erasedPayload: _erasedPayload, ...header } = envelope;
   const payload: unknown = JSON.parse(json);
   // A schema's default, or an upcast's constant, is one object for every event.
   const data = snapshot(await decodePayload(route.versions, payload));

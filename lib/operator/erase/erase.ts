@@ -1,146 +1,92 @@
-import { identityKey } from '../../archive/identities.js';
-import { ALL_TIME, listObjects, readObjects } from '../../archive/reader.js';
-import { eraseFromObject } from '../../archive/rewrite.js';
-import { DAY, isoTime, SECOND } from '../../base/time.js';
-import { erasedFrom } from '../../events/erased.js';
-import { checkMayErase, eraseEvent, scanEvents } from '../../store/erasure.js';
-import type { Identity } from '../../store/inspection.js';
+import { checkMayErase } from '../../store/erasure.js';
 import { type ChangeReport, ChangeRun, requireReason } from '../change/change-run.js';
-import { archiveOf, type OutboxArchive, reportDamage } from '../history/archives.js';
-import { outboxNotInView } from '../reading/coverage.js';
-import { takesOnlyExternal } from '../reading/external.js';
-import { sagaNamed } from '../reading/sagas.js';
+import { archiveOf } from '../history/archives.js';
 import { say } from '../session/advice.js';
 import { advisedError, meaningOf } from '../session/errors.js';
-import type { Omission } from '../session/omissions.js';
 import { mapAll } from '../session/pages.js';
-import { feeds } from '../session/scope.js';
-import type { Outbox, Session } from '../session/session.js';
-import { erasedCopy } from './copies.js';
+import { logOf, type Place, type Session } from '../session/session.js';
 import { Erasure } from './erasure.js';
-import { eraseInboxes, inboxesOf } from './inbox.js';
-import { eraseSaga } from './sagas.js';
+import { eraseInbox, inboxesOf } from './inbox.js';
+import { eraseArchive, eraseTable } from './outbox.js';
+import { DEFAULT_RATE } from './pace.js';
 import { type EraseOptions, Selector } from './selector.js';
+import { Tombstones } from './tombstones.js';
+import { reportUnreached } from './unreached.js';
 
-/** The bus retries for a day, and SQS then keeps a message for at most 14. */
-const QUEUED_MS = 15 * DAY;
-const RECOVERY_MS = 35 * DAY;
+/** Enough for an event that a publisher wrote back, and for a chain of events that handlers had just emitted. */
+const MOST_ROUNDS = 8;
 
-const UNREACHED = {
-  queues: 'messages on the bus, in queues and in dead-letter queues',
-  stream: "the table's stream",
-  backups: "point-in-time recovery, and for as long as you keep them the tables' other backups and exports",
-  'object-versions': 'old versions and replicas of objects, where a bucket of yours keeps them',
-  receipts: 'results that transact stored under an idempotency key',
-  effects: 'the results of effects whose events are external, or have expired from an outbox that has no archive',
-  sagas: 'the states of sagas that were not named',
-  'other-stacks': 'outboxes and inboxes of stacks that were not named, and other targets of the bus',
-  'your-own': 'your own tables, artifacts and logs, and what outside providers were sent',
-};
+const STILL_WRITTEN = say(
+  'still-written',
+  'Events that match keep being committed, so not all is erased. Stop what writes them, and run this again.',
+);
 
-/** What an erasure removed, with a change for each copy of each event. */
+/** What an erasure removed, with a change for each copy of each event. Its `omissions` say what remains, and until when. */
 export interface EraseReport extends ChangeReport {
-  /** By then no queued copy is left that could be stored again, so run the same erasure once more. */
+  /** By then no queue has a copy. There is no need to run the erasure again. */
   readonly runAgainAfter: string;
-  /** Where data may remain, and until when. Those that need attention are among the refused changes too. */
-  readonly omissions: readonly Omission[];
 }
 
-function eraseTable(erasure: Erasure, outbox: Outbox): Promise<void> {
-  const { run } = erasure;
-  return run.each(scanEvents(outbox.table), async (event) => {
-    const { envelope, fields } = event;
-    if (!envelope || !fields) return erasure.skip(outbox, event);
-    if (!erasure.takes(envelope, { outbox, event: fields })) return;
-    await erasure.eraseItem(outbox, 'table', envelope, () =>
-      eraseEvent(outbox.table, event, erasedFrom(envelope), run.stamp),
-    );
-  });
-}
-
-/** Reads each object once, however many events are named, and writes only those that have one. */
-async function eraseArchive(erasure: Erasure, archive: OutboxArchive): Promise<void> {
-  const { run } = erasure;
-  const { outbox } = archive;
-  for await (const object of readObjects(archive, listObjects(archive, ALL_TIME))) {
-    if (run.interrupted) return;
-    const taken: Identity[] = [];
-    for (const { envelope, publishedAt } of object.events()) {
-      if (!erasure.takes(envelope, { outbox, event: { status: 'published', publishedAt } })) continue;
-      taken.push({ source: envelope.source, eventId: envelope.eventId });
-    }
-    reportDamage(run.omissions, archive, object);
-    if (taken.length === 0) continue;
-    const keys = new Set(taken.map(identityKey));
-    await run.write(outbox, () =>
-      eraseFromObject(archive, object, run.session.system, ({ envelope }) => keys.has(identityKey(envelope))),
-    );
-    for (const { eventId } of taken) run.note('changed', outbox, eventId, erasedCopy('archive'));
+async function checkGrant(places: readonly Place[]): Promise<void> {
+  try {
+    await mapAll(places, (place) => checkMayErase(logOf(place).table));
+  } catch (error) {
+    if (meaningOf(error).advice.code !== 'access-denied') throw error;
+    const fact = 'Nothing was erased, since these credentials may not. Each outbox and inbox has a grantErase.';
+    throw advisedError('REQUEST_FAILED', say('erase-denied', fact), error);
   }
 }
 
-function reportUnreached({ session, omissions }: ChangeRun, now: number): void {
-  const { outboxes, consumers } = session;
-  const longest = (seconds: number[]): number => now + Math.max(0, ...seconds) * SECOND;
-  const add = (place: keyof typeof UNREACHED, time?: number): void => {
-    const until = time === undefined ? undefined : isoTime(time);
-    const again = place === 'queues' ? ' A queued copy can be stored again, so run this again after that time.' : '';
-    const fact = `Not reached${until ? ` until ${until}` : ''}: ${UNREACHED[place]}.${again}`;
-    omissions.add(undefined, say({ code: 'beyond-erasure', place, until }, fact), false);
-  };
-  add('queues', now + QUEUED_MS);
-  add('stream', now + DAY);
-  add('backups', now + RECOVERY_MS);
-  add('receipts', longest(outboxes.map((outbox) => outbox.receiptRetentionSeconds)));
-  // An effect names only its event's id, so it is found only through a copy of the event. No outbox has an external one.
-  const archived = outboxes.length > 0 && outboxes.every(({ archive }) => archive);
-  const uncovered = consumers.filter(({ external }) => external || !archived);
-  if (uncovered.length > 0) add('effects', longest(uncovered.map((consumer) => consumer.markerRetentionSeconds)));
-  if (consumers.some(({ saga }) => saga)) add('sagas');
-  add('object-versions');
-  add('other-stacks');
-  add('your-own');
-  for (const consumer of consumers) {
-    if (takesOnlyExternal(consumer) || outboxes.some((outbox) => feeds(outbox, consumer))) continue;
-    omissions.add(consumer, outboxNotInView(consumer), false);
+/**
+ * Goes through the tables until a whole round finds nothing to do. Before each further round it waits until nothing can
+ * hold an earlier read, so that round sees whatever was written back. False if it never came to an end.
+ */
+async function settle(erasure: Erasure, round: (isFirst: boolean) => Promise<void>): Promise<boolean> {
+  for (let count = 1; count <= MOST_ROUNDS; count++) {
+    const startedAt = erasure.run.session.system.now();
+    erasure.stirred = false;
+    await round(count === 1);
+    if (erasure.run.interrupted) return false;
+    if (!erasure.stirred && !erasure.earlierReads.outlast(startedAt)) return true;
+    await erasure.earlierReads.outwait();
   }
+  erasure.run.omissions.add(undefined, STILL_WRITTEN);
+  return false;
 }
 
 export async function erase(session: Session, options: EraseOptions): Promise<EraseReport> {
   requireReason(options);
-  const selector = new Selector(options);
-  const sagas = options.sagas?.map((id) => sagaNamed(session, id)) ?? [];
-  const run = new ChangeRun(session, 'erase', selector.audited);
-  const erasure = new Erasure(run, selector);
-  const inboxes = inboxesOf(session.consumers);
-  const tables = [...session.outboxes.map(({ table }) => table), ...inboxes.map(([{ inbox }]) => inbox)];
-  await mapAll(run.dryRun ? [] : tables, checkMayErase).catch((error) => {
-    throw meaningOf(error).advice.code === 'access-denied'
-      ? advisedError(
-          'REQUEST_FAILED',
-          say(
-            'erase-denied',
-            'Nothing was erased, since these credentials may not. grantErase gives a role what it needs.',
-          ),
-          error,
-        )
-      : error;
+  const selector = new Selector(session, options);
+  const run = new ChangeRun(session, 'erase', {
+    ...selector.audited,
+    ratePerSecond: options.ratePerSecond ?? DEFAULT_RATE,
   });
+  const erasure = new Erasure(run, selector, options);
+  const tombstones = new Tombstones(erasure);
+  const outboxes = selector.namesEvents ? session.outboxes : [];
+  const inboxes = inboxesOf(session);
+  if (!run.dryRun) await checkGrant([...outboxes, ...inboxes]);
+  await erasure.requests.read([...outboxes, ...inboxes]);
 
-  await run.each([sagas], (saga) => eraseSaga(run, saga));
-  // Sources before their copies: a repair writes the archive from the table, and a backfill the inboxes from both.
-  for (const outbox of selector.namesEvents ? session.outboxes : []) {
-    await eraseTable(erasure, outbox);
-    const archive = archiveOf(session, outbox);
-    if (archive) await eraseArchive(erasure, archive);
+  async function eraseInboxes(): Promise<void> {
+    for (const inbox of inboxes) await eraseInbox(erasure, tombstones, inbox);
   }
-  if (selector.namesEvents) await eraseInboxes(erasure, inboxes);
-  // An interrupted run skips this, as it must: it has not seen every event that may share a payload.
-  await erasure.payloads.deleteReleased();
-  for (const name of run.interrupted ? [] : selector.unmatched) {
-    run.note('unchanged', undefined, name, say('nothing-to-erase', 'matches no event that is kept'));
+  // The tables come first, since the archiver copies from them.
+  const settled = await settle(erasure, async (isFirst) => {
+    for (const outbox of isFirst || !run.dryRun ? outboxes : []) await eraseTable(erasure, tombstones, outbox);
+    await eraseInboxes();
+  });
+  erasure.stirred = false;
+  for (const archive of outboxes.flatMap((outbox) => archiveOf(session, outbox) ?? [])) {
+    if (!run.interrupted) await eraseArchive(erasure, tombstones, archive);
   }
-  const now = session.system.now();
-  reportUnreached(run, now);
-  return { ...(await run.finish()), runAgainAfter: isoTime(now + QUEUED_MS), omissions: run.omissions.list };
+  // An event that only the archive has may have left an effect's result, or a saga's state.
+  const ended = (!erasure.stirred || (await settle(erasure, eraseInboxes))) && settled;
+  // A run that stopped short has not seen every event that may refer to a payload.
+  if (ended) await erasure.payloads.deleteReleased();
+  if (ended) await erasure.requests.finish();
+  reportUnreached(run);
+  const report = await run.finish();
+  const queues = report.omissions.find(({ advice }) => advice.place === 'queues');
+  return { ...report, runAgainAfter: queues?.advice.until as string };
 }

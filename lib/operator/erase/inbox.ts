@@ -1,69 +1,74 @@
-import { erasedFrom, isErased } from '../../events/erased.js';
-import { formatMessage } from '../../events/message.js';
-import { eraseKept, eraseResult, type KeptEffect, type KeptEvent, scanKept } from '../../store/erasure.js';
+import { ERASED, INTACT, stageOf } from '../../events/erased.js';
+import {
+  eraseHeld,
+  eraseResult,
+  type KeptEffect,
+  type KeptEvent,
+  scanInbox,
+  subscriptionIn,
+} from '../../store/erasure.js';
 import { ERASED_RESULT } from '../../store/inbox/effects.js';
-import { sendMessage } from '../../transport/queue.js';
 import { say } from '../session/advice.js';
-import type { Consumer } from '../session/session.js';
+import { logOf, type Place, type Session } from '../session/session.js';
+import { erasedCopy } from './copies.js';
 import type { Erasure } from './erasure.js';
+import { inParallel } from './pace.js';
+import { eraseSaga } from './sagas.js';
+import type { Subscriber, Tombstones } from './tombstones.js';
 
-/** The consumers in view that share one inbox table. */
-export type Sharers = readonly [Consumer, ...Consumer[]];
+const RESULT_BARRED = say(
+  { code: 'erased', copy: 'effect', open: true },
+  'has an open effect, which will store no result',
+);
 
-export function inboxesOf(consumers: readonly Consumer[]): Sharers[] {
-  const names = [...new Set(consumers.map(({ inbox }) => inbox.name))];
-  return names.map((name) => consumers.filter(({ inbox }) => inbox.name === name) as unknown as Sharers);
+/** One place for each inbox table in view: its first consumer, or else the inbox itself. */
+export function inboxesOf({ consumers, inboxes }: Session): Place[] {
+  const places: Place[] = [...inboxes, ...consumers.toReversed()];
+  return [...new Map(places.map((place) => [logOf(place).table.name, place])).values()];
 }
 
-async function eraseEvent(erasure: Erasure, place: Consumer, kept: KeptEvent): Promise<void> {
-  const { envelope } = kept;
-  if (!envelope) return;
-  const erased = erasedFrom(envelope);
-  const ends = erasure.takes(envelope)
-    ? await erasure.eraseItem(place, kept.kind, envelope, () => eraseKept(place.inbox, kept, erased))
-    : isErased(envelope) && erasure.covers(envelope);
-  if (!ends || kept.kind !== 'failure' || kept.subscription !== place.inbox.subscription) return;
-  // The consumer marks it and moves on. Its dead letter is then a duplicate, which cannot store the payload again.
-  const body = formatMessage({ envelope: erased, admitted: false, backfill: undefined });
-  await erasure.run.write(place, () => sendMessage(place.queue, body), 0);
+function subscriberOf({ consumers }: Session, home: Place, pk: string): Subscriber {
+  const inbox = { ...logOf(home).table, subscription: subscriptionIn(pk) };
+  const consumer = consumers.find((each) => each.inbox.name === inbox.name && each.subscription === inbox.subscription);
+  return { place: consumer ?? home, inbox, consumer };
 }
 
-async function eraseEffect(erasure: Erasure, place: Consumer, kept: KeptEffect): Promise<void> {
-  const effect = kept.fields;
-  if (!effect) return;
-  if (effect.status === 'running' || effect.status === 'unknown') {
-    erasure.run.note(
-      'refused',
-      place,
-      effect.eventId,
-      say(
-        { code: 'result-pending', key: effect.key },
-        `has the unfinished effect ${effect.key}, which may yet store a result. Run this again after it`,
-      ),
-    );
-  } else if (effect.result !== undefined && effect.result !== ERASED_RESULT) {
-    await erasure.eraseItem(place, 'effect', effect, () => eraseResult(place.inbox, kept));
-  }
+async function eraseCopies(erasure: Erasure, tombstones: Tombstones, home: Place, copies: KeptEvent[]): Promise<void> {
+  const { run } = erasure;
+  const taken = await erasure.take(home, copies);
+  await tombstones.putAll(taken.map(({ left }) => left));
+  await inParallel(run, taken, async ({ copy, left, isFuller }) => {
+    const subscriber = subscriberOf(run.session, home, copy.pk);
+    const { place, inbox } = subscriber;
+    // Its subscription may not be in view. And release 1.1 erased a failure with no tombstone.
+    if (isFuller || (copy.kind === 'failure' && !copy.fields?.erasure)) await tombstones.putAt(subscriber, [left]);
+    if (!isFuller || copy.kind !== 'held') return;
+    const said = erasedCopy('held', stageOf(left));
+    await erasure.remove({ place, key: copy.pk, id: left.eventId, said, write: () => eraseHeld(inbox, copy, left) });
+  });
 }
 
-/** Erases failures, held events and effects' results, of every subscription that has used one of the tables. */
-export async function eraseInboxes(erasure: Erasure, inboxes: readonly Sharers[]): Promise<void> {
-  const handled = new Set<string>();
-  async function pass(withEvents: boolean): Promise<void> {
-    for (const sharers of inboxes) {
-      await erasure.run.each(scanKept(sharers[0].inbox), async (kept) => {
-        const place = sharers.find(({ inbox }) => inbox.subscription === kept.subscription) ?? sharers[0];
-        const key = `${place.inbox.name} ${kept.pk}`;
-        if (kept.unreadable) return withEvents ? erasure.skip(place, kept) : undefined;
-        if (kept.kind !== 'effect') return withEvents ? eraseEvent(erasure, place, kept) : undefined;
-        if (handled.has(key) || !kept.fields || !erasure.covers(kept.fields)) return;
-        handled.add(key);
-        await eraseEffect(erasure, place, kept);
-      });
-    }
-  }
-  const known = erasure.count;
-  await pass(true);
-  // An effect names only its event's id. If only an inbox still had the event, the scan may have met its effect first.
-  if (erasure.count > known) await pass(false);
+async function eraseEffect(erasure: Erasure, { place, inbox }: Subscriber, kept: KeptEffect): Promise<void> {
+  const { pk, fields: effect } = kept;
+  const stage = effect ? erasure.stageOf(place, effect) : INTACT;
+  if (!effect || stage === INTACT || effect.status === 'absent' || (effect.redacted && stage !== ERASED)) return;
+  const isDone = effect.status === 'done';
+  if (isDone ? (effect.result ?? ERASED_RESULT) === ERASED_RESULT : effect.erased) return;
+  const said = isDone ? erasedCopy('effect') : RESULT_BARRED;
+  await erasure.remove({ place, key: pk, id: effect.eventId, said, write: () => eraseResult(inbox, kept) });
+}
+
+/** Erases failures, held events, effects' results and sagas, of every subscription that has used the table. */
+export function eraseInbox(erasure: Erasure, tombstones: Tombstones, home: Place): Promise<void> {
+  const { run } = erasure;
+  return run.eachPage(scanInbox(logOf(home).table), async (page) => {
+    const at = (pk: string): Subscriber => subscriberOf(run.session, home, pk);
+    for (const kept of page) if (kept.unreadable) erasure.skip(at(kept.pk).place, kept);
+    const copies = page.filter((kept) => kept.kind !== 'effect' && kept.kind !== 'saga');
+    await eraseCopies(erasure, tombstones, home, copies);
+    await inParallel(run, page, async (kept) => {
+      if (kept.kind === 'effect') await eraseEffect(erasure, at(kept.pk), kept);
+      else if (kept.kind === 'saga') await eraseSaga(erasure, at(kept.pk), kept);
+    });
+  });
 }

@@ -1,13 +1,13 @@
 import { isRecord } from '../../base/checks.js';
 import type { Envelope } from '../../events/envelope.js';
-import { isErased } from '../../events/erased.js';
 import { LIMITS } from '../../events/limits.js';
-import type { Identity } from '../../store/inspection.js';
-import { aggregateKey } from '../../store/outbox/events.js';
+import { isMetadataKey } from '../../events/metadata.js';
+import { joinKey } from '../../store/dynamo/keys.js';
 import { CHANGE_KEYS, type ChangeOptions } from '../change/change-run.js';
-import type { SagaId } from '../reading/sagas.js';
-import { badArgument, checkAggregate, checkList, checkTexts, type Keys } from '../session/arguments.js';
+import { type SagaId, sagaNamed } from '../reading/sagas.js';
+import { badArgument, checkAggregate, checkFlags, checkList, checkTexts, type Keys } from '../session/arguments.js';
 import type { AggregateId } from '../session/names.js';
+import type { Session } from '../session/session.js';
 
 /** A shorter value would match parts of other words. */
 const SHORTEST_HIDDEN = 4;
@@ -22,10 +22,16 @@ export interface EraseOptions extends ChangeOptions {
   readonly ids?: readonly string[];
   /** Every event whose `metadata` has one of these values under one key, such as `{ customer: ['c7', 'c9'] }`. */
   readonly metadata?: Readonly<Record<string, string | readonly string[]>>;
-  /** The states of these sagas, which must be over. By default no saga's state is erased, whatever its events. */
+  /** The states of these sagas. By default, only those of the sagas that the events reached. */
   readonly sagas?: readonly SagaId[];
   /** Only events of this source. By default, those of any source. */
   readonly source?: string;
+  /** Remove the whole payload even of an event that lists its `personal` fields. Default: false. */
+  readonly whole?: boolean;
+  /** The most changes to make in a second. Default: 2,000. */
+  readonly ratePerSecond?: number;
+  /** Called before it waits for functions that may hold an earlier copy, with the wait's seconds. */
+  readonly onWait?: (seconds: number) => void;
   /** Why, for the audit log, which keeps it for 400 days. So give a ticket's number and not a name. */
   readonly reason: string;
 }
@@ -38,50 +44,72 @@ export const ERASE_KEYS: Keys<EraseOptions> = [
   'metadata',
   'sagas',
   'source',
+  'whole',
+  'onWait',
 ];
+
+/** One thing that an erasure was asked for. */
+export interface Request {
+  readonly kind: 'aggregate' | 'workflow' | 'event' | 'metadata' | 'saga';
+  /** The same in every run that asks for it. */
+  readonly key: string;
+  /** What a report calls it. */
+  readonly name: string;
+}
+
+/** As much as is known of an event, or of a saga. */
+export type Described = Partial<Pick<Envelope, 'source' | 'eventId' | 'aggregate' | 'workflowId'>> & {
+  readonly metadata?: unknown;
+};
 
 function metadataOf({ metadata }: EraseOptions): { key: string; values: Set<string> } | undefined {
   if (metadata === undefined) return undefined;
   const [entry, other] = isRecord(metadata) ? Object.entries(metadata) : [];
   // Someone who means both of two keys would erase whatever has either.
   if (!entry || other) throw badArgument('Give metadata values under exactly one key. Erase again for another key.');
+  if (!isMetadataKey(entry[0]))
+    throw badArgument('No event can have that metadata key. A key is a letter, and then letters, digits, - or _.');
   const values = [entry[1]].flat();
   checkTexts('metadata', values, LIMITS.referenceBytes);
   return { key: entry[0], values: new Set(values) };
 }
 
-/** The events that an erasure names. */
+/** The events and sagas that an erasure names. */
 export class Selector {
-  /** What has matched nothing so far, by its kind and key, with the name that a report gives it. */
-  readonly #unmatched = new Map<string, string>();
-  readonly #named = new Set<string>();
+  readonly #requests = new Map<string, Request>();
   readonly #metadata: ReturnType<typeof metadataOf>;
 
-  constructor(private readonly options: EraseOptions) {
-    const { aggregates, workflowIds, ids, sagas } = options;
+  constructor(
+    session: Session,
+    private readonly options: EraseOptions,
+  ) {
+    const { aggregates, workflowIds, ids, sagas, whole } = options;
+    checkFlags({ whole });
     checkTexts('workflowIds', workflowIds);
     checkTexts('ids', ids);
     checkList('aggregates', aggregates);
+    checkList('sagas', sagas);
     for (const aggregate of aggregates ?? []) {
       checkAggregate(aggregate);
-      this.#name(`aggregate ${aggregateKey(aggregate)}`, `${aggregate.type}/${aggregate.id}`);
+      this.#add('aggregate', `${aggregate.type}/${aggregate.id}`, aggregate.type, aggregate.id);
     }
-    for (const id of workflowIds ?? []) this.#name(`workflow ${id}`, id);
-    for (const id of ids ?? []) this.#name(`event ${id}`, id);
+    for (const id of workflowIds ?? []) this.#add('workflow', id, id);
+    for (const id of ids ?? []) this.#add('event', id, id);
     this.#metadata = metadataOf(options);
-    for (const value of this.#metadata?.values ?? [])
-      this.#name(`metadata ${value}`, `${this.#metadata?.key}=${value}`);
-    checkList('sagas', sagas);
-    if (!this.namesEvents && !sagas)
+    const { key = '', values = [] } = this.#metadata ?? {};
+    for (const value of values) this.#add('metadata', `${key}=${value}`, key, value);
+    for (const { consumer, key } of sagas?.map((id) => sagaNamed(session, id)) ?? [])
+      this.#add('saga', `${consumer.label}/${key}`, consumer.inbox.name, consumer.subscription, key);
+    if (this.#requests.size === 0)
       throw badArgument('Say what to erase: aggregates, workflows, event ids, a metadata value or sagas.');
   }
 
-  get namesEvents(): boolean {
-    return this.#named.size > 0;
+  get requests(): Request[] {
+    return [...this.#requests.values()];
   }
 
-  get unmatched(): string[] {
-    return [...this.#unmatched.values()];
+  get namesEvents(): boolean {
+    return this.requests.some(({ kind }) => kind !== 'saga');
   }
 
   /** The options as the audit log may keep them: how many of each were named, and never which. */
@@ -99,28 +127,30 @@ export class Selector {
     };
   }
 
-  /** With only an identity, only an event that is named by its id can match. */
-  names(event: Identity & Partial<Envelope>): boolean {
-    const { source, eventId, aggregate, workflowId, metadata } = event as typeof event & { metadata?: unknown };
-    if (this.options.source !== undefined && source !== this.options.source) return false;
-    const value = this.#metadata && isRecord(metadata) ? metadata[this.#metadata.key] : undefined;
-    const matched = [
-      `event ${eventId}`,
-      aggregate && `aggregate ${aggregateKey(aggregate)}`,
-      workflowId && `workflow ${workflowId}`,
-      typeof value === 'string' && `metadata ${value}`,
-    ].filter((key) => key && this.#named.has(key)) as string[];
-    for (const key of matched) this.#unmatched.delete(key);
-    return matched.length > 0;
+  /** The requests that it matches. */
+  naming({ source, eventId, aggregate, workflowId, metadata }: Described): Request[] {
+    if (this.options.source !== undefined && source !== this.options.source) return [];
+    const key = this.#metadata?.key;
+    // A foreign producer may give several values, as `where` allows.
+    const values = key !== undefined && isRecord(metadata) ? [metadata[key]].flat() : [];
+    return [
+      eventId && this.#find('event', eventId),
+      aggregate && this.#find('aggregate', aggregate.type, aggregate.id),
+      workflowId && this.#find('workflow', workflowId),
+      ...values.map((value) => typeof value === 'string' && this.#find('metadata', key as string, value)),
+    ].filter((request) => !!request);
   }
 
-  /** An erased event has lost its metadata, so any of them may be one that an earlier run of this erasure left half done. */
-  mayHaveErased(envelope: Envelope): boolean {
-    return this.#metadata !== undefined && isErased(envelope);
+  namingSaga(tableName: string, subscription: string, key: string): Request[] {
+    return [this.#find('saga', tableName, subscription, key) ?? []].flat();
   }
 
-  #name(key: string, name: string): void {
-    this.#named.add(key);
-    this.#unmatched.set(key, name);
+  #find(kind: Request['kind'], ...parts: string[]): Request | undefined {
+    return this.#requests.get(joinKey(kind, ...parts));
+  }
+
+  #add(kind: Request['kind'], name: string, ...parts: string[]): void {
+    const key = joinKey(kind, ...parts);
+    this.#requests.set(key, { kind, name, key: joinKey(key, this.options.source ?? '') });
   }
 }

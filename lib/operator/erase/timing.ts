@@ -1,44 +1,55 @@
-import { CLOCK_SKEW_MS, HOUR, isoTime, SECOND } from '../../base/time.js';
-import type { OutboxDescriptor } from '../../deployment/outputs.js';
+import { MINUTE, SECOND } from '../../base/time.js';
 import type { EventItem } from '../../store/outbox/events.js';
-import { type Statement, say } from '../session/advice.js';
+import { STALE_WRITES_END_MS } from '../../store/outbox/holding.js';
+import { MARK_WITHIN_MS } from '../../store/outbox/leases.js';
+import type { ChangeRun } from '../change/change-run.js';
+import type { Outbox } from '../session/session.js';
 
-/** By then an archiver that keeps up has read an event, and has counted its span again. */
-const ARCHIVER_MS = 12 * HOUR;
+/** An interruption is noticed within this time. */
+const NAP_MS = 5 * SECOND;
+/** Until a mark has landed, another publisher can claim the event. */
+const MARK_LANDS_MS = MARK_WITHIN_MS + MINUTE;
 
-type Timed = Pick<OutboxDescriptor, 'leaseSeconds' | 'archive'>;
-
-/** Who may still write an event's payload from a copy of their own, and until when. `Infinity` is until it is published. */
-export interface Writer {
-  readonly writer: 'relay' | 'archiver';
-  readonly until: number;
-}
-
-/** How long a function may hold what it read. The second lease is for a request that is still on its way. */
-export function holdingMs({ leaseSeconds }: Timed): number {
-  return 2 * leaseSeconds * SECOND + CLOCK_SKEW_MS;
+/** No publisher has ever read it, so no copy of it has left the table. */
+export function isUnclaimed({ status, cancelledAt }: EventItem): boolean {
+  return status === 'scheduled' || cancelledAt !== undefined;
 }
 
 /**
- * A publisher marks an event by writing the whole item as it claimed it, with no condition, and the archiver writes
- * what it read. Either would undo an erasure that came too soon.
+ * A publisher marks an event by writing the whole item as it read it, with no condition, and the archiver writes what
+ * it read. Either can undo an erasure, so this keeps the time by which none of them holds an earlier read.
  */
-export function lastWriterOf(outbox: Timed, event: Partial<EventItem>): Writer {
-  const { status, publishedAt, dueAt, cancelledAt, audit } = event;
-  const relay = (from = 0): Writer => ({ writer: 'relay', until: from + holdingMs(outbox) });
-  // Nobody has claimed it, and a claim reads the item afresh.
-  if (status === 'scheduled' || (status === 'discarded' && cancelledAt !== undefined)) return relay();
-  if (status === 'parked') return relay(dueAt);
-  if (status === 'discarded') return relay(audit?.at);
-  if (status !== 'published') return relay(Infinity);
-  if (!outbox.archive) return relay(publishedAt);
-  return { writer: 'archiver', until: relay(publishedAt).until + ARCHIVER_MS };
-}
+export class EarlierReads {
+  #endAt = 0;
+  #waitedUntil = 0;
 
-export function tooSoon(writer: Writer['writer'] | 'producer', time: number): Statement {
-  const until = time < Infinity ? isoTime(time) : undefined;
-  const why =
-    writer === 'producer' ? 'a producer may be committing the same payload' : `the ${writer} may still write it`;
-  const when = until ? `after ${until}` : 'once it is published or parked';
-  return say({ code: 'erase-too-soon', writer, until }, `is not erased, since ${why}. Run this again ${when}`);
+  constructor(
+    private readonly run: ChangeRun,
+    private readonly onWait?: (seconds: number) => void,
+  ) {}
+
+  /** Takes note of an event's item, which was erased at `changedAt`. */
+  add(outbox: Outbox, event: EventItem, changedAt: number): void {
+    if (isUnclaimed(event)) return;
+    // The archiver may read a published event again at any time.
+    const lastClaim = outbox.archive ? Infinity : (event.publishedAt ?? Infinity) + MARK_LANDS_MS;
+    const endAt = Math.min(changedAt, lastClaim, this.run.session.system.now()) + STALE_WRITES_END_MS;
+    this.#endAt = Math.max(this.#endAt, endAt);
+  }
+
+  /** Whether what was read from `time` on may yet be overwritten. */
+  outlast(time: number): boolean {
+    return !this.run.dryRun && this.#endAt > Math.max(time, this.#waitedUntil);
+  }
+
+  async outwait(): Promise<void> {
+    const { run } = this;
+    const { system } = run.session;
+    // It counts its own sleeps, since a test's clock may stand still.
+    let left = this.#endAt - Math.max(system.now(), this.#waitedUntil);
+    if (run.dryRun || left <= 0) return;
+    this.onWait?.(Math.ceil(left / SECOND));
+    for (; left > 0 && !run.interrupted; left -= NAP_MS) await system.sleep(Math.min(left, NAP_MS));
+    this.#waitedUntil = this.#endAt;
+  }
 }

@@ -1,9 +1,9 @@
 import { createObject, planObjects } from '../../archive/format.js';
-import { ArchivedIdentities, identityKey } from '../../archive/identities.js';
+import { ArchivedIdentities } from '../../archive/identities.js';
 import { type ArchiveObject, listObjects, readObject, readObjects, type Span } from '../../archive/reader.js';
 import { eraseFromObject } from '../../archive/rewrite.js';
 import { isoTime, SECOND } from '../../base/time.js';
-import { isErased } from '../../events/erased.js';
+import { stageOf } from '../../events/erased.js';
 import { type InspectedEvent, inspectEvent } from '../../store/inspection.js';
 import type { PublishedRecord } from '../../store/outbox/archive-record.js';
 import { CHANGE_KEYS, type ChangeOptions, type ChangeReport, ChangeRun, MAX_REPORTED } from '../change/change-run.js';
@@ -89,13 +89,9 @@ async function repair(run: ChangeRun, archive: OutboxArchive, missing: readonly 
       await createObject(archive, object);
       // An erasure takes the table first. One that came since the scan may have passed this day before it was written.
       const current = await mapAll(object.records, ({ pk }) => inspectEvent(outbox.table, pk));
-      const erased = new Set(
-        current.flatMap((event) => (event?.envelope && isErased(event.envelope) ? identityKey(event.envelope) : [])),
-      );
-      if (erased.size === 0) return;
-      await eraseFromObject(archive, await readObject(archive, object.key), run.session.system, ({ envelope }) =>
-        erased.has(identityKey(envelope)),
-      );
+      const erased = current.flatMap((event) => (event?.envelope && stageOf(event.envelope) ? event.envelope : []));
+      if (erased.length === 0) return;
+      await eraseFromObject(archive, await readObject(archive, object.key), run.session.system, erased);
     });
     for (const { eventId } of object.records as Missing[])
       run.note('changed', outbox, eventId, say('archived', 'written to the archive'));

@@ -3,7 +3,7 @@ import { identityKey } from '../../archive/identities.js';
 import { listObjects, readObjects } from '../../archive/reader.js';
 import { checkKeys } from '../../base/checks.js';
 import { availableSince, type Envelope } from '../../events/envelope.js';
-import { isErased } from '../../events/erased.js';
+import { INTACT, stageOf } from '../../events/erased.js';
 import { eventKey } from '../../store/outbox/events.js';
 import { reportDamage, requireArchives } from '../history/archives.js';
 import { badArgument, timeRangeOf } from '../session/arguments.js';
@@ -51,7 +51,7 @@ export async function searchArchives(
         const at = availableSince(event.envelope);
         const key = `${outbox.path} ${identityKey(event.envelope)}`;
         // An erasure that was cut short may have reached only one of the copies.
-        const replaces = !found.has(key) || isErased(event.envelope);
+        const replaces = !found.has(key) || stageOf(event.envelope) !== INTACT;
         if (replaces && at >= span.since && at <= span.until) found.set(key, asStored(outbox, event));
       }
       reportDamage(omissions, archive, object);

@@ -4,17 +4,9 @@ import { isErased } from '../../events/erased.js';
 import type { BackfillMark, QueuedEvent } from '../../events/message.js';
 import { isOrdered, isRouted, isSequential } from '../../events/routing.js';
 import type { ReadItem } from '../../store/dynamo/gathered-reads.js';
-import { fromItem, getItem } from '../../store/dynamo/table.js';
+import { getItem } from '../../store/dynamo/table.js';
 import { heldKey, readCursor, readHeld, streamOf } from '../../store/inbox/cursors.js';
-import {
-  type FailureItem,
-  failingSince,
-  isWaiting,
-  type MarkerItem,
-  markerKey,
-  mayBeForgotten,
-  wasPassedOver,
-} from '../../store/inbox/markers.js';
+import { failingSince, isWaiting, markerKey, mayBeForgotten, readMarker, wasPassedOver } from '../../store/inbox/markers.js';
 import { markerMayHaveExpired } from '../../store/inbox/subscription-record.js';
 import { keptEvent } from '../../store/inbox/waiting.js';
 import { type Identity, inspectFailure, inspectHeld } from '../../store/inspection.js';
@@ -97,7 +89,7 @@ export async function marksOf(consumer: Consumer, envelope: Envelope): Promise<P
 }
 
 async function markedState({ inbox }: Consumer, identity: Identity, read: ReadItem): Promise<State | undefined> {
-  const stored = fromItem<MarkerItem | FailureItem>(await read(inbox, markerKey(inbox.subscription, identity)));
+  const stored = await readMarker(inbox, identity, read);
   if (!stored) return undefined;
   if (stored.kind === 'marker') {
     const passedOver = wasPassedOver(stored) || undefined;

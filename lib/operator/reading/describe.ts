@@ -1,6 +1,6 @@
 import { isoTime, MINUTE } from '../../base/time.js';
 import type { Aggregate, Envelope } from '../../events/envelope.js';
-import { isErased } from '../../events/erased.js';
+import { isErased, REDACTED, stageOf } from '../../events/erased.js';
 import type { AuditStamp } from '../../store/audit.js';
 import { isRunning } from '../../store/inbox/effects.js';
 import { type FailureItem, type FailureReason, failingSince, isWaiting } from '../../store/inbox/markers.js';
@@ -60,6 +60,8 @@ export interface OutboxEvent extends EventHeading {
   readonly archived?: true;
   /** Its payload has been erased. */
   readonly erased?: true;
+  /** Its personal fields have been erased. */
+  readonly redacted?: true;
   /** Its commit, or its schedule if it has one. */
   readonly availableAt?: string;
   /** When it may next be tried. */
@@ -145,6 +147,7 @@ export function describeEvent({ outbox, eventId, fields, envelope, unreadable, a
     overdue: (late && fields?.status === 'scheduled') || undefined,
     archived,
     erased: (envelope && isErased(envelope)) || undefined,
+    redacted: (envelope && stageOf(envelope) === REDACTED) || undefined,
     availableAt: timeOf(fields?.availableAt),
     dueAt: timeOf(fields?.dueAt),
     publishedAt: timeOf(fields?.publishedAt),

@@ -1,6 +1,6 @@
 import { overLimit } from '../../base/checks.js';
 import { LIMITS } from '../../events/limits.js';
-import { type EffectItem, isRunning, replaceEffect } from '../../store/inbox/effects.js';
+import { type EffectItem, ERASED_RESULT, isRunning, replaceEffect } from '../../store/inbox/effects.js';
 import { inspectOpenEffect } from '../../store/inspection.js';
 import { attentionListing, listKeys } from '../../store/listing.js';
 import {
@@ -129,10 +129,11 @@ async function record(
   }
   const corrects = effect.status === 'done';
   // An operator's slip in a result can be repaired until the event has used it. What the consumer recorded is no slip.
-  if (corrects && (status !== 'done' || !effect.audit || (await isUsed(consumer, effect)))) {
+  const replaceable = effect.audit || effect.result === ERASED_RESULT;
+  if (corrects && (status !== 'done' || !replaceable || (await isUsed(consumer, effect)))) {
     return refuse(say('effect-final', 'is already recorded as done, which is final'));
   }
-  const change = { status, result, audit: run.stamp };
+  const change = { status, result, audit: run.stamp, erased: undefined, redacted: effect.erased ?? effect.redacted };
   const replace = () => replaceEffect(consumer.inbox, effect, change, consumer.markerRetentionSeconds).then(Boolean);
   if (!(await run.write(consumer, replace)))
     return refuse(say('effect-taken-up', 'was taken up by a worker just now. Look at it again'));

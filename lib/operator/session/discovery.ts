@@ -34,6 +34,7 @@ export async function discover(options: OperatorOptions, cloudFormation: () => C
     const where = stacks.length > 0 ? `The stack ${stacks.join(', ')} has` : 'The outputs describe';
     throw new OutboxError('NOT_FOUND', `${where} no Outbox or Consumer. Name the stack that has them.`);
   }
-  const distinct = new Map(all.map((descriptor) => [`${descriptor.path} ${descriptor.mappingId}`, descriptor]));
+  const idOf = (descriptor: Descriptor) => (descriptor.kind === 'inbox' ? descriptor.tableName : descriptor.mappingId);
+  const distinct = new Map(all.map((descriptor) => [`${descriptor.path} ${idOf(descriptor)}`, descriptor]));
   return [...distinct.values()].sort((a, b) => a.path.localeCompare(b.path, 'en'));
 }

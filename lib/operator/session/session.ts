@@ -3,7 +3,7 @@ import { CloudFormationClient } from '@aws-sdk/client-cloudformation';
 import { once } from '../../base/once.js';
 import { type Connection, createLink, type Link, type LinkOptions } from '../../base/requests.js';
 import { createSystem, NO_DEADLINE, type System } from '../../base/time.js';
-import type { ConsumerDescriptor, OutboxDescriptor } from '../../deployment/outputs.js';
+import type { ConsumerDescriptor, InboxDescriptor, OutboxDescriptor } from '../../deployment/outputs.js';
 import { createDynamoLink, type Table } from '../../store/dynamo/table.js';
 import type { Inbox } from '../../store/inbox/attention.js';
 import { type Bucket, createBuckets } from '../../transport/bucket.js';
@@ -33,10 +33,17 @@ export interface Consumer extends ConsumerDescriptor {
   readonly deadLetters: { readonly handler: Queue; readonly delivery: Queue };
 }
 
+/** A whole inbox table, which may have no consumer. */
+export interface InboxTable extends InboxDescriptor {
+  readonly label: string;
+  readonly table: Table;
+}
+
 /** What an operation can change, and keeps an audit log for. */
-export type Place = Outbox | Consumer;
+export type Place = Outbox | Consumer | InboxTable;
 
 export function logOf(place: Place): { readonly table: Table; readonly subscription?: string } {
+  if (place.kind === 'inbox') return { table: place.table, subscription: '' };
   return place.kind === 'outbox' ? { table: place.table } : { table: place.inbox, subscription: place.subscription };
 }
 
@@ -55,6 +62,8 @@ export interface Session {
   readonly allOutboxes: readonly Outbox[];
   readonly outboxes: readonly Outbox[];
   readonly consumers: readonly Consumer[];
+  /** Those that release 2.0 or later deployed. */
+  readonly inboxes: readonly InboxTable[];
 }
 
 function defaultActor(): string {
@@ -96,6 +105,9 @@ export async function openSession(options: OperatorOptions): Promise<Session> {
     stacks: stackNames(options),
     allOutboxes: outboxes,
     outboxes,
+    inboxes: descriptors
+      .filter((descriptor) => descriptor.kind === 'inbox')
+      .map((inbox) => ({ ...inbox, label: inbox.path, table: { ...dynamodb(), name: inbox.tableName } })),
     consumers: consumers.map((consumer) => ({
       ...consumer,
       label: labelOf(consumer),

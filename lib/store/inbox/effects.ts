@@ -29,6 +29,10 @@ export interface EffectItem {
   /** On one that failed definitely: when it first did, and the identifiers of its last error. */
   readonly failure?: { readonly at: number; readonly name: string; readonly code?: string };
   readonly audit?: AuditStamp;
+  /** Its event was erased after this attempt began, so no result of it is stored. */
+  readonly erased?: true;
+  /** It began after its event's personal fields were removed, so its result stays. */
+  readonly redacted?: true;
 }
 
 /** Stands for a result that was erased. It is not JSON, so that no release can take it for one. */
@@ -58,7 +62,8 @@ export function putEffect(
   to: EffectItem,
   retentionSeconds: number,
 ): { Put: Put } {
-  const { key, name, source, eventId, status, fence, firstAttemptAt, result, audit } = to;
+  const { key, name, source, eventId, status, fence, firstAttemptAt, audit, erased, redacted } = to;
+  const result = erased && to.result !== undefined ? ERASED_RESULT : to.result;
   const { leaseUntil, unknownSince, needsPersonAt, timedOutAfter, failure } = to;
   const pk = effectItemKey(inbox.subscription, key);
   const life =
@@ -71,9 +76,12 @@ export function putEffect(
           attentionKey: attentionKey(inbox.subscription, 'effect', pk),
           since: Math.max(needsPersonAt ?? 0, unknownSince ?? leaseUntil ?? 0),
         };
-  const Item = toItem('effect', { pk, key, name, source, eventId, status, fence, firstAttemptAt, audit, ...life });
+  const always = { pk, key, name, source, eventId, status, fence, firstAttemptAt, audit, erased, redacted };
+  const Item = toItem('effect', { ...always, ...life });
   // Its own fence is accepted too, so that a retry after a lost response succeeds.
-  const condition = `${from ? 'fence = :from' : 'attribute_not_exists(pk)'} OR fence = :to`;
+  const fenced = `${from ? 'fence = :from' : 'attribute_not_exists(pk)'} OR fence = :to`;
+  // An erasure leaves the fence as it is, or the call's outcome would be lost.
+  const condition = erased || from?.erased ? fenced : `(${fenced}) AND attribute_not_exists(erased)`;
   return { Put: { TableName: inbox.name, Item, ...onlyIf(condition, { from: from?.fence, to: fence }) } };
 }
 
@@ -84,8 +92,10 @@ export function checkEffectUnchanged(inbox: Inbox, { key, fence }: Pick<EffectIt
 }
 
 /** False if someone else has written the effect since `from`. */
-export async function writeEffect(...effect: Parameters<typeof putEffect>): Promise<boolean> {
-  return (await putItem(effect[0], putEffect(...effect).Put)).written;
+export async function writeEffect(...[inbox, from, to, retention]: Parameters<typeof putEffect>): Promise<boolean> {
+  const { written, item } = await putItem(inbox, putEffect(inbox, from, to, retention).Put);
+  if (written || !item?.erased || to.erased || from?.erased) return written;
+  return writeEffect(inbox, from, { ...to, erased: true }, retention);
 }
 
 /** Returns the new item, or nothing if someone else has written the effect since `from`. */

@@ -2,6 +2,7 @@ import { readItems } from '../dynamo/batch-reads.js';
 import type { Table } from '../dynamo/table.js';
 import { decode, decodeEvent, type Inspected, type InspectedEvent } from '../inspection.js';
 import type { Inbox } from './attention.js';
+import { isTombstone } from './tombstones.js';
 import { NOT_DELIVERED } from './waiting.js';
 
 /** What is at a marker's key. `lost` is a failure that the monitor wrote, and no consumer has. */
@@ -15,7 +16,7 @@ export async function lookUpMarks(inbox: Inbox, pks: readonly string[]): Promise
   const items = await readItems(inbox, pks, { consistent: false, only: 'pk, #kind, outcome, lastError' });
   return pks.map((pk) => {
     const item = items.get(pk);
-    if (!item) return undefined;
+    if (!item || isTombstone(item)) return undefined;
     if (item.kind?.S !== 'failure') return item.outcome?.S === 'discarded' ? 'discarded' : 'marker';
     return item.lastError?.M?.category?.S === NOT_DELIVERED ? 'lost' : 'failure';
   });

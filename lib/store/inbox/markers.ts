@@ -2,15 +2,17 @@ import type { Put } from '@aws-sdk/client-dynamodb';
 import type { SafeError } from '../../base/errors.js';
 import { HOUR } from '../../base/time.js';
 import { availableSince, type Envelope } from '../../events/envelope.js';
+import { ERASED, type Stage, stageOf } from '../../events/erased.js';
 import type { QueuedEvent } from '../../events/message.js';
 import type { AuditStamp } from '../audit.js';
 import type { ReadItem } from '../dynamo/gathered-reads.js';
 import { joinKey, splitKey } from '../dynamo/keys.js';
-import { expiry, fromItem, getItem, keyOf, onlyIf, toItem, updateItem, updateOf } from '../dynamo/table.js';
+import { expiry, type Found, fromItem, getItem, keyOf, onlyIf, toItem, updateItem, updateOf } from '../dynamo/table.js';
 import type { Action } from '../dynamo/transaction.js';
 import { attentionKey, type Inbox } from './attention.js';
 import { storableJson } from './envelopes.js';
 import { putStamped } from './stamped.js';
+import { isTombstone, NOT_ERASED, replacementOf } from './tombstones.js';
 
 /** `passed` is a type outside a sequential subscription, and `stale` an event that `latest` dropped. */
 export type MarkerOutcome = 'applied' | 'passed' | 'stale' | 'discarded';
@@ -43,6 +45,8 @@ export interface FailureItem {
   readonly lastError: FailureReason;
   /** It counts only if `isWaiting`, since an earlier release ends a wait and leaves this behind. */
   readonly wait?: Wait;
+  /** Set by an erasure, and then it serves as a tombstone too. */
+  readonly erasure?: Stage;
 }
 
 /** What a failure holds while it stands in for the event's message. */
@@ -103,8 +107,15 @@ export interface FailureReason extends SafeError {
 type Identity = Pick<Envelope, 'source' | 'eventId'>;
 
 // A failure shares the marker's key, so that success overwrites it at no extra cost.
-const UNMARKED = 'attribute_not_exists(pk) OR (#kind = :failure AND #format = :format)';
-const UNMARKED_CONDITION = /* @__PURE__ */ onlyIf(UNMARKED, { failure: 'failure' });
+const UNMARKED = `attribute_not_exists(pk) OR (#kind IN (:failure, :tombstone) AND #format = :format AND ${NOT_ERASED})`;
+const UNSETTLED_KINDS = { failure: 'failure', tombstone: 'tombstone' };
+const unmarkedConditions: ReturnType<typeof onlyIf>[] = [];
+
+/** Holds while the event has no marker, and no erasure has left less of it than a copy of this stage has. */
+function unmarked(stage: Stage): ReturnType<typeof onlyIf> {
+  unmarkedConditions[stage] ??= onlyIf(UNMARKED, { ...UNSETTLED_KINDS, stage });
+  return unmarkedConditions[stage];
+}
 
 export function markerKey(subscription: string, { source, eventId }: Identity): string {
   return joinKey('marker', subscription, source, eventId);
@@ -135,7 +146,9 @@ export function putMarker(
   const from = 'occurredAt' in event ? Math.max(marker.at, availableSince(event)) : marker.at;
   const expiresAt = expiry(from, retentionSeconds);
   const Item = toItem('marker', { pk: markerKey(inbox.subscription, event), ...marker, expiresAt });
-  return { Put: { TableName: inbox.name, Item, ...UNMARKED_CONDITION } };
+  // Only a handler's run can commit anything of the payload.
+  const stage = 'occurredAt' in event && (marker.outcome === 'applied' || marker.skipped) ? stageOf(event) : ERASED;
+  return { Put: { TableName: inbox.name, Item, ...unmarked(stage) } };
 }
 
 /** Ends an event for an operator, with no handler. False if it already had a marker. */
@@ -149,10 +162,21 @@ export function markDiscarded(
   return putStamped(inbox, putMarker(inbox, event, marker, retentionSeconds).Put, audit);
 }
 
-/** Holds only while the event has no marker. */
-export function checkUnmarked(inbox: Inbox, identity: Identity): Action {
-  const Key = keyOf(markerKey(inbox.subscription, identity));
-  return { ConditionCheck: { TableName: inbox.name, Key, ...UNMARKED_CONDITION } };
+/** Holds only while the event has no marker, and this copy of it has not been erased. */
+export function checkUnmarked(inbox: Inbox, copy: Envelope): Action {
+  const Key = keyOf(markerKey(inbox.subscription, copy));
+  return { ConditionCheck: { TableName: inbox.name, Key, ...unmarked(stageOf(copy)) } };
+}
+
+/** Whatever is at the key of the event's marker. */
+export function readMarkerKey(inbox: Inbox, identity: Identity, read: ReadItem = getItem): Promise<Found | undefined> {
+  return read(inbox, markerKey(inbox.subscription, identity));
+}
+
+/** A tombstone says nothing of whether the event has arrived, so it counts as nothing. */
+export function markerIn(found: Found | undefined): MarkerItem | FailureItem | undefined {
+  const item = fromItem<MarkerItem | FailureItem>(found);
+  return isTombstone(found) ? undefined : item;
 }
 
 /** The event's marker, or else its failure. */
@@ -161,7 +185,7 @@ export async function readMarker(
   identity: Identity,
   read: ReadItem = getItem,
 ): Promise<MarkerItem | FailureItem | undefined> {
-  return fromItem(await read(inbox, markerKey(inbox.subscription, identity)));
+  return markerIn(await readMarkerKey(inbox, identity, read));
 }
 
 /** Removes the marker of an event that `wasPassedOver`, and no other. */
@@ -178,13 +202,16 @@ export interface WaitChange {
   readonly waits?: { readonly wait: Wait; readonly dueAt: number };
 }
 
-/** A failure never replaces a marker. It is `overtaken` if it would have ended a wait that its writer has not seen. */
+/**
+ * A failure never replaces a marker. It is `overtaken` if it would have ended a wait that its writer has not seen.
+ * If this copy has been erased, it gives what is left of the event.
+ */
 export async function recordFailure(
   inbox: Inbox,
   event: QueuedEvent,
   lastError: FailureReason,
   { current, waits }: WaitChange = {},
-): Promise<'recorded' | 'marked' | 'overtaken'> {
+): Promise<'recorded' | 'marked' | 'overtaken' | Envelope> {
   const pk = markerKey(inbox.subscription, event.envelope);
   const json = storableJson(event);
   const since = waits?.dueAt ?? (current && retryingSince(current));
@@ -199,10 +226,11 @@ export async function recordFailure(
   const update = updateOf(
     inbox.name,
     pk,
-    `SET ${set.join(', ')}${waits ? '' : ' REMOVE #wait'} ADD failures :one`,
+    `SET ${set.join(', ')} REMOVE expiresAt${waits ? '' : ', #wait'} ADD failures :one`,
     waits ? UNMARKED : `(${UNMARKED}) AND (${noLaterWait})`,
     {
-      failure: 'failure',
+      ...UNSETTLED_KINDS,
+      stage: stageOf(event.envelope),
       attentionKey: attentionKey(inbox.subscription, waits ? 'waiting' : 'failure', pk),
       now: lastError.at,
       since,
@@ -215,5 +243,5 @@ export async function recordFailure(
   );
   const { written, item } = await updateItem(inbox, update);
   if (written) return 'recorded';
-  return fromItem<MarkerItem | FailureItem>(item)?.kind === 'failure' ? 'overtaken' : 'marked';
+  return replacementOf(event.envelope, item) ?? (markerIn(item)?.kind === 'failure' ? 'overtaken' : 'marked');
 }

@@ -1,7 +1,8 @@
 import type { Put } from '@aws-sdk/client-dynamodb';
+import type { Metadata } from '../../events/metadata.js';
 import type { AuditStamp } from '../audit.js';
 import { joinKey } from '../dynamo/keys.js';
-import { expiry, fromItem, getItem, keyOf, onlyIf, toItem, updateItem, updateOf } from '../dynamo/table.js';
+import { expiry, fromItem, getItem, keyOf, onlyIf, type Table, toItem, updateItem, updateOf } from '../dynamo/table.js';
 import type { Action } from '../dynamo/transaction.js';
 import { attentionKey, type Inbox } from './attention.js';
 import { putStamped } from './stamped.js';
@@ -55,6 +56,10 @@ export interface SagaItem {
   readonly timeoutsFrom?: number;
   /** A step has taken history. */
   readonly hasHistory?: true;
+  /** That of the event that started it, by which an erasure finds it. It goes with the state. */
+  readonly metadata?: Metadata;
+  /** An erasure named it while it was open, so its state goes when it is over. */
+  readonly erasing?: true;
 }
 
 /** What is at a saga's key. */
@@ -128,6 +133,7 @@ export function putSaga(inbox: Inbox, key: string, saga: SagaItem, retentionSeco
   const { completedAt, revision } = saga;
   const Item = toItem('saga', {
     ...saga,
+    ...(saga.erasing && completedAt !== undefined && { state: undefined, metadata: undefined }),
     pk,
     attentionKey: attentionKey(inbox.subscription, completedAt === undefined ? 'saga' : 'completed-saga', pk),
     expiresAt: completedAt === undefined ? undefined : expiry(completedAt, retentionSeconds),
@@ -157,16 +163,16 @@ export function markEnded(
   return putStamped(inbox, putSaga(inbox, key, ended, retentionSeconds).Put, audit);
 }
 
-/** The item stays, or an event could start the saga again. False if it is open, or of a newer format. */
-export async function eraseSagaState(inbox: Inbox, key: string): Promise<boolean> {
+/**
+ * Removes the state of a saga that is over. The item stays, or an event could start it again. An open one needs its
+ * state to go on or to compensate, so it loses it when it ends. False if it is no longer as `isOpen` says.
+ */
+export async function eraseSagaState(table: Table, pk: string, isOpen: boolean): Promise<boolean> {
+  const [update, condition] = isOpen
+    ? ['SET erasing = :yes', 'attribute_not_exists(completedAt)']
+    : ['REMOVE #state, metadata', 'attribute_exists(completedAt)'];
   // With a new revision, so that a step that has read the state cannot write it back.
-  const change = updateOf(
-    inbox.name,
-    sagaKey(inbox.subscription, key),
-    'REMOVE #state ADD revision :one',
-    '#format = :format AND attribute_exists(completedAt)',
-    { one: 1 },
-  );
-  const { written, item } = await updateItem(inbox, change);
-  return written || item === undefined;
+  const values = { one: 1, yes: true };
+  const change = updateOf(table.name, pk, `${update} ADD revision :one`, `#format = :format AND ${condition}`, values);
+  return (await updateItem(table, change)).written;
 }

@@ -1,11 +1,13 @@
 import { DeleteItemCommand } from '@aws-sdk/client-dynamodb';
 import { isNamed, request } from '../../base/requests.js';
 import { DAY, MINUTE, SECOND } from '../../base/time.js';
+import type { Envelope } from '../../events/envelope.js';
+import { stageOf } from '../../events/erased.js';
 import { formatMessage, markMessage, messageAround, parseKept, type QueuedEvent } from '../../events/message.js';
 import { keyOf, onlyIf, putItem, toItem, updateItem, updateOf } from '../dynamo/table.js';
-import { type Identity, inspectFailure } from '../inspection.js';
+import { inspectFailure } from '../inspection.js';
 import { attentionEntries, attentionKey, attentionPartitions, type Inbox, type ListedCount } from './attention.js';
-import { KEPT_BYTES } from './envelopes.js';
+import { KEPT_BYTES, storableJson } from './envelopes.js';
 import {
   type FailureItem,
   isWaiting,
@@ -15,6 +17,7 @@ import {
   type WaitingItem,
   waitingSince,
 } from './markers.js';
+import { isTombstone, NOT_ERASED, replacementOf, type Tombstone, tombstoneItem } from './tombstones.js';
 
 /** How long the monitor leaves a message in the queue to be handled, before it takes it for lost. */
 export const RESEND_MS = 5 * MINUTE;
@@ -62,9 +65,10 @@ export function isLost({ lastError }: FailureItem): boolean {
 }
 
 /** Makes a waiting event of one that has neither a marker nor a failure. `json` is what the item is to keep. */
-export async function recordLost(inbox: Inbox, event: Identity, json: string, expected: boolean): Promise<void> {
+export async function recordLost(inbox: Inbox, event: Envelope, json: string, expected: boolean): Promise<void> {
   const now = inbox.link.system.now();
   const pk = markerKey(inbox.subscription, event);
+  const stage = stageOf(event);
   const message =
     'No delivery of the event has finished. It was lost on its way, or its handler is still running or has crashed.';
   const failure: Omit<WaitingItem, 'kind'> = {
@@ -73,12 +77,18 @@ export async function recordLost(inbox: Inbox, event: Identity, json: string, ex
     attentionKey: attentionKey(inbox.subscription, 'waiting', pk),
     since: now + LAST_CHANCE_MS,
     failures: 0,
+    erasure: stage || undefined,
     lastError: { category: NOT_DELIVERED, message, at: now, permanent: false, attempt: 0 },
     // The lost delivery counts as an attempt, since it may have reached a handler.
     wait: { until: now + DAY, attempts: 1, admitted: false, expected: expected || undefined },
   };
   const Item = toItem('failure', { ...failure });
-  await putItem(inbox, { TableName: inbox.name, Item, ...onlyIf('attribute_not_exists(pk)') });
+  const free = `attribute_not_exists(pk) OR (#kind = :tombstone AND #format = :format AND ${NOT_ERASED})`;
+  const put = { TableName: inbox.name, Item, ...onlyIf(free, { tombstone: 'tombstone', stage }) };
+  const { item } = await putItem(inbox, put);
+  // It was erased since it was read. Nothing would come back to it, so what is left must wait in its place.
+  const left = isTombstone(item) && replacementOf(event, item);
+  if (left) await recordLost(inbox, left, storableJson({ ...parseKept(json), envelope: left }) ?? '', expected);
 }
 
 interface Postponement {
@@ -109,8 +119,12 @@ export async function giveUpWait(inbox: Inbox, item: WaitingItem): Promise<void>
   await updateItem(inbox, updateOf(inbox.name, item.pk, update, UNCHANGED, values));
 }
 
-/** For an event that another item now keeps. */
-export async function deleteWait(inbox: Inbox, item: WaitingItem): Promise<void> {
+/** For an event that another item now keeps. An erased one goes on needing its tombstone. */
+export async function deleteWait(inbox: Inbox, item: WaitingItem, retentionSeconds: number): Promise<void> {
+  if (item.erasure) {
+    const Item = tombstoneItem(item.pk, item as Tombstone, inbox.link.system.now(), retentionSeconds);
+    return void (await putItem(inbox, { TableName: inbox.name, Item, ...onlyIf(UNCHANGED, asRead(inbox, item)) }));
+  }
   const input = { TableName: inbox.name, Key: keyOf(item.pk), ...onlyIf(UNCHANGED, asRead(inbox, item)) };
   await request(inbox, new DeleteItemCommand(input)).catch((error) => {
     if (!isNamed(error, 'ConditionalCheckFailedException')) throw error;

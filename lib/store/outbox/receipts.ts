@@ -19,6 +19,9 @@ export interface ReceiptItem {
   readonly expiresAt: number;
 }
 
+/** Stands for a result that was erased. It is not JSON, so that no release can take it for one. */
+export const ERASED_RECEIPT = 'erased';
+
 export function receiptKey(parts: readonly string[]): string {
   return joinKey('receipt', sha256(joinKey(...parts)));
 }
@@ -40,6 +43,10 @@ function isWhole({ committedAt, eventIds, versions, result = 'null' }: ReceiptIt
 export function toReceipt(found: Found | undefined): ReceiptItem | undefined {
   const receipt = fromItem<ReceiptItem>(found);
   if (!receipt || isWhole(receipt)) return receipt;
+  if (receipt.result === ERASED_RECEIPT) {
+    const message = 'This idempotencyKey has been used, so nothing was written, and its result has since been erased.';
+    throw new OutboxError('PERMANENT', message);
+  }
   throw new OutboxError(
     'UNSUPPORTED_FORMAT',
     `This idempotencyKey has been used, so nothing was written, but its receipt is damaged. Restore ${receipt.pk}.`,

@@ -75,6 +75,7 @@ function OutboxStop({ event }: { event: OutboxEvent }): JSX.Element {
         {attempts > 1 && ` ${counted(attempts, 'attempt')}.`}
       </span>
       {event.erased && <span class="muted">Its payload has been erased.</span>}
+      {event.redacted && <span class="muted">Its personal fields have been erased.</span>}
       <LastError error={event.lastError} />
       <StampText stamp={event.audit} />
     </Stop>

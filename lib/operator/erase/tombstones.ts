@@ -1,0 +1,70 @@
+import { identityKey } from '../../archive/identities.js';
+import { chunk } from '../../base/batches.js';
+import { OutboxError } from '../../base/errors.js';
+import type { Envelope } from '../../events/envelope.js';
+import { stageOf } from '../../events/erased.js';
+import { takesType } from '../../events/routing.js';
+import { eraseFailure, type KeptMark, needsTombstone, putTombstone, readMarks } from '../../store/erasure.js';
+import type { Inbox } from '../../store/inbox/attention.js';
+import { recordOf } from '../reading/record.js';
+import type { Consumer, Place } from '../session/session.js';
+import { erasedCopy } from './copies.js';
+import type { Erasure } from './erasure.js';
+import { inParallel } from './pace.js';
+
+/** Each lost race is a step of the event towards its marker, or one more failure, after which it backs off. */
+const ATTEMPTS = 10;
+/** Bounds memory, since a failure can have 400 KB. */
+const READ_AT_ONCE = 400;
+
+/** A subscription's part of an inbox. It has no consumer if it was removed, or its stack is not in view. */
+export interface Subscriber {
+  readonly place: Place;
+  readonly inbox: Inbox;
+  readonly consumer?: Consumer;
+}
+
+/** Keeps the copies that are in queues, or in a handler's hands, from being committed or stored. */
+export class Tombstones {
+  readonly #done = new Set<string>();
+
+  constructor(private readonly erasure: Erasure) {}
+
+  /** At each subscription that takes the event's type, or once did. Call it before any stored copy is changed. */
+  async putAll(lefts: readonly Envelope[]): Promise<void> {
+    const fresh = [...new Map(lefts.map((left) => [identityKey(left), left]))].filter(([key]) => !this.#done.has(key));
+    for (const consumer of fresh.length > 0 ? this.erasure.run.session.consumers : []) {
+      const earlier = (await recordOf(consumer))?.routings.flatMap(({ routing }) => routing ?? []) ?? [];
+      const asked = fresh
+        .map(([, left]) => left)
+        .filter((left) => [consumer, ...earlier].some((routing) => takesType(routing, left)));
+      await this.putAt({ place: consumer, inbox: consumer.inbox, consumer }, asked);
+    }
+    for (const [key] of fresh) this.#done.add(key);
+  }
+
+  async putAt(subscriber: Subscriber, lefts: readonly Envelope[]): Promise<void> {
+    for (const part of chunk(lefts, READ_AT_ONCE)) {
+      const marks = await readMarks(subscriber.inbox, part);
+      await inParallel(this.erasure.run, [...part.entries()], ([at, left]) => this.#put(subscriber, left, marks[at]));
+    }
+  }
+
+  async #put({ place, inbox, consumer }: Subscriber, left: Envelope, read: KeptMark | undefined): Promise<void> {
+    const { erasure } = this;
+    for (let [mark, attempt] = [read, 1]; needsTombstone(mark, left); attempt++) {
+      if (attempt > ATTEMPTS)
+        throw new OutboxError('CONTENTION', `${place.label} keeps writing the event ${left.eventId}. Run this again.`);
+      const failure = mark?.kind === 'failure' ? mark : undefined;
+      const write = () =>
+        failure
+          ? eraseFailure(inbox, failure, left, consumer !== undefined)
+          : putTombstone(inbox, left, consumer?.markerRetentionSeconds);
+      if (await erasure.run.write(place, write, 0)) {
+        if (failure) erasure.noteOnce('changed', place, failure.pk, left.eventId, erasedCopy('failure', stageOf(left)));
+        return;
+      }
+      [mark] = await readMarks(inbox, [left]);
+    }
+  }
+}
