@@ -1,8 +1,8 @@
-// Erasure of events that no outbox or archive has any longer.
-import { expect, it } from 'vitest';
+// Erasure of events that only an inbox, or a running handler, still has.
+import { beforeEach, describe, expect, it, vi } from 'vitest';
 import { PermanentError } from '../../lib/index.js';
 import { createOperator } from '../../lib/operator/index.js';
-import { subscriptions } from '../support/contracts.js';
+import { Changed, subscriptions } from '../support/contracts.js';
 import { envelopeOf, localConsumer } from '../support/deliveries.js';
 import { instantClock, useFixture } from '../support/fixture.js';
 import { times } from '../support/times.js';
@@ -39,10 +39,70 @@ it("takes each effect's result, whether the scan meets it before its event or af
   expect([await holding('ada'), (await holding('bob')).length]).toEqual([[], 2]);
 });
 
-it('does not report as erased an effect whose result may still come', async () => {
-  await chargeAndFail(eventOf('cy', 0), () => Promise.reject(new Error('socket hang up')));
-  const { changes } = await erase('cy');
-  expect(changes.filter(({ outcome }) => outcome === 'refused')).toMatchObject([
-    { advice: { code: 'result-pending' } },
-  ]);
+/** Erases the event while `stall` holds its handler, and lets that go on. */
+async function eraseUnder(name, handler) {
+  const [reached, released] = [Promise.withResolvers(), Promise.withResolvers()];
+  const stall = () => {
+    reached.resolve();
+    return released.promise;
+  };
+  const [eventId] = (await t.writer().commit({ events: [Changed.create({ id: emailOf(name) }, { workflowId: name })] }))
+    .eventIds;
+  const envelope = JSON.parse((await t.event(eventId)).envelope);
+  const consumer = localConsumer(t, subscriptions.plain, { 'thing.changed': (event, tx) => handler(event, tx, stall) });
+  const delivering = consumer.deliver(envelope);
+  await reached.promise;
+  await t.aws.settle();
+  const report = await erase(name);
+  released.resolve();
+  await delivering;
+  const stored = JSON.stringify([await t.items('inbox'), await t.items('domain')]);
+  return { report, eventId, holds: stored.includes(emailOf(name)) };
+}
+
+describe('a handler that has the payload when the erasure comes', () => {
+  beforeEach(() => {
+    for (const name of Object.keys(subscriptions)) t.aws.faults.stopMapping(`Test/${name}Handler`);
+  });
+
+  it('commits nothing', async () => {
+    const { holds, eventId } = await eraseUnder('cy', async ({ data }, tx, stall) => {
+      await stall();
+      tx.write({ Put: { TableName: t.tables.domain, Item: { pk: data.id } } });
+    });
+    expect([holds, (await t.get('inbox', `marker#plain#test.things#${eventId}`)).kind]).toEqual([false, 'tombstone']);
+  });
+
+  it('stores no failure', async () => {
+    const { holds } = await eraseUnder('di', async (_event, _tx, stall) => {
+      await stall();
+      throw new PermanentError('No stock.');
+    });
+    expect(holds).toBe(false);
+  });
+
+  it('starts no effect', async () => {
+    const run = vi.fn();
+    await eraseUnder('ed', async (_event, tx, stall) => {
+      await stall();
+      await tx.effect('charge', { run });
+    });
+    expect(run).not.toHaveBeenCalled();
+  });
+
+  it('records that a call under way is done, without its result', async () => {
+    const { report, holds, eventId } = await eraseUnder('flo', async ({ data }, tx, stall) => {
+      await tx.effect('charge', { run: () => stall().then(() => data) });
+    });
+    const effect = (await t.items('inbox', 'effect')).find((item) => item.eventId === eventId);
+    expect([report.refused, holds, effect.status]).toEqual([0, false, 'done']);
+  });
+
+  it("stores no job's result", async () => {
+    const { holds } = await eraseUnder('gus', async ({ data }, tx, stall) => {
+      const poll = () => stall().then(() => ({ status: 'done', result: data }));
+      await tx.job('draft', { start: () => 'j1', poll, timeoutSeconds: 60 });
+    });
+    expect(holds).toBe(false);
+  });
 });

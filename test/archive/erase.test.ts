@@ -1,11 +1,14 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { PurgeQueueCommand } from '@aws-sdk/client-sqs';
+import { gzipSync } from 'node:zlib';
+import { S3Client } from '@aws-sdk/client-s3';
 import { DeleteCommand } from '@aws-sdk/lib-dynamodb';
 import { expect, it } from 'vitest';
+import { sha256 } from '../../lib/base/hash.js';
 import { Changed } from '../support/contracts.js';
 import { envelopeOf } from '../support/deliveries.js';
-import { DAY, MINUTE, RELAY, scratchFolder } from '../support/fixture.js';
+import { DAY, MINUTE, scratchFolder } from '../support/fixture.js';
+import { Sold } from './contracts.js';
 import { ARCHIVER, startStack, thing } from './stack.js';
 
 const SECRET = 'ada@example.com';
@@ -15,32 +18,70 @@ const ada = { aggregates: [{ type: 'thing', id: 'ada' }], reason };
 const codes = ({ changes }) =>
   changes.map(({ outcome, advice }) => `${outcome} ${advice.writer ?? advice.copy ?? advice.code}`).sort();
 
-it('needs its own grant, and waits for whoever may still write an event back', async () => {
-  const { aws, emit, commit, everything, archived, operator, objects } = await startStack({ consumers: ['charging'] });
+it('needs its own grant, which covers all that it does', async () => {
+  const { aws, emit, everything } = await startStack({ consumers: ['charging', 'ledger'] });
   const as = (who) => aws.invoke(`Test/${who}`, { operation: 'erase', options: ada });
-  await emit(thing('ada', 1, { body: large }));
   const aggregate = { type: 'thing', id: 'ada' };
-  await commit(Changed.create({ id: 'ada', body: SECRET }, { aggregate, availableAt: new Date(aws.now() + 2 * DAY) }));
-  const outage = aws.faults.fail({ action: 'PutEvents', times: Infinity });
-  await commit(thing('ada', 2, { body: SECRET }));
-  await aws.settle();
+  const sale = Sold.create({ amount: 1, email: SECRET, note: 'x'.repeat(70_000) }, { aggregate });
+  await emit(thing('ada', 1, { body: large, fail: 'hard' }));
+  aws.faults.stopMapping('Test/ledgerHandler');
+  await emit(sale);
 
   await expect(as('Operator')).rejects.toThrow('grantErase');
-  // Only the scheduled event is in nobody's hands.
-  expect(codes(await as('Eraser'))).toEqual(['changed table', 'refused archiver', 'refused relay']);
-  expect(Object.keys(await objects('Payloads'))).toHaveLength(1);
-  outage.clear();
-  await aws.advanceTime(10 * MINUTE, { step: 5 * MINUTE });
-  await aws.advanceTime(DAY - 30 * MINUTE);
-  expect(await as('Eraser')).toMatchObject({ refused: 0, changed: 7 });
-
-  aws.faults.replayStream(RELAY);
-  await aws.advanceTime(6 * MINUTE);
-  await aws.advanceTime(2 * DAY);
-  await aws.advanceTime(6 * MINUTE);
+  expect(await as('Eraser')).toMatchObject({ refused: 0, changed: 8 });
   expect(await everything()).not.toContain(SECRET);
-  expect((await archived()).map(({ erased }) => erased)).toEqual([true, true, true]);
-  expect(await operator().erase(ada)).toMatchObject({ changed: 0, refused: 0 });
+  expect(await as('Eraser')).toMatchObject({ changed: 0, unchanged: 2, refused: 0 });
+});
+
+it('erases again what a publisher wrote back, and only then what the archiver had read', async () => {
+  const { aws, emit, commit, everything, operator } = await startStack();
+  aws.faults.stopSchedule(ARCHIVER);
+  await emit(thing('ada', 1, { body: SECRET }));
+  const marking = aws.faults.hold({ action: 'BatchWriteItem' });
+  await commit(thing('ada', 2, { body: SECRET }));
+  await marking.reached;
+  const waits = [];
+  let napped = 0;
+  async function sleep(ms) {
+    marking.release();
+    napped += ms;
+    if (napped % 125_000 === 0) await aws.advanceTime(125_000);
+  }
+  const report = await operator({ clock: { now: aws.now, sleep } }).erase({
+    ...ada,
+    ratePerSecond: Infinity,
+    onWait: (seconds) => waits.push(seconds),
+  });
+  expect([waits, report.changed, report.refused]).toEqual([[125, 125], 2, 0]);
+  expect(await everything()).not.toContain(SECRET);
+});
+
+it('is no success for a request that matches nothing, unless an earlier run erased it', async () => {
+  const { aws, emit, outbox } = await startStack({ archive: false });
+  await emit(Changed.create({ id: 'ada' }, { metadata: { customer: 'c42' }, workflowId: 'w1' }));
+  const erase = async (what) => (await outbox(`erase ${what} --reason r --yes`)).code;
+  expect([await erase('--metadata customer=c24'), await erase('--metadata customer=c42 --workflow w1')]).toEqual([
+    1, 0,
+  ]);
+  await aws.advanceTime(15 * DAY);
+  const again = ['--metadata customer=c42', '--workflow w1', '--workflow w1 --workflow w2', '--metadata tenant=c42'];
+  expect(await Promise.all(again.map(erase))).toEqual([0, 0, 1, 1]);
+});
+
+it('renews the payloads of an archive object that it rewrites, where a lifecycle rule counts their age', async () => {
+  const { aws, emit, operator, objects } = await startStack();
+  await emit(thing('ada', 1, { body: large }), thing('bob', 1, { body: 'b'.repeat(70_000) }));
+  const s3 = new S3Client({ ...aws.clientConfig, forcePathStyle: true });
+  const written = [];
+  s3.middlewareStack.add((next, { commandName }) => async (call) => {
+    const result = await next(call);
+    if (commandName === 'PutObjectCommand') written.push(call.input.Key);
+    return { ...result, output: { ...result.output, Expiration: 'rule-id="old"' } };
+  });
+  await operator({ clients: { s3 } }).erase(ada);
+  const left = await objects('Payloads');
+  expect(written).toEqual([...Object.keys(left), ...Object.keys(await objects())]);
+  expect(Object.values(left)).toEqual([expect.stringContaining('bbb')]);
 });
 
 it('finishes an erasure by metadata that was cut short at any step, and keeps the value out of the audit log', async () => {
@@ -75,7 +116,7 @@ it('finishes an erasure by metadata that was cut short at any step, and keeps th
     await expect(operator().erase(options)).rejects.toThrow();
     fault.clear();
   }
-  expect(codes(await operator().erase(options))).toEqual(['changed payload', 'unchanged nothing-to-erase']);
+  expect(codes(await operator().erase(options))).toEqual(['changed payload', 'unchanged erased-earlier']);
   expect(await everything()).not.toContain(SECRET);
   expect((await items('outbox', 'audit'))[0]).toMatchObject({
     reason: '*** asked',
@@ -85,16 +126,21 @@ it('finishes an erasure by metadata that was cut short at any step, and keeps th
   await expect(operator().erase({ reason })).rejects.toThrow('Say what to erase');
 });
 
-it('keeps a payload that another event shares, and loses no erasure to another that runs at once', async () => {
-  const { aws, emit, outbox, operator, objects, everything, archived } = await startStack();
-  const same = (id) => Changed.create({ id: 'same', body: large }, { aggregate: { type: 'thing', id } });
-  await emit(
-    same('ada'),
-    same('bob'),
-    thing('cy', 1, { body: 'cy@example.com' }),
-    thing('di', 1, { body: 'di@example.com' }),
+it('keeps a payload that release 1.1 gave to two events, and loses no erasure to another that runs at once', async () => {
+  const fixture = await startStack();
+  const { aws, outbox, operator, objects, everything, archived } = fixture;
+  const Body = JSON.stringify({ id: 'same', body: large });
+  const [Bucket, Key] = [fixture.bucket('Payloads'), `payloads/${sha256(Body)}.json`];
+  await fixture.s3.putObject({ Bucket, Key, Body });
+  const shared = {
+    data: undefined,
+    dataRef: { uri: `s3://${Bucket}/${Key}`, sha256: sha256(Body), bytes: Body.length },
+  };
+  const lines = Object.entries({ ada: shared, bob: shared, cy: {}, di: {} }).map(([id, more]) =>
+    JSON.stringify({ ...envelopeOf(fixture, { id: `${id}@example.com` }), aggregate: { type: 'thing', id }, ...more }),
   );
-  await aws.advanceTime(20 * DAY);
+  await fixture.putObject('dt=2020-01-01/old.jsonl.gz', gzipSync(lines.join('\n')));
+  await aws.advanceTime(5 * MINUTE);
 
   const held = aws.faults.hold({ action: 'PutObject' });
   const first = operator().erase(ada);
@@ -114,7 +160,7 @@ it('keeps a payload that another event shares, and loses no erasure to another t
     code: 2,
     stderr: expect.stringMatching(/^error: Line 2 of [^@]*$/),
   });
-  expect((await outbox('erase --aggregate bob --reason r --yes')).stderr).toContain('its type and id');
+  expect((await outbox('erase --aggregate bob --reason r --yes')).stderr).toContain('as TYPE/ID');
   expect((await erase(Buffer.from('\uFEFFaggregate thing/bob', 'utf16le'))).stderr).toContain('UTF-8');
   expect((await erase('\uFEFFAggregate thing/bob \r\n\r\n# 4711\r\naggregate\tthing/di\r\n')).code).toBe(0);
   expect(await everything()).not.toContain('@example.com');
@@ -147,27 +193,28 @@ it('erases what only an inbox still has, with the result of its effect, which th
   expect(codes(await operator().erase(ada))).toEqual(['changed effect', 'changed failure', 'changed payload']);
   expect(await everything()).not.toContain(SECRET);
   // A copy that was still queued gets there before the erased event does.
-  await fixture.sqs.send(new PurgeQueueCommand({ QueueUrl: fixture.queueUrl('charging') }));
   const { dataRef, ...header } = JSON.parse(failure.envelope);
   await fixture.send('charging', { ...header, data: { id: 'ada', body: SECRET } });
   aws.faults.clear();
-  await aws.advanceTime(MINUTE);
-  expect((await get('inbox', failure.pk)).lastError).toMatchObject({
-    permanent: true,
-    message: expect.stringContaining('result was erased'),
-  });
-  expect((await get('domain', 'charged#ada')).times).toBe(1);
-
-  expect(codes(await operator().erase(ada))).toEqual(['changed failure']);
   await aws.settle();
   expect(await get('inbox', failure.pk)).toMatchObject({ kind: 'marker', outcome: 'passed' });
+  expect((await get('domain', 'charged#ada')).times).toBe(1);
+  expect(await everything()).not.toContain(SECRET);
+});
+
+it('reaches an inbox whose last consumer was removed', async () => {
+  const { aws, emit, deploy, operator, everything } = await startStack({ archive: false, consumers: ['charging'] });
+  await emit(thing('ada', 1, { body: SECRET, fail: 'hard' }));
+  await deploy({ archive: false });
+  await aws.advanceTime(15 * DAY);
+  expect(codes(await operator().erase(ada))).toEqual(['changed effect', 'changed failure']);
   expect(await everything()).not.toContain(SECRET);
 });
 
 it('says that it cannot find the effects of external events, which no archive has', async () => {
   const { deploy, operator } = await startStack({ consumers: ['charging'] });
   const unreached = async () => (await operator().erase(ada)).omissions.map(({ advice }) => advice.place);
-  expect(await unreached()).not.toContain('effects');
+  expect(await unreached()).not.toContain('external');
   await deploy({ consumers: ['charging', 'parcels'] });
-  expect(await unreached()).toContain('effects');
+  expect(await unreached()).toContain('external');
 });

@@ -35,11 +35,20 @@ function synth({ consumers = [], archive = true, moved = false }) {
   for (const name of consumers) {
     const handler = newFunction(`${name}Handler`, 'index.handler', { SUBSCRIPTION: name });
     domain.grantReadWriteData(handler);
-    const props = { subscription: subscriptions[name], bus: outbox.bus, inbox, handler, maxReceiveCount: 5 };
+    const props = {
+      subscription: subscriptions[name],
+      bus: outbox.bus,
+      inbox,
+      handler,
+      maxReceiveCount: 5,
+      ...(name === 'visit' && { outbox }),
+    };
     new Consumer(stack, moved ? `${name}Moved` : name, props);
   }
   outbox.grantOperate(newFunction('Operator', 'index.admin'));
-  outbox.grantErase(newFunction('Eraser', 'index.admin'));
+  const eraser = newFunction('Eraser', 'index.admin');
+  outbox.grantErase(eraser);
+  inbox.grantErase(eraser);
   return app.synth().directory;
 }
 

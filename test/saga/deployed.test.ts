@@ -110,7 +110,7 @@ describe('a deployed saga', () => {
     });
   });
 
-  it('is ended by hand with a reason, and cannot be erased before that', async () => {
+  it('is ended by hand with a reason, and only then loses the state that an erasure named', async () => {
     const erase = 'erase --saga checkout/ended --reason T-2 --yes';
     expect(await json(erase)).toMatchObject({ changed: 0, changes: [{ advice: { code: 'saga-still-open' } }] });
     expect((await cli('saga end ended --subscription checkout')).code).toBe(2);
@@ -119,7 +119,7 @@ describe('a deployed saga', () => {
       1, 1, 0,
     ]);
     expect(await json('list audit')).toMatchObject([{ action: 'saga end', reason: 'T-1', changed: 1 }]);
-    expect(await json(erase)).toMatchObject({ changed: 1 });
+    expect(await json(erase)).toMatchObject({ refused: 0, changes: [{ advice: { code: 'no-saga-state' } }] });
     expect(await json('list sagas --status ended')).toMatchObject([
       { key: 'ended', erased: true, audit: { reason: 'T-1' }, timeouts: [] },
     ]);

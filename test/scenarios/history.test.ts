@@ -171,7 +171,7 @@ it("erases one person from every table and object, keeps others' events whole, a
   expect((await everything()).split(SECRET).length).toBe(stored.split(SECRET).length);
 
   const { code, stdout } = await outbox(erase, { typed: 'y\n' });
-  expect([code, stdout]).toEqual([0, expect.stringMatching(/0 refused.\nNot reached until .*dead-letter queues/)]);
+  expect([code, stdout]).toEqual([0, expect.stringMatching(/0 refused.\n.*\nGone by .*dead-letter queues/)]);
   await put('domain', { pk: 'healed' });
   await aws.advanceTime(MINUTE);
   // The dead letters still had the payload, and are now duplicates.

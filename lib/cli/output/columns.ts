@@ -55,8 +55,8 @@ export const EFFECT: Columns<EffectRecord> = {
 export const SAGA: Columns<SagaEntry> = {
   ...SUBSCRIPTION,
   KEY: (row) => row.key,
-  STATUS: ({ status, overdue, erased, redacted }) =>
-    [status, overdue && 'overdue', erased && 'erased', redacted && 'redacted'].filter(Boolean).join(', '),
+  STATUS: ({ status, overdue, erased }) =>
+    [status, overdue && 'overdue', erased && 'erased'].filter(Boolean).join(', '),
   STARTED: (row) => shortTime(row.startedAt),
   COMPLETED: (row) => shortTime(row.completedAt),
   STEPS: (row) => row.steps,

@@ -72,7 +72,7 @@ async function mappingState(
   session: Session,
   place: Place,
   omissions: Omissions,
-  mapping: Pick<Place, 'mappingId'> = place,
+  mapping: Pick<Consumer, 'mappingId'> = place,
 ): Promise<string> {
   return (await omissions.read(place, 'mapping', () => readMapping(session, mapping)))?.State ?? UNKNOWN_STATE;
 }

@@ -19,9 +19,11 @@ import { becauseOf } from '../session/errors.js';
 import { type Omission, Omissions } from '../session/omissions.js';
 import { mapAll } from '../session/pages.js';
 import { SCOPE_KEYS, type Scope } from '../session/scope.js';
-import type { Consumer, Outbox, Place, Session } from '../session/session.js';
+import type { Consumer, Outbox, Session } from '../session/session.js';
 import { waitUntil } from '../session/wait-until.js';
 import { Verifications } from './verified.js';
+
+type Wired = Outbox | Consumer;
 
 const DEFAULT_TIMEOUT_SECONDS = 20;
 
@@ -74,7 +76,7 @@ async function checkBus(session: Session, { busArn }: Outbox): Promise<Verdict> 
 
 async function checkRule(
   session: Session,
-  place: Place,
+  place: Wired,
   { arn, targetArn }: Route,
   pattern?: object,
 ): Promise<Verdict> {
@@ -97,7 +99,7 @@ async function checkRule(
 }
 
 /** `reader` is what the mapping feeds, since its id tells a person nothing. */
-async function checkMapping(session: Session, place: Place, reader: string): Promise<Verdict> {
+async function checkMapping(session: Session, place: Wired, reader: string): Promise<Verdict> {
   const { State: state, FunctionResponseTypes, LastProcessingResult: result } = await readMapping(session, place);
   const { mappingId } = place;
   if (!mappingId) return good('worker-unchecked', 'There is none: a worker polls the queue.');
@@ -189,7 +191,7 @@ async function checkMonitor(session: Session, consumer: Consumer, omissions: Omi
   return good({ code: 'monitor-ok', verifiedUntil, recovered }, reached + lost);
 }
 
-function probesOf(session: Session, place: Place, omissions: Omissions, heartbeatSeconds?: number): Probe[] {
+function probesOf(session: Session, place: Wired, omissions: Omissions, heartbeatSeconds?: number): Probe[] {
   const pattern = place.kind === 'consumer' ? eventPattern(place) : undefined;
   const wiring: Probe[] = [
     ...place.rules.map((rule): Probe => ['rule', () => checkRule(session, place, rule, pattern)]),

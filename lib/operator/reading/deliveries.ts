@@ -6,7 +6,14 @@ import { isOrdered, isRouted, isSequential } from '../../events/routing.js';
 import type { ReadItem } from '../../store/dynamo/gathered-reads.js';
 import { getItem } from '../../store/dynamo/table.js';
 import { heldKey, readCursor, readHeld, streamOf } from '../../store/inbox/cursors.js';
-import { failingSince, isWaiting, markerKey, mayBeForgotten, readMarker, wasPassedOver } from '../../store/inbox/markers.js';
+import {
+  failingSince,
+  isWaiting,
+  markerKey,
+  mayBeForgotten,
+  readMarker,
+  wasPassedOver,
+} from '../../store/inbox/markers.js';
 import { markerMayHaveExpired } from '../../store/inbox/subscription-record.js';
 import { keptEvent } from '../../store/inbox/waiting.js';
 import { type Identity, inspectFailure, inspectHeld } from '../../store/inspection.js';
