@@ -8,19 +8,8 @@ import { startStack } from './stack.js';
 
 const SECRET = 'ada@example.com';
 const hers = { metadata: { customer: 'c42' } };
-const request = { ...hers, reason: 'Request 4711', ratePerSecond: Infinity };
+const request = { ...hers, reason: 'Request 4711' };
 const padding = 'x'.repeat(70_000);
-
-/** An operator whose waits let the whole stack run. */
-function patient({ aws, operator }, onFirstNap = () => {}) {
-  let napped = 0;
-  async function sleep(ms) {
-    if (napped === 0) await onFirstNap();
-    napped += ms;
-    if (napped % 125_000 === 0) await aws.advanceTime(125_000);
-  }
-  return operator({ clock: { now: aws.now, sleep } });
-}
 
 it('erases a customer whose events are in every state, beside a backfill and the archiver', async () => {
   const consumers = ['first', 'charging', 'plain', 'visit'];
@@ -64,10 +53,10 @@ it('erases a customer whose events are in every state, beside a backfill and the
   const holding = async () => (await items('domain')).filter((item) => JSON.stringify(item).includes(SECRET));
   const before = await holding();
 
-  const report = await patient(stack, () => {
+  const report = await stack.erase(request, () => {
     outage.clear();
     return operator().backfill({ subscription: 'rebuilt', restart: true });
-  }).erase(request);
+  });
   const refused = report.changes.filter(({ outcome }) => outcome === 'refused');
   expect(refused).toMatchObject([{ id: 'open', advice: { code: 'saga-still-open' } }]);
   expect(new Set(report.changes.map(({ advice }) => advice.copy ?? advice.code))).toEqual(
@@ -116,7 +105,7 @@ it('removes only the personal fields, so a live ledger and a rebuilt one keep th
   const renewal = Sold.create({ amount: 9, email: SECRET }, hers);
   await stack.writer().commit({ schedule: [{ key: 'renewal', event: renewal, repeat: every({ months: 1 }) }] });
 
-  expect(await patient(stack).erase(request)).toMatchObject({ refused: 0 });
+  expect(await stack.erase(request)).toMatchObject({ refused: 0 });
   expect(await everything()).not.toContain(SECRET);
   expect(Object.values(await objects('Payloads'))).toEqual([JSON.stringify({ amount: 2, note: padding })]);
   expect(JSON.parse((await items('outbox', 'schedule'))[0].event)).toMatchObject({

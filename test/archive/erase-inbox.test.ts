@@ -29,7 +29,9 @@ function erase(name) {
 
 it("takes each effect's result, whether the scan meets it before its event or after, and nobody else's", async () => {
   await chargeAndFail([...times(8, (index) => eventOf('ada', index)), eventOf('bob', 0)], (email) => ({ email }));
-  const scanned = (await t.items('inbox')).filter(({ pk, eventId }) => /ada\d$/.test(eventId ?? pk));
+  const scanned = (await t.items('inbox')).filter(
+    ({ pk, eventId, kind }) => kind !== 'roll' && /ada\d$/.test(eventId ?? pk),
+  );
   const metFirst = times(8, (index) => scanned.find(({ pk, eventId }) => (eventId ?? pk).endsWith(`ada${index}`)).kind);
   expect(new Set(metFirst)).toEqual(new Set(['effect', 'failure']));
 
@@ -62,7 +64,7 @@ async function eraseUnder(name, handler) {
 
 describe('a handler that has the payload when the erasure comes', () => {
   beforeEach(() => {
-    for (const name of Object.keys(subscriptions)) t.aws.faults.stopMapping(`Test/${name}Handler`);
+    t.aws.faults.stopMapping('Test/plainHandler');
   });
 
   it('commits nothing', async () => {

@@ -33,24 +33,17 @@ it('needs its own grant, which covers all that it does', async () => {
   expect(await as('Eraser')).toMatchObject({ changed: 0, unchanged: 2, refused: 0 });
 });
 
-it('erases again what a publisher wrote back, and only then what the archiver had read', async () => {
-  const { aws, emit, commit, everything, operator } = await startStack();
+it('erases again what a publisher wrote back, and waits once more', async () => {
+  const { aws, emit, commit, everything, erase } = await startStack();
   aws.faults.stopSchedule(ARCHIVER);
   await emit(thing('ada', 1, { body: SECRET }));
   const marking = aws.faults.hold({ action: 'BatchWriteItem' });
   await commit(thing('ada', 2, { body: SECRET }));
   await marking.reached;
   const waits = [];
-  let napped = 0;
-  async function sleep(ms) {
+  const report = await erase(ada, (seconds) => {
+    waits.push(seconds);
     marking.release();
-    napped += ms;
-    if (napped % 125_000 === 0) await aws.advanceTime(125_000);
-  }
-  const report = await operator({ clock: { now: aws.now, sleep } }).erase({
-    ...ada,
-    ratePerSecond: Infinity,
-    onWait: (seconds) => waits.push(seconds),
   });
   expect([waits, report.changed, report.refused]).toEqual([[125, 125], 2, 0]);
   expect(await everything()).not.toContain(SECRET);
@@ -111,7 +104,7 @@ it('finishes an erasure by metadata that was cut short at any step, and keeps th
 
   const options = { metadata: { customer: SECRET }, reason: `${SECRET} asked` };
   const inbox = ({ TableName }) => TableName === fixture.tables.inbox;
-  for (const match of [{ action: 'PutObject' }, { action: 'UpdateItem', where: inbox }, { action: 'DeleteObject' }]) {
+  for (const match of [{ action: 'UpdateItem', where: inbox }, { action: 'PutObject' }, { action: 'DeleteObject' }]) {
     const fault = aws.faults.fail({ ...match, times: Infinity });
     await expect(operator().erase(options)).rejects.toThrow();
     fault.clear();

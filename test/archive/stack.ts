@@ -91,6 +91,26 @@ export async function startStack(shape = {}) {
     outbox: cliOf({ aws, clock }),
     /** Reads the stack's outputs as they are now. */
     operator: (options = {}) => createOperator({ stacks: ['Test'], clientConfig: aws.clientConfig, clock, ...options }),
+    /** An erasure whose waits let the whole stack run. `meanwhile` is called at the start of each. */
+    erase(options, meanwhile = () => {}) {
+      let left = 0;
+      async function sleep() {
+        const seconds = left;
+        left = 0;
+        if (seconds === 0) return;
+        await meanwhile(seconds);
+        await aws.advanceTime(seconds * 1000);
+      }
+      const onWait = (seconds) => {
+        left = seconds;
+      };
+      const operator = createOperator({
+        stacks: ['Test'],
+        clientConfig: aws.clientConfig,
+        clock: { now: aws.now, sleep },
+      });
+      return operator.erase({ ...options, onWait });
+    },
     deploy: (next) => aws.update(assemblyOf(next)),
     putObject: (Key, Body) => s3.putObject({ Bucket: bucket(), Key, Body }),
     archived: async () =>

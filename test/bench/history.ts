@@ -72,6 +72,7 @@ async function measureSize(server, size) {
     backfillSeconds: backfill.ms / 1000,
     backfillMegabytes: backfill.peakBytes / 2 ** 20,
     eraseSeconds: erase.ms / 1000,
+    eraseEventsASecond: (ERASED_AGGREGATES * VERSIONS) / (erase.ms / 1000),
     eraseMegabytes: erase.peakBytes / 2 ** 20,
     eraseReadsPerObject: erase.gets / state.objects.size,
   };
@@ -98,6 +99,11 @@ const ROWS = {
   backfillSeconds: ['`backfill`, seconds', 1, growsAtMost(12)],
   backfillMegabytes: ['`backfill`, live MB', 1, growsAtMost(1.5)],
   eraseSeconds: ['`erase` of 1,000 aggregates, seconds', 1, growsAtMost(12)],
+  eraseEventsASecond: [
+    '`erase`, events a second by default',
+    0,
+    { text: 'at least 1,000 of 10,000', isMet: ([small]) => small >= 1000 },
+  ],
   eraseMegabytes: ['`erase`, live MB', 1, growsAtMost(1.5)],
   eraseReadsPerObject: ['`erase`, reads of each object', 1, each('1', (value) => value === 1)],
 };

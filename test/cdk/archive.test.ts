@@ -42,7 +42,7 @@ it('lets an operator add repairs to the archive, and only an eraser rewrite it o
   outbox.grantErase(newFunction(stack, 'Eraser'));
   const made = template();
   expect(writtenKeys(made, 'Operator')).toEqual(['/dt=*.repair.jsonl.gz']);
-  expect(writtenKeys(made, 'Eraser')).toEqual(['/dt=*', '/payloads/*']);
+  expect(writtenKeys(made, 'Eraser')).toEqual(['/payloads/*', '/dt=*']);
   for (const action of ['s3:DeleteObject', 'dynamodb:ConditionCheckItem']) {
     expect(actionsOf(made, 'Operator')).not.toContain(action);
     expect(actionsOf(made, 'Eraser')).toContain(action);

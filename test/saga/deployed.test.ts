@@ -118,7 +118,10 @@ describe('a deployed saga', () => {
     expect([(await json(`${end} --dry-run`)).changed, (await json(end)).changed, (await json(end)).changed]).toEqual([
       1, 1, 0,
     ]);
-    expect(await json('list audit')).toMatchObject([{ action: 'saga end', reason: 'T-1', changed: 1 }]);
+    expect(await json('list audit')).toMatchObject([
+      { action: 'saga end', reason: 'T-1', changed: 1 },
+      { action: 'erase' },
+    ]);
     expect(await json(erase)).toMatchObject({ refused: 0, changes: [{ advice: { code: 'no-saga-state' } }] });
     expect(await json('list sagas --status ended')).toMatchObject([
       { key: 'ended', erased: true, audit: { reason: 'T-1' }, timeouts: [] },

@@ -23,8 +23,8 @@ export const EVERY_FORM = Object.entries(FORMS)
 /** The kind, in any case and perhaps in quotes, and then white space, or what a list or a spreadsheet puts there. */
 const LINE = /^"?([a-z]+)"?(?:\s*[:,;]\s*|\s+)(.+)$/is;
 const QUOTED = /^["“]([^"“”]*)["”]$|^['‘]([^'‘’]*)['’]$/;
-/** A value that ends in quotes may hold a #. */
-const COMMENT = /^([^"“']*?|[^#]*["“].*["”]|[^#]*'.*')\s+#(?:\s.*)?$/;
+/** A # in double quotes is part of the value. */
+const COMMENT = /^([^"“”]*?|[^"“”#]*["“][^"“”]*["”])\s+#(?:\s.*)?$/;
 
 /** Nothing if the text lacks the kind's form. `clean` gets each part. */
 export function parseRequest(kind: Kind, text: string, clean = (part: string) => part): Request | undefined {
@@ -50,7 +50,7 @@ function parseLine(line: string): Request | string {
   if (!Object.hasOwn(FORMS, kind)) return `must be one of: ${EVERY_FORM}. A comment starts with #`;
   // A spreadsheet ends a short row with its separators.
   const value = (COMMENT.exec(rest)?.[1] ?? rest).replace(/[\s,;]+$/, '');
-  const bare = value.replace(/["“].*["”]|'.*'/, '');
+  const bare = value.replace(/["“][^"“”]*["”]/, '');
   if (/(^|\s)#/.test(bare))
     return 'has a # that may be part of its value. Put a space after it, or the value in double quotes';
   if (/[\t,;]/.test(bare)) return 'seems to have several values. Give each a line, or put the value in double quotes';

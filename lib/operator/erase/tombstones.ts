@@ -58,7 +58,7 @@ export class Tombstones {
       const failure = mark?.kind === 'failure' ? mark : undefined;
       const write = () =>
         failure
-          ? eraseFailure(inbox, failure, left, consumer !== undefined)
+          ? eraseFailure(inbox, failure, left, consumer?.monitorRule !== undefined)
           : putTombstone(inbox, left, consumer?.markerRetentionSeconds);
       if (await erasure.run.write(place, write, 0)) {
         if (failure) erasure.noteOnce('changed', place, failure.pk, left.eventId, erasedCopy('failure', stageOf(left)));

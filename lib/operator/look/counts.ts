@@ -9,7 +9,7 @@ import { type ArchiverState, archiverState } from '../history/archives.js';
 import { readMapping, UNKNOWN_STATE } from '../reading/mappings.js';
 import type { Omissions, Part } from '../session/omissions.js';
 import { mapAll } from '../session/pages.js';
-import type { Consumer, Outbox, Place, Session } from '../session/session.js';
+import type { Consumer, Outbox, Session } from '../session/session.js';
 
 /** What is unpublished in one outbox. A count that could not be read is absent. */
 export interface OutboxStatus {
@@ -70,7 +70,7 @@ export interface SubscriptionCounts {
 
 async function mappingState(
   session: Session,
-  place: Place,
+  place: Outbox | Consumer,
   omissions: Omissions,
   mapping: Pick<Consumer, 'mappingId'> = place,
 ): Promise<string> {

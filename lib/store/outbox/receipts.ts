@@ -45,7 +45,7 @@ export function toReceipt(found: Found | undefined): ReceiptItem | undefined {
   if (!receipt || isWhole(receipt)) return receipt;
   if (receipt.result === ERASED_RECEIPT) {
     const message = 'This idempotencyKey has been used, so nothing was written, and its result has since been erased.';
-    throw new OutboxError('PERMANENT', message);
+    throw new OutboxError('UNSUPPORTED_FORMAT', message);
   }
   throw new OutboxError(
     'UNSUPPORTED_FORMAT',

@@ -1,3 +1,4 @@
+import { setTimeout } from 'node:timers/promises';
 import { createOperator } from 'dynamodb-outbox/operator';
 import { DEFAULTS } from '../../../lib/deployment/settings.js';
 
@@ -17,6 +18,10 @@ const outputs = {
 };
 const operator = createOperator({ outputs: { Bench: outputs } });
 
-// With no cap on their rates, which would otherwise be all that is measured.
+// Its wait for publishers is the same whatever it erases, and is left out.
+const clock = { sleep: (ms) => setTimeout(ms < 1000 ? ms : 0) };
+const eraser = createOperator({ outputs: { Bench: outputs }, clock });
+
+// With no cap on its rate, which would otherwise be all that is measured.
 export const backfill = () => operator.backfill({ subscription: 'added', ratePerSecond: Infinity });
-export const erase = ({ aggregates }) => operator.erase({ aggregates, reason: 'benchmark', ratePerSecond: Infinity });
+export const erase = ({ aggregates }) => eraser.erase({ aggregates, reason: 'benchmark' });

@@ -29,6 +29,7 @@ export async function startHistoryServer() {
       // A backfill asks for some attributes only of what it has sent, which is applied at once.
       const { Keys, ProjectionExpression } = RequestItems.inbox ?? {};
       if (ProjectionExpression) return { Responses: { inbox: Keys.map(({ pk }) => ({ pk, kind: { S: 'marker' } })) } };
+      if (Keys) return { Responses: { inbox: [] } };
       const items = RequestItems.outbox?.Keys.flatMap(({ pk }) => byKey.get(pk.S) ?? []) ?? [];
       count('itemsRead', items.length);
       for (const item of items) count('readUnits', Math.ceil(itemBytes(item) / 4096));
@@ -50,6 +51,10 @@ export async function startHistoryServer() {
         Items: items.slice(from, from + SCAN_PAGE),
         LastEvaluatedKey: more ? { pk: items[from + SCAN_PAGE - 1].pk } : undefined,
       };
+    },
+    UpdateItem({ Key, ExpressionAttributeValues: values }) {
+      const erased = values[':to'] && byKey.get(Key.pk.S);
+      if (erased) Object.assign(erased, { envelope: values[':to'], format: values[':format'] });
     },
     SendMessageBatch({ Entries }) {
       count('queued', Entries.length);

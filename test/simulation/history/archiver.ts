@@ -18,6 +18,8 @@ export class Archiver {
   #planned = false;
   /** While it is down, the schedule does nothing. */
   #down = false;
+  /** Called once, when it has read events and is about to write them. That write is then slow. */
+  beforeWrite?: () => unknown;
 
   constructor(
     private readonly world: World,
@@ -66,6 +68,14 @@ export class Archiver {
     // A passing fault is retried within the run, so only this makes a write fail for good.
     const refused = world.stormy && world.random.chance(0.5);
     if (refused) bucket.put = () => Promise.reject(new Error('Access denied'));
+    const { put } = bucket;
+    bucket.put = async (...object) => {
+      const { beforeWrite } = this;
+      this.beforeWrite = undefined;
+      beforeWrite?.();
+      if (beforeWrite) await system.sleep(HOLD_MS / 2);
+      return put(...object);
+    };
     const archiver = createArchiver({
       tableName: 'outbox',
       dynamo: { client: network.client(process, 'dynamodb', 1), own: true, timeoutMs: 10 * SECOND, system },

@@ -16,6 +16,8 @@ export interface Fact {
   publishedAt: number;
   /** An erasure has reported that it is gone. */
   erased?: boolean;
+  /** It lists its secret as personal, so an erasure must leave the rest. */
+  readonly personal: boolean;
 }
 
 /** What every payload holds, so that a search can find it. */
@@ -47,15 +49,16 @@ export class Ledger implements BusWatcher {
   watch(changes: readonly ItemChange[]): void {
     for (const { tableName, oldItem, newItem } of changes) {
       if (tableName === 'domain' && newItem)
-        this.#apply(newItem.subscription.S, newItem.eventId.S, newItem.backfill.BOOL);
+        this.#apply(newItem.subscription.S, newItem.eventId.S, newItem.backfill.BOOL, newItem.whole.BOOL);
       if (newItem?.kind?.S !== 'event') continue;
-      const { eventId: id, aggregate } = JSON.parse(storedEnvelope(newItem));
+      const { eventId: id, aggregate, personal } = JSON.parse(storedEnvelope(newItem));
       if (!oldItem && !this.facts.has(id)) {
         this.facts.set(id, {
           id,
           order: aggregate.id,
           version: aggregate.version,
           publishedAt: 0,
+          personal: personal !== undefined,
         });
       }
       const fact = this.facts.get(id) as Fact;
@@ -77,11 +80,14 @@ export class Ledger implements BusWatcher {
     return this.#applied.has(`${subscription} ${eventId}`);
   }
 
-  #apply(subscription: string, eventId: string, backfill: boolean): void {
+  #apply(subscription: string, eventId: string, backfill: boolean, whole: boolean): void {
     const { world } = this;
     const fact = this.facts.get(eventId) as Fact;
     world.log?.(`${subscription} APPLIES ${eventId}${backfill ? ' as history' : ''}`);
     world.reach(backfill ? 'applied from a backfill' : 'applied beside a backfill');
+    if (!whole) world.reach('applied without its personal fields');
+    if (whole && fact.erased)
+      world.violate('erasure', eventId, `${subscription} committed ${eventId} after its erasure`);
     if (this.hasApplied(subscription, eventId))
       world.violate('guarantee 4', eventId, `${subscription} applied ${eventId} twice`);
     this.#applied.add(`${subscription} ${eventId}`);

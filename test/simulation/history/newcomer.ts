@@ -1,5 +1,5 @@
 import { routingOf } from '../../../lib/events/routing.js';
-import { createConsumer, defineSubscription, type Subscription } from '../../../lib/index.js';
+import { createConsumer, createSaga, defineSaga, defineSubscription, type Subscription } from '../../../lib/index.js';
 import type { Json } from '../../../lib/local/wire.js';
 import { OrderChanged, WRITER } from '../app/contracts.js';
 import type { Rule } from '../aws/bus.js';
@@ -14,6 +14,14 @@ const ordering = { aggregate: 'order', mode: 'sequential', start: 'first' } as c
 export const NEWCOMERS: Subscription[] = [
   defineSubscription({ name: 'rebuilt', events: [OrderChanged], ordering }),
   defineSubscription({ name: 'charging', events: [OrderChanged] }),
+  // One for every two versions, so that some are over and some still open.
+  defineSaga({
+    name: 'pairing',
+    state: OrderChanged.schema,
+    startedBy: [OrderChanged],
+    events: [],
+    key: ({ aggregate }: Json) => `${aggregate.id}/${Math.ceil(aggregate.version / 2)}`,
+  }),
 ];
 
 interface Surroundings {
@@ -53,26 +61,30 @@ export class Newcomer implements Rule {
     const received = queue.receive(queueBatch, 6 * handlerTimeoutMs);
     if (received.length === 0) return;
     const process = new Process(world, name, handlerTimeoutMs);
-    async function handler({ eventId }: Json, tx: Json): Promise<void> {
+    async function handler({ eventId, data }: Json, tx: Json): Promise<void> {
       if (name === 'charging' && (isCareless(eventId) || !tx.backfill)) {
-        await tx.effect('charge', { run: () => ledger.charged(name, eventId), repeatWithinSeconds: 1e9 });
+        async function run(): Promise<Json> {
+          ledger.charged(name, eventId);
+          await process.system.sleep(world.random.scale(1, handlerTimeoutMs / 4));
+          return { receipt: data.secret };
+        }
+        await tx.effect('charge', { run, repeatWithinSeconds: 1e9 });
       }
-      const Item = { pk: world.id('run'), subscription: name, eventId, backfill: tx.backfill };
+      if (name === 'pairing' && tx.state.push(data.secret ?? '') === 2) tx.complete();
+      const Item = { pk: world.id('run'), subscription: name, eventId, backfill: tx.backfill, whole: 'secret' in data };
       tx.write({ Put: { TableName: 'domain', Item } });
     }
-    const consumer = createConsumer(
-      this.subscription,
-      { [OrderChanged.type]: handler },
-      {
-        ...network.clientOptions(process),
-        sqsClient: network.client(process, 'sqs'),
-        inboxTableName: 'inbox',
-        queueUrl: queue.url,
-        maxReceiveCount,
-        outbox: WRITER,
-        logger: process.logger,
-      },
-    );
+    const on = { [OrderChanged.type]: handler };
+    const create: Json = name === 'pairing' ? createSaga : createConsumer;
+    const consumer = create(this.subscription, name === 'pairing' ? { initial: () => [], on } : on, {
+      ...network.clientOptions(process),
+      sqsClient: network.client(process, 'sqs'),
+      inboxTableName: 'inbox',
+      queueUrl: queue.url,
+      maxReceiveCount,
+      outbox: WRITER,
+      logger: process.logger,
+    });
     const Records = received.map(({ message, handle }) => ({
       messageId: message.id,
       receiptHandle: handle,

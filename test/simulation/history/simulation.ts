@@ -1,7 +1,7 @@
 import { gunzipSync } from 'node:zlib';
 import { DAY, HOUR, MINUTE, SECOND } from '../../../lib/base/time.js';
 import { DEFAULTS } from '../../../lib/deployment/settings.js';
-import { createOutbox, isOutboxError } from '../../../lib/index.js';
+import { createOutbox, defineEvent, isOutboxError } from '../../../lib/index.js';
 import type { Json } from '../../../lib/local/wire.js';
 import { createOperator, type Operator } from '../../../lib/operator/index.js';
 import { storedEnvelope } from '../../support/binary.js';
@@ -20,12 +20,14 @@ import { NEWCOMERS, Newcomer } from './newcomer.js';
 
 const MAX_STEPS = 400_000;
 const REPAIR_ROUNDS = 6;
-/** The first has no large payloads, which would keep an early erasure of it from ending with no refusal. */
 const ORDERS = ['order1', 'order2', 'order3', 'order4'];
+const { source, type, schemaVersion, schema } = OrderChanged;
+/** For the second and the last order. */
+const PersonalChanged = defineEvent({ source, type, schemaVersion, schema, personal: ['secret'] as never });
 
 /**
- * An outbox with an archive, on services of its own. It makes a history and erases part of it. Two consumers are then
- * added, and backfilled beside live events.
+ * An outbox with an archive, on services of its own. It makes a history and erases part of it. Two consumers and a
+ * saga are then added, and backfilled beside live events and the erasure of the rest.
  */
 export class HistorySimulation {
   readonly ledger: Ledger;
@@ -38,6 +40,7 @@ export class HistorySimulation {
   readonly #consumers: Newcomer[] = [];
   /** The orders that an erasure has named. */
   readonly #erasable = new Set<string>();
+  readonly #finished = new Set<string>();
 
   constructor(readonly world: World) {
     this.ledger = new Ledger(world);
@@ -60,8 +63,8 @@ export class HistorySimulation {
     await this.#archiveAll();
     // Published, but not yet archived, when the erasure comes.
     for (const commit of this.#commits(1, [ORDERS[0]])) commit();
-    await this.#advance(world.now + 2 * SECOND);
-    this.#eraseOrder(ORDERS[0]);
+    if (world.random.chance(0.5)) this.#archiver.beforeWrite = () => this.#eraseOrder(ORDERS[0]);
+    else world.scheduler.after(world.random.scale(1, 2 * SECOND), () => this.#eraseOrder(ORDERS[0]));
     await this.#advance();
     this.#checkErased();
     await this.#erase();
@@ -74,9 +77,16 @@ export class HistorySimulation {
     await this.#addConsumers();
     const meddling = [1, 2, 3].map(() => () => this.#meddle());
     const backfills = this.#consumers.flatMap(({ name }) => [1, 2, 3].map(() => () => this.#backfill(name)));
-    await this.#storm(6 * MINUTE, [...this.#commits(10), ...backfills, ...meddling]);
+    const late = ORDERS.slice(2).filter(() => world.random.chance(0.7));
+    const erasures = late.map((order) => () => this.#eraseOrder(order));
+    await this.#storm(6 * MINUTE, [...this.#commits(10), ...backfills, ...meddling, ...erasures]);
+    await this.#advance();
+    this.#checkErased();
+    // Only one that a fault has ended is run again.
+    for (const order of late) if (!this.#finished.has(order)) this.#eraseOrder(order);
     await this.#advance();
     await this.#finish();
+    this.#checkErased();
   }
 
   #commits(count: number, orders = ORDERS): (() => unknown)[] {
@@ -88,9 +98,9 @@ export class HistorySimulation {
         const eventId = world.id('e');
         const data = {
           secret: secretOf(eventId),
-          more: 'x'.repeat(id === ORDERS[0] ? 0 : world.random.pick([0, 300])),
+          more: 'x'.repeat(world.random.pick([0, 300])),
         };
-        return OrderChanged.create(data, {
+        return (ORDERS.indexOf(id) % 2 ? PersonalChanged : OrderChanged).create(data, {
           eventId,
           ...bulkOf(eventId),
           aggregate: { type: 'order', id, version: 'next' },
@@ -132,7 +142,14 @@ export class HistorySimulation {
     const named = [...this.ledger.facts.values()].filter((fact) => fact.order === order);
     this.#erasable.add(order);
     const report = await this.#command('erase', { aggregates: [{ type: 'order', id: order }], reason: 'simulated' });
-    if (report?.refused !== 0) return;
+    if (!report) return;
+    const advice = report.changes.map((change: Json) => change.advice);
+    if (report.refused > advice.filter(({ code }: Json) => code === 'saga-still-open').length) return;
+    this.#finished.add(order);
+    for (const { code, copy } of advice) {
+      if (code.startsWith('saga-') || ['effect', 'failure', 'held'].includes(copy))
+        this.world.reach(`erasure: ${copy ?? code}`);
+    }
     for (const fact of named) fact.erased = true;
     this.world.reach('event erased', named.length);
   }
@@ -141,9 +158,11 @@ export class HistorySimulation {
     return [...this.#s3.objects].map(([key, { body }]) => (key.endsWith('.gz') ? gunzipSync(body) : body));
   }
 
-  /** All that the outbox's table and the buckets hold. */
+  /** All that the tables and the buckets hold, but for sagas that are open. */
   #stored(): string {
-    return [...this.#objects(), ...[...this.#dynamo.tables.outbox.values()].map(storedEnvelope)].join('\n');
+    const { outbox, inbox } = this.#dynamo.tables;
+    const kept = [...inbox.values()].filter(({ kind, completedAt }) => kind.S !== 'saga' || completedAt);
+    return [...this.#objects(), ...[...outbox.values()].map(storedEnvelope), JSON.stringify(kept)].join('\n');
   }
 
   #checkErased(): void {
@@ -210,14 +229,18 @@ export class HistorySimulation {
     if (first) world.violate('backfill', first.fact.id, `${first.fact.id} never reached ${first.name}`);
   }
 
-  /** Applied, passed as erased, or refused where history asked for an effect. */
+  /** Applied, passed as erased, or refused where history asked for an effect or an effect's result is gone. */
   #isSettled(name: string, eventId: string): boolean {
     const { ledger } = this;
     const fact = ledger.facts.get(eventId);
     const item = this.#dynamo.tables.inbox.get(`marker#${name}#${OrderChanged.source}#${eventId}`);
-    if (ledger.hasApplied(name, eventId)) return !fact?.erased;
-    if (item?.outcome?.S === 'passed') return fact?.erased === true;
-    return isCareless(eventId) && item?.lastError?.M.message.S.includes('--allow-effects') === true;
+    if (ledger.hasApplied(name, eventId)) return true;
+    const named = this.#erasable.has(fact?.order as string);
+    if (item?.outcome?.S === 'passed') return named && !fact?.personal;
+    const reason: string = item?.lastError?.M.message.S ?? '';
+    return (
+      (isCareless(eventId) && reason.includes('--allow-effects')) || (named && reason.includes('result was erased'))
+    );
   }
 
   /** The report, or nothing if the command failed or died. */
