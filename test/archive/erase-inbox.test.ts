@@ -1,7 +1,12 @@
 // Erasure of events that only an inbox, or a running handler, still has.
+import { EventEmitter, once } from 'node:events';
 import { beforeEach, describe, expect, it, vi } from 'vitest';
+import { createSystem, NO_DEADLINE } from '../../lib/base/time.js';
 import { PermanentError } from '../../lib/index.js';
 import { createOperator } from '../../lib/operator/index.js';
+import { createDynamoLink } from '../../lib/store/dynamo/table.js';
+import { commitActions } from '../../lib/store/dynamo/transaction.js';
+import { putSaga } from '../../lib/store/inbox/sagas.js';
 import { Changed, subscriptions } from '../support/contracts.js';
 import { envelopeOf, localConsumer } from '../support/deliveries.js';
 import { instantClock, useFixture } from '../support/fixture.js';
@@ -43,24 +48,45 @@ it("takes each effect's result, whether the scan meets it before its event or af
 
 /** Erases the event while `stall` holds its handler, and lets that go on. */
 async function eraseUnder(name, handler) {
-  const [reached, released] = [Promise.withResolvers(), Promise.withResolvers()];
+  const gate = new EventEmitter();
+  const reached = once(gate, 'reached');
   const stall = () => {
-    reached.resolve();
-    return released.promise;
+    gate.emit('reached');
+    return once(gate, 'released');
   };
   const [eventId] = (await t.writer().commit({ events: [Changed.create({ id: emailOf(name) }, { workflowId: name })] }))
     .eventIds;
   const envelope = JSON.parse((await t.event(eventId)).envelope);
   const consumer = localConsumer(t, subscriptions.plain, { 'thing.changed': (event, tx) => handler(event, tx, stall) });
   const delivering = consumer.deliver(envelope);
-  await reached.promise;
-  await t.aws.settle();
+  await Promise.race([reached, delivering.then(() => expect.unreachable(JSON.stringify(consumer.logs)))]);
   const report = await erase(name);
-  released.resolve();
+  gate.emit('released');
   await delivering;
   const stored = JSON.stringify([await t.items('inbox'), await t.items('domain')]);
   return { report, eventId, holds: stored.includes(emailOf(name)) };
 }
+
+it('keeps a step that has read a saga from writing its state back', async () => {
+  const link = createDynamoLink({ clientConfig: t.aws.clientConfig }, createSystem());
+  const inbox = { name: t.tables.inbox, subscription: 'plain', link, deadline: NO_DEADLINE };
+  const life = {
+    workflowId: 'hal',
+    stateVersion: 1,
+    timeouts: [],
+    history: [],
+    steps: 1,
+    since: 1,
+    completedAt: t.aws.now(),
+  };
+  const write = (revision) =>
+    commitActions(inbox, [
+      putSaga(inbox, 'k', { ...life, status: 'completed', state: `"${emailOf('hal')}"`, revision }, 3600),
+    ]);
+  await write(1);
+  expect(await erase('hal')).toMatchObject({ changes: [{ advice: { code: 'saga-erased' } }] });
+  expect([await write(2), (await t.get('inbox', 'saga#plain#k')).state]).toEqual([false, undefined]);
+});
 
 describe('a handler that has the payload when the erasure comes', () => {
   beforeEach(() => {
