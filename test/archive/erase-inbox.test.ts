@@ -127,6 +127,8 @@ describe('a handler that has the payload when the erasure comes', () => {
   });
 
   it("stores no job's result", async () => {
+    const place = { subscription: 'plain', inboxTableName: t.tables.inbox, queueUrl: t.queueUrl('plain') };
+    vi.stubEnv('OUTBOX_CONSUMERS', JSON.stringify([place]));
     const { holds } = await eraseUnder('gus', async ({ data }, tx, stall) => {
       const poll = () => stall().then(() => ({ status: 'done', result: data }));
       await tx.job('draft', { start: () => 'j1', poll, timeoutSeconds: 60 });
