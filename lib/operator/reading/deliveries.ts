@@ -4,7 +4,6 @@ import { isErased } from '../../events/erased.js';
 import type { BackfillMark, QueuedEvent } from '../../events/message.js';
 import { isOrdered, isRouted, isSequential } from '../../events/routing.js';
 import type { ReadItem } from '../../store/dynamo/gathered-reads.js';
-import { getItem } from '../../store/dynamo/table.js';
 import { heldKey, readCursor, readHeld, streamOf } from '../../store/inbox/cursors.js';
 import {
   failingSince,
@@ -95,7 +94,7 @@ export async function marksOf(consumer: Consumer, envelope: Envelope): Promise<P
   return { ...marks, backfill: held?.backfill };
 }
 
-async function markedState({ inbox }: Consumer, identity: Identity, read: ReadItem): Promise<State | undefined> {
+async function markedState({ inbox }: Consumer, identity: Identity, read?: ReadItem): Promise<State | undefined> {
   const stored = await readMarker(inbox, identity, read);
   if (!stored) return undefined;
   if (stored.kind === 'marker') {
@@ -112,7 +111,7 @@ async function markedState({ inbox }: Consumer, identity: Identity, read: ReadIt
   };
 }
 
-async function unmarkedState(consumer: Consumer, envelope: Envelope, read: ReadItem): Promise<State> {
+async function unmarkedState(consumer: Consumer, envelope: Envelope, read?: ReadItem): Promise<State> {
   if (!isRouted(consumer, envelope)) return { state: 'not-routed' };
   // The record knows of earlier retentions, under which a marker may have gone sooner.
   const record = await recordOf(consumer);
@@ -138,7 +137,7 @@ export async function deliveryOf(
   consumer: Consumer,
   identity: Identity,
   envelope?: Envelope,
-  read: ReadItem = getItem,
+  read?: ReadItem,
 ): Promise<Delivery> {
   const subscription = consumer.label;
   try {

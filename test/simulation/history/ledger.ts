@@ -50,6 +50,7 @@ export class Ledger implements BusWatcher {
     for (const { tableName, oldItem, newItem } of changes) {
       if (tableName === 'domain' && newItem)
         this.#apply(newItem.subscription.S, newItem.eventId.S, newItem.backfill.BOOL, newItem.whole.BOOL);
+      if (tableName === 'inbox' && newItem?.envelope) this.#keep(newItem.envelope.S);
       if (newItem?.kind?.S !== 'event') continue;
       const { eventId: id, aggregate, personal } = JSON.parse(storedEnvelope(newItem));
       if (!oldItem && !this.facts.has(id)) {
@@ -78,6 +79,12 @@ export class Ledger implements BusWatcher {
 
   hasApplied(subscription: string, eventId: string): boolean {
     return this.#applied.has(`${subscription} ${eventId}`);
+  }
+
+  /** At the write, since a held or failed copy is gone again by the end. */
+  #keep(envelope: string): void {
+    const [, id = ''] = /<(\w+)>/.exec(envelope) ?? [];
+    if (this.facts.get(id)?.erased) this.world.violate('erasure', id, `${id} was stored again after its erasure`);
   }
 
   #apply(subscription: string, eventId: string, backfill: boolean, whole: boolean): void {

@@ -93,13 +93,14 @@ export const HISTORY_MUTANTS: readonly Mutant[] = [
     'fresh.length > 0 ?',
     'false ?',
   ),
-  mutant(
-    'a copy that was erased is used',
-    ['erasure'],
-    'lib/store/inbox/markers.ts',
-    'stageOf(event) : ERASED;',
-    'ERASED : ERASED;',
-  ),
+  {
+    name: 'history: a copy that was erased is used',
+    breaks: ['erasure'],
+    patches: [
+      { file: 'lib/consumer/delivery/plain.ts', find: 'heedErasure(delivery, found) &&', replace: '' },
+      { file: 'lib/store/inbox/markers.ts', find: 'stageOf(event) : ERASED;', replace: 'ERASED : ERASED;' },
+    ],
+  },
   mutant('an erased copy is held', ['erasure'], 'lib/consumer/delivery/ordered.ts', ', ...mayKeep]', ']'),
   mutant(
     "an effect's result outlives its event",

@@ -38,6 +38,8 @@ export class Newcomer implements Rule {
   readonly queue: Queue;
   readonly deadLetters: Queue;
   readonly undelivered: Queue;
+  /** Until then its messages stay in the queue. */
+  pausedUntil = 0;
 
   constructor(
     private readonly around: Surroundings,
@@ -58,6 +60,8 @@ export class Newcomer implements Rule {
     const { name, queue } = this;
     const { world, network, ledger } = this.around;
     const { queueBatch, handlerTimeoutMs, maxReceiveCount } = world.scenario;
+    if (world.now < this.pausedUntil)
+      return void world.scheduler.at(this.pausedUntil + world.random.between(0, 1000), () => this.#poll());
     const received = queue.receive(queueBatch, 6 * handlerTimeoutMs);
     if (received.length === 0) return;
     const process = new Process(world, name, handlerTimeoutMs);

@@ -78,7 +78,11 @@ export class HistorySimulation {
     const meddling = [1, 2, 3].map(() => () => this.#meddle());
     const backfills = this.#consumers.flatMap(({ name }) => [1, 2, 3].map(() => () => this.#backfill(name)));
     const late = ORDERS.slice(2).filter(() => world.random.chance(0.7));
-    const erasures = late.map((order) => () => this.#eraseOrder(order));
+    const erasures = late.map((order) => () => {
+      // So that its queue still has copies when the erasure is over.
+      if (world.random.chance(0.5)) world.random.pick(this.#consumers).pausedUntil = world.now + 10 * MINUTE;
+      return this.#eraseOrder(order);
+    });
     await this.#storm(6 * MINUTE, [...this.#commits(10), ...backfills, ...meddling, ...erasures]);
     await this.#advance();
     this.#checkErased();
