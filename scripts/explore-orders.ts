@@ -2,12 +2,15 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
+import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
+import { DynamoDBDocumentClient, PutCommand } from '@aws-sdk/lib-dynamodb';
 import { App } from 'aws-cdk-lib';
 import * as z from 'zod';
+import { loseEvents } from '../examples/orders/demo/lost-events.js';
 import { OrdersStack } from '../examples/orders/src/stack.js';
 import { HOUR, MINUTE, SECOND } from '../lib/base/time.js';
 import { startConsole } from '../lib/console/server.js';
-import { createOutbox, defineEvent } from '../lib/index.js';
+import { createOutbox, cron, defineEvent } from '../lib/index.js';
 import { createOperator } from '../lib/operator/index.js';
 import { type Fault, type LocalAws, startLocal } from '../lib/testing/index.js';
 
@@ -18,15 +21,15 @@ const ORDER_EVERY_MS = 4 * SECOND;
 /** The runtime keeps everything in memory, so the orders end. */
 const LAST_ORDER = 2000;
 
-/** Long enough for a held event to need a person, and in enough steps for a failing one to use up its deliveries. */
-const UNTIL_GIVEN_UP = Array<number>(8).fill(6 * MINUTE);
+/** The monitor recovers a lost event in about ten minutes, and a held one needs a person after twenty. */
+const UNTIL_NOTICED = Array<number>(4).fill(6 * MINUTE);
 
-const GUIDE = `Each cause has been fixed, and what it left is yours to repair:
-  Failures   Inventory could not write for a while. Retry that group.
-  Failures   A faulty producer sent an order with no lines. Look at its payload, then discard it.
-  Waiting    The bus refused two orders, so they are parked. Retry them.
-  Waiting    The timeline never got an order's first event, and holds the rest. Redrive its dead letter.
-  Waiting    The payment provider was silent for a day. It made no charge, so resolve the effect.
+const GUIDE = `Each cause has been fixed. Three lost events were recovered with no help, and the rest is yours to repair:
+  Failures          Someone mistyped the stock of mugs, and the inventory's handler threw. Retry that group.
+  Failures          A faulty producer sent an order with no lines. Look at its payload, then discard it.
+  Failures          The timeline could not write an order's first event, and holds the rest. Retry it.
+  Parked            The bus refused two orders. Retry them.
+  Unknown effects   The payment provider was silent for a day. It made no charge, so resolve the effect.
 Then run the checks. New orders keep coming, so try pausing a consumer. Ctrl-C stops it, and nothing is kept.`;
 
 class Shop {
@@ -65,36 +68,50 @@ class Shop {
   }
 }
 
-async function sendInvalidOrder({ resource, clientConfig, now }: LocalAws): Promise<void> {
-  const Unchecked = defineEvent({ source: SOURCE, type: 'order.placed', schemaVersion: 2, schema: z.unknown() });
+/** An order that breaks its schema, and a schedule for the console to show. */
+async function commitByHand({ resource, clientConfig, now }: LocalAws): Promise<void> {
+  const unchecked = (type: string) => defineEvent({ source: SOURCE, type, schemaVersion: 2, schema: z.unknown() });
   const outbox = createOutbox({ tableName: resource('Orders/Outbox/Table').name, clientConfig, clock: { now } });
-  await outbox.commit({ events: [Unchecked.create({ orderId: 'import-17', currency: 'GBP' })] });
+  const repeat = cron('0 9 * * MON', { timeZone: 'Europe/London' });
+  await outbox.commit({
+    events: [unchecked('order.placed').create({ orderId: 'import-17', currency: 'GBP' })],
+    schedule: [{ key: 'weekly-report', event: unchecked('report.due').create({}), repeat }],
+  });
 }
 
+async function setStock({ resource, clientConfig }: LocalAws, units: Record<string, unknown>): Promise<void> {
+  const db = DynamoDBDocumentClient.from(new DynamoDBClient(clientConfig));
+  const Item = { pk: 'limited-stock', revision: 1, units };
+  await db.send(new PutCommand({ TableName: resource('Orders/InventoryTable').name, Item }));
+  db.destroy();
+}
+
+/** But for the lost events, nothing here is mended by waiting. */
 async function breakThings(aws: LocalAws, shop: Shop): Promise<void> {
   const { faults } = aws;
   const always = { times: Infinity };
-  const timelineQueue = aws.resource('Orders/Timeline/Queue').url;
 
   // A day is longer than the provider remembers a key, so the charge cannot simply be repeated.
   await shop.placeUnder(faults.fail({ caller: 'Orders/PaymentsHandler', action: 'Invoke', ...always }), 1, 24 * HOUR);
-  await shop.place(3);
-  await aws.settle();
-  const undelivered = {
-    caller: 'events',
-    where: ({ QueueUrl }: Record<string, unknown>) => QueueUrl === timelineQueue,
-  };
-  await shop.placeUnder(faults.fail(undelivered, { error: 'AccessDenied', status: 403 }), 1, ...UNTIL_GIVEN_UP);
+  await shop.placeUnder(loseEvents(aws), 1);
+  const appends = { caller: 'Orders/TimelineHandler', action: 'TransactWriteItems', ...always };
+  const ofFirstEvent = (input: unknown): boolean => JSON.stringify(input).includes('"S":"order.placed"');
+  await shop.placeUnder(
+    faults.fail({ ...appends, where: ofFirstEvent }, { error: 'ValidationException', status: 400 }),
+    1,
+  );
+  for (const wait of UNTIL_NOTICED) await aws.advanceTime(wait);
 
   const refused = (entry: Record<string, unknown>) => (entry.Source === SOURCE ? 'InvalidArgument' : undefined);
   await shop.placeUnder(
     faults.failEntries({ caller: 'Orders/Outbox/Relay', action: 'PutEvents', ...always }, refused),
     2,
   );
-  const commits = { caller: 'Orders/InventoryHandler', action: 'TransactWriteItems', ...always };
-  await shop.placeUnder(faults.fail(commits, { error: 'ValidationException', status: 400 }), 12);
-  await sendInvalidOrder(aws);
+  await setStock(aws, { MUG: '2,500' });
+  await shop.place(12);
+  await commitByHand(aws);
   await aws.settle();
+  await setStock(aws, {});
 }
 
 async function explore(aws: LocalAws, signal: AbortSignal): Promise<void> {

@@ -33,7 +33,7 @@ function parseJson(text: string): unknown {
 }
 
 function jobRequestOf(body: unknown): JobRequest {
-  const { operation, options, title, total, countedBy } = isRecord(body) ? body : ({} as Record<string, unknown>);
+  const { operation, options, title, countedBy } = isRecord(body) ? body : ({} as Record<string, unknown>);
   if (!JOB_NAMES.includes(operation) || !isRecord(options)) {
     throw badRequest(`Give options, an object, and an operation among ${JOB_NAMES.join(', ')}.`);
   }
@@ -41,7 +41,6 @@ function jobRequestOf(body: unknown): JobRequest {
     operation: operation as JobRequest['operation'],
     options,
     title: typeof title === 'string' ? title : undefined,
-    total: typeof total === 'number' ? total : undefined,
     countedBy: countedBy === undefined ? undefined : String(countedBy),
   };
 }

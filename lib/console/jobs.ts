@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { isoTime } from '../base/time.js';
 import type { Answer } from '../operator/change/change-run.js';
-import type { Change, Operator } from '../operator/index.js';
+import type { Change, Finding, Operator } from '../operator/index.js';
 import type { Check } from '../operator/look/doctor.js';
 import { faultOf, Refusal } from './faults.js';
 import { CHANGES, type ChangeName, type Job, type JobRequest, type Letters } from './protocol.js';
@@ -9,6 +9,7 @@ import { CHANGES, type ChangeName, type Job, type JobRequest, type Letters } fro
 const MAX_RUNNING = 16;
 const MAX_KEPT = 100;
 const MAX_LETTERS = 100;
+const MAX_FINDINGS_OF_GROUP = 20;
 
 type Mutable<T> = { -readonly [Key in keyof T]: T[Key] };
 type OpenJob = Mutable<Omit<Job, 'progress'>> & { readonly progress: Mutable<Job['progress']> };
@@ -32,6 +33,16 @@ async function firstLetters(operator: Operator, scope: object, signal: AbortSign
     entries.push(letter);
   }
   return { entries, more: false };
+}
+
+function groupFindings(job: OpenJob): (finding: Finding) => void {
+  const groups = new Map<string, { count: number; first: [Finding, ...Finding[]] }>();
+  return (finding) => {
+    const key = `${finding.advice.code} ${finding.subscription}`;
+    const group = groups.get(key);
+    if (!group) job.findings = [...groups.set(key, { count: 1, first: [finding] }).values()];
+    else if (group.count++ < MAX_FINDINGS_OF_GROUP) group.first.push(finding);
+  };
 }
 
 /** An operation under way. A count hands it on to the job that confirms it. */
@@ -63,6 +74,7 @@ function perform(operator: Operator, performance: Performance, asking: object): 
     case 'verify':
       return operator.verify({
         ...changing,
+        onFinding: groupFindings(job),
         onProgress: (checked) => Object.assign(performance.job.progress, { checked }),
       });
     default:
@@ -91,6 +103,10 @@ export class Jobs {
     const counted = this.#countOf(request);
     const progress = { changed: 0, unchanged: 0, refused: 0, checked: 0 };
     const job: OpenJob = { ...request, id: randomUUID(), startedAt: isoTime(this.now()), state: 'running', progress };
+    if (counted) {
+      const { changed, unchanged, refused } = counted.job.progress;
+      job.total = changed + unchanged + refused;
+    }
     this.#jobs.set(job.id, job);
     this.onUpdate(job);
     const performance = Object.assign(counted ?? { stop: new AbortController() }, { job }) as Performance;
@@ -161,6 +177,7 @@ export class Jobs {
 
   #end(job: OpenJob): void {
     this.#running.delete(job);
+    if (isChange(job) && job.progress.changed > 0) for (const each of this.#jobs.values()) each.outdated = true;
     // Moved to the end, so that a long run is not the first to be forgotten.
     this.#jobs.delete(job.id);
     this.#jobs.set(job.id, job);

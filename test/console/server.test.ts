@@ -242,16 +242,17 @@ it('audits a change under the name of whoever started it, whatever the request s
 it('reads the status once for all tabs, at the documented cost, and never receives a message', async () => {
   let now = 0;
   const { get } = await serve({ now: () => now });
+  const start = shop.aws.calls.length;
+  // The first reading also looks into the failures, which is not done again while their number stays.
+  await get('/api/overview');
+  now += 10_000;
   const before = shop.aws.calls.length;
   await Promise.all([get('/api/overview'), get('/api/overview')]);
-  await get('/api/overview');
+  expect((await get('/api/overview')).json.samples).toHaveLength(2);
   const countOf = (service) => shop.callsSince(before).filter((call) => call.service === service).length;
   // One outbox with an archive, and four subscriptions, of which one is a saga.
-  expect(['dynamodb', 'sqs', 'lambda', 'events'].map(countOf)).toEqual([96 + 4 * 32 + 8, 4 * 3, 2 + 4, 1]);
-  expect(changing(before)).toEqual([]);
-
-  now += 10_000;
-  expect((await get('/api/overview')).json.samples).toHaveLength(2);
+  expect(['dynamodb', 'sqs', 'lambda', 'events'].map(countOf)).toEqual([98 + 4 * 33 + 8, 4 * 4, 1 + 4, 2]);
+  expect(changing(start)).toEqual([]);
 });
 
 it('is under 150 kB gzipped', () => {

@@ -18,7 +18,7 @@ export const source = 'test.shop';
 const schema = z.object({
   id: z.string(),
   /** A handler fails in this way until the domain table has an item of that name. */
-  fault: z.enum(['unpriced', 'crash', 'silent', 'busy']).optional(),
+  fault: z.enum(['unpriced', 'crash', 'silent', 'busy', 'slow']).optional(),
   note: z.string().optional(),
 });
 
@@ -32,6 +32,7 @@ const checkout = defineSaga({
   startedBy: [Placed],
   events: [Paid],
   key: ({ data }) => data.id,
+  ifNotStarted: { 'payment.settled': 'ignore' },
   timeouts: ['payment'],
 });
 
@@ -66,12 +67,22 @@ const HANDLERS = {
   },
   billing: {
     'stock.reserved': async ({ data }, tx) => {
+      if (data.fault === 'slow') {
+        const poll = async () => ({ status: 'running' });
+        await tx.job('credit-check', {
+          start: async () => 'check-1',
+          poll,
+          everySeconds: 3600,
+          timeoutSeconds: 86_400,
+        });
+      }
       const charge = await tx.effect('charge', {
         async run() {
           if (await strikes(data, 'silent')) throw new Error('No answer');
           return 'fresh';
         },
       });
+      if (typeof charge !== 'string') throw new PermanentError('The charge has no id.');
       tx.write({ Put: { TableName, Item: { pk: `billing#${data.id}`, charge } } });
       tx.emit(Paid.create(data, next(data)));
     },
@@ -88,7 +99,12 @@ const CHECKOUT = {
     },
     'payment.settled': (_event, saga) => saga.complete(),
   },
-  onTimeout: { payment: (saga) => saga.complete() },
+  onTimeout: {
+    payment(saga) {
+      if (saga.state.note === 'late') throw new PermanentError('Nobody cancels late orders.');
+      saga.complete();
+    },
+  },
 };
 
 const name = process.env.SUBSCRIPTION;

@@ -13,7 +13,7 @@ import { markerKey } from '../../lib/store/inbox/markers.js';
 import { hurriedSqs } from '../operator/stack.js';
 import { bundleInto } from '../support/bundles.js';
 import { RELAY, scratchFolder, startFixture } from '../support/fixture.js';
-import { Placed, source, subscriptions } from './shop.js';
+import { Paid, Placed, source, subscriptions } from './shop.js';
 
 /** The stack `Test`: an outbox with both buckets, the shop's consumers, and the function `Inspector`. */
 const assembly = once(() => {
@@ -39,6 +39,10 @@ export const order = (id, data = {}, options = {}) =>
     { id, ...data },
     { aggregate: { type: 'order', id, version: 'next' }, workflowId: `checkout-${id}`, ...options },
   );
+
+/** The nth event of an order that only `ledger` takes, so that no handler adds versions of its own. */
+export const payment = (id, n) =>
+  Paid.create({ id }, { aggregate: { type: 'order', id, version: 'next' }, eventId: `${id}-${n}` });
 
 /** The item that `stock` would have stored. Thousands of real failures would take minutes to make. */
 function failureItem(eventId, since, { message = 'TimeoutError', ...error } = {}) {
@@ -76,13 +80,20 @@ export async function startShop() {
     return ids;
   }
 
-  const loseAtLedger = (event) =>
+  /** It reaches neither the queue nor its dead letters, until the monitor recovers it some minutes later. */
+  const loseAtLedger = (...events) =>
     emitUnder(
       aws.faults.fail(
-        { caller: 'events', where: ({ QueueUrl }) => QueueUrl === fixture.queueUrl('ledger') },
+        {
+          caller: 'events',
+          where: ({ QueueUrl, MessageBody }) =>
+            ['Queue', 'DeliveryDeadLetterQueue'].some((id) => QueueUrl === fixture.queueUrl('ledger', id)) &&
+            events.some(({ eventId }) => JSON.parse(MessageBody).detail.eventId === eventId),
+          times: Infinity,
+        },
         { error: 'AccessDenied', status: 403 },
       ),
-      [event],
+      events,
     );
 
   return {
@@ -101,8 +112,6 @@ export async function startShop() {
         ),
         events,
       ),
-    /** The first of an order's events never reaches `ledger`, which then holds the rest. */
-    loseFirstVersion: (id) => loseAtLedger(order(id)),
     loseAtLedger,
     /** Failures at `stock`, a millisecond apart, and by default ending now. `errorOf` gives the nth one's error. */
     async storeFailures(prefix, count, errorOf = (_n) => ({}), first = aws.now() - count) {

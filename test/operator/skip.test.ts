@@ -82,7 +82,8 @@ it('says what it releases, and what is still held', async () => {
   const scene = await withGap();
   for (const number of [5, 6, 9]) await scene.held(version('a', number));
   const [{ advice }] = (await scene.operator.skip(gap)).changes;
-  expect(advice).toEqual({ code: 'skipped', after: 1, upTo: 3, released: 3, releasedUpTo: 6, waitsFor: 8 });
+  const released = { released: 3, releasedUpTo: 6, eventIds: ['a4', 'a5', 'a6'] };
+  expect(advice).toEqual({ code: 'skipped', after: 1, upTo: 3, ...released, waitsFor: 8 });
 });
 
 it('yields to a cursor that moves, and knows its own write when the answer is lost', async () => {

@@ -27,6 +27,9 @@ it('judges each event, says what to do about it, and repairs those that it safel
   await put(version('skipped', 1));
   await scene.cursor('skipped', 2);
 
+  const narrowed = await operator.verify({ since: 0, repair: true, only: 'missing', dryRun: true });
+  expect([verdicts(narrowed.repair), narrowed.findings.length]).toEqual([{ missing: 'changed sent' }, 7]);
+
   const { ok, subscriptions, findings, repair } = await operator.verify({ since: 0, repair: true });
   const counts = { done: 1, inFlight: 1, missing: 1, failed: 2, held: 1, skipped: 1, forgotten: 1, unreadable: 2 };
   expect([ok, subscriptions[0].counts]).toMatchObject([false, counts]);

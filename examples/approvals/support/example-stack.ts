@@ -28,7 +28,15 @@ export abstract class ExampleStack extends Stack {
     const fn = new NodejsFunction(this, id, {
       entry: join(__dirname, '..', 'src', 'functions', `${entry}.ts`),
       // The SDK's ES modules shake down to a smaller bundle, which starts sooner.
-      bundling: { bundleAwsSDK: true, mainFields: ['module', 'main'], minify: true, logLevel: LogLevel.WARNING },
+      bundling: {
+        bundleAwsSDK: true,
+        mainFields: ['module', 'main'],
+        minify: true,
+        logLevel: LogLevel.WARNING,
+        // With it, a failure names its line in the source.
+        sourceMap: true,
+        sourcesContent: false,
+      },
       runtime: Runtime.NODEJS_24_X,
       architecture: Architecture.ARM_64,
       memorySize: 512,

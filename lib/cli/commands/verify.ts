@@ -5,6 +5,8 @@ import { SECOND } from '../../base/time.js';
 import type { ChangeOptions } from '../../operator/change/change-run.js';
 import type { MissingEvent, VerifyArchiveReport } from '../../operator/history/verify-archive.js';
 import type { ChangeReport, Finding, VerifyReport } from '../../operator/index.js';
+import { REPAIRABLE } from '../../operator/repair/findings.js';
+import type { VerifyOptions } from '../../operator/repair/verify.js';
 import { withAllowances, withBulk, withChange, withForce } from '../flags/change.js';
 import { connect, withScope } from '../flags/connect.js';
 import { filterOf, type HistoryFlags, withHistory } from '../flags/history.js';
@@ -15,7 +17,8 @@ import { EXIT, safeJson, type Terminal } from '../output/terminal.js';
 import { Findings } from '../output/verify.js';
 import { missingLine, printArchiveVerification } from '../output/verify-archive.js';
 
-type VerifyFlags = HistoryFlags & { readonly grace?: number; readonly repair?: boolean; readonly archive?: boolean };
+type VerifyFlags = HistoryFlags &
+  Pick<VerifyOptions, 'only'> & { readonly grace?: number; readonly repair?: boolean; readonly archive?: boolean };
 
 /** What the outbox's table is compared with: the inboxes, or the archive. */
 interface Comparison<Found, Report> {
@@ -69,15 +72,15 @@ async function compare<Found, Report extends VerifyReport | VerifyArchiveReport>
 
 function verify(terminal: Terminal, flags: VerifyFlags): Promise<void> {
   const operator = connect(flags, terminal.host);
-  const { repair, force, allowEffects, allowEmits, grace, outbox, since, until } = flags;
+  const { repair, only, force, allowEffects, allowEmits, grace, outbox, since, until } = flags;
   const shared = { repair, graceSeconds: grace === undefined ? undefined : grace / SECOND };
   if (!flags.archive) {
     const run: Comparison<Finding, VerifyReport>['run'] = (options) =>
-      operator.verify({ ...filterOf(flags), force, allowEffects, allowEmits, ...shared, ...options });
+      operator.verify({ ...filterOf(flags), only, force, allowEffects, allowEmits, ...shared, ...options });
     const { line, print } = new Findings();
     return compare(terminal, flags, { run, line, print });
   }
-  const stray = (['subscription', 'type', 'source', 'workflow', 'aggregate', 'force'] as const).find(
+  const stray = (['subscription', 'type', 'source', 'workflow', 'aggregate', 'force', 'only'] as const).find(
     (name) => flags[name] !== undefined,
   );
   if (allowEffects || allowEmits)
@@ -94,6 +97,7 @@ export function addVerifyCommand(program: Command, terminal: Terminal): void {
     .description('list every published event that a subscription should have applied and has not')
     .option('--grace <duration>', 'how long an event counts as in flight (default: 5m)', parseDuration)
     .option('--repair', 'deliver those events again')
+    .option('--only <kind>', `with --repair, only one kind of finding: ${REPAIRABLE.join(', ')}`)
     .option('--archive', 'compare the archive with the table instead, with a grace of 15m; --repair fills its gaps');
   withChange(withBulk(withForce(withAllowances(withScope(withHistory(command, terminal)))))).action((flags) =>
     verify(terminal, flags),

@@ -1,7 +1,8 @@
 import { navigate, usePathname, useSearch } from 'wouter-preact/use-browser-location';
 import type { EventHeading } from '../../operator/reading/describe.js';
+import { refresh } from './queries.js';
 
-export { navigate, usePathname };
+export { usePathname, useSearch };
 
 type Params = Readonly<Record<string, string | undefined>>;
 
@@ -28,11 +29,22 @@ export function eventAddress({ eventId, source }: Partial<EventHeading>): string
   return address('/event', { id: eventId, source });
 }
 
+export function searchAddress(text: string | undefined): string {
+  return address('/search', { q: text });
+}
+
+/** As a browser does, it reads the same address again, and starts another at the top. Back keeps the scroll. */
+export function go(to: string): void {
+  if (to === location.pathname + location.search) return void refresh();
+  navigate(to);
+  scrollTo(0, 0);
+}
+
 /** Follows the page's own links without loading it again. */
 export function followLink(event: MouseEvent): void {
   const link = (event.target as Element).closest('a');
   const plain = event.button === 0 && !(event.metaKey || event.ctrlKey || event.shiftKey || event.altKey);
   if (!link || !plain || !link.getAttribute('href')?.startsWith('/')) return;
   event.preventDefault();
-  navigate(link.pathname + link.search);
+  go(link.pathname + link.search);
 }

@@ -6,6 +6,7 @@ const SMALLEST_PARTIAL = 500;
 /** One count of the status, over some outboxes or subscriptions. */
 export interface Amount {
   readonly count: number;
+  /** Counting stopped early, or a part could not be read. */
   readonly partial: boolean;
 }
 
@@ -13,8 +14,9 @@ export function amountOf<Place extends { readonly partial?: boolean }>(
   places: readonly Place[],
   pick: (place: Place) => number | undefined,
 ): Amount {
-  const partial = places.some((place) => place.partial && (pick(place) ?? 0) >= SMALLEST_PARTIAL);
-  return { count: sum(places, pick), partial };
+  const isCut = (place: Place, count = pick(place)): boolean =>
+    count === undefined || (place.partial === true && count >= SMALLEST_PARTIAL);
+  return { count: sum(places, pick), partial: places.some((place) => isCut(place)) };
 }
 
 export function together(...amounts: readonly Amount[]): Amount {
@@ -22,7 +24,8 @@ export function together(...amounts: readonly Amount[]): Amount {
 }
 
 export function amountText({ count, partial }: Amount): string {
-  return `${number(count)}${partial ? '+' : ''}`;
+  if (!partial) return number(count);
+  return count > 0 ? `${number(count)}+` : '?';
 }
 
 /** One count of an outbox or a subscription, whose reading may have been `partial`. */

@@ -32,12 +32,23 @@ export function exactTime(iso: string): string {
   return `${iso.slice(0, 19).replace('T', ' ')} UTC`;
 }
 
+/** To the minute, and with its day only if that is not today. */
+export function clockTime(iso: string): string {
+  const isToday = iso.startsWith(new Date(now()).toISOString().slice(0, 10));
+  return `${iso.slice(isToday ? 11 : 0, 16).replace('T', ' ')} UTC`;
+}
+
 export function sum<Each>(items: readonly Each[], pick: (item: Each) => number | undefined): number {
   return items.reduce((total, item) => total + (pick(item) ?? 0), 0);
 }
 
 export function capitalized(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+/** Such as `held too long` for `heldTooLong`. */
+export function spaced(name: string): string {
+  return name.replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
 }
 
 /** The status has no count for what it could not read. */

@@ -14,6 +14,10 @@ import { type ApiError, request } from './client.js';
 
 /** A hidden tab does not poll. */
 export const STATUS_POLL_MS = 10_000;
+/** A reading that hangs gives no error for a long while. */
+const CURRENT_MS = 2.5 * STATUS_POLL_MS;
+/** What has left the screen is kept for this long, so that Back finds it as it was. */
+const KEPT_MS = 30 * 60_000;
 const JOB_POLL_MS = 400;
 const PAGE_ROWS = 50;
 /** A page that passes over many entries comes back short. This many are read before the reader must ask for more. */
@@ -22,7 +26,7 @@ const PAGES_UNASKED = 10;
 const queries = new QueryClient({
   defaultOptions: {
     // The server is on this machine, so it answers when the browser thinks that it is offline.
-    queries: { retry: false, networkMode: 'always', staleTime: 5000, refetchOnWindowFocus: false },
+    queries: { retry: false, networkMode: 'always', staleTime: 5000, gcTime: KEPT_MS, refetchOnWindowFocus: false },
   },
 });
 queries.mount();
@@ -76,6 +80,17 @@ export function useOverview({ poll = false } = {}): Query<Overview> {
   });
 }
 
+/** Whether what a query polls may be shown as how things are now. */
+export function useIsCurrent({ error, dataUpdatedAt }: Query<unknown>): boolean {
+  const [, redraw] = useReducer((count: number) => count + 1, 0);
+  const leftMs = dataUpdatedAt + CURRENT_MS - Date.now();
+  useEffect(() => {
+    const timer = leftMs > 0 ? setTimeout(() => redraw(undefined), leftMs) : undefined;
+    return () => clearTimeout(timer);
+  });
+  return !error && leftMs > 0;
+}
+
 export function refreshStatus(): Promise<void> {
   return queries.prefetchQuery({ queryKey: ['overview'], queryFn: () => request('overview?fresh'), staleTime: 0 });
 }
@@ -84,7 +99,7 @@ export function refreshStatus(): Promise<void> {
 export async function refresh(): Promise<void> {
   const rest = queries.invalidateQueries({
     predicate: ({ queryKey, state }) =>
-      queryKey[0] === 'aws' || (queryKey[0] !== 'overview' && state.status === 'error'),
+      queryKey[0] === 'aws' || queryKey[0] === 'job' || (queryKey[0] !== 'overview' && state.status === 'error'),
   });
   await Promise.allSettled([refreshStatus(), rest]);
 }
@@ -127,7 +142,7 @@ export function usePages<Entry>(
         initialPageParam: undefined,
         getNextPageParam: (page) => page.nextPageToken,
         select: ({ pages }) => pages,
-        gcTime: 0,
+        staleTime: 0,
       }),
   );
   const { data: pages = [], error } = result;

@@ -1,102 +1,17 @@
-import {
-  Activity,
-  Archive,
-  CircleAlert,
-  Compass,
-  Hourglass,
-  type LucideIcon,
-  RefreshCw,
-  Search,
-  ShieldCheck,
-  Workflow,
-} from 'lucide-preact';
-import type { FunctionComponent, JSX } from 'preact';
+import { RefreshCw, Search } from 'lucide-preact';
+import type { JSX } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
-import type { Status } from '../../operator/index.js';
 import type { Job } from '../protocol.js';
 import type { Action } from './actions/catalog.js';
-import { ConfirmDialog, Propose, READ_ONLY } from './actions/confirm.js';
+import { ConfirmDialog, Propose } from './actions/confirm.js';
 import { RunDialog } from './actions/run.js';
-import { address, here, navigate, useParams, usePathname } from './address.js';
-import { type Amount, amountOf, amountText, together } from './amount.js';
-import { Badge, Button, Facts, ScreenHeading } from './components/basics.js';
-import { Empty, FaultNotice, Loading, Notice } from './components/states.js';
-import { refresh, useAbout, useOverview } from './queries.js';
-import { ChecksScreen } from './screens/checks.js';
-import { EventScreen } from './screens/event.js';
-import { FailuresScreen } from './screens/failures.js';
-import { HistoryScreen } from './screens/history.js';
-import { OverviewScreen } from './screens/overview.js';
-import { SagaScreen } from './screens/saga.js';
-import { SagasScreen } from './screens/sagas.js';
+import { go, here, searchAddress, useParams, usePathname, useSearch } from './address.js';
+import { Badge, Button, Facts, Time } from './components/basics.js';
+import { FaultNotice, Loading, Notice } from './components/states.js';
+import { refresh, useAbout, useIsCurrent, useOverview } from './queries.js';
+import { Menu, screenAt } from './routes.js';
 import type { ScreenProps } from './screens/screen.js';
-import { SearchScreen } from './screens/search.js';
-import { WaitingScreen } from './screens/waiting.js';
 import { ThemeButton } from './theme.js';
-
-interface Route {
-  readonly Screen: FunctionComponent<ScreenProps>;
-  /** Absent for a screen that only links lead to. */
-  readonly menu?: readonly [label: string, icon: LucideIcon];
-  /** The entry of the menu that such a screen belongs to. */
-  readonly under?: string;
-  /** How much there needs a person. */
-  count?(status: Status): Amount;
-}
-
-const ROUTES: Readonly<Record<string, Route>> = {
-  '/': { Screen: OverviewScreen, menu: ['Overview', Activity] },
-  '/failures': {
-    Screen: FailuresScreen,
-    menu: ['Failures', CircleAlert],
-    count: ({ subscriptions }) => amountOf(subscriptions, (each) => each.failed),
-  },
-  '/waiting': {
-    Screen: WaitingScreen,
-    menu: ['Waiting', Hourglass],
-    count: ({ outboxes, subscriptions }) =>
-      together(
-        amountOf(outboxes, (each) => each.parked),
-        amountOf(subscriptions, (each) => (each.held ?? 0) + (each.unknownEffects ?? 0)),
-      ),
-  },
-  '/sagas': { Screen: SagasScreen, menu: ['Sagas', Workflow] },
-  '/search': { Screen: SearchScreen, menu: ['Search', Search] },
-  '/history': { Screen: HistoryScreen, menu: ['History', Archive] },
-  '/checks': { Screen: ChecksScreen, menu: ['Checks', ShieldCheck] },
-  '/event': { Screen: EventScreen },
-  '/saga': { Screen: SagaScreen, under: '/sagas' },
-};
-
-function NoSuchScreen(): JSX.Element {
-  return (
-    <>
-      <ScreenHeading title="No such page" />
-      <Empty icon={Compass} title="The console has nothing at this address">
-        Go to the <a href="/">overview</a>.
-      </Empty>
-    </>
-  );
-}
-
-function Menu({ path, status }: { path: string; status?: Status }): JSX.Element {
-  return (
-    <nav aria-label="Screens">
-      {Object.entries(ROUTES).map(([to, { menu, count }]) => {
-        if (!menu) return null;
-        const [label, Icon] = menu;
-        const waiting = status && count?.(status);
-        return (
-          <a key={to} href={to} aria-current={to === path ? 'page' : to === ROUTES[path]?.under || undefined}>
-            <Icon />
-            {label}
-            {waiting?.count ? <span class="count">{amountText(waiting)}</span> : null}
-          </a>
-        );
-      })}
-    </nav>
-  );
-}
 
 function SearchBox({ text = '' }: { text?: string }): JSX.Element {
   const input = useRef<HTMLInputElement>(null);
@@ -113,7 +28,7 @@ function SearchBox({ text = '' }: { text?: string }): JSX.Element {
   useEffect(() => void Object.assign(input.current ?? {}, { value: text }), [text]);
   const submit = (event: Event): void => {
     event.preventDefault();
-    navigate(address('/search', { q: input.current?.value.trim() }));
+    go(searchAddress(input.current?.value.trim()));
   };
   return (
     <search>
@@ -145,12 +60,23 @@ function Deployment({ about: { topology, allowChanges, local } }: ScreenProps): 
       />
       {local && <Badge tone="info">Local</Badge>}
       {allowChanges && !local && <Badge tone="warn">Changes allowed</Badge>}
-      {!allowChanges && (
-        <span title={READ_ONLY}>
-          <Badge>Read-only</Badge>
-        </span>
-      )}
+      {!allowChanges && <Badge>Read-only</Badge>}
     </div>
+  );
+}
+
+/** In the top bar, which stays in view however far the page is scrolled. */
+function Liveness({ current, at }: { current: boolean; at: string }): JSX.Element {
+  return (
+    <span class={current ? 'live' : 'live off'} role="status">
+      {current ? (
+        'Live'
+      ) : (
+        <>
+          Not current: read <Time at={at} />
+        </>
+      )}
+    </span>
   );
 }
 
@@ -190,8 +116,10 @@ export function Shell(): JSX.Element {
     firstView.current = '';
     // As a page load would, so that the keyboard and a screen reader start at the new screen.
     main.current?.focus({ preventScroll: true });
-    scrollTo(0, 0);
   }, [view]);
+  // A dialog belongs to the view that opened it, which Back leaves.
+  const search = useSearch();
+  useEffect(() => propose(undefined), [path, search]);
   const running = overview.data?.running.length ?? 0;
   const wasRunning = useRef(0);
   useEffect(() => {
@@ -199,7 +127,8 @@ export function Shell(): JSX.Element {
     if (running < wasRunning.current && !run) refresh();
     wasRunning.current = running;
   }, [running]);
-  const Screen = ROUTES[path]?.Screen ?? NoSuchScreen;
+  const Screen = screenAt(path);
+  const current = useIsCurrent(overview) && !about.error;
   const error = about.error ?? overview.error;
   return (
     <Propose.Provider value={propose}>
@@ -219,13 +148,24 @@ export function Shell(): JSX.Element {
         <SearchBox text={q} />
         {about.data && <Deployment about={about.data} />}
         <div class="tools">
+          {overview.data && <Liveness current={current} at={overview.data.status.at} />}
           <RefreshButton />
           <ThemeButton />
         </div>
       </header>
-      <main id="main" ref={main} tabIndex={-1}>
+      <main id="main" ref={main} tabIndex={-1} class={current ? undefined : 'stale'}>
         {!about.data && <h1 class="unseen">Outbox console</h1>}
         {error && <FaultNotice fault={error.fault} whole />}
+        {overview.data && !current && !error && (
+          <Notice tone="warn" title="AWS is slow to answer">
+            This is how things were <Time at={overview.data.status.at} />. The console goes on asking.
+          </Notice>
+        )}
+        {about.data?.allowChanges === false && (
+          <p class="muted">
+            This console only looks. To repair from here, start it again with <code>--allow-changes</code>.
+          </p>
+        )}
         {overview.data?.running.map((job) => job.id !== run && <RunningNotice key={job.id} job={job} />)}
         {about.data ? <Screen key={view} about={about.data} /> : !error && <Loading what="the stacks" />}
         {action && <ConfirmDialog action={action} onClose={() => propose(undefined)} />}

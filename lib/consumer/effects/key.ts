@@ -1,12 +1,7 @@
 import { sha256 } from '../../base/hash.js';
-import type { Envelope } from '../../events/envelope.js';
 import { joinKey } from '../../store/dynamo/keys.js';
 
-/** Providers hold these keys, so the derivation can never change. */
-export function effectKey(subscription: string, name: string, { operationId, source, eventId }: Envelope): string {
-  const identity = operationId === undefined ? ['event', source, eventId] : ['operation', operationId];
-  return sha256(joinKey('effect', subscription, name, ...identity));
-}
+export { effectKey } from '../../store/inbox/effects.js';
 
 /** The name that an effect's key is made from. */
 export function storedNameOfEffect(name: string, { storedAs }: { readonly storedAs?: string }): string {

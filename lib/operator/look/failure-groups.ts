@@ -139,6 +139,8 @@ export async function failureGroups(session: Session, options: FailureGroupsOpti
         const failure = failures[index];
         if (!failure || seen.has(pk)) continue;
         seen.add(pk);
+        // A job that is still running waits like a failure, and is none.
+        if (isWaiting(failure.fields) && failure.fields.lastError.category === 'JOB_RUNNING') continue;
         const since = failure.fields ? failingSince(failure.fields) : order;
         if (filter.covers(since) && filter.takesFailure(consumer, failure)) add(tallies, consumer, failure, since);
       }

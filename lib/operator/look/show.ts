@@ -2,10 +2,11 @@ import { OutboxError } from '../../base/errors.js';
 import { NO_DEADLINE } from '../../base/time.js';
 import { type Envelope, parseJson } from '../../events/envelope.js';
 import { LIMITS } from '../../events/limits.js';
+import { effectKey, readEffect, readRoll } from '../../store/inbox/effects.js';
 import type { Identity } from '../../store/inspection.js';
 import { type ArchiveSpan, searchArchives } from '../reading/archive-search.js';
-import { type Delivery, deliveriesOf, deliveryOf } from '../reading/deliveries.js';
-import { describeEvent, type EffectRecord, type OutboxEvent } from '../reading/describe.js';
+import { type Delivery, deliveriesOf, deliveryOf, isFailedOrWaiting } from '../reading/deliveries.js';
+import { describeEffect, describeEvent, type EffectRecord, type OutboxEvent } from '../reading/describe.js';
 import { failuresNamed, identitiesOf, idInTwoSources, openEffects, readFailure } from '../reading/inbox-items.js';
 import { findEvent } from '../reading/outbox-events.js';
 import { say } from '../session/advice.js';
@@ -35,7 +36,7 @@ export interface EventReport {
   /** Only if asked for. */
   readonly payload?: unknown;
   readonly deliveries: readonly Delivery[];
-  /** Its outside effects that are running or unknown. */
+  /** Its outside effects that are running or unknown, and those whose result an operator gave and can still correct. */
   readonly effects: readonly EffectRecord[];
   readonly omissions: readonly Omission[];
 }
@@ -63,6 +64,16 @@ async function effectsAt(consumer: Consumer, { eventId, source }: Identity): Pro
     if (effect.eventId === eventId && effect.source === source) found.push(effect);
   }
   return found;
+}
+
+/** A result that an operator gave may be wrong, and can be given again until the event has used it. */
+async function correctableAt(consumer: Consumer, envelope: Envelope): Promise<EffectRecord[]> {
+  const { inbox } = consumer;
+  const keys = (await readRoll(inbox, envelope)).map((name) => effectKey(inbox.subscription, name, envelope));
+  const effects = await mapAll(keys, (key) => readEffect(inbox, key));
+  return effects.flatMap((fields) =>
+    fields?.status === 'done' && fields.audit ? describeEffect(consumer, { key: fields.key, fields }) : [],
+  );
 }
 
 async function payloadOf({ objects }: Session, { data, dataRef }: Envelope): Promise<unknown> {
@@ -111,13 +122,19 @@ export async function show(session: Session, eventId: string, options: ShowOptio
   }
   const consumers = event ? consumersFedBy(session, event.outbox) : session.consumers;
   const { data, ...heading } = envelope ?? {};
+  const deliveries = identity ? await deliveriesOf(consumers, omissions, identity, envelope) : [];
+  async function effectsOf(consumer: Consumer): Promise<EffectRecord[]> {
+    const unapplied = deliveries.some((each) => each.subscription === consumer.label && isFailedOrWaiting(each.state));
+    const open = identity ? await effectsAt(consumer, identity) : [];
+    return envelope && unapplied ? [...open, ...(await correctableAt(consumer, envelope))] : open;
+  }
   return {
     eventId,
     stored: event && describeEvent(event),
     envelope: envelope && (heading as Envelope),
     payload: options.payload && envelope ? await payloadOf(session, envelope) : undefined,
-    deliveries: identity ? await deliveriesOf(consumers, omissions, identity, envelope) : [],
-    effects: identity ? (await inInboxes(consumers, (consumer) => effectsAt(consumer, identity))).flat() : [],
+    deliveries,
+    effects: (await inInboxes(consumers, effectsOf)).flat(),
     omissions: omissions.list,
   };
 }

@@ -23,6 +23,9 @@ export interface Finding extends EventHeading, Statement {
 /** What a comparison can find. `history` was published while the subscription did not ask for it. */
 export type Verdict = Finding['state'] | 'done' | 'inFlight' | 'forgotten' | 'history';
 
+/** The codes of the findings that a repair can send. */
+export const REPAIRABLE = ['missing', 'missing-history', 'failed', 'waiting', 'held', 'skipped', 'passed'] as const;
+
 /** Whom events are compared with. */
 export interface Subject {
   readonly consumer: Consumer;

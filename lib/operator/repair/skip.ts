@@ -44,6 +44,9 @@ export const SKIP_KEYS: Keys<SkipOptions> = [
   'force',
 ];
 
+/** Of the events that a skip releases, so that a caller can see whether they are applied. */
+const MOST_NAMED = 20;
+
 const BEING_APPLIED = say('being-applied', 'is being applied just now. Look at what is held again');
 const CURSOR_MOVED = say('cursor-moved', 'moved on just now, so nothing was skipped. Look at what is held again');
 
@@ -78,14 +81,17 @@ function heldAt({ inbox }: Consumer, stream: Stream, previousVersion: number) {
 
 /** What a cursor at `version` lets go: how many held events, up to which version, and what the next then waits for. */
 async function releasedAt(consumer: Consumer, { stream, places }: Held, version: number) {
-  const versionAt = async (place: number) => (await heldAt(consumer, stream, place))?.envelope?.aggregate?.version;
-  const versions = await mapAll(places, versionAt);
-  let [released, releasedUpTo] = [0, version];
-  for (const [at, place] of places.entries()) {
-    if (place > releasedUpTo) return { released, releasedUpTo, waitsFor: place };
-    [released, releasedUpTo] = [released + 1, versions[at] ?? releasedUpTo];
+  const events = await mapAll(places, async (place) => {
+    const { eventId = '', aggregate } = (await heldAt(consumer, stream, place))?.envelope ?? {};
+    return { place, eventId, version: aggregate?.version };
+  });
+  const freed = { released: 0, releasedUpTo: version, eventIds: [] as string[] };
+  for (const event of events) {
+    if (event.place > freed.releasedUpTo) return { ...freed, waitsFor: event.place };
+    freed.releasedUpTo = event.version ?? freed.releasedUpTo;
+    if (++freed.released <= MOST_NAMED && event.eventId) freed.eventIds.push(event.eventId);
   }
-  return { released, releasedUpTo };
+  return { ...freed, waitsFor: undefined };
 }
 
 function skipped(after: number | undefined, upTo: number, freed: Awaited<ReturnType<typeof releasedAt>>): Statement {
@@ -122,7 +128,7 @@ async function skipGap(run: ChangeRun, consumer: Consumer, options: SkipOptions)
     await sender.wake(held);
     const version = held.envelope.aggregate?.version;
     const fact = `version ${version} waits for no gap, so it was only sent to the queue again`;
-    return run.note('changed', consumer, id, say({ code: 'no-gap', version }, fact));
+    return run.note('changed', consumer, id, say({ code: 'no-gap', version, eventIds: [held.envelope.eventId] }, fact));
   }
   const target = Math.min(previousVersion, options.toVersion ?? Infinity);
   if (target <= at) {

@@ -22,13 +22,13 @@ import type { StoredEvent } from '../reading/outbox-events.js';
 import { historyOf, publishedEvents } from '../reading/published.js';
 import { recordOf } from '../reading/record.js';
 import { type Statement, say } from '../session/advice.js';
-import { checkFlags, checkGrace, graceStart, type Keys } from '../session/arguments.js';
+import { checkChoice, checkFlags, checkGrace, graceStart, type Keys } from '../session/arguments.js';
 import { advisedError } from '../session/errors.js';
 import { INTERRUPTED, type Omission, Omissions } from '../session/omissions.js';
 import { mapAll } from '../session/pages.js';
 import { feeds, SCOPE_KEYS } from '../session/scope.js';
 import type { Consumer, Outbox, Session } from '../session/session.js';
-import { type Finding, findingOf, isFinding, judge, type Subject, type Verdict } from './findings.js';
+import { type Finding, findingOf, isFinding, judge, REPAIRABLE, type Subject, type Verdict } from './findings.js';
 
 const DEFAULT_GRACE_SECONDS = 300;
 
@@ -38,6 +38,8 @@ export interface VerifyOptions extends HistoryFilter, ChangeOptions<VerifyReport
   readonly graceSeconds?: number;
   /** Deliver again what is missing, failed or held. Default: false. */
   readonly repair?: boolean;
+  /** Repair only the findings with this `advice.code`. All are still reported. By default, any. */
+  readonly only?: (typeof REPAIRABLE)[number];
   /** Called with every finding, since the report lists only the first 100. */
   readonly onFinding?: (finding: Finding) => void;
   /** Called with the number of comparisons made so far. */
@@ -83,6 +85,7 @@ export const VERIFY_KEYS: Keys<VerifyOptions> = [
   ...SEND_KEYS,
   'graceSeconds',
   'repair',
+  'only',
   'onFinding',
   'onProgress',
 ];
@@ -202,6 +205,7 @@ function noteTimeLimits(
 export async function verify(session: Session, options: VerifyOptions): Promise<VerifyReport> {
   const { graceSeconds = DEFAULT_GRACE_SECONDS } = options;
   checkFlags({ repair: options.repair });
+  checkChoice('only', options.only, [undefined, ...REPAIRABLE]);
   checkGrace(graceSeconds);
   if (session.consumers.length === 0)
     throw advisedError(
@@ -239,7 +243,7 @@ export async function verify(session: Session, options: VerifyOptions): Promise<
     found++;
     if (findings.length < MAX_REPORTED) findings.push(finding);
     options.onFinding?.(finding);
-    if (!options.repair) return;
+    if (!options.repair || (options.only ?? finding.advice.code) !== finding.advice.code) return;
     if (!envelope) run.note('refused', consumer, eventId, cannotRead(unreadable));
     else if (run.takes(consumer, event.pk)) await senderOf(consumer).send([fromOutbox({ ...event, envelope })]);
   }

@@ -1,4 +1,6 @@
 import type { Put } from '@aws-sdk/client-dynamodb';
+import { sha256 } from '../../base/hash.js';
+import type { Envelope } from '../../events/envelope.js';
 import type { AuditStamp } from '../audit.js';
 import { joinKey } from '../dynamo/keys.js';
 import { expiry, fromItem, getItem, keyOf, onlyIf, putItem, toItem } from '../dynamo/table.js';
@@ -37,6 +39,12 @@ export interface EffectItem {
 
 /** Stands for a result that was erased. It is not JSON, so that no release can take it for one. */
 export const ERASED_RESULT = 'erased';
+
+/** Providers hold these keys, so the derivation can never change. */
+export function effectKey(subscription: string, name: string, { operationId, source, eventId }: Envelope): string {
+  const identity = operationId === undefined ? ['event', source, eventId] : ['operation', operationId];
+  return sha256(joinKey('effect', subscription, name, ...identity));
+}
 
 function effectItemKey(subscription: string, key: string): string {
   return joinKey('effect', subscription, key);

@@ -31,11 +31,12 @@ export function useBrowser() {
     const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, baseURL: origin, ...options });
     const page = await context.newPage();
     const faults = [];
-    page.setDefaultTimeout(30_000);
+    page.setDefaultTimeout(20_000);
     page.on('pageerror', (error) => faults.push(error.message));
     page.on('console', (line) => /Content Security Policy/.test(line.text()) && faults.push(line.text()));
     page.on('request', (request) => new URL(request.url()).hostname !== '127.0.0.1' && faults.push(request.url()));
-    onTestFinished(async () => {
+    onTestFinished(async ({ task }) => {
+      if (task.result?.state === 'fail') console.log(`${page.url()} shows:\n${await page.locator('body').innerText()}`);
       await context.close();
       expect(faults).toEqual([]);
     });
@@ -73,8 +74,10 @@ export async function confirm(page, verb, reason = '') {
   const dialog = page.getByRole('dialog');
   await dialog.getByLabel('Reason').fill(reason);
   await button(dialog, verb).click();
-  await seen(dialog, /^Finished$/);
+  await dialog.locator('.button.primary', { hasText: 'Close' }).waitFor();
   return dialog;
 }
+
+export const focused = (page) => page.evaluate(() => document.activeElement.tagName);
 
 export const close = (page) => button(page.getByRole('dialog'), 'Close').click();

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { afterEach, beforeAll, expect, it, onTestFinished } from 'vitest';
-import { HOUR } from '../../support/fixture.js';
+import { HOUR, MINUTE } from '../../support/fixture.js';
 import { order, type Shop, startShop } from '../stack.js';
 import { button, link, row, seen, settled, useBrowser, violations } from './browser.js';
 
@@ -25,7 +25,7 @@ it('says that all is well only when it is, and keeps the chosen theme', async ()
   await seen(page, 'Nothing needs you');
   expect(await page.getByRole('banner').innerText()).toMatch(/Account\s+\d{12}\s+Region\s+us-east-1\s+Stack\s+Test/);
   await button(page, 'Use the dark theme').click();
-  await link(page, 'Failures').click();
+  await link(page, 'Needs you').click();
   await page.reload();
   await seen(page, 'No event has failed');
   expect(await page.evaluate(() => getComputedStyle(document.documentElement).colorScheme)).toBe('dark');
@@ -33,7 +33,7 @@ it('says that all is well only when it is, and keeps the chosen theme', async ()
 
 it('says what to do about expired credentials, and recovers', async () => {
   const expired = shop.aws.faults.fail({ times: Infinity }, { error: 'ExpiredTokenException', status: 400 });
-  const page = await open((await serve()).url, '/waiting?list=parked');
+  const page = await open((await serve()).url, '/parked');
   await seen(page, 'Your AWS credentials have expired');
   await seen(page, 'aws sso login');
   await settled(page);
@@ -53,12 +53,13 @@ it('shows the rest when a call is denied, and does not pass what it could not re
   const page = await open((await serve()).url);
   await seen(page, 'partly unreadable');
   expect(await page.getByRole('region', { name: 'Needs you' }).innerText()).toMatch(/stock.*denied.*grantOperate/s);
-  for (const path of ['/failures', '/waiting?list=held']) {
+  for (const path of ['/failures', '/held']) {
     await page.goto(path);
     await seen(page, 'This is not the whole picture');
     await settled(page);
     expect(await page.locator('.empty').count()).toBe(0);
   }
+  await link(page, 'Held ?').waitFor();
 });
 
 it('says when its server has stopped, and takes the address of the next run', async () => {
@@ -78,6 +79,35 @@ it('says when its server has stopped, and takes the address of the next run', as
   expect(await page.content()).not.toContain('us-east-1');
   await page.goto(second.url);
   await seen(page, 'Nothing needs you');
+});
+
+it('shows nothing as running while AWS hangs, and says so however far the page is scrolled', async () => {
+  let hangs = false;
+  const status = (options) => (hangs ? new Promise(() => {}) : shop.operator.status(options));
+  const { url } = await serve({ operator: () => ({ ...shop.operator, status }) });
+  await shop.aws.advanceTime(6 * MINUTE);
+  const page = await open(url, '/nowhere', { viewport: { width: 400, height: 400 } });
+  await page.clock.install();
+  await page.goto('/consumers');
+  await page.getByText('Running', { exact: true }).first().waitFor();
+  hangs = true;
+  await button(page, 'Refresh').click();
+  await page.clock.runFor(MINUTE / 2);
+  await seen(page, 'AWS is slow to answer');
+  for (const screen of ['Consumers', 'History']) {
+    await link(page, screen).click();
+    await seen(page, /^Was (running|catching up)$/);
+    expect(await page.locator('main .good').count()).toBe(0);
+  }
+  await page.evaluate(() => scrollTo(0, 10_000));
+  const { y } = await page.getByText('Not current').boundingBox();
+  expect([await page.evaluate(() => scrollY > 200), y >= 0 && y < 100]).toEqual([true, true]);
+});
+
+it('gives a queue that it could not read no count', async () => {
+  shop.aws.faults.fail({ action: 'GetQueueAttributes', times: Infinity }, { error: 'AccessDenied', status: 403 });
+  const page = await open((await serve()).url, '/consumers');
+  expect(await row(page, 'stock').locator('[data-name=Queued]').innerText()).toBe('Unknown');
 });
 
 it('reads nothing while its tab is hidden', async () => {
@@ -101,11 +131,7 @@ it('reads nothing while its tab is hidden', async () => {
 
 it('takes back an all-clear when the status shows otherwise', async () => {
   const { url } = await serve();
-  const [overview, failures, parked] = [
-    await open(url),
-    await open(url, '/failures'),
-    await open(url, '/waiting?list=parked'),
-  ];
+  const [overview, failures, parked] = [await open(url), await open(url, '/failures'), await open(url, '/parked')];
   await seen(overview, 'Nothing needs you');
   await seen(failures, 'No event has failed');
   await seen(parked, 'No event is parked');
@@ -124,7 +150,7 @@ it('marks a count that stopped at its limit', async () => {
     return { ...rest, subscriptions: subscriptions.map(capped) };
   };
   const page = await open((await serve({ operator: () => ({ ...shop.operator, status }) })).url);
-  await link(page, 'Failures 16,000+').waitFor();
+  await link(page, 'Needs you 16,000+').waitFor();
   await link(page, '16,000+ failed').waitFor();
 });
 
@@ -156,13 +182,9 @@ it("keeps users' text as text, in the page and in its addresses", async () => {
 });
 
 it('offers no change when it is read-only', async () => {
-  const page = await open((await serve({ allowChanges: false })).url, '/waiting?list=consumers');
-  await seen(page, 'Read-only');
-  const pause = button(page, 'Pause').first();
-  expect([await pause.isDisabled(), await pause.getAttribute('title')]).toEqual([
-    true,
-    expect.stringContaining('--allow-changes'),
-  ]);
+  const page = await open((await serve({ allowChanges: false })).url, '/consumers');
+  await seen(page, 'start it again with --allow-changes');
+  expect(await button(page, 'Pause').first().isDisabled()).toBe(true);
   await link(page, 'Checks').click();
   await button(page, 'Check the wiring').click();
   await seen(page, 'No heartbeat was sent');

@@ -23,14 +23,22 @@ it('npm start -- --console leaves things broken that can be repaired as its guid
     if (process.env.SCREENSHOTS)
       await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}.png`), fullPage: true });
   }
+  let changes = 0;
   async function carryOut(verb) {
     await confirm(page, new RegExp(`^${verb}`), 'As the guide says');
-    await picture(`example-${verb}`);
+    await picture(`example-${++changes}`);
     await close(page);
   }
 
-  await seen(page, 'The outcome of an outside effect is unknown.');
+  await seen(page, /Every event up to .* is accounted for/);
+  await seen(page, '3 events were lost on the way to timeline and recovered');
   await picture('example');
+  const causes = await page.getByRole('region', { name: 'Needs you' }).getByRole('listitem').allInnerTexts();
+  expect(causes).toHaveLength(5);
+  // Both name a line of the example's own source: the one that threw, and the one that staged the write.
+  expect(causes[0]).toMatch(/^inventory.*The stock of MUG is not a whole number.*inventory\.ts:\d+.*12 failed/s);
+  expect(causes.join()).toMatch(/INVALID_WRITE.*timeline\.ts:\d+/);
+
   await link(page, 'See parked events').click();
   await button(page, 'Retry all').click();
   await carryOut('Retry');
@@ -38,19 +46,15 @@ it('npm start -- --console leaves things broken that can be repaired as its guid
   await button(page, 'Resolve').click();
   await dialog.getByLabel('It did not happen').check();
   await carryOut('Resolve');
-  await link(page, 'Dead letters').click();
-  await button(row(page, 'timeline'), /^Redrive all.*Not delivered/).click();
-  await carryOut('Redrive');
 
-  await link(page, /^Failures/)
-    .first()
-    .click();
+  await link(page, /^Failures/).click();
   await picture('example-failures');
-  await button(row(page, 'INVALID_WRITE'), 'Retry').click();
-  await carryOut('Retry');
-  for (let left = await row(page, 'INVALID_EVENT').count(); left > 0; left--) {
-    await expect.poll(() => row(page, 'INVALID_EVENT').count()).toBe(left);
-    await button(row(page, 'INVALID_EVENT').first(), 'Discard').click();
+  for (const cause of ['The stock of MUG', 'INVALID_WRITE']) {
+    await button(row(page, cause), 'Retry').click();
+    await carryOut('Retry');
+  }
+  for (const subscription of ['checkout', 'inventory', 'timeline']) {
+    await button(row(page, 'INVALID_EVENT').filter({ hasText: subscription }), 'Discard').click();
     await carryOut('Discard');
   }
   await link(page, 'Overview').click();

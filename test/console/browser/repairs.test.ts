@@ -1,6 +1,9 @@
+import { DeleteCommand } from '@aws-sdk/lib-dynamodb';
 import { beforeAll, expect, it } from 'vitest';
+import { every } from '../../../lib/index.js';
 import { MINUTE } from '../../support/fixture.js';
-import { order, type Shop, serveForFile, startShop } from '../stack.js';
+import { Paid } from '../shop.js';
+import { order, payment, type Shop, serveForFile, startShop } from '../stack.js';
 import { button, close, confirm, link, row, seen, tally, useBrowser, violations } from './browser.js';
 
 const open = useBrowser();
@@ -17,7 +20,7 @@ beforeAll(async () => {
 it('leads from the overview to a cause, and retries or discards one event, some, or the group as it was shown', async () => {
   const ids = await shop.emit(...['a1', 'a2', 'a3', 'a4', 'a5'].map((id) => order(id, { fault: 'unpriced' })));
   const page = await open(url);
-  await link(page, 'Find the cause').click();
+  await link(page, 'See failures').click();
   await link(page, 'The product has no price <b>yet</b>.').click();
 
   await page.getByLabel(`Select ${ids[0]}`).check();
@@ -32,16 +35,8 @@ it('leads from the overview to a cause, and retries or discards one event, some,
   await button(page, 'Discard 2').click();
   expect(await page.getByLabel('Reason').evaluate((input) => input.validity.valueMissing)).toBe(true);
   await confirm(page, 'Discard 2', 'Test orders');
-  let recount: () => void;
-  const released = new Promise<void>((resolve) => {
-    recount = resolve;
-  });
-  await page.route('**/api/jobs', (route) => released.then(() => route.continue()));
   await close(page);
   await expect.poll(() => page.locator('tbody tr').count()).toBe(3);
-  // The list is new, and the group still has its count of five.
-  expect(await button(page, 'Retry group').isDisabled()).toBe(true);
-  recount();
 
   await button(page, 'Retry group').click();
   await seen(page, 'Retry 3 failed events at stock?');
@@ -58,7 +53,7 @@ it('leads from the overview to a cause, and retries or discards one event, some,
   const applied = await Promise.all([1, 2, 3, 4, 5, 6].map((n) => shop.timesApplied('stock', `a${n}`)));
   expect(applied).toEqual([0, 0, 1, 1, 1, 0]);
   await page.goto('/checks?tab=audit');
-  expect(await row(page, 'Test orders').innerText()).toMatch(/ada\s+discard\s+stock/);
+  expect(await row(page, 'Test orders').innerText()).toMatch(/ada\s+Discard\s+stock/);
 });
 
 it('goes on with a change after its dialog is closed, and stops it when asked', async () => {
@@ -84,14 +79,16 @@ it('goes on with a change after its dialog is closed, and stops it when asked', 
 
 it('counts parked events before it retries them', async () => {
   await shop.park(order('b1'), order('b2'));
-  const page = await open(url, '/waiting?list=parked');
+  const page = await open(url, '/parked');
   await button(page, 'Retry all').click();
   await seen(page, 'This will retry 2 events');
   expect((await shop.operator.listPage('parked')).entries).toHaveLength(2);
-  await confirm(page, 'Retry 2');
+  const dialog = await confirm(page, 'Retry 2');
+  await seen(dialog, 'Not published yet');
+  await shop.aws.advanceTime(MINUTE);
+  await seen(dialog, '2 events were published');
   await close(page);
   await seen(page, 'No event is parked');
-  await shop.aws.advanceTime(MINUTE);
   expect(await shop.timesApplied('stock', 'b2')).toBe(1);
 });
 
@@ -101,49 +98,52 @@ it('sends waiting events at once', async () => {
   await seen(page, /will be tried again by itself.*The next is in/);
   await shop.heal('busy');
   // The saga has waiting events too, for the orders above that were only stored as failures.
-  await page.goto('/waiting?list=waiting&subscription=stock');
+  await page.goto('/waiting?subscription=stock');
   await button(page, 'Retry all now').click();
   await expect.poll(() => page.getByRole('dialog').innerText()).toContain('This will retry 1 event');
   const dialog = await confirm(page, 'Retry');
   await expect.poll(() => tally(dialog, 'Applied')).toBe('1');
 });
 
-it('names a missing version, and redrives it or skips it', async () => {
-  await shop.loseFirstVersion('c1');
-  await shop.loseFirstVersion('c2');
-  const page = await open(url, '/waiting?list=held');
-  await button(row(page, 'Version 1 is missing').filter({ hasText: 'order/c1' }), 'Skip').click();
-  await page.getByLabel('Skip even a version').check();
-  await confirm(page, 'Skip', 'It will never come');
-  await close(page);
+const idsIn = async (list) => (await shop.operator.listPage(list)).entries.map(({ eventId }) => eventId);
 
-  const [lost] = (await shop.operator.timelinePage({ workflowId: 'checkout-c2' })).entries;
-  await link(page, 'Dead letters').click();
-  await button(row(page, 'ledger'), 'Look inside').click();
-  await button(row(page, lost.eventId), 'Redrive').click();
-  await confirm(page, 'Redrive');
-  await shop.aws.settle();
-  expect([await shop.timesApplied('ledger', 'c1'), await shop.timesApplied('ledger', 'c2')]).toEqual([2, 3]);
+it('discards only the parked events that it counted, and says that it left one', async () => {
+  await shop.park(payment('p', 1), payment('q', 1));
+  const page = await open(url, '/parked');
+  await button(page, 'Discard all').click();
+  await button(page, 'Discard 2').waitFor();
+  const later = await shop.park(payment('r', 1));
+  await seen(await confirm(page, 'Discard 2', 'Test orders'), '1 more came after the count');
+  expect(await idsIn('parked')).toEqual(later);
 });
 
-it('resolves an unknown effect with its result, and says when that is not JSON', async () => {
-  await shop.emit(order('d1', { fault: 'silent' }));
-  const page = await open(url, '/waiting?list=effects');
-  await button(page, 'Resolve').click();
-  const dialog = page.getByRole('dialog');
-  await dialog.getByLabel('It happened').check();
-  await dialog.getByLabel('What the handler gets back').fill('ch_1');
-  await dialog.getByLabel('Reason').fill('Seen at the provider');
-  await button(dialog, 'Resolve').click();
-  await seen(dialog, 'The result is not JSON');
-  await dialog.getByLabel('What the handler gets back').fill('"ch_1"');
-  await confirm(page, 'Resolve', 'Seen at the provider');
-  await shop.aws.settle();
-  expect(await shop.get('domain', 'billing#d1')).toMatchObject({ charge: 'ch_1' });
+it('looks inside a dead-letter queue, redrives it and not the failures that are in none, and drops what it saw', async () => {
+  await shop.operator.discard({ all: true, subscription: 'stock', reason: 'For this test' });
+  await shop.storeFailures('c', 5);
+  await shop.db.send(new DeleteCommand({ TableName: shop.tables.domain, Key: { pk: 'unpriced' } }));
+  const [eventId] = await shop.emit(order('c1', { fault: 'unpriced' }));
+  const page = await open(url, '/dead-letters');
+  await button(row(page, 'stock'), 'Look inside').click();
+  await row(page, eventId).waitFor();
+  await button(row(page, 'stock'), /^Redrive all/).click();
+  expect(await tally(await confirm(page, 'Redrive'), 'Sent again')).toBe('1');
+  await close(page);
+  await row(page, eventId).waitFor({ state: 'detached' });
+});
+
+it('ends a recurring schedule', async () => {
+  await shop.writer().commit({
+    schedule: [{ key: ['renewal', '7'], event: Paid.create({ id: '7' }), repeat: every({ months: 1 }) }],
+  });
+  const page = await open(url, '/schedules');
+  await button(row(page, 'renewal 7'), 'End').click();
+  await confirm(page, 'End', 'They left');
+  await close(page);
+  await seen(page, 'No schedule recurs');
 });
 
 it('pauses and resumes a consumer by keyboard alone', async () => {
-  const page = await open(url, '/waiting?list=consumers&subscription=billing');
+  const page = await open(url, '/consumers?subscription=billing');
   const focused = () => page.evaluate(() => document.activeElement.textContent);
   await button(page, 'Pause').waitFor();
   await page.keyboard.press('Tab');

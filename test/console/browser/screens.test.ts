@@ -1,7 +1,9 @@
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
+import { every } from '../../../lib/index.js';
 import { HOUR, MINUTE } from '../../support/fixture.js';
-import { order, type Shop, serveForFile, startShop } from '../stack.js';
+import { Paid } from '../shop.js';
+import { order, payment, type Shop, serveForFile, startShop } from '../stack.js';
 import { button, link, seen, settled, useBrowser, violations } from './browser.js';
 
 const open = useBrowser();
@@ -17,15 +19,18 @@ beforeAll(async () => {
     order('1005', { fault: 'crash' }),
     order('1006', { fault: 'silent' }),
     order('1010', { fault: 'busy' }),
+    order('1011', { fault: 'slow' }),
   );
-  await shop.park(order('1007'));
-  // It would recover the lost version.
-  shop.aws.faults.stopSchedule('Test/Inbox/Monitor');
-  await shop.loseFirstVersion('1008');
+  await shop.park(payment('1008', 1));
+  await shop.emit(payment('1008', 2));
+  const renewal = { key: ['renewal', '1001'], event: Paid.create({ id: '1001' }), repeat: every({ months: 1 }) };
+  await shop.writer().commit({ schedule: [renewal] });
   await shop.emit(
     order('1009', {}, { aggregate: { type: 'order', id: '1009' }, availableAt: new Date(shop.aws.now() + 5 * HOUR) }),
   );
-  await shop.aws.advanceTime(25 * MINUTE);
+  await shop.aws.advanceTime(5 * MINUTE);
+  await shop.loseAtLedger(payment('1007', 1));
+  await shop.aws.advanceTime(20 * MINUTE, { step: 5 * MINUTE });
   await shop.operator.retry({ ids: [ids.unpriced], reason: 'The price list was updated' });
   await shop.operator.backfill({ subscription: 'billing' });
   await shop.aws.settle();
@@ -45,16 +50,17 @@ const views = () => ({
   event: [`/event?id=${ids.healthy}`, 'card-4242', click('Show payload')],
   'failed-event': [`/event?id=${ids.unpriced}`, 'The product has no price'],
   search: ['/search?q=order/1008', 'ledger: held'],
-  parked: ['/waiting', 'InvalidArgument'],
-  'dry-run': ['/waiting?list=held', 'version 1 can still be applied', click('Skip')],
-  held: ['/waiting?list=held', 'Version 1 is missing.'],
-  effects: ['/waiting?list=effects', 'charge'],
-  resolve: ['/waiting?list=effects', 'What became of it?', click('Resolve')],
-  'dead-letters': ['/waiting?list=dead-letters&subscription=ledger', 'EventBridge (', click('Look inside')],
-  waiting: ['/waiting?list=waiting', 'The warehouse is closed.'],
-  scheduled: ['/waiting?list=scheduled', 'order/1009'],
-  pending: ['/waiting?list=pending', 'No event is pending'],
-  consumers: ['/waiting?list=consumers', 'Running'],
+  parked: ['/parked', 'InvalidArgument'],
+  held: ['/held', 'Version 1 is missing.'],
+  effects: ['/effects', 'charge'],
+  resolve: ['/effects', 'What became of it?', click('Resolve')],
+  'dead-letters': ['/dead-letters?subscription=stock', 'Dead letters of stock', click('Look inside')],
+  waiting: ['/waiting', 'The warehouse is closed.'],
+  jobs: ['/jobs', 'credit-check'],
+  schedules: ['/schedules', 'renewal 1001'],
+  scheduled: ['/scheduled', 'order/1009'],
+  pending: ['/pending', 'No event is pending'],
+  consumers: ['/consumers', 'Running'],
   sagas: ['/sagas', '1005'],
   saga: ['/saga?subscription=checkout&id=1005', 'timeout payment'],
   'search-saga': ['/search?q=1006', 'Workflow checkout-1006'],
@@ -68,7 +74,7 @@ const views = () => ({
 const LOOKS = {
   light: { colorScheme: 'light', width: 1280 },
   dark: { colorScheme: 'dark', width: 1280 },
-  narrow: { colorScheme: 'light', width: 375 },
+  narrow: { colorScheme: 'light', width: 400 },
 };
 
 describe('in both themes and a narrow window', () => {

@@ -1,4 +1,4 @@
-import { createConsumer, type Write } from 'dynamodb-outbox';
+import { createConsumer, PermanentError, type Write } from 'dynamodb-outbox';
 import { load, TableName } from '../../support/table.js';
 import { inventory, OrderRejected, StockReserved } from '../contracts.js';
 import { type Order, totalsOf } from '../order.js';
@@ -36,7 +36,10 @@ function remainingAfter({ lines }: Order, stock: LimitedStock | undefined): Map<
   const remaining = new Map<string, number>();
   for (const { sku, quantity } of lines) {
     const units = remaining.get(sku) ?? limited.get(sku);
-    if (units !== undefined) remaining.set(sku, units - quantity);
+    if (units === undefined) continue;
+    // People edit this item, and waiting would not mend it.
+    if (!Number.isInteger(units)) throw new PermanentError(`The stock of ${sku} is not a whole number.`);
+    remaining.set(sku, units - quantity);
   }
   return remaining;
 }

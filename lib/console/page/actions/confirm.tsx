@@ -4,35 +4,28 @@ import type { ChangeReport } from '../../../operator/index.js';
 import type { Fault, Job } from '../../protocol.js';
 import { setParams } from '../address.js';
 import { ApiError } from '../client.js';
-import { Button, type ButtonProps, ProgressBar } from '../components/basics.js';
-import { FaultNotice, Notice } from '../components/states.js';
+import { Button, type ButtonProps, Choice, ProgressBar } from '../components/basics.js';
+import { FaultNotice, Notice, Omissions } from '../components/states.js';
 import { counted, number } from '../format.js';
 import { isRunning, startJob, stopJob, useAbout, useJob } from '../queries.js';
 import type { Action } from './catalog.js';
 import { Dialog } from './dialog.js';
-import { Changes, reportOf } from './report.js';
+import { Changes, notesOf, reportOf } from './report.js';
 
 export const READ_ONLY = 'This console is read-only. Start it again with --allow-changes.';
 
 /** Opens an action's dialog. */
 export const Propose = createContext<(action: Action) => void>(() => undefined);
 
-interface ActionButtonProps extends ButtonProps {
-  readonly action: Action;
-  /** Why it cannot be used for a moment. It keeps the focus meanwhile, which a disabled button would lose. */
-  readonly notYet?: string;
-}
-
-export function ActionButton({ action, notYet, children, ...rest }: ActionButtonProps): JSX.Element {
+export function ActionButton({ action, children, ...rest }: ButtonProps & { action: Action }): JSX.Element {
   const propose = useContext(Propose);
   const allowed = useAbout().data?.allowChanges;
   return (
     <Button
       icon={action.icon}
       disabled={!allowed}
-      aria-disabled={notYet ? true : undefined}
-      title={allowed ? notYet : READ_ONLY}
-      onClick={() => notYet || propose(action)}
+      title={allowed ? undefined : READ_ONLY}
+      onClick={() => propose(action)}
       {...rest}
     >
       {children ?? action.verb}
@@ -44,11 +37,11 @@ function faultIn(error: unknown): Fault {
   return error instanceof ApiError ? error.fault : { code: 'INVALID_ARGUMENT', message: (error as Error).message };
 }
 
-/** Counts by a dry run, which ends with the dialog. */
-function useDryRun({ operation, options, count }: Action): { job?: Job; fault?: Fault } {
+/** The operator's count, which lasts as long as the dialog. The run that confirms it takes nothing else. */
+function useCount({ operation, options, noun }: Action): { job?: Job; fault?: Fault } {
   const [started, setStarted] = useState<{ id?: string; fault?: Fault }>({});
   useEffect(() => {
-    if (count !== undefined) return undefined;
+    if (!noun) return undefined;
     const starting = startJob({ operation, options: { ...options, dryRun: true } });
     starting.then(setStarted, (error) => setStarted({ fault: faultIn(error) }));
     return () =>
@@ -61,7 +54,7 @@ function useDryRun({ operation, options, count }: Action): { job?: Job; fault?: 
   return { job, fault: started.fault ?? error?.fault ?? job?.fault };
 }
 
-function DryRun({ action, job, report }: { action: Action; job?: Job; report?: ChangeReport }): JSX.Element {
+function Count({ action, job, report }: { action: Action; job?: Job; report?: ChangeReport }): JSX.Element {
   if (!report) {
     return (
       <div class="stack" role="status">
@@ -71,8 +64,7 @@ function DryRun({ action, job, report }: { action: Action; job?: Job; report?: C
     );
   }
   const { changed, refused } = report;
-  const { verb, noun } = action;
-  const what = noun ? `${verb.toLowerCase()} ${counted(changed, noun)}` : `make ${counted(changed, 'change')}`;
+  const what = `${action.verb.toLowerCase()} ${counted(changed, action.noun ?? '')}`;
   return (
     <>
       <Notice
@@ -82,44 +74,52 @@ function DryRun({ action, job, report }: { action: Action; job?: Job; report?: C
         {changed > 0 && 'Only what was counted just now is taken.'}{' '}
         {refused > 0 && `${number(refused)} cannot be changed, as it says below.`}
       </Notice>
-      <Changes report={report} open={refused > 0 || changed <= 3} />
+      <Omissions list={notesOf(report)} />
+      <Changes job={job as Job} open={refused > 0 || changed <= 3} />
     </>
   );
 }
 
 function SendingOptions(): JSX.Element {
+  // A browser cannot point to a bad value that is folded away, and so would only refuse in silence.
+  const unfold = (event: JSX.TargetedEvent<HTMLDetailsElement>): void => event.currentTarget.setAttribute('open', '');
   return (
-    <details>
+    <details onInvalidCapture={unfold}>
       <summary>Options</summary>
       <label class="field">
         The most events a second
         <input name="rate" type="number" min={1} placeholder="100" />
       </label>
-      <label class="choice">
-        <input name="force" type="checkbox" /> Also send events that may be applied twice, being older than the inbox
-        remembers, or out of order
-      </label>
+      <Choice name="force">
+        Also send events that may be applied twice, being older than the inbox remembers, or out of order
+      </Choice>
+      <Choice name="allowEffects">Let history call outside systems</Choice>
+      <Choice name="allowEmits">Let history emit events</Choice>
     </details>
   );
 }
 
+const TICKED = ['force', 'allowEffects', 'allowEmits'];
+
 function optionsOf(action: Action, form: FormData): Record<string, unknown> {
   return {
     ...action.options,
+    ...Object.fromEntries(TICKED.filter((name) => form.has(name)).map((name) => [name, true])),
     ...action.readFields?.(form),
     reason: String(form.get('reason')).trim() || undefined,
     ratePerSecond: Number(form.get('rate')) || undefined,
-    force: form.has('force') || undefined,
   };
 }
 
 export function ConfirmDialog({ action, onClose }: { action: Action; onClose(): void }): JSX.Element {
   const about = useAbout().data;
-  const dryRun = useDryRun(action);
+  const count = useCount(action);
+  const [forced, setForced] = useState(false);
   const [{ sending, fault }, setSubmission] = useState<{ sending?: boolean; fault?: Fault }>({});
-  const preview = isRunning(dryRun.job) ? undefined : reportOf(dryRun.job);
-  // What a dry run refuses, `force` may yet send.
-  const total = action.count ?? (preview && preview.changed + (action.sends || action.forcible ? preview.refused : 0));
+  const preview = isRunning(count.job) ? undefined : reportOf(count.job);
+  // What the count refuses, `force` may yet send.
+  const total = action.noun ? preview && preview.changed + (forced ? preview.refused : 0) : 1;
+  const title = action.title(total);
 
   async function submit(event: JSX.TargetedSubmitEvent<HTMLFormElement>): Promise<void> {
     event.preventDefault();
@@ -127,9 +127,7 @@ export function ConfirmDialog({ action, onClose }: { action: Action; onClose(): 
     setSubmission({ sending: true });
     try {
       const options = optionsOf(action, new FormData(event.currentTarget));
-      const { operation, title } = action;
-      const countedBy = dryRun.job?.id;
-      const { id } = await startJob({ operation, options, title, total, countedBy });
+      const { id } = await startJob({ operation: action.operation, options, title, countedBy: count.job?.id });
       onClose();
       setParams({ run: id });
     } catch (error) {
@@ -138,18 +136,18 @@ export function ConfirmDialog({ action, onClose }: { action: Action; onClose(): 
   }
 
   return (
-    <Dialog title={`${action.title}?`} onClose={onClose}>
-      <form onSubmit={submit}>
+    <Dialog title={`${title}?`} onClose={onClose}>
+      <form onSubmit={submit} onChange={(event) => setForced(new FormData(event.currentTarget).has('force'))}>
         {action.subject && <p class="subject">{action.subject}</p>}
         <p>{action.explanation}</p>
-        {action.count === undefined && !dryRun.fault && <DryRun action={action} job={dryRun.job} report={preview} />}
+        {action.noun && !count.fault && <Count action={action} job={count.job} report={preview} />}
         {action.fields}
         <label class="field">
           Reason, for the audit log{action.needsReason ? '' : ' (optional)'}
           <input name="reason" required={action.needsReason} pattern=".*\S.*" maxLength={1000} autocomplete="off" />
         </label>
         {action.sends && <SendingOptions />}
-        {[dryRun.fault, fault].map((each) => each && <FaultNotice key={each.message} fault={each} retry={false} />)}
+        {[count.fault, fault].map((each) => each && <FaultNotice key={each.message} fault={each} retry={false} />)}
         <div class="dialog-footer">
           <span class="muted">{about && [...about.topology.accounts, ...about.topology.regions].join(' · ')}</span>
           <Button onClick={onClose}>Cancel</Button>

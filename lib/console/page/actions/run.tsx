@@ -1,15 +1,17 @@
 import { Square } from 'lucide-preact';
 import type { JSX } from 'preact';
 import { useEffect } from 'preact/hooks';
+import type { ChangeReport } from '../../../operator/index.js';
 import type { Job } from '../../protocol.js';
 import { setParams } from '../address.js';
 import { Button, ProgressBar } from '../components/basics.js';
-import { FaultNotice, Loading, Notice } from '../components/states.js';
+import { FaultNotice, Loading, Notice, Omissions } from '../components/states.js';
 import { number } from '../format.js';
 import { isRunning, refresh, refreshStatus, stopJob, useJob } from '../queries.js';
 import { Dialog } from './dialog.js';
+import { movedBy } from './fates.js';
 import { FollowUp } from './follow-up.js';
-import { Changes, reportOf, Tally } from './report.js';
+import { Changes, notesOf, reportOf, Tally } from './report.js';
 
 export function StopButton({ job }: { job: Job }): JSX.Element {
   return (
@@ -23,43 +25,72 @@ const SAFE_AGAIN = 'What was changed stays changed. It is safe to run it again f
 const CHANGED: Partial<Record<Job['operation'], string>> = {
   retry: 'Sent again',
   redrive: 'Sent again',
+  replay: 'Sent again',
   verify: 'Sent again',
   discard: 'Discarded',
 };
 
-function Ending({ job }: { job: Job }): JSX.Element {
-  const report = reportOf(job);
-  if (job.fault) {
-    return (
-      <>
-        <FaultNotice fault={job.fault} retry={false} />
-        {job.progress.changed > 0 && <p>{SAFE_AGAIN}</p>}
-      </>
-    );
-  }
-  if (report?.interrupted) {
+/** Where a change has left events held: behind a later gap, or behind a version that it discarded. */
+function leftHeldBy({ changes }: ChangeReport): boolean {
+  return changes.some(({ advice }) => advice.waitsFor !== undefined || (advice.gapsAt as string[])?.length > 0);
+}
+
+/** Why the run has not settled all that it was for. */
+function shortfallOf(report: ChangeReport): JSX.Element | undefined {
+  if (report.interrupted) {
     return (
       <Notice tone="warn" title="Stopped">
         {SAFE_AGAIN}
       </Notice>
     );
   }
-  if (report?.refused) {
+  if (report.refused > 0) {
     return (
       <Notice tone="warn" title="Finished, with refusals">
         What was refused is as it was, and still needs you.
       </Notice>
     );
   }
+  if (!leftHeldBy(report)) return undefined;
   return (
-    <Notice tone="good" title="Finished">
-      {report?.changed ? 'The audit log has a record of it.' : 'Nothing needed changing.'}
+    <Notice tone="warn" title="A version is still missing">
+      Later ones are <a href="/held">held</a> until it is applied or skipped.
     </Notice>
   );
 }
 
+function Ending({ job }: { job: Job }): JSX.Element {
+  const report = reportOf(job);
+  if (!report) {
+    return (
+      <>
+        {job.fault && <FaultNotice fault={job.fault} retry={false} />}
+        {job.progress.changed > 0 && <p>{SAFE_AGAIN}</p>}
+      </>
+    );
+  }
+  const shortfall = shortfallOf(report);
+  const isFollowed = movedBy(report).events.length > 0;
+  const notes = notesOf(report).filter(({ advice }) => !isFollowed || advice.code !== 'consumer-paused');
+  // A letter that is no readable event was only sent, and nothing can say what became of it.
+  const isDone = report.changed > 0 && report.changes.every(({ advice }) => advice.code !== 'sent-unreadable');
+  return (
+    <>
+      {shortfall}
+      {isFollowed && <FollowUp job={job} report={report} whole={!shortfall} />}
+      {!shortfall && !isFollowed && (
+        <Notice tone={isDone ? 'good' : 'neutral'} title="Finished">
+          {report.changed > 0 ? 'The audit log has a record of it.' : 'Nothing needed changing.'}
+        </Notice>
+      )}
+      <Omissions list={notes} />
+    </>
+  );
+}
+
 /** Finding the events can take a while, before the first of them changes. */
-function Progress({ done, total }: { done: number; total?: number }): JSX.Element {
+function Progress({ job: { progress, total } }: { job: Job }): JSX.Element {
+  const done = Math.min(progress.changed + progress.unchanged + progress.refused, total ?? 0);
   return (
     <div class="stack">
       <span class="muted">{done > 0 && total ? `${number(done)} of ${number(total)}` : 'Starting…'}</span>
@@ -70,10 +101,8 @@ function Progress({ done, total }: { done: number; total?: number }): JSX.Elemen
 
 function Run({ job }: { job: Job }): JSX.Element {
   const { changed, unchanged, refused } = job.progress;
-  const report = reportOf(job);
   return (
     <>
-      {isRunning(job) ? <Progress done={changed + unchanged + refused} total={job.total} /> : <Ending job={job} />}
       <Tally
         counts={[
           [CHANGED[job.operation] ?? 'Changed', changed, 'info'],
@@ -81,8 +110,8 @@ function Run({ job }: { job: Job }): JSX.Element {
           ['Refused', refused, 'bad'],
         ]}
       />
-      {report && <FollowUp job={job} />}
-      {report && <Changes report={report} open={refused > 0 || report.changes.length <= 3} />}
+      {isRunning(job) ? <Progress job={job} /> : <Ending job={job} />}
+      <Changes job={job} open={refused > 0 || changed + unchanged <= 3} />
     </>
   );
 }

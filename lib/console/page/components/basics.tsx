@@ -1,4 +1,4 @@
-import { Check, Copy, type LucideIcon } from 'lucide-preact';
+import { ArrowRight, Check, Copy, type LucideIcon } from 'lucide-preact';
 import type { ButtonHTMLAttributes, ComponentChildren, JSX } from 'preact';
 import { useEffect, useId, useState } from 'preact/hooks';
 import { exactTime, relativeTime } from '../format.js';
@@ -22,6 +22,20 @@ export function Button({ look = 'plain', icon: Icon, children, ...rest }: Button
       {children}
     </button>
   );
+}
+
+/** The link to where the next step is taken. */
+export function Onward({ to, children }: Children & { to: string }): JSX.Element {
+  return (
+    <a class="onward" href={to}>
+      {children} <ArrowRight />
+    </a>
+  );
+}
+
+/** A state that holds only for as long as its reading is current. */
+export function LiveBadge({ current, tone, children }: { current: boolean; tone: Tone; children: string }) {
+  return current ? <Badge tone={tone}>{children}</Badge> : <Badge>Was {children.toLowerCase()}</Badge>;
 }
 
 export function Time({ at, exact }: { at?: string; exact?: boolean }): JSX.Element | null {
@@ -104,6 +118,14 @@ export function Facts({ of, wide }: { of: Record<string, ComponentChildren>; wid
         </div>
       ))}
     </dl>
+  );
+}
+
+export function Choice({ name, children }: Children & { name: string }): JSX.Element {
+  return (
+    <label class="choice">
+      <input name={name} type="checkbox" /> {children}
+    </label>
   );
 }
 

@@ -2,7 +2,8 @@ import type { JSX } from 'preact';
 import type { Delivery } from '../../../operator/reading/deliveries.js';
 import type { EventHeading, LastError, Stamp } from '../../../operator/reading/describe.js';
 import { aggregateName } from '../../../operator/session/names.js';
-import { address, eventAddress } from '../address.js';
+import { eventAddress, searchAddress } from '../address.js';
+import { factText } from '../advice.js';
 import { capitalized } from '../format.js';
 import { Badge, Time, type Tone } from './basics.js';
 
@@ -27,16 +28,24 @@ const STATES: Readonly<Record<string, readonly [tone: Tone, meaning: string]>> =
   skipped: ['warn', 'The cursor went past without it.'],
   settled: ['good', 'The cursor is past it.'],
   forgotten: ['neutral', 'It is older than the inbox remembers.'],
-  'not-seen': ['info', 'It is on its way, in a dead-letter queue, or was never delivered.'],
+  'not-seen': ['info', 'It has not arrived. It may be in a queue, or lost on its way.'],
   'not-routed': ['neutral', 'This subscription does not take it.'],
   missing: ['bad', 'It was published, and never arrived.'],
   unreadable: ['bad', 'Its item is corrupt, or of a newer format.'],
   unknown: ['bad', 'Nobody knows whether it happened.'],
   running: ['info', 'A worker is running it.'],
+  job: ['info', 'Its handler waits for a job, and will ask again by itself.'],
 };
 
 export const toneOf = (state: string): Tone => STATES[state]?.[0] ?? 'neutral';
 export const meaningOf = (state: string): string => STATES[state]?.[1] ?? '';
+
+/** A job's wait is stored as a failure is, and is none. */
+export const isJob = (error: Cause | undefined): boolean => error?.category === 'JOB_RUNNING';
+
+export function stateOf({ state, lastError }: Delivery): string {
+  return state === 'waiting' && isJob(lastError) ? 'job' : state;
+}
 
 export function StateBadge({ state = 'unreadable' }: { state?: string }): JSX.Element {
   return <Badge tone={toneOf(state)}>{capitalized(state.replace('-', ' '))}</Badge>;
@@ -49,8 +58,8 @@ export function DeliveryBadges({ deliveries }: { deliveries: readonly Delivery[]
       {deliveries
         .filter(({ state }) => state !== 'not-routed')
         .map((delivery) => (
-          <Badge key={delivery.subscription} tone={toneOf(delivery.state)}>
-            {delivery.subscription}: {delivery.state.replace('-', ' ')}
+          <Badge key={delivery.subscription} tone={toneOf(stateOf(delivery))}>
+            {delivery.subscription}: {stateOf(delivery).replace('-', ' ')}
           </Badge>
         ))}
     </span>
@@ -74,7 +83,7 @@ export function AggregateLink({ aggregate }: Pick<EventHeading, 'aggregate'>): J
   const name = aggregateName(aggregate);
   return (
     <span>
-      <a href={address('/search', { q: name })}>{name}</a>
+      <a href={searchAddress(name)}>{name}</a>
       {aggregate.version !== undefined && <span class="muted"> v{aggregate.version}</span>}
     </span>
   );
@@ -84,10 +93,11 @@ type Cause = Partial<Pick<LastError, 'category' | 'message' | 'errorClass' | 'fr
 
 export function ErrorText({ error }: { error?: Cause }): JSX.Element | null {
   if (!error) return null;
-  const { category, message, errorClass, frame } = error;
+  const { category, message = '', errorClass, frame } = error;
+  if (isJob(error)) return <span>{factText({ detail: message })}</span>;
   return (
     <span class="stack">
-      <span>{message ?? errorClass}</span>
+      <span>{message || errorClass}</span>
       <code class="muted">{[category, frame].filter(Boolean).join(' · ')}</code>
     </span>
   );

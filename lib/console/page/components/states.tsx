@@ -18,12 +18,14 @@ interface NoticeProps extends Children {
   readonly tone: Tone;
   readonly title?: string;
   readonly action?: ComponentChildren;
+  /** It is the first thing that its screen says. */
+  readonly lead?: boolean;
 }
 
-export function Notice({ tone, title, action, children }: NoticeProps): JSX.Element {
+export function Notice({ tone, title, action, lead, children }: NoticeProps): JSX.Element {
   const Icon = ICONS[tone];
   return (
-    <div class={`notice ${tone}`} role={tone === 'bad' ? 'alert' : 'status'}>
+    <div class={`notice ${tone}${lead ? ' leading' : ''}`} role={tone === 'bad' ? 'alert' : 'status'}>
       <Icon />
       <div>
         {title && <strong>{title}</strong>}
@@ -44,6 +46,7 @@ const REMEDIES: Readonly<Record<string, readonly [title: string, next: string]>>
     'Run outbox console again, or the command that served it, and open the new address that it prints.',
   ],
   BAD_TOKEN: ['This tab is not signed in to the console', ''],
+  AWAITS_RECOVERY: ['Nothing was changed', ''],
   READ_ONLY: ['Nothing was changed', ''],
   NOT_FOUND: ['Not found', ''],
   NO_SUCH_JOB: ['Not found', ''],
@@ -79,16 +82,26 @@ export function FaultNotice({ fault, retry = true, whole }: FaultProps): JSX.Ele
 export const isIncomplete = (omissions: readonly Omission[] = []): boolean =>
   omissions.some((each) => each.needsAttention);
 
+/** A line for each statement, with all the places that it is true of. */
+export function OmissionLines({ list }: { list: readonly Omission[] }): JSX.Element {
+  const places = new Map<string, Set<string | undefined>>();
+  for (const each of list) places.set(adviceText(each), new Set(places.get(adviceText(each))).add(each.where));
+  return (
+    <>
+      {[...places].map(([text, where]) => (
+        <p key={text}>{[[...where].filter(Boolean).join(', '), text].filter(Boolean).join(': ')}</p>
+      ))}
+    </>
+  );
+}
+
 /** What a result leaves out, so that it does not pass for the whole. */
 export function Omissions({ list = [] }: { list?: readonly Omission[] }): JSX.Element | null {
-  const lines = new Set(list.map((each) => `${each.where ? `${each.where}: ` : ''}${adviceText(each)}`));
-  if (lines.size === 0) return null;
+  if (list.length === 0) return null;
   const incomplete = isIncomplete(list);
   return (
     <Notice tone={incomplete ? 'warn' : 'neutral'} title={incomplete ? 'This is not the whole picture' : undefined}>
-      {[...lines].map((line) => (
-        <p key={line}>{line}</p>
-      ))}
+      <OmissionLines list={list} />
     </Notice>
   );
 }

@@ -2,7 +2,7 @@ import type { ComponentChildren, JSX } from 'preact';
 import { counted, number } from '../format.js';
 import type { Pages } from '../queries.js';
 import { Button, ProgressBar } from './basics.js';
-import { isIncomplete, Loaded, Omissions } from './states.js';
+import { isIncomplete, Loaded, Loading, Omissions } from './states.js';
 
 export interface Column<Row> {
   readonly name: string;
@@ -14,9 +14,9 @@ export interface Column<Row> {
 
 interface TableProps<Row> {
   readonly label: string;
-  readonly columns: readonly Column<Row>[];
+  readonly columns: readonly Column<NoInfer<Row>>[];
   /** Keeps a row's focus with it when the rows before it go. By default, its position. */
-  keyOf?(row: Row): string;
+  keyOf?(row: NoInfer<Row>): string;
 }
 
 export function Table<Row>({ label, columns, rows, keyOf }: TableProps<Row> & { rows: readonly Row[] }): JSX.Element {
@@ -81,12 +81,13 @@ interface PagedTableProps<Row> extends TableProps<Row> {
 
 export function PagedTable<Row>({ pages, noun, empty, ...table }: PagedTableProps<Row>): JSX.Element {
   const isWhole = !pages.hasMore && !pages.query.error && !isIncomplete(pages.omissions);
+  const what = table.label.toLowerCase();
   return (
-    <Loaded query={pages.query} what={table.label.toLowerCase()}>
+    <Loaded query={pages.query} what={what}>
       {(rows) => (
         <>
           <Omissions list={pages.omissions} />
-          {rows.length === 0 && isWhole && empty}
+          {rows.length === 0 && isWhole && (pages.isFetching ? <Loading what={what} /> : empty)}
           {rows.length > 0 && <Table {...table} rows={rows} />}
           {(rows.length > 0 || pages.hasMore) && <MoreRows pages={pages} noun={noun} />}
         </>

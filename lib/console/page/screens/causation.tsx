@@ -23,7 +23,7 @@ function Branch({ event, current }: { event: CausalEvent; current: string }): JS
         </span>
         {status && status !== 'published' ? (
           <span>
-            <StateBadge state={status} />
+            <StateBadge state={event.overdue ? 'overdue' : status} />
           </span>
         ) : (
           <DeliveryBadges deliveries={deliveries} />

@@ -1,54 +1,10 @@
-import { ScrollText } from 'lucide-preact';
 import type { JSX } from 'preact';
-import type { AuditEntry } from '../../../operator/look/lists.js';
 import { here, useParams } from '../address.js';
-import { Badge, Panel, ScreenHeading, Time } from '../components/basics.js';
-import { Empty } from '../components/states.js';
-import { type Column, PagedTable } from '../components/table.js';
-import { number } from '../format.js';
-import { useList } from '../queries.js';
+import { ScreenHeading } from '../components/basics.js';
+import { AuditLog } from './audit.js';
 import { Doctor } from './doctor.js';
 import { type ScreenProps, Tabs } from './screen.js';
 import { Verify } from './verify.js';
-
-const AUDIT_COLUMNS: readonly Column<AuditEntry>[] = [
-  { name: 'When', cell: ({ at }) => <Time at={at} exact /> },
-  { name: 'Who', cell: ({ actor }) => actor },
-  { name: 'Action', cell: ({ action }) => <Badge>{action ?? 'unreadable'}</Badge> },
-  { name: 'Where', cell: ({ where }) => where },
-  {
-    name: 'Why, and on what',
-    kind: 'wide',
-    cell: ({ reason, target, unreadable }) => (
-      <span class="stack">
-        {reason ?? unreadable} <code class="muted">{target}</code>
-      </span>
-    ),
-  },
-  {
-    name: 'Changed',
-    kind: 'number',
-    cell: ({ changed }) => (changed === undefined ? 'not finished' : number(changed)),
-  },
-];
-
-function AuditLog(): JSX.Element {
-  return (
-    <Panel title="Audit log" note="Every change made here, by the command or through the API. Newest first.">
-      <PagedTable
-        label="Audit log"
-        noun="record"
-        pages={useList('audit')}
-        columns={AUDIT_COLUMNS}
-        empty={
-          <Empty icon={ScrollText} title="Nobody has changed anything">
-            Each retry, discard, skip and pause will show here.
-          </Empty>
-        }
-      />
-    </Panel>
-  );
-}
 
 const VIEWS = [
   { name: 'doctor', label: 'Wiring', View: Doctor },

@@ -3,17 +3,19 @@ import type { ComponentChildren, JSX } from 'preact';
 import type { EventReport } from '../../../operator/look/show.js';
 import type { Delivery } from '../../../operator/reading/deliveries.js';
 import type { OutboxEvent } from '../../../operator/reading/describe.js';
-import { address, useParams } from '../address.js';
-import { type Children, CopyButton, Facts, Panel, ScreenHeading, Time } from '../components/basics.js';
-import { AggregateLink, ErrorText, meaningOf, StampText, StateBadge, toneOf } from '../components/events.js';
+import { send } from '../actions/catalog.js';
+import { ActionButton } from '../actions/confirm.js';
+import { address, searchAddress, useParams } from '../address.js';
+import { type Children, CopyButton, Facts, Onward, Panel, ScreenHeading, Time } from '../components/basics.js';
+import { AggregateLink, ErrorText, meaningOf, StampText, StateBadge, stateOf, toneOf } from '../components/events.js';
 import { OnRequest } from '../components/on-request.js';
 import { Loaded, Omissions } from '../components/states.js';
 import { Table } from '../components/table.js';
 import { counted } from '../format.js';
 import { read, useRead } from '../queries.js';
 import { Causation } from './causation.js';
+import { EFFECT_COLUMNS } from './effects.js';
 import { RetryAndDiscard } from './selection.js';
-import { EFFECT_COLUMNS } from './waiting-lists.js';
 
 interface StopProps extends Children {
   readonly icon: LucideIcon;
@@ -86,14 +88,19 @@ function ConsumerStop({ delivery, report }: { delivery: Delivery; report: EventR
   const { subscription, state, failures, cursor, waiting } = delivery;
   const { eventId, envelope, stored } = report;
   const unpublished = state === 'not-seen' && stored && stored.status !== 'published';
-  const actions = (state === 'failed' || state === 'waiting') && (
-    <RetryAndDiscard options={{ subscription, only: state, ids: [eventId], source: envelope?.source }} />
-  );
+  const source = envelope?.source;
+  const actions =
+    state === 'failed' || state === 'waiting' ? (
+      <RetryAndDiscard options={{ subscription, only: state, ids: [eventId], source }} />
+    ) : (
+      state === 'not-seen' &&
+      stored?.status === 'published' && <ActionButton action={send(subscription, eventId, source)} />
+    );
   return (
-    <Stop icon={Inbox} name={subscription} state={state} at={delivery.at} actions={actions}>
+    <Stop icon={Inbox} name={subscription} state={stateOf(delivery)} at={delivery.at} actions={actions}>
       <span class="muted">
-        {unpublished ? 'It has not been published.' : meaningOf(state)}
-        {failures ? ` ${counted(failures, 'failed attempt')}.` : ''}
+        {unpublished ? 'It has not been published.' : meaningOf(stateOf(delivery))}
+        {failures && stateOf(delivery) !== 'job' ? ` ${counted(failures, 'failed attempt')}.` : ''}
         {waiting && (
           <>
             {' '}
@@ -104,7 +111,7 @@ function ConsumerStop({ delivery, report }: { delivery: Delivery; report: EventR
           <>
             {' '}
             It needs version {envelope?.aggregate?.previousVersion}, and the cursor is at {cursor ?? 'the start'}.{' '}
-            <a href={address('/waiting', { list: 'held', subscription })}>See held events</a>
+            <a href={address('/held', { subscription })}>See held events</a>
           </>
         )}
       </span>
@@ -147,7 +154,7 @@ function Envelope({ envelope }: { envelope: NonNullable<EventReport['envelope']>
           Occurred: <Time at={envelope.occurredAt} exact />,
           'Scheduled for': envelope.availableAt && <Time at={envelope.availableAt} exact />,
           Aggregate: aggregate && <AggregateLink aggregate={aggregate} />,
-          Workflow: workflowId && <a href={address('/search', { q: workflowId })}>{workflowId}</a>,
+          Workflow: workflowId && <a href={searchAddress(workflowId)}>{workflowId}</a>,
           Correlation: code(envelope.correlationId),
           Operation: code(envelope.operationId),
           Approval: code(envelope.approvalRef),
@@ -170,7 +177,9 @@ export function EventScreen(): JSX.Element {
   );
   return (
     <>
-      <ScreenHeading title={query.data?.envelope?.eventType ?? query.data?.stored?.eventType ?? 'Event'} lead={lead} />
+      <ScreenHeading title={query.data?.envelope?.eventType ?? query.data?.stored?.eventType ?? 'Event'} lead={lead}>
+        {query.data?.envelope && <Onward to={searchAddress(eventId)}>See its timeline</Onward>}
+      </ScreenHeading>
       <Loaded query={query} what="the event">
         {(report) => (
           <>
@@ -181,8 +190,8 @@ export function EventScreen(): JSX.Element {
             </div>
             {report.effects.length > 0 && (
               <Panel
-                title="Open effects"
-                note="Calls to outside systems that are running, or whose outcome is unknown."
+                title="Effects"
+                note="Calls to outside systems that are running or unknown, or whose result was given by hand and is not yet used."
               >
                 <Table
                   label="Effects"

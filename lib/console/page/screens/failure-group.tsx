@@ -7,17 +7,17 @@ import { type Action, discard, retry } from '../actions/catalog.js';
 import { ActionButton } from '../actions/confirm.js';
 import { address, here } from '../address.js';
 import { type Children, Facts, Panel, ScreenHeading, Time } from '../components/basics.js';
-import { AggregateLink, EventLink } from '../components/events.js';
 import { Empty, isIncomplete, Loading, Notice } from '../components/states.js';
 import { type Column, PagedTable } from '../components/table.js';
 import { capitalized, number } from '../format.js';
 import { useList } from '../queries.js';
+import { AGGREGATE, EVENT } from './columns.js';
 import type { Counting } from './failure-groups.js';
 import { identityOf, useSelection } from './selection.js';
 
 const COLUMNS: readonly Column<FailedEvent>[] = [
-  { name: 'Event', cell: (event) => <EventLink event={event} /> },
-  { name: 'Aggregate', cell: ({ aggregate }) => aggregate && <AggregateLink aggregate={aggregate} /> },
+  EVENT,
+  AGGREGATE,
   { name: 'Last error', kind: 'wide', cell: ({ lastError }) => lastError?.message },
   { name: 'Attempts', kind: 'number', cell: ({ failures }) => failures },
   { name: 'First failed', cell: ({ since }) => <Time at={since} /> },
@@ -39,21 +39,15 @@ function wholeOf({ subscription, group }: FailureGroup): RetryOptions {
 
 function actionsOn(group: FailureGroup): { retryAll: Action; discardAll: Action } {
   const subject = [group.eventType, causeOf(group)].filter(Boolean).join(': ');
-  return {
-    retryAll: { ...retry(wholeOf(group), group.count), subject },
-    discardAll: { ...discard({ ...wholeOf(group), only: 'failed' }), subject },
-  };
+  const options = wholeOf(group);
+  return { retryAll: { ...retry(options), subject }, discardAll: { ...discard(options), subject } };
 }
 
-/** A retry's dialog gives the group's own count, which a change may have outdated. A discard counts afresh. */
-const untilCounted = ({ outdated }: Counting): string | undefined =>
-  outdated ? 'The group is being counted again.' : undefined;
-
-export function GroupActions({ group, counting }: { group: FailureGroup; counting: Counting }): JSX.Element {
+export function GroupActions({ group }: { group: FailureGroup }): JSX.Element {
   const { retryAll, discardAll } = actionsOn(group);
   return (
     <span class="actions">
-      <ActionButton action={retryAll} notYet={untilCounted(counting)} />
+      <ActionButton action={retryAll} />
       <ActionButton action={discardAll} />
     </span>
   );
@@ -63,7 +57,8 @@ function Events({ kind, group, counting }: { kind: 'failed' | 'waiting'; group: 
   // A group grows at each step of a count, and its list must not start again each time.
   const listed = useRef(group);
   if (!counting) listed.current = group;
-  const pages = useList(kind, wholeOf(listed.current), listed.current.count);
+  const total = kind === 'waiting' ? listed.current.waiting : listed.current.count - listed.current.waiting;
+  const pages = useList(kind, wholeOf(listed.current), total);
   const { column, toolbar } = useSelection(pages.query.data, { subscription: group.subscription });
   return (
     <Panel {...LISTS[kind]} actions={toolbar}>
@@ -111,15 +106,14 @@ export function GroupScreen({ group, counting, children }: Children & { group?: 
     <>
       <ScreenHeading title={causeOf(group)} back={back}>
         <ActionButton action={discardAll}>Discard group</ActionButton>
-        <ActionButton action={retryAll} notYet={untilCounted(counting)} look="primary">
+        <ActionButton action={retryAll} look="primary">
           Retry group
         </ActionButton>
       </ScreenHeading>
       {children}
       {category === 'EFFECT_UNKNOWN' && (
         <Notice tone="info">
-          A retry cannot help until you{' '}
-          <a href={address('/waiting', { list: 'effects', subscription })}>resolve the unknown effects</a>.
+          A retry cannot help until you <a href={address('/effects', { subscription })}>resolve the unknown effects</a>.
         </Notice>
       )}
       <div class="panel">

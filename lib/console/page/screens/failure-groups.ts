@@ -16,8 +16,6 @@ export interface Counting {
   /** Set while it counts. */
   readonly job?: Job<'failureGroups'>;
   readonly counting: boolean;
-  /** The report is an earlier one, which the count under way will replace. */
-  readonly outdated: boolean;
   readonly fault?: Fault;
 }
 
@@ -49,6 +47,5 @@ export function useFailureGroups(withinHours: number): Counting {
   if (job?.state === 'done') finished.current = { withinHours, report: job.result };
   const report = finished.current?.withinHours === withinHours ? finished.current.report : job?.result;
   const counting = !fault && (started.isFetching || !job || isRunning(job));
-  const outdated = counting && (started.isFetching || report !== job?.result);
-  return { report, job: counting && isRunning(job) ? job : undefined, counting, outdated, fault };
+  return { report, job: counting && isRunning(job) ? job : undefined, counting, fault };
 }

@@ -4,14 +4,15 @@ import { useEffect } from 'preact/hooks';
 import type { FailureGroup } from '../../../operator/index.js';
 import { StopButton } from '../actions/run.js';
 import { here, setParams, useParams } from '../address.js';
-import { Button, Panel, ProgressBar, ScreenHeading, Select, Time } from '../components/basics.js';
+import { Button, Panel, ProgressBar, Select, Time } from '../components/basics.js';
 import { Empty, FaultNotice, isIncomplete, Loading, Notice, Omissions } from '../components/states.js';
 import { type Column, Table } from '../components/table.js';
 import { counted, number, sum } from '../format.js';
 import { refresh, useOverview } from '../queries.js';
 import { causeOf, GroupActions, GroupScreen } from './failure-group.js';
 import { type Counting, MAX_COUNTED, useFailureGroups } from './failure-groups.js';
-import { type ScreenProps, SubscriptionFilter } from './screen.js';
+import { NEEDS_YOU } from './families.js';
+import { FamilyHeading, type ScreenProps } from './screen.js';
 
 /** More would not be read by anyone, and would make the page slow. */
 const MAX_GROUPS_SHOWN = 200;
@@ -21,7 +22,7 @@ const PERIODS = [
   ['168', 'First failed in the last week'],
 ] as const;
 
-function columnsFor(largest: number, counting: Counting): Column<FailureGroup>[] {
+function columnsFor(largest: number): Column<FailureGroup>[] {
   return [
     {
       name: 'Cause',
@@ -46,16 +47,17 @@ function columnsFor(largest: number, counting: Counting): Column<FailureGroup>[]
     {
       name: 'Events',
       kind: 'number',
-      cell: ({ count }) => (
+      cell: ({ count, waiting }) => (
         <span class="share">
           <strong>{number(count)}</strong>
           <i style={{ '--share': count / largest }} />
+          {waiting > 0 && <span class="muted">{waiting === count ? 'all' : number(waiting)} waiting</span>}
         </span>
       ),
     },
     { name: 'First', cell: ({ firstAt }) => <Time at={firstAt} /> },
     { name: 'Last', cell: ({ lastAt }) => <Time at={lastAt} /> },
-    { name: 'Actions', kind: 'actions', cell: (group) => <GroupActions group={group} counting={counting} /> },
+    { name: 'Actions', kind: 'actions', cell: (group) => <GroupActions group={group} /> },
   ];
 }
 
@@ -106,10 +108,9 @@ function Freshness({ report, counting }: Counting): JSX.Element | null {
 interface GroupsProps {
   readonly groups: readonly FailureGroup[];
   readonly filtered: boolean;
-  readonly counting: Counting;
 }
 
-function Groups({ groups, filtered, counting }: GroupsProps): JSX.Element {
+function Groups({ groups, filtered }: GroupsProps): JSX.Element {
   if (groups.length === 0 && filtered) {
     return (
       <Empty icon={SearchX} title="No failure matches">
@@ -120,12 +121,12 @@ function Groups({ groups, filtered, counting }: GroupsProps): JSX.Element {
   if (groups.length === 0) {
     return (
       <Empty title="No event has failed">
-        Events that will be tried again later are under <a href="/waiting?list=waiting">waiting to retry</a>, and
-        messages that never reached a handler under <a href="/waiting?list=dead-letters">dead letters</a>.
+        Nor does any wait after a failure. Messages that never reached a handler are under{' '}
+        <a href="/dead-letters">dead letters</a>.
       </Empty>
     );
   }
-  const columns = columnsFor(groups[0]?.count ?? 1, counting);
+  const columns = columnsFor(groups[0]?.count ?? 1);
   return (
     <>
       <Table label="Failure groups" columns={columns} rows={groups.slice(0, MAX_GROUPS_SHOWN)} keyOf={({ id }) => id} />
@@ -175,12 +176,8 @@ export function FailuresScreen({ about }: ScreenProps): JSX.Element {
     : 'Groups';
   return (
     <>
-      <ScreenHeading
-        title="Failures"
-        lead="Events that a consumer has not applied, grouped by cause. Fix the cause, then retry its group."
-      />
+      <FamilyHeading about={about} family={NEEDS_YOU} />
       <div class="filters">
-        <SubscriptionFilter among={about.topology.subscriptions} />
         <Select
           label="Event type"
           any="All types"
@@ -206,9 +203,13 @@ export function FailuresScreen({ about }: ScreenProps): JSX.Element {
       <CountingState {...counting} />
       <Omissions list={omissions} />
       {(counting.counting || (groups && (groups.length > 0 || isWhole))) && (
-        <Panel title={title} actions={<Freshness {...counting} />}>
+        <Panel
+          title={title}
+          note="By cause. Those that are waiting will also be tried again by themselves."
+          actions={<Freshness {...counting} />}
+        >
           {groups?.length || (groups && !counting.counting) ? (
-            <Groups groups={groups} filtered={Boolean(subscription || type || category || hours)} counting={counting} />
+            <Groups groups={groups} filtered={Boolean(subscription || type || category || hours)} />
           ) : (
             <Loading what="the failures" />
           )}

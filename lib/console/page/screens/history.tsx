@@ -2,19 +2,37 @@ import { Archive, History } from 'lucide-preact';
 import type { JSX } from 'preact';
 import type { ArchiveStatus } from '../../../operator/history/archives.js';
 import type { BackfillProgress } from '../../../operator/history/backfill-progress.js';
-import { Badge, Panel, ProgressBar, ScreenHeading, Time, type Tone } from '../components/basics.js';
+import { Badge, LiveBadge, Panel, ProgressBar, ScreenHeading, Time, type Tone } from '../components/basics.js';
 import { Empty, Loaded } from '../components/states.js';
 import { type Column, Table } from '../components/table.js';
-import { capitalized, counted, number } from '../format.js';
-import { read, STATUS_POLL_MS, useQuery, useRead } from '../queries.js';
+import { capitalized, clockTime, counted, number } from '../format.js';
+import { read, STATUS_POLL_MS, useIsCurrent, useOverview, useQuery, useRead } from '../queries.js';
+
+/** By the status, which is read again and again. */
+function Archiver({ outbox }: { outbox: string }): JSX.Element {
+  const query = useOverview();
+  const current = useIsCurrent(query);
+  const archiver = query.data?.status.outboxes.find((each) => each.outbox === outbox)?.archiver;
+  if (!archiver) return <Badge tone="warn">Unknown</Badge>;
+  const { ok, catchingUp, archivedUntil } = archiver;
+  return (
+    <span class="stack">
+      <span>
+        <LiveBadge current={current} tone={ok ? (catchingUp ? 'info' : 'good') : 'bad'}>
+          {ok ? (catchingUp ? 'Catching up' : 'Running') : 'Behind'}
+        </LiveBadge>
+      </span>
+      {archivedUntil && <span class="muted">Up to {clockTime(archivedUntil)}</span>}
+      {!ok && <span class="muted">Its log says why.</span>}
+    </span>
+  );
+}
 
 const ARCHIVE_COLUMNS: readonly Column<ArchiveStatus>[] = [
   { name: 'Outbox', cell: ({ outbox }) => <span class="name">{outbox}</span> },
   {
     name: 'Archiver',
-    cell: ({ ok, catchingUp }) => (
-      <Badge tone={ok ? 'good' : 'bad'}>{ok ? (catchingUp ? 'Catching up' : 'Running') : 'Behind'}</Badge>
-    ),
+    cell: ({ outbox }) => <Archiver outbox={outbox} />,
   },
   {
     name: 'Holds',
@@ -58,7 +76,7 @@ function Position({ backfill }: { backfill: BackfillProgress }): JSX.Element {
   );
 }
 
-const BACKFILL_COLUMNS: readonly Column<BackfillProgress>[] = [
+const backfillColumns = (current: boolean): Column<BackfillProgress>[] => [
   {
     name: 'Subscription',
     cell: ({ subscription, actor, startedAt }) => (
@@ -75,7 +93,9 @@ const BACKFILL_COLUMNS: readonly Column<BackfillProgress>[] = [
     cell: ({ state }) => (
       <span class="stack">
         <span>
-          <Badge tone={BACKFILL_STATES[state][0]}>{capitalized(state)}</Badge>
+          <LiveBadge current={current || state === 'done'} tone={BACKFILL_STATES[state][0]}>
+            {capitalized(state)}
+          </LiveBadge>
         </span>
         <span class="muted">{BACKFILL_STATES[state][1]}</span>
       </span>
@@ -93,6 +113,7 @@ export function HistoryScreen(): JSX.Element {
     queryFn: () => read('backfills'),
     refetchInterval: STATUS_POLL_MS,
   });
+  const current = useIsCurrent(backfills);
   return (
     <>
       <ScreenHeading
@@ -123,7 +144,7 @@ export function HistoryScreen(): JSX.Element {
         <Loaded query={backfills} what="the backfills">
           {(rows) =>
             rows.length > 0 ? (
-              <Table label="Backfills" columns={BACKFILL_COLUMNS} rows={rows} />
+              <Table label="Backfills" columns={backfillColumns(current)} rows={rows} />
             ) : (
               <Empty icon={History} title="No backfill has run">
                 To give a new consumer the events from before its time, run <code>outbox backfill --to NAME</code>.

@@ -61,24 +61,24 @@ function MapNode({ icon: Icon, name, kind, alarm, mapping, backlog, gauges = [],
 }
 
 function outboxGauges(status: OutboxStatus): Gauge[] {
-  const to = (list: string): string => address('/waiting', { list });
   return [
-    ['parked', status.parked, 'bad', to('parked')],
-    ['scheduled', status.scheduled, 'neutral', to('scheduled')],
+    ['parked', status.parked, 'bad', '/parked'],
+    ['scheduled', status.scheduled, 'neutral', '/scheduled'],
   ];
 }
 
 function subscriptionGauges(status: SubscriptionStatus): Gauge[] {
   const { subscription, unknownEffects } = status;
-  const to = (list: string): string => address('/waiting', { list, subscription });
+  const to = (list: string): string => address(`/${list}`, { subscription });
   const letters = (status.deadLetters ?? 0) + (status.deliveryDeadLetters ?? 0);
   return [
-    ['failed', status.failed, 'bad', address('/failures', { subscription })],
+    ['failed', status.failed, 'bad', to('failures')],
     [letters === 1 ? 'dead letter' : 'dead letters', letters, 'bad', to('dead-letters')],
     [unknownEffects === 1 ? 'unknown effect' : 'unknown effects', unknownEffects, 'bad', to('effects')],
     ['waiting', status.waiting, 'warn', to('waiting')],
     ['held', status.held, 'warn', to('held')],
-    ['open', status.openSagas, 'info', address('/sagas', { subscription })],
+    ['open', status.openSagas, 'info', to('sagas')],
+    ['recovered', status.recovered, 'neutral', '/consumers'],
   ];
 }
 

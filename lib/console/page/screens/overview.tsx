@@ -1,88 +1,150 @@
-import { ArrowRight, CircleAlert } from 'lucide-preact';
-import type { JSX } from 'preact';
+import { CircleAlert } from 'lucide-preact';
+import type { ComponentChildren, JSX } from 'preact';
 import type { Status } from '../../../operator/index.js';
-import { factOf } from '../../../operator/session/advice.js';
+import type { Problem, Symptom } from '../../../operator/look/problems.js';
+import type { FailureCause, Overview } from '../../protocol.js';
 import { resume } from '../actions/catalog.js';
 import { ActionButton } from '../actions/confirm.js';
 import { address } from '../address.js';
+import { adviceText, factText } from '../advice.js';
 import { amountOf, amountText, countText } from '../amount.js';
-import { Panel, ScreenHeading, Time } from '../components/basics.js';
-import { Loading, Notice, Omissions } from '../components/states.js';
-import { counted, duration } from '../format.js';
-import { STATUS_POLL_MS, useOverview } from '../queries.js';
+import { CopyButton, Onward, Panel, ScreenHeading } from '../components/basics.js';
+import { Loading, Notice } from '../components/states.js';
+import { counted, duration, sum } from '../format.js';
+import { useIsCurrent, useOverview } from '../queries.js';
+import { Assurance } from './assurance.js';
+import { causeOf } from './failure-group.js';
+import { MOVES_BY_ITSELF, startOf } from './families.js';
 import { SystemMap } from './map.js';
 import type { ScreenProps } from './screen.js';
 
-/** A reading that hangs gives no error for a long while. */
-const CURRENT_MS = 4 * STATUS_POLL_MS;
-
-type Problem = Status['problems'][number];
 type Step = readonly [label: string, address: string, measure?: string];
 
 /** Where to go about a problem, and how large it is. */
-function stepFor({ advice, where }: Problem, status: Status): Step | undefined {
+function stepFor({ advice, where, count = 0 }: Problem, status: Status): Step | undefined {
   const outbox = status.outboxes.find((each) => each.outbox === where);
   const consumer = status.subscriptions.find((each) => each.subscription === where);
-  const failures = address('/failures', { subscription: where });
-  const waiting = (list: string): string => address('/waiting', { list, subscription: consumer?.subscription });
+  const at = (path: string): string => address(path, { subscription: consumer?.subscription });
   const oldest = (seconds = 0): string => `the oldest for ${duration(seconds)}`;
-  const partial = (outbox ?? consumer)?.partial;
-  const amount = (count?: number): string => countText(count, partial);
+  const amount = countText(count, (outbox ?? consumer)?.partial);
   switch (advice.code) {
     case 'events-parked':
-      return ['See parked events', waiting('parked'), `${amount(outbox?.parked)} parked`];
+      return ['See parked events', '/parked', `${amount} parked`];
     case 'events-unpublished':
-      return ['See pending events', waiting('pending'), oldest(outbox?.oldestUnpublishedSeconds)];
-    case 'dead-letters': {
-      const measure = counted(consumer?.deadLetters ?? 0, 'dead letter');
+      return ['See the events', count ? '/pending' : '/scheduled', oldest(outbox?.oldestUnpublishedSeconds)];
+    case 'dead-letters':
       return advice.hasFailures
-        ? ['Find the cause', failures, measure]
-        : ['See dead letters', waiting('dead-letters'), measure];
-    }
+        ? ['See failures', at('/failures'), counted(count, 'dead letter')]
+        : ['See dead letters', at('/dead-letters'), counted(count, 'dead letter')];
     case 'undelivered':
-      return ['See dead letters', waiting('dead-letters'), counted(consumer?.deliveryDeadLetters ?? 0, 'event')];
+      return ['See dead letters', at('/dead-letters'), counted(count, 'event')];
     case 'failing-too-long':
-      return [
-        'Find the cause',
-        failures,
-        `${amount(consumer?.failed)} failed, ${oldest(consumer?.oldestFailureSeconds)}`,
-      ];
+      return ['See failures', at('/failures'), `${amount} failed, ${oldest(consumer?.oldestFailureSeconds)}`];
     case 'waiting-too-long':
-      return [
-        'See waiting events',
-        waiting('waiting'),
-        `${amount(consumer?.waiting)} waiting, ${oldest(consumer?.oldestWaitingSeconds)}`,
-      ];
+      return ['See waiting events', at('/waiting'), `${amount} waiting, ${oldest(consumer?.oldestWaitingSeconds)}`];
     case 'held-too-long':
-      return [
-        'See held events',
-        waiting('held'),
-        `${amount(consumer?.held)} held, ${oldest(consumer?.oldestHeldSeconds)}`,
-      ];
+      return ['See held events', at('/held'), `${amount} held, ${oldest(consumer?.oldestHeldSeconds)}`];
     case 'effects-unknown':
-      return ['See effects', waiting('effects'), `${amount(consumer?.unknownEffects)} unknown`];
+      return ['See effects', at('/effects'), `${amount} unknown`];
     case 'sagas-overdue':
-      return ['See sagas', address('/sagas', { subscription: where }), oldest(consumer?.oldestSagaSeconds)];
+      return ['See sagas', at('/sagas'), oldest(consumer?.oldestSagaSeconds)];
     case 'archiver-behind':
       return ['See the archive', '/history'];
-    case 'part-unreadable':
-    case 'bus-missing':
-    case 'relay-not-polling':
-    case 'timers-not-polling':
-    case 'consumer-not-polling':
-      return ['Check the wiring', '/checks'];
+    case 'verification-behind':
+      return ['Verify now', address('/checks', { tab: 'verify', subscription: where })];
     default:
       return undefined;
   }
 }
 
-function NextStep({ problem, step }: { problem: Problem; step?: Step }): JSX.Element {
-  if (problem.advice.code === 'consumer-paused') return <ActionButton action={resume(problem.where)} />;
-  if (!step) return <code>{problem.command}</code>;
+const symptomText = ({ problem, hint, advice }: Symptom): string => adviceText({ detail: problem, hint, advice });
+
+interface RowProps {
+  readonly where: string;
+  readonly what: string;
+  readonly code?: string;
+  readonly symptoms: readonly Symptom[];
+  readonly measure?: string;
+  readonly children: ComponentChildren;
+}
+
+function Row({ where, what, code, symptoms, measure, children }: RowProps): JSX.Element {
+  const following = new Map<string, string[]>();
+  for (const each of symptoms) {
+    const text = factText({ detail: each.problem, hint: each.hint });
+    following.set(text, [...(following.get(text) ?? []), each.where]);
+  }
   return (
-    <a class="onward" href={step[1]}>
-      {step[0]} <ArrowRight />
-    </a>
+    <li>
+      <CircleAlert />
+      <span class="name">{where}</span>
+      <span class="stack">
+        {what}
+        {code && <code class="muted id">{code}</code>}
+        {[...following].map(([text, places]) => (
+          <span key={text} class="muted">
+            Also at {places.join(', ')}: {text}
+          </span>
+        ))}
+      </span>
+      <span class="muted">{measure}</span>
+      {children}
+    </li>
+  );
+}
+
+function NextStep({ problem: { advice, where, command }, step }: { problem: Problem; step?: Step }): JSX.Element {
+  if (advice.code === 'consumer-paused') return <ActionButton action={resume(where)} />;
+  if (step) return <Onward to={step[1]}>{step[0]}</Onward>;
+  if (command === 'outbox doctor') return <Onward to="/checks">Check the wiring</Onward>;
+  return (
+    <span class="line tight">
+      <code>{command}</code> <CopyButton text={command} what="the command" />
+    </span>
+  );
+}
+
+function ProblemRow({ problem, status }: { problem: Problem; status: Status }): JSX.Element {
+  const step = stepFor(problem, status);
+  return (
+    <Row where={problem.where} what={symptomText(problem)} symptoms={problem.symptoms} measure={step?.[2]}>
+      <NextStep problem={problem} step={step} />
+    </Row>
+  );
+}
+
+function FailureRow({ cause }: { cause: FailureCause }): JSX.Element {
+  const { groups, count, symptoms } = cause;
+  const [{ category, frame }] = groups;
+  const [subscription, ...others] = new Set(groups.map((group) => group.subscription).sort());
+  const state = sum(groups, ({ waiting }) => waiting) === count ? 'waiting' : 'failed';
+  const to = address('/failures', { subscription: others.length > 0 ? undefined : subscription, category });
+  return (
+    <Row
+      where={[subscription, ...others].join(', ')}
+      what={causeOf(groups[0])}
+      code={[category, frame].filter(Boolean).join(' · ')}
+      symptoms={symptoms}
+      measure={`${amountText(cause)} ${state}`}
+    >
+      <Onward to={to}>See failures</Onward>
+    </Row>
+  );
+}
+
+function Causes({ overview: { causes, status } }: { overview: Overview }): JSX.Element {
+  return (
+    <Panel title="Needs you">
+      <ul class="problems">
+        {causes.map((cause) =>
+          'groups' in cause ? (
+            <FailureRow key={cause.groups[0].id} cause={cause} />
+          ) : (
+            <ProblemRow key={`${cause.where} ${cause.problem}`} problem={cause} status={status} />
+          ),
+        )}
+      </ul>
+    </Panel>
   );
 }
 
@@ -97,55 +159,31 @@ function NoProblems({ status }: { status: Status }): JSX.Element {
       </Notice>
     );
   }
+  const moving = MOVES_BY_ITSELF.lists.flatMap(({ label, amount }) =>
+    amount?.(status).count ? `${amountText(amount(status))} ${label.toLowerCase()}` : [],
+  );
   return (
-    <Notice tone="good" title="Nothing needs you">
-      What waits is expected to move by itself. To prove that no event is missing, run the <a href="/checks">checks</a>.
+    <Notice tone="neutral" title="Nothing needs you">
+      {moving.length > 0 && (
+        <>
+          The rest <a href={startOf(MOVES_BY_ITSELF, status)}>moves by itself</a>: {moving.join(', ')}.
+        </>
+      )}
     </Notice>
   );
 }
 
-function Problems({ status }: { status: Status }): JSX.Element {
-  return (
-    <Panel title="Needs you">
-      <ul class="problems">
-        {status.problems.map((problem) => {
-          const step = stepFor(problem, status);
-          return (
-            <li key={`${problem.where} ${problem.advice.code}`}>
-              <CircleAlert />
-              <span class="name">{problem.where}</span>
-              <span>
-                {[problem, ...problem.symptoms]
-                  .map((each) => factOf({ detail: each.problem, hint: each.hint }))
-                  .join(' ')}
-              </span>
-              <span class="muted">{step?.[2]}</span>
-              <NextStep problem={problem} step={step} />
-            </li>
-          );
-        })}
-      </ul>
-    </Panel>
-  );
-}
-
 export function OverviewScreen({ about }: ScreenProps): JSX.Element {
-  const { data, error, dataUpdatedAt } = useOverview();
-  const current = !error && Date.now() - dataUpdatedAt < CURRENT_MS;
-  const freshness = data && (
-    <span class={current ? 'live' : 'live off'}>
-      {current ? 'Live' : 'Not current'}, read <Time at={data.status.at} />
-    </span>
-  );
+  const query = useOverview();
+  const { data, error } = query;
+  const current = useIsCurrent(query);
   return (
     <>
-      <ScreenHeading title="Overview">{freshness}</ScreenHeading>
+      <ScreenHeading title="Overview" />
       {!data && !error && <Loading what="the status" />}
-      {data && data.status.problems.length > 0 && <Problems status={data.status} />}
-      {current && data?.status.problems.length === 0 && <NoProblems status={data.status} />}
-      <Omissions
-        list={data?.status.omissions.filter((each) => !each.needsAttention && each.advice.code !== 'count-partial')}
-      />
+      {data && <Assurance status={data.status} current={current} />}
+      {data && data.causes.length > 0 && <Causes overview={data} />}
+      {current && data?.causes.length === 0 && <NoProblems status={data.status} />}
       {data && <SystemMap topology={about.topology} overview={data} />}
     </>
   );

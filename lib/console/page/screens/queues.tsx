@@ -4,37 +4,36 @@ import type { DeadLetter } from '../../../operator/look/lists.js';
 import type { SubscriptionStatus } from '../../../operator/look/status.js';
 import { discard, pause, redrive, resume } from '../actions/catalog.js';
 import { ActionButton, READ_ONLY } from '../actions/confirm.js';
-import { Badge, Button, Panel, Time, type Tone } from '../components/basics.js';
+import { useParams } from '../address.js';
+import { factText } from '../advice.js';
+import { Badge, Button, LiveBadge, Panel, ScreenHeading, Time, type Tone } from '../components/basics.js';
 import { EventLink } from '../components/events.js';
 import { Empty, FaultNotice, Loaded, Loading, Omissions } from '../components/states.js';
 import { type Column, Table } from '../components/table.js';
-import { countOrUnknown } from '../format.js';
-import { useAbout, useOverview } from '../queries.js';
-import { type AddressedJob, useJobInAddress } from './job-in-address.js';
-import type { ListProps } from './waiting-lists.js';
+import { clockTime, countOrUnknown } from '../format.js';
+import { useAbout, useIsCurrent, useOverview } from '../queries.js';
+import { type KeptJob, useKeptJob } from './kept-job.js';
 
 const NAME: Column<SubscriptionStatus> = {
   name: 'Subscription',
   cell: ({ subscription }) => <span class="name">{subscription}</span>,
 };
 
-function Subscriptions({
-  subscription,
-  label,
-  columns,
-}: ListProps & { label: string; columns: Column<SubscriptionStatus>[] }) {
+function Subscriptions({ label, columns }: { label: string; columns: Column<SubscriptionStatus>[] }): JSX.Element {
+  const { subscription } = useParams();
   return (
     <Loaded query={useOverview()} what="the queues">
       {({ status }) => {
         const rows = status.subscriptions.filter((each) => !subscription || each.subscription === subscription);
         if (rows.length === 0)
           return <Empty title="No consumer is in view">Add the stack that has them with --stack.</Empty>;
+        const unread = status.omissions.filter(
+          ({ where, needsAttention }) => needsAttention && rows.some((each) => each.subscription === where),
+        );
         return (
           <>
-            <Omissions
-              list={status.omissions.filter(({ where }) => rows.some((each) => each.subscription === where))}
-            />
-            <Table label={label} columns={[NAME, ...columns]} rows={rows} />
+            <Omissions list={unread} />
+            <Table label={label} columns={[NAME, ...columns]} rows={rows} keyOf={(each) => each.subscription} />
           </>
         );
       }}
@@ -45,35 +44,62 @@ function Subscriptions({
 const MAPPING_STATES: Readonly<Record<string, readonly [Tone, string]>> = {
   Enabled: ['good', 'Running'],
   Disabled: ['warn', 'Paused'],
-  Worker: ['neutral', 'Polled by a worker'],
+  Missing: ['bad', 'Missing'],
 };
 
+function MappingState({ mapping }: { mapping: string }): JSX.Element {
+  const current = useIsCurrent(useOverview());
+  if (mapping === 'Worker') return <Badge>Left to a worker</Badge>;
+  const [tone, label] = MAPPING_STATES[mapping] ?? ['warn', mapping];
+  return (
+    <LiveBadge current={current} tone={tone}>
+      {label}
+    </LiveBadge>
+  );
+}
+
+function Switch({ status: { subscription, mapping } }: { status: SubscriptionStatus }): JSX.Element | null {
+  if (mapping === 'Worker') return null;
+  if (mapping === 'Missing') return <a href="/checks">Check the wiring</a>;
+  return <ActionButton action={(mapping.startsWith('Disabl') ? resume : pause)(subscription)} />;
+}
+
 const CONSUMER_COLUMNS: Column<SubscriptionStatus>[] = [
-  {
-    name: 'State',
-    cell: ({ mapping }) => {
-      const [tone, label] = MAPPING_STATES[mapping] ?? ['warn', mapping];
-      return <Badge tone={tone}>{label}</Badge>;
-    },
-  },
+  { name: 'State', cell: ({ mapping }) => <MappingState mapping={mapping} /> },
   { name: 'Queued', kind: 'number', cell: ({ queued }) => countOrUnknown(queued) },
   { name: 'In flight', kind: 'number', cell: ({ inFlight }) => countOrUnknown(inFlight) },
   {
-    name: 'Actions',
-    kind: 'actions',
-    cell: ({ subscription, mapping }) =>
-      mapping !== 'Worker' && <ActionButton action={(mapping.startsWith('Disabl') ? resume : pause)(subscription)} />,
+    name: 'Accounted for',
+    cell: ({ verifiedUntil, notVerified }) =>
+      verifiedUntil ? `Up to ${clockTime(verifiedUntil)}` : notVerified && factText(notVerified),
   },
+  {
+    name: 'Recovered in a day',
+    cell: ({ recovered, lastRecoveredAt }) => (
+      <span>
+        {countOrUnknown(recovered)}
+        {lastRecoveredAt && (
+          <span class="muted">
+            , the last <Time at={lastRecoveredAt} />
+          </span>
+        )}
+      </span>
+    ),
+  },
+  { name: 'Actions', kind: 'actions', cell: (status) => <Switch status={status} /> },
 ];
 
-export function Consumers({ subscription }: ListProps): JSX.Element {
+export function ConsumersScreen(): JSX.Element {
   return (
-    <Panel
-      title="Consumers"
-      note="Pause one while what it depends on is down. Its events wait in its queue. The counts are SQS’s estimates."
-    >
-      <Subscriptions label="Consumers" subscription={subscription} columns={CONSUMER_COLUMNS} />
-    </Panel>
+    <>
+      <ScreenHeading
+        title="Consumers"
+        lead="Pause one while what it depends on is down. Its events wait in its queue, whose counts are SQS’s estimates."
+      />
+      <div class="panel">
+        <Subscriptions label="Consumers" columns={CONSUMER_COLUMNS} />
+      </div>
+    </>
   );
 }
 
@@ -97,7 +123,7 @@ const LETTER_COLUMNS: readonly Column<DeadLetter>[] = [
   },
 ];
 
-function Letters({ job, running, fault }: AddressedJob<'deadLetters'>): JSX.Element | null {
+function Letters({ job, running, fault }: KeptJob<'deadLetters'>): JSX.Element | null {
   if (fault) return <FaultNotice fault={fault} retry={false} />;
   if (running) return <Loading what="the dead letters" />;
   if (!job?.result) return null;
@@ -136,9 +162,10 @@ function queueColumn(
   return { name, cell };
 }
 
-export function DeadLetters({ subscription }: ListProps): JSX.Element {
+export function DeadLetters(): JSX.Element {
   const allowed = useAbout().data?.allowChanges;
-  const letters = useJobInAddress('deadLetters');
+  // Looking hides messages from others, so it is never done unasked.
+  const letters = useKeptJob('deadLetters', { renews: false });
   const actionsFor = ({ subscription: name, deadLetters = 0, deliveryDeadLetters = 0 }: SubscriptionStatus) =>
     deadLetters + deliveryDeadLetters > 0 && (
       <Button
@@ -157,14 +184,14 @@ export function DeadLetters({ subscription }: ListProps): JSX.Element {
   ];
   const note = (
     <>
-      Looking inside a queue receives its messages, which hides them from others for a moment. The causes are under{' '}
-      <a href="/failures">Failures</a>.
+      Looking inside a queue receives its messages, which hides them from others for a moment. What the handler gave up
+      is counted under <a href="/failures">Failures</a>, with its cause.
     </>
   );
   return (
     <>
       <Panel title="Dead-letter queues" note={note}>
-        <Subscriptions label="Dead-letter queues" subscription={subscription} columns={columns} />
+        <Subscriptions label="Dead-letter queues" columns={columns} />
       </Panel>
       <Letters {...letters} />
     </>

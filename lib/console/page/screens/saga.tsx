@@ -2,9 +2,9 @@ import type { JSX } from 'preact';
 import type { SagaReport } from '../../../operator/look/sagas.js';
 import { endSaga } from '../actions/catalog.js';
 import { ActionButton } from '../actions/confirm.js';
-import { address, useParams } from '../address.js';
+import { searchAddress, useParams } from '../address.js';
 import { Facts, Panel, ScreenHeading, Time } from '../components/basics.js';
-import { EventLink, StampText, StateBadge, toneOf } from '../components/events.js';
+import { ErrorText, EventLink, meaningOf, StampText, StateBadge, toneOf } from '../components/events.js';
 import { OnRequest } from '../components/on-request.js';
 import { Loaded, Notice } from '../components/states.js';
 import { read, useRead } from '../queries.js';
@@ -13,8 +13,8 @@ import { SagaBadge } from './sagas.js';
 /** What it has handled, and then the timeouts that are still to come. */
 function Steps({ saga: { history, timeouts, steps = 0 } }: { saga: SagaReport }): JSX.Element {
   const rows = [
-    ...history.map(({ step, eventId, at }) => ({ step, eventId, at, state: undefined })),
-    ...timeouts.map(({ name, eventId, dueAt, state }) => ({ step: `timeout ${name}`, eventId, at: dueAt, state })),
+    ...history.map(({ step, eventId, at }) => ({ step, eventId, at, state: undefined, lastError: undefined })),
+    ...timeouts.map(({ name, eventId, dueAt, ...rest }) => ({ step: `timeout ${name}`, eventId, at: dueAt, ...rest })),
   ];
   return (
     <Panel
@@ -22,10 +22,14 @@ function Steps({ saga: { history, timeouts, steps = 0 } }: { saga: SagaReport })
       note={steps > history.length && `The last ${history.length} of ${steps} steps.`}
     >
       <ol class="timeline brief">
-        {rows.map(({ step, eventId, at, state }) => (
+        {rows.map(({ step, eventId, at, state, lastError }) => (
           <li key={eventId}>
             <span class={state ? `dot hollow ${toneOf(state)}` : 'dot good'} />
-            <EventLink event={{ eventId, eventType: step }} />
+            <span class="stack">
+              <EventLink event={{ eventId, eventType: step }} />
+              <ErrorText error={lastError} />
+              {state === 'overdue' && <span class="muted">{meaningOf(state)} Its event shows where it is.</span>}
+            </span>
             <span class="stack">
               <span>
                 {state && 'Due '}
@@ -52,7 +56,7 @@ function Details({ saga }: { saga: SagaReport }): JSX.Element {
           'Over since': completedAt && <Time at={completedAt} exact />,
           Steps: saga.steps,
           'State version': saga.stateVersion,
-          Workflow: workflowId && <a href={address('/search', { q: workflowId })}>{workflowId}</a>,
+          Workflow: workflowId && <a href={searchAddress(workflowId)}>{workflowId}</a>,
           'Ended by hand': audit && <StampText stamp={audit} />,
         }}
       />

@@ -89,7 +89,9 @@ export function SagasScreen({ about }: ScreenProps): JSX.Element {
   const status = Object.hasOwn(STATUSES, wanted) ? (wanted as SagaStatus) : 'open';
   const subscriptions = about.topology.subscriptions.filter(({ saga }) => saga);
   const inView = useOverview().data?.status.subscriptions.filter(
-    (each) => !subscription || each.subscription === subscription,
+    (each) =>
+      subscriptions.some((saga) => saga.subscription === each.subscription) &&
+      (!subscription || each.subscription === subscription),
   );
   const open = amountOf(inView ?? [], (each) => each.openSagas);
   useRereadEmptyList(status === 'open' ? open.count : 0);

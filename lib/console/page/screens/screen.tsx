@@ -1,8 +1,10 @@
 import type { JSX } from 'preact';
 import type { About } from '../../protocol.js';
-import { setParams, useParams } from '../address.js';
+import { address, setParams, useParams, usePathname } from '../address.js';
 import { type Amount, amountText } from '../amount.js';
-import { Select } from '../components/basics.js';
+import { ScreenHeading, Select } from '../components/basics.js';
+import { useOverview, useRereadEmptyList } from '../queries.js';
+import type { Family } from './families.js';
 
 export interface ScreenProps {
   readonly about: About;
@@ -29,15 +31,45 @@ export interface Tab {
   readonly urgent?: boolean;
 }
 
+/** Nothing for none. One that could not be read is not that. */
+export function CountBadge({ amount, urgent }: Pick<Tab, 'amount' | 'urgent'>): JSX.Element | null {
+  if (!amount?.count && !amount?.partial) return null;
+  return <span class={urgent && amount.count ? 'count' : 'count calm'}>{amountText(amount)}</span>;
+}
+
 export function Tabs({ label, tabs }: { label: string; tabs: readonly Tab[] }): JSX.Element {
   return (
     <nav class="tabs" aria-label={label}>
       {tabs.map((tab) => (
         <a key={tab.label} href={tab.address} aria-current={tab.current ? 'page' : undefined}>
           {tab.label}
-          {tab.amount?.count ? <span class={tab.urgent ? 'count' : 'count calm'}>{amountText(tab.amount)}</span> : null}
+          <CountBadge {...tab} />
         </a>
       ))}
     </nav>
+  );
+}
+
+export function FamilyHeading({ about, family }: ScreenProps & { family: Family }): JSX.Element {
+  const path = usePathname();
+  const { subscription } = useParams();
+  const status = useOverview().data?.status;
+  const subscriptions = status?.subscriptions.filter((each) => !subscription || each.subscription === subscription);
+  const tabs = family.lists.map((list) => ({
+    label: list.label,
+    address: address(list.path, { subscription }),
+    current: list.path === path,
+    amount: status && subscriptions && list.amount?.({ ...status, subscriptions }),
+    urgent: family.urgent,
+  }));
+  useRereadEmptyList(tabs.find(({ current }) => current)?.amount?.count ?? 0);
+  const ofOutboxes = family.lists.find((list) => list.path === path)?.ofOutboxes;
+  return (
+    <>
+      <ScreenHeading title={family.label} lead={family.lead}>
+        {!ofOutboxes && <SubscriptionFilter among={about.topology.subscriptions} />}
+      </ScreenHeading>
+      <Tabs label="Lists" tabs={tabs} />
+    </>
   );
 }

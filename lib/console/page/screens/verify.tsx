@@ -1,20 +1,17 @@
 import { ListChecks, Play } from 'lucide-preact';
 import type { JSX } from 'preact';
-import type { Finding, VerifyReport } from '../../../operator/index.js';
+import type { VerifyReport } from '../../../operator/index.js';
 import type { Verification, VerifyOptions } from '../../../operator/repair/verify.js';
-import { factOf } from '../../../operator/session/advice.js';
 import type { Job } from '../../protocol.js';
-import { repair } from '../actions/catalog.js';
-import { ActionButton } from '../actions/confirm.js';
 import { StopButton } from '../actions/run.js';
 import { setParams, useParams } from '../address.js';
 import { now } from '../client.js';
 import { Button, Panel, ProgressBar, Select, Time } from '../components/basics.js';
-import { AggregateLink, EventLink, StateBadge } from '../components/events.js';
 import { Empty, FaultNotice, Notice, Omissions } from '../components/states.js';
 import { type Column, Table } from '../components/table.js';
-import { capitalized, counted, exactTime, HOUR, number, sum } from '../format.js';
-import { useJobInAddress } from './job-in-address.js';
+import { capitalized, counted, exactTime, HOUR, number, spaced, sum } from '../format.js';
+import { Findings } from './findings.js';
+import { useKeptJob } from './kept-job.js';
 import { type ScreenProps, SubscriptionFilter } from './screen.js';
 
 const PERIODS = [
@@ -22,7 +19,6 @@ const PERIODS = [
   ['24', 'The last day'],
   ['168', 'The last week'],
 ] as const;
-const FINE = ['done', 'inFlight', 'forgotten', 'history'];
 
 const UNMATCHABLE: Column<Verification> = {
   name: 'Left out for lack of metadata',
@@ -42,7 +38,7 @@ function tallyColumns(rows: readonly Verification[]): Column<Verification>[] {
     },
     ...used.map(
       (name): Column<Verification> => ({
-        name: capitalized(name.replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`)),
+        name: capitalized(spaced(name)),
         kind: 'number',
         cell: ({ counts }) => number(counts[name]),
       }),
@@ -51,24 +47,10 @@ function tallyColumns(rows: readonly Verification[]): Column<Verification>[] {
   ];
 }
 
-const FINDING_COLUMNS: readonly Column<Finding>[] = [
-  { name: 'State', cell: ({ state }) => <StateBadge state={state} /> },
-  { name: 'Event', cell: (finding) => <EventLink event={finding} /> },
-  { name: 'Aggregate', cell: ({ aggregate }) => aggregate && <AggregateLink aggregate={aggregate} /> },
-  { name: 'Subscription', cell: ({ subscription }) => subscription },
-  { name: 'Meaning', kind: 'wide', cell: factOf },
-];
-
-function foundIn({ subscriptions }: VerifyReport): number {
-  return sum(
-    subscriptions.flatMap(({ counts }) => Object.entries(counts)),
-    ([name, count]) => (FINE.includes(name) ? 0 : count),
-  );
-}
-
 /** It says what it covered, since the filters above it may have been changed since. */
 function Verdict({ job, report }: { job: Job; report: VerifyReport }): JSX.Element {
-  const found = foundIn(report);
+  const found = sum(job.findings ?? [], ({ count }) => count);
+  const recent = sum(report.subscriptions, ({ counts }) => counts.inFlight);
   const { subscription = 'every subscription', since } = job.options as VerifyOptions;
   const extent = (
     <>
@@ -84,11 +66,12 @@ function Verdict({ job, report }: { job: Job; report: VerifyReport }): JSX.Eleme
       </Notice>
     );
   }
+  const open =
+    recent > 0
+      ? `${number(recent)} ${recent === 1 ? 'delivery is' : 'deliveries are'} not done, and too recent to be called missing`
+      : 'Nothing was found, but not everything could be judged';
   return (
-    <Notice
-      tone={report.ok ? 'good' : 'warn'}
-      title={report.ok ? 'No event is missing' : 'Nothing was found, but not everything could be judged'}
-    >
+    <Notice tone={report.ok ? 'good' : 'warn'} title={report.ok ? 'No event is missing' : open}>
       {extent}
     </Notice>
   );
@@ -96,7 +79,7 @@ function Verdict({ job, report }: { job: Job; report: VerifyReport }): JSX.Eleme
 
 export function Verify({ about }: ScreenProps): JSX.Element {
   const { subscription, hours } = useParams();
-  const { job, running, fault, start } = useJobInAddress('verify');
+  const { job, running, fault, start } = useKeptJob('verify');
   const report = job?.result;
   const run = (): void => start({ subscription, since: Number(hours) ? now() - Number(hours) * HOUR : undefined });
   const controls = (
@@ -135,19 +118,12 @@ export function Verify({ about }: ScreenProps): JSX.Element {
         )}
         {!job && !running && !fault && (
           <Empty icon={ListChecks} title="Not verified yet">
-            It scans the outbox’s whole table, so on a large one it takes time and read capacity. You can stop it.
+            The monitor does this all the time. Run it to compare a span again, or to find what the monitor does not
+            send. A long span takes time and read capacity, and you can stop it.
           </Empty>
         )}
       </Panel>
-      {report && report.findings.length > 0 && (
-        <Panel
-          title="Findings"
-          note={report.findings.length < foundIn(report) && `The first ${report.findings.length}.`}
-          actions={<ActionButton action={repair(job.options as VerifyOptions)} />}
-        >
-          <Table label="Findings" columns={FINDING_COLUMNS} rows={report.findings} />
-        </Panel>
-      )}
+      {report && <Findings job={job} />}
     </>
   );
 }

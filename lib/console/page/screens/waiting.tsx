@@ -1,74 +1,99 @@
-import type { FunctionComponent, JSX } from 'preact';
-import { useRef } from 'preact/hooks';
-import type { Status } from '../../../operator/index.js';
-import type { OutboxStatus } from '../../../operator/look/counts.js';
-import type { SubscriptionStatus } from '../../../operator/look/status.js';
+import { Timer } from 'lucide-preact';
+import type { JSX } from 'preact';
+import type { WaitingEvent } from '../../../operator/look/lists.js';
+import { retry } from '../actions/catalog.js';
+import { ActionButton } from '../actions/confirm.js';
 import { address, useParams } from '../address.js';
-import { type Amount, amountOf, together } from '../amount.js';
-import { ScreenHeading } from '../components/basics.js';
-import { Loading } from '../components/states.js';
-import { useOverview, useRereadEmptyList } from '../queries.js';
-import { Consumers, DeadLetters } from './queues.js';
-import { type ScreenProps, SubscriptionFilter, Tabs } from './screen.js';
-import { Effects, Held, type ListProps, Parked, Pending, Retrying, Scheduled } from './waiting-lists.js';
+import { Panel, Time } from '../components/basics.js';
+import { isJob } from '../components/events.js';
+import { Empty } from '../components/states.js';
+import { type Column, PagedTable } from '../components/table.js';
+import { useList } from '../queries.js';
+import { EVENT, LAST_ERROR, SUBSCRIPTION } from './columns.js';
+import { identityOf, RetryAndDiscard } from './selection.js';
 
-interface List {
-  readonly name: string;
-  readonly label: string;
-  readonly View: FunctionComponent<ListProps>;
-  readonly urgent?: boolean;
-  atOutbox?(status: OutboxStatus): number | undefined;
-  atConsumer?(status: SubscriptionStatus): number | undefined;
-}
+const keyOf = (event: WaitingEvent): string => `${event.subscription} ${identityOf(event)}`;
 
-const LISTS: readonly [List, ...List[]] = [
-  { name: 'parked', label: 'Parked', View: Parked, urgent: true, atOutbox: (each) => each.parked },
-  { name: 'held', label: 'Held', View: Held, urgent: true, atConsumer: (each) => each.held },
-  { name: 'effects', label: 'Unknown effects', View: Effects, urgent: true, atConsumer: (each) => each.unknownEffects },
+const COLUMNS: readonly Column<WaitingEvent>[] = [
+  EVENT,
+  { ...LAST_ERROR, name: 'Why' },
+  SUBSCRIPTION,
   {
-    name: 'dead-letters',
-    label: 'Dead letters',
-    View: DeadLetters,
-    atConsumer: (each) => (each.deadLetters ?? 0) + (each.deliveryDeadLetters ?? 0),
+    name: 'Next attempt',
+    cell: ({ dueAt, until, lastError }) => (
+      <span class="stack">
+        <Time at={dueAt} />
+        {!isJob(lastError) && (
+          <span class="muted">
+            Gives up <Time at={until} />
+          </span>
+        )}
+      </span>
+    ),
   },
-  { name: 'waiting', label: 'Waiting to retry', View: Retrying, atConsumer: (each) => each.waiting },
-  { name: 'scheduled', label: 'Scheduled', View: Scheduled, atOutbox: (each) => each.scheduled },
-  { name: 'pending', label: 'Pending', View: Pending, atOutbox: (each) => each.pending },
-  { name: 'consumers', label: 'Consumers', View: Consumers },
+  {
+    name: 'Actions',
+    kind: 'actions',
+    cell: ({ subscription, eventId, source }) => (
+      <RetryAndDiscard options={{ subscription, only: 'waiting', ids: [eventId], source }} />
+    ),
+  },
 ];
 
-function amountIn({ atOutbox, atConsumer }: List, status?: Status, subscription?: string): Amount {
-  const { outboxes = [], subscriptions = [] } = status ?? {};
-  const consumers = subscriptions.filter((each) => !subscription || each.subscription === subscription);
-  return together(
-    amountOf(outboxes, (each) => atOutbox?.(each)),
-    amountOf(consumers, (each) => atConsumer?.(each)),
+export function Waiting(): JSX.Element {
+  const { subscription } = useParams();
+  const pages = useList('waiting', { subscription });
+  const all = Boolean(pages.query.data?.length) && (
+    <ActionButton action={retry({ subscription, only: 'waiting', all: true })}>Retry all now</ActionButton>
+  );
+  const note = (
+    <>
+      These wait in the inbox, and are tried again by themselves. Once a cause is fixed, you can spare them the wait.{' '}
+      <a href={address('/failures', { subscription })}>See them by cause</a>.
+    </>
+  );
+  return (
+    <Panel title="Waiting" note={note} actions={all}>
+      <PagedTable
+        label="Waiting events"
+        noun="event"
+        pages={pages}
+        columns={COLUMNS}
+        keyOf={keyOf}
+        empty={
+          <Empty title="No event is waiting">
+            An event waits here after a failure or a loss, for a job, or when its handler asks to.
+          </Empty>
+        }
+      />
+    </Panel>
   );
 }
 
-export function WaitingScreen({ about }: ScreenProps): JSX.Element {
-  const { list, subscription } = useParams();
-  const { data, error } = useOverview();
-  // Chosen once, so that the list does not change under the reader when it empties.
-  const fullest = useRef<List>();
-  if (data || error)
-    fullest.current ??= LISTS.find((each) => amountIn(each, data?.status, subscription).count > 0) ?? LISTS[0];
-  const shown = LISTS.find(({ name }) => name === list) ?? fullest.current;
-  useRereadEmptyList(shown ? amountIn(shown, data?.status, subscription).count : 0);
-  const tabs = LISTS.map((each) => ({
-    label: each.label,
-    address: address('/waiting', { list: each.name, subscription }),
-    current: each === shown,
-    amount: amountIn(each, data?.status, subscription),
-    urgent: each.urgent,
-  }));
+export function Jobs(): JSX.Element {
+  const { subscription } = useParams();
   return (
-    <>
-      <ScreenHeading title="Waiting" lead="Everything that has not finished, and what it waits for.">
-        {!shown?.atOutbox && <SubscriptionFilter among={about.topology.subscriptions} />}
-      </ScreenHeading>
-      <Tabs label="Lists" tabs={tabs} />
-      {shown ? <shown.View subscription={subscription} /> : <Loading what="the status" />}
-    </>
+    <Panel
+      title="Jobs"
+      note="The waiting events whose handler has started a job, and asks at times whether it is done."
+    >
+      <PagedTable
+        label="Running jobs"
+        noun="job"
+        pages={useList('waiting', { subscription, category: 'JOB_RUNNING' })}
+        columns={[
+          EVENT,
+          { ...LAST_ERROR, name: 'Job' },
+          SUBSCRIPTION,
+          { name: 'Next poll', cell: ({ dueAt }) => <Time at={dueAt} /> },
+        ]}
+        keyOf={keyOf}
+        empty={
+          <Empty icon={Timer} title="No job is running">
+            One that <code>tx.job</code> has started shows here between its polls.
+          </Empty>
+        }
+      />
+    </Panel>
   );
 }
