@@ -1,7 +1,9 @@
 // The checklist's steps for sagas, effects, schedules, verification and erasure.
+
 import { gunzipSync } from 'node:zlib';
 import { MINUTE } from '../../lib/base/time.js';
 import { createOperator } from '../../lib/operator/index.js';
+import { withoutPrefix } from '../conformance/support/names.js';
 import { appliedOnce, check, commitOne, delivery, type Step, seconds } from './steps.js';
 
 const saga: Step = {
@@ -50,10 +52,11 @@ export const lostEvent: Step = {
   name: 'An event that a disabled rule lost is applied with no operator, and `delivery` fires',
   needs: delivery,
   async run(system) {
-    const { bus } = system.engine;
+    const { bus, prefix } = system.engine;
     const EventBusName = 'outbox';
     const { Rules } = await bus.listRules({ EventBusName });
-    const rule = { EventBusName, Name: Rules.find(({ EventPattern }) => EventPattern.includes('thing.noted')).Name };
+    const { Name } = Rules.find(({ EventPattern }) => EventPattern.includes('thing.noted'));
+    const rule = { EventBusName, Name: withoutPrefix(Name, prefix) };
     await bus.disableRule(rule);
     try {
       const eventId = await commitOne(system, { id: 'lost' });

@@ -73,11 +73,13 @@ it('passes every step and case', async () => {
 it('fails on an alarm that is not OK, is missing, or fired earlier', async () => {
   const detailWith = async (changes) =>
     (await results([step('Metrics reach')], { ...impatient, ...changes }))[0].detail;
-  const [first, ...others] = aws.alarms();
+  // The lost event of the test above has fired an alarm.
+  const [first, ...others] = aws.alarms().map((alarm) => ({ ...alarm, state: 'OK' }));
   const silent = { name: 'Silent', state: 'INSUFFICIENT_DATA' };
   expect(await detailWith({ alarms: async () => [silent, ...others] })).toBe('Silent is INSUFFICIENT_DATA.');
   expect(await detailWith({ alarms: async () => [] })).toMatch(/has 0 of the \d+ alarms/);
-  expect(await detailWith({ notices: async () => [first.name] })).toBe(`These fired: ${first.name}`);
+  const fired = { alarms: async () => [first, ...others], notices: async () => [first.name] };
+  expect(await detailWith(fired)).toBe(`These fired: ${first.name}`);
 });
 
 it('fails on an event that is not applied, and leaves what needs it unchecked', async () => {
