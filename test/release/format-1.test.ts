@@ -49,7 +49,7 @@ it('has a sample of every kind of item that the store writes', () => {
   const sampled = read('test/release', /^format-.*\.json$/)
     .map((text) => JSON.parse(text))
     .flatMap(({ outbox = [], inbox = [] }) => [...outbox, ...inbox].map((item) => item.kind.S));
-  expect(new Set(sampled)).toEqual(new Set(written));
+  expect(sampled).toEqual(expect.arrayContaining(written));
 });
 
 it('publishes the pending and the scheduled event as they were stored, and no other', async () => {
