@@ -16,8 +16,11 @@ const BRANCHES: Record<string, Record<string, string>> = {
   'lib/writer/commit.ts': {
     '1: an unanswered commit finds its own events': 'failed.size === 0 || «landed»',
     '1: a cancellation comes too late': 'if («plan.mustCancel.has(eventId)»)',
-    '5: a version is taken': 'if («head === chain.head»)',
+    '5: a head is not where it was thought to be': 'chain.head = «head»;',
     'schedules: a change meets a time that is due': 'corrections.due.set(plan.schedules[index]?.pk as string, «item»)',
+  },
+  'lib/writer/versions.ts': {
+    '5: a version is taken': 'throw «versionConflict(chain)»',
   },
   'lib/writer/outbox.ts': {
     '2: transact finds its receipt': 'if («earlier») return replayReceipt',
@@ -88,7 +91,7 @@ const BRANCHES: Record<string, Record<string, string>> = {
       "if («outcome.kind === 'not-tried' && isRunningOut(consumer.policy, delivery)»)",
   },
   'lib/consumer/delivery/ordered.ts': {
-    '5: a hold is overtaken': 'json, now)]))) return «OVERTAKEN»;',
+    '5: a hold is overtaken': 'heedErasure(delivery, found);\n      return «OVERTAKEN»;',
     '5: a cursor has moved under a commit': 'contention(«"other workers kept moving the aggregate\'s cursor"»)',
     '5: a version comes after the start': 'throw «lateVersion(envelope, cursor)»',
     '5: a held copy takes over from a wait': 'if («isWaiting(stored)») await deleteWait',
@@ -117,6 +120,29 @@ const BRANCHES: Record<string, Record<string, string>> = {
     '9: another event changed the saga first': "contention(«'other events kept changing the saga first'»)",
     '9: a timeout waits for early events': 'if («unheard.length > 0» ||',
     '9: a drop is made on a condition': 'if («drop && !mayYetStart»)',
+    '9: a failed step holds the timeouts': 'await listFailed(«this.invocation.bookkeeping»,',
+  },
+  'lib/consumer/effects/job.ts': {
+    'jobs: the last poll finds it running': 'if («isLast») return timedOut;\n  const',
+    'jobs: it is done': "if («answer?.status === 'done'»)",
+  },
+  'lib/consumer/batch/history.ts': {
+    'history: the record marks a replay': 'if («!(await cameLive(consumer, invocation, delivery).catch(failedRead))»)',
+  },
+  'lib/consumer/handler/backfill.ts': {
+    'history: an effect is refused': 'if («mark && !mark.effects»)',
+  },
+  'lib/consumer/delivery/erasure.ts': {
+    'erasure: a queued copy finds a tombstone': 'if («left») delivery.envelope',
+  },
+  'lib/operator/erase/tombstones.ts': {
+    'erasure: a failure has a copy': 'if («failure») erasure.noteOnce',
+  },
+  'lib/operator/erase/timing.ts': {
+    'erasure: it waits for earlier reads': 'for (; «left > 0» &&',
+  },
+  'lib/operator/repair/skip.ts': {
+    'operator: a skip is refused': 'if («objection»)',
   },
 };
 

@@ -28,6 +28,21 @@ export function patchedSources(patches: readonly Patch[]): Map<string, string> {
   return sources;
 }
 
+/**
+ * A client of the SDK would use the network and real time, so the run would not replay. The package may catch the
+ * error, so it is also left unhandled, which ends the run.
+ */
+const NO_REAL_CLIENTS: Patch = {
+  file: 'lib/base/requests.ts',
+  find: 'const client = make({',
+  replace: `if (!options.clientConfig?.connect) {
+    const error = new Error(\`No simulated client was given in place of \${make}\`);
+    Promise.reject(error);
+    throw error;
+  }
+  const client = make({`,
+};
+
 function simulationPlugin(sources: Map<string, string>): Plugin {
   const library = realpathSync(join(ROOT, 'lib')) + sep;
   return {
@@ -57,7 +72,7 @@ export async function loadSimulator(patches: readonly Patch[] = []): Promise<Sim
     platform: 'node',
     packages: 'external',
     logLevel: 'error',
-    plugins: [simulationPlugin(patchedSources(patches))],
+    plugins: [simulationPlugin(patchedSources([NO_REAL_CLIENTS, ...patches]))],
   });
   try {
     return createRequire(outfile)(outfile);

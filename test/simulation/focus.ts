@@ -64,6 +64,7 @@ export const FOCUS: Record<string, Focus> = {
     faults: ['throttle', 'serverError', 'conflict', 'requestLost', 'littleTime'],
   },
   'operator: a skip ignores its version': { ...MANY_REPAIRS, subscriptions: ['timeline'], faults: [] },
+  'operator: a skip passes what the outbox still has': { ...MANY_REPAIRS, subscriptions: ['timeline'], faults: [] },
   'a new request token after a lost response': { ...PLAIN, subscriptions: ['snapshot'], faults: ['responseLost'] },
   "an effect's lease not fenced": {
     ...PLAIN,
@@ -87,6 +88,7 @@ export const FOCUS: Record<string, Focus> = {
   'saga: an event before the start is dropped': SAGAS,
   'saga: an event that may be ignored always is': SAGAS,
   'saga: a timeout runs ahead of an early event': { ...SAGAS, preciseTimers: true },
+  'saga: a timeout runs ahead of a failed event': { ...SAGAS, preciseTimers: true, faults: [] },
   'saga: the start forgets its early events': { ...SAGAS, preciseTimers: true },
   'saga: a late start opens the saga again': SAGAS,
   'operator: a saga that is over is reported as ended': SAGAS,

@@ -90,6 +90,7 @@ export const OPERATOR_MUTANTS: readonly Mutant[] = [
     'const failure = failures?.get(entry);',
     'const failure = undefined;',
   ),
+  mutant('a skip passes what the outbox still has', 'repair/skip.ts', 'if (objection) return refuse(objection);', ''),
   mutant('a skip ignores its version', 'repair/skip.ts', 'options.toVersion ?? Infinity', 'Infinity'),
   mutant(
     'a skip reports another version than it reached',

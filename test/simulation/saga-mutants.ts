@@ -38,6 +38,7 @@ export const SAGA_MUTANTS: readonly Mutant[] = [
     'if (definition.ifNotStarted[name] || isEarly(arrival, stored)) return',
   ),
   mutant('a timeout runs ahead of an early event', 'lib/saga/guard.ts', 'unheard.length > 0 ||', ''),
+  mutant('a timeout runs ahead of a failed event', 'lib/saga/guard.ts', 'await this.#holdTimeouts();', ';'),
   mutant(
     'the start forgets its early events',
     'lib/saga/step.ts',

@@ -29,7 +29,9 @@ const CHECKS: Partial<Record<keyof Operator, (deployment: Deployment, command: C
 
 const wiring = (path: string) => ({ dynamodbOutbox: 1 as const, path, busArn: BUS_ARN, mappingId: path, rules: [] });
 
-export function outputsOf(consumers: readonly SimulatedConsumer[]) {
+type Deployed = Pick<SimulatedConsumer, 'subscription' | 'queue' | 'deadLetters' | 'undelivered'>;
+
+export function outputsOf(consumers: readonly Deployed[]) {
   const { eventRetentionSeconds, markerRetentionSeconds } = DEFAULTS;
   const descriptors: (OutboxDescriptor | ConsumerDescriptor)[] = [
     {
@@ -39,11 +41,11 @@ export function outputsOf(consumers: readonly SimulatedConsumer[]) {
       leaseSeconds: DEFAULTS.leaseSeconds,
       eventRetentionSeconds,
     },
-    ...consumers.map(({ name, record, queue, deadLetters, undelivered }) => ({
-      ...wiring(name),
-      ...routingOf(record.subscription),
+    ...consumers.map(({ subscription, queue, deadLetters, undelivered }) => ({
+      ...wiring(subscription.name),
+      ...routingOf(subscription),
       kind: 'consumer' as const,
-      subscription: name,
+      subscription: subscription.name,
       inboxTableName: 'inbox',
       markerRetentionSeconds,
       queueUrl: queue.url,
@@ -64,8 +66,7 @@ export interface Manner {
 
 function connect({ network }: Deployment, process: Process) {
   const { client: dynamodb, clientConfig, clock } = network.clientOptions(process);
-  const [sqs, eventBridge, lambda] = (['sqs', 'bus', 'lambda'] as const).map((name) => network.client(process, name));
-  return { clients: { dynamodb, sqs, eventBridge, lambda }, clientConfig, clock };
+  return { clients: { ...network.operatorClients(process), dynamodb }, clientConfig, clock };
 }
 
 function connectDirectly({ dynamo, queues, bus, mappings, deeds }: Deployment, process: Process) {

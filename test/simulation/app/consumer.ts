@@ -1,5 +1,5 @@
 import { routingOf } from '../../../lib/events/routing.js';
-import { type ConsumerHandler, createConsumer } from '../../../lib/index.js';
+import { type ConsumerHandler, createConsumer, type Subscription } from '../../../lib/index.js';
 import type { Item } from '../../../lib/local/dynamodb/item.js';
 import type { Json } from '../../../lib/local/wire.js';
 import { isJunk, type Queue } from '../aws/queues.js';
@@ -53,6 +53,10 @@ export class SimulatedConsumer {
       queue.onExpire = ({ eventId }) => record.forgotten.add(eventId);
     }
     mapQueue(world, this.queue, name, (process) => this.#load(process));
+  }
+
+  get subscription(): Subscription {
+    return this.record.subscription;
   }
 
   subscribe(): void {

@@ -71,11 +71,8 @@ export class Operators {
       () => this.#discardFailed(consumer, some(this.#failed(consumer))),
       () => {
         for (const order of some(this.#heldOrders(consumer))) {
-          this.#skip(
-            consumer,
-            order,
-            random.chance(0.6) ? (consumer.cursorOf(order) ?? 0) + random.between(1, 3) : undefined,
-          );
+          const toVersion = random.chance(0.6) ? (consumer.cursorOf(order) ?? 0) + random.between(1, 3) : undefined;
+          this.#skip(consumer, order, random.chance(0.6), toVersion);
         }
       },
       () => {
@@ -145,7 +142,7 @@ export class Operators {
       else if (failed.length > 0) this.#run('redrive', { all: true, subscription, force: round > 0 });
       else if (held.length > 0 && parked.length === 0) {
         if (round % 4 === 0) this.#run('verify', { subscription, repair: true, graceSeconds: 0, ...AS_LIVE });
-        else for (const order of held) this.#skip(consumer, order);
+        else for (const order of held) this.#skip(consumer, order, true);
       }
     }
   }
@@ -180,14 +177,14 @@ export class Operators {
     if (ids.length > 0) this.#run('discard', { ids, subscription: name, reason });
   }
 
-  async #skip({ name, record }: SimulatedConsumer, id: string, toVersion?: number): Promise<void> {
+  async #skip({ name, record }: SimulatedConsumer, id: string, force: boolean, toVersion?: number): Promise<void> {
     record.maySkipTo.set(id, Math.max(record.maySkipTo.get(id) ?? 0, toVersion ?? Infinity));
     const ending = await this.#run('skip', {
       subscription: name,
       aggregate: { type: 'order', id },
       toVersion,
       reason,
-      force: true,
+      force,
     });
     if (ending !== 'finished') record.skipsCutShort.add(id);
   }

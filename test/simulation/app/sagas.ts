@@ -2,7 +2,14 @@ import { MINUTE, SECOND } from '../../../lib/base/time.js';
 import { DEFAULTS } from '../../../lib/deployment/settings.js';
 import { routingOf } from '../../../lib/events/routing.js';
 import { TIMEOUT_SOURCE, timeoutEventOf } from '../../../lib/events/saga-timeouts.js';
-import { createOutbox, createSaga, defineEvent, defineSaga, type NewEvent } from '../../../lib/index.js';
+import {
+  type ConsumerHandler,
+  createOutbox,
+  createSaga,
+  defineEvent,
+  defineSaga,
+  type NewEvent,
+} from '../../../lib/index.js';
 import type { Json } from '../../../lib/local/wire.js';
 import type { Queue } from '../aws/queues.js';
 import { type HandlerRun, type Request, SAGA, SagaOrder } from '../checker/sagas.js';
@@ -129,7 +136,7 @@ export class Sagas {
     runCommand(this.deployment, 'endSaga', { subscription: SAGA, key, reason: 'simulated' }, { outputs });
   }
 
-  #handler(process: Process) {
+  #handler(process: Process): ConsumerHandler {
     const { world, truth, network } = this.deployment;
 
     /** Tells the checker of all that a run emits, timeouts too, and of what its handler saw. */
@@ -155,19 +162,23 @@ export class Sagas {
       tx.write(truth.declare({ id: world.id('run'), scope: `applied#${SAGA}#${eventId}`, events, onCommit }));
     };
 
-    const handle = async ({ data }: Json, saga: Json) => {
+    const failed: string[] = [];
+    const handle = async ({ eventId, data }: Json, saga: Json) => {
       const { action, timeout, seconds } = data as Request;
       note(saga, 'on');
       // Time for another invocation to get in first.
       if (world.random.chance(0.3)) await process.system.sleep(world.random.scale(1, 2 * SECOND));
-      if (saga.attempt === 1 && world.random.chance(0.2)) throw new Error('A passing fault');
+      if (saga.attempt === 1 && world.random.chance(0.2)) {
+        if (saga.run.saw.length > 0) failed.push(eventId);
+        throw new Error('A passing fault');
+      }
       if (action === 'emit') saga.emit(Sent.create({ text: data.text }, { eventId: world.id('e') }));
       if (action === 'set') saga.setTimeout(timeout, { seconds });
       if (action === 'clear') saga.clearTimeout(timeout);
       if (action === 'complete') saga.complete();
     };
 
-    return createSaga(
+    const consumer = createSaga(
       trip,
       {
         initial: () => ({ log: [] }),
@@ -192,5 +203,11 @@ export class Sagas {
         middleware: [declare],
       },
     );
+    return async (event, context) => {
+      const answer = await consumer(event, context);
+      const troubled = process.hindered || process.setbacks > 0 || world.scenario.rates.conflict > 0;
+      if (!troubled) for (const eventId of failed) this.#order.failed(eventId);
+      return answer;
+    };
   }
 }

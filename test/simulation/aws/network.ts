@@ -48,9 +48,11 @@ export class Network {
   /** How many more of a process's requests will be throttled. */
   readonly #spells = new WeakMap<Process, number>();
 
+  /** `longestWay` gives the most time that a process's request may take to arrive. */
   constructor(
     private readonly world: World,
     private readonly services: Record<ServiceName, Service>,
+    private readonly longestWay: (process: Process) => number = () => Infinity,
   ) {}
 
   startOutage(service: ServiceName, duration: number): void {
@@ -88,6 +90,11 @@ export class Network {
     const connect = (maxAttempts?: number) => this.client(process, 'dynamodb', maxAttempts);
     const dynamodb = this.world.random.chance(0.5) ? { client: connect() } : { clientConfig: { connect } as object };
     return { ...dynamodb, s3Client: this.client(process, 's3'), clock: process.system };
+  }
+
+  operatorClients(process: Process) {
+    const to = (service: ServiceName) => this.client(process, service);
+    return { dynamodb: to('dynamodb'), sqs: to('sqs'), eventBridge: to('bus'), lambda: to('lambda'), s3: to('s3') };
   }
 
   /** One attempt. It may never be answered, and may take effect long after its sender gave up or died. */
@@ -148,7 +155,7 @@ export class Network {
           scheduler.after(delay, () => this.#lateTokens.delete(token));
         }
       }
-      scheduler.after(delay, arrive);
+      scheduler.after(Math.min(delay, this.longestWay(process)), arrive);
     });
   }
 

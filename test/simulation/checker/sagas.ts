@@ -49,7 +49,7 @@ export class SagaOrder {
   readonly settled = new Set<string>();
   /** By event id. */
   readonly known = new Map<string, Known>();
-  /** The events that were told to wait before their saga had started. */
+  /** The events that were told to wait before their saga had started, or whose step has failed. */
   readonly #early = new Set<string>();
   readonly #stepped = new Set<string>();
 
@@ -65,7 +65,7 @@ export class SagaOrder {
     if (model.over !== (handler === 'afterComplete')) wrong(`with ${handler}, while ${model.over ? 'over' : 'open'}`);
     if (!request && model.timeouts.get(handler as string) !== eventId) wrong('as a timeout that was no longer set');
     const unheard = [...this.#early].find((id) => this.known.get(id)?.key === key && !this.settled.has(id));
-    if (!request && unheard) wrong(`as a timeout, while ${unheard} waited since before the start`);
+    if (!request && unheard) wrong(`as a timeout, while ${unheard} still waited`);
     this.world.reach(request ? `saga step: ${handler}` : 'saga step: timeout');
     this.settled.add(eventId);
     this.#stepped.add(key);
@@ -77,6 +77,11 @@ export class SagaOrder {
     if (request?.action === 'set') model.timeouts.set(request.timeout, scheduled[0]);
     if (request?.action === 'clear') model.timeouts.delete(request.timeout);
     if (request?.action === 'complete' || handler === 'end') this.#end(model);
+  }
+
+  /** Call it once the invocation has answered, if no fault can have kept it from telling the saga. */
+  failed(eventId: string): void {
+    this.#early.add(eventId);
   }
 
   /** Call it after `committed`, with the changes of the same transaction. */

@@ -10,6 +10,7 @@ import { BUS_ARN, Relays } from '../app/relays.js';
 import { Bucket } from '../aws/bucket.js';
 import { Bus } from '../aws/bus.js';
 import { Dynamo } from '../aws/dynamodb.js';
+import { Mappings } from '../aws/mappings.js';
 import { Network } from '../aws/network.js';
 import { Queues } from '../aws/queues.js';
 import { Process } from '../core/process.js';
@@ -24,6 +25,8 @@ const ORDERS = ['order1', 'order2', 'order3', 'order4'];
 const { source, type, schemaVersion, schema } = OrderChanged;
 /** For the second and the last order. */
 const PersonalChanged = defineEvent({ source, type, schemaVersion, schema, personal: ['secret'] as never });
+/** Erasure assumes this of whatever publishes or archives. Such a process may still stall for longer between requests. */
+const longestWay = ({ name }: Process) => (/^(relay|sweeper|timer|archiver):/.test(name) ? MINUTE : Infinity);
 
 /**
  * An outbox with an archive, on services of its own. It makes a history and erases part of it. Two consumers and a
@@ -48,7 +51,7 @@ export class HistorySimulation {
     this.#dynamo = new Dynamo(world);
     this.#bus = new Bus(world, this.ledger);
     const services = { dynamodb: this.#dynamo, bus: this.#bus, sqs: this.queues, s3: this.#s3 };
-    this.network = new Network(world, services as Json);
+    this.network = new Network(world, { ...services, lambda: new Mappings(world) } as Json, longestWay);
     this.#archiver = new Archiver(world, this.network);
     this.#dynamo.watchers.push(this.ledger, new Relays(this as Json), this.#archiver);
   }
@@ -251,8 +254,7 @@ export class HistorySimulation {
   async #command(name: keyof Operator, options: object): Promise<Json> {
     const { world, network } = this;
     const process = new Process(world, 'operator', 30 * MINUTE);
-    const client = (service: 'dynamodb' | 'sqs' | 's3' | 'bus') => network.client(process, service);
-    const clients = { dynamodb: client('dynamodb'), sqs: client('sqs'), s3: client('s3'), eventBridge: client('bus') };
+    const clients = network.operatorClients(process);
     const operator = createOperator({ outputs: this.#outputs(), clients, clock: process.system, actor: 'someone' });
     const excused = world.stormy;
     world.log?.(`${process.name} runs ${name} ${JSON.stringify(options)}`);

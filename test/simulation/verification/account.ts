@@ -28,6 +28,8 @@ export class Account {
   /** When the `delivery` alarm's metric was last above zero. */
   alarmedAt = 0;
   verifiedUntil = 0;
+  /** An operator is sending everything again, whether or not it was asked for. */
+  replaying = false;
   readonly #lastApplied = new Map<string, number>();
 
   constructor(
@@ -48,14 +50,18 @@ export class Account {
 
   arrived({ eventId }: Message): void {
     this.arrivals.set(eventId, (this.arrivals.get(eventId) ?? 0) + 1);
-    this.#checkAsked(eventId, 'was sent');
+    if (!this.replaying) this.#checkAsked(eventId, 'was sent');
   }
 
-  applied(fact: Fact): void {
+  applied(fact: Fact, asHistory: boolean): void {
     const { world } = this.simulation;
     const { id, envelope } = fact;
     if (this.appliedAt.has(id)) world.violate('guarantee 4', id, `${this.name} applied ${id} twice`);
     this.appliedAt.set(id, world.now);
+    if (asHistory) world.reach('replay applied as history');
+    if (asHistory ? this.asked.isOwed(fact) : !this.#mayBeLive(fact)) {
+      world.violate('marks', id, `${this.name} applied ${id} as ${asHistory ? 'history' : 'live'}, which it is not`);
+    }
     if (!this.asked.deploys[0].subscription?.ordering) return;
     const order = envelope.aggregate?.id as string;
     if (versionOf(fact) <= (this.#lastApplied.get(order) ?? 0)) {
@@ -130,8 +136,11 @@ export class Account {
 
   #checkAsked(id: string, what: string): void {
     const fact = this.simulation.truth.events.get(id) as Fact;
-    if (!this.routed.has(id) && !this.asked.mayBeOwed(fact))
-      this.#wrong(id, `${what} ${id}, which it had not asked for`);
+    if (!this.#mayBeLive(fact)) this.#wrong(id, `${what} ${id}, which it had not asked for`);
+  }
+
+  #mayBeLive(fact: Fact): boolean {
+    return this.routed.has(fact.id) || this.asked.mayBeOwed(fact);
   }
 
   #itemOf({ id }: Fact): Item | undefined {

@@ -65,7 +65,7 @@ export class Installation implements Rule {
       world.log?.(`${eventId} is lost on its way to ${this.queue.url}`);
       return true;
     }
-    this.account.routed.add(eventId);
+    if (!this.account.replaying) this.account.routed.add(eventId);
     return false;
   }
 
@@ -118,7 +118,7 @@ export class Installation implements Rule {
       }
       if (world.strikes('failureAfterEffect', 0.5)) throw new Error('A passing fault');
       if (slowMs > 0) await process.system.sleep(slowMs);
-      const onCommit = () => account.applied(fact);
+      const onCommit = () => account.applied(fact, tx.backfill);
       tx.write(
         truth.declare({ id: world.id('run'), scope: `applied#${account.name}#${eventId}`, events: [], onCommit }),
       );

@@ -89,4 +89,18 @@ export const VERIFICATION_MUTANTS: readonly Mutant[] = [
     'if (version !== undefined) return version >= previousVersion;',
     '',
   ),
+  mutant(
+    'a replay through the bus is always live',
+    ['marks'],
+    'lib/consumer/known-record.ts',
+    'if (backfill || !replay) return backfill;',
+    'return backfill;',
+  ),
+  mutant(
+    'a replay to one queue is always live',
+    ['marks'],
+    'lib/operator/change/sending.ts',
+    '!isOwed && !isHistory(record, envelope, publishedAt, busArn)',
+    'true',
+  ),
 ];

@@ -2,6 +2,8 @@ import { MINUTE, SECOND } from '../../../lib/base/time.js';
 import { createOutbox, type NewEvent } from '../../../lib/index.js';
 import type { ItemChange } from '../../../lib/local/dynamodb/engine.js';
 import type { Json } from '../../../lib/local/wire.js';
+import { createOperator } from '../../../lib/operator/index.js';
+import { outputsOf } from '../app/commands.js';
 import { bulkOf, type Data, Echoed, Noted, OrderChanged, OrderViewed, tenantOf, WRITER } from '../app/contracts.js';
 import { Relays } from '../app/relays.js';
 import { Bucket } from '../aws/bucket.js';
@@ -26,8 +28,8 @@ const SETTLED_MS = 80 * MINUTE;
 const TRIALS = ['rule', 'purge', 'pause', 'backlog', 'slow'] as const;
 
 /**
- * An outbox and two verified subscriptions, on services of their own, with no operator. Messages are lost, the log lags,
- * and the subscriptions are changed, moved, removed and deployed again.
+ * An outbox and two verified subscriptions, on services of their own. Messages are lost, the log lags, and the
+ * subscriptions are changed, moved, removed and deployed again. No operator helps.
  */
 export class VerificationSimulation {
   readonly truth: Truth;
@@ -91,6 +93,7 @@ export class VerificationSimulation {
     for (let count = 0; count < 5; count++) world.scheduler.after(count * MINUTE, () => this.#relays.sweep());
     await world.advance(world.now + 10 * MINUTE);
     for (const subscriber of this.#subscribers) this.#checkEnd(subscriber);
+    await this.#replay();
   }
 
   async #storm(): Promise<void> {
@@ -158,6 +161,21 @@ export class VerificationSimulation {
     if (isLoss && owed.length > 0 && account.alarmedAt < since) {
       world.violate('guarantee 3', owed[0].id, `${name} lost ${owed[0].id}, and no alarm says so`);
     }
+  }
+
+  /** Everything is sent again, through the bus or to one queue. What a subscription had not asked for is history to it. */
+  async #replay(): Promise<void> {
+    const { world, network } = this;
+    const process = new Process(world, 'operator', 5 * MINUTE);
+    const outputs = outputsOf(this.#subscribers.map(({ current }) => current));
+    const clients = network.operatorClients(process);
+    const operator = createOperator({ outputs, clients, clock: process.system, actor: 'someone' } as Json);
+    const options = world.random.pick([{ toAll: true }, { subscription: 'mailer' }]);
+    world.log?.(`TRIAL of a replay: ${JSON.stringify(options)}`);
+    this.#punctual = false;
+    for (const { account } of this.#subscribers) account.replaying = true;
+    process.invoke(() => operator.replay(options));
+    await world.advance(world.now + MINUTE);
   }
 
   #checkEnd({ account, current, name }: Subscriber): void {

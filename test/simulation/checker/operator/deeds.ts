@@ -6,6 +6,7 @@ import type { Deployment } from '../../app/deployment.js';
 import type { Service } from '../../aws/network.js';
 import type { Process } from '../../core/process.js';
 import { BACKFILL } from '../kept.js';
+import { versionOf } from '../truth.js';
 import { type Command, type Deed, OUTBOX } from './command.js';
 
 export const ACTOR = 'someone';
@@ -128,6 +129,7 @@ export class Deeds {
       const version = Number(newItem?.version?.N);
       const chosen = name === 'skip' && options.aggregate.id === order;
       did('skipped', `order/${order}`, chosen && version <= this.#gapEnd(command, key, oldItem), version);
+      if (!options.force) this.#checkGone(command, order, Number(oldItem?.version?.N ?? -1), version);
     } else if (kind === 'effect') {
       const told = status === options.outcome && newItem?.result?.S === JSON.stringify(options.result);
       did('resolved', newItem?.key.S, name === 'resolveEffects' && options.keys.includes(newItem?.key.S) && told);
@@ -137,6 +139,16 @@ export class Deeds {
 
     if (!command.audits.get(where)?.endsWith(`#${newItem?.audit?.M.id.S}`)) {
       command.wrong(undefined, `left ${key} without the stamp of its audit entry`);
+    }
+  }
+
+  /** Unless it is forced, a skip passes no version that the outbox could still send. */
+  #checkGone(command: Command, order: string, after: number, upTo: number): void {
+    const { truth, dynamo } = this.deployment;
+    for (const fact of truth.histories.get(`order/${order}`) ?? []) {
+      const status = dynamo.tables.outbox.get(`event#${fact.id}`)?.status.S ?? 'discarded';
+      if (versionOf(fact) <= after || versionOf(fact) > upTo || status === 'discarded') continue;
+      command.wrong(fact.id, `skipped ${fact.id}, which is ${status}, with no force`);
     }
   }
 
