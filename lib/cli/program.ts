@@ -10,6 +10,7 @@ import { addFailuresCommand } from './commands/failures.js';
 import { addListCommand, addTimelineCommand } from './commands/list.js';
 import { addPauseCommands } from './commands/pause.js';
 import { addReplayCommand } from './commands/replay.js';
+import { addReprocessCommand } from './commands/reprocess.js';
 import { addRetryCommands } from './commands/retry.js';
 import { addSagaCommands } from './commands/saga.js';
 import { addShowCommand } from './commands/show.js';
@@ -56,6 +57,7 @@ export function createProgram(terminal: Terminal): Command {
   addPauseCommands(program, terminal);
   addReplayCommand(program, terminal);
   addBackfillCommand(program.commandsGroup('History:'), terminal);
+  addReprocessCommand(program, terminal);
   addEraseCommand(program, terminal);
   addDevCommand(program.commandsGroup('Develop:'), terminal);
   addContractsCommands(program, terminal);

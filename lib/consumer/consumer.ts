@@ -1,6 +1,7 @@
 import type { Context, SQSBatchResponse, SQSEvent } from 'aws-lambda';
 import { OutboxError } from '../base/errors.js';
 import { once } from '../base/once.js';
+import { CORRECTIONS_QUESTION } from '../events/correction.js';
 import type { EventDefinition } from '../events/definition.js';
 import { isSaga, type Subscription } from '../events/subscription.js';
 import { withInvocation } from './batch/invocation.js';
@@ -8,6 +9,7 @@ import { handleRecords } from './batch/records.js';
 import type { MakeGuard } from './delivery/guard.js';
 import { type Observer, observerOf } from './delivery/observer.js';
 import { plainGuard } from './delivery/plain.js';
+import { type Corrections, knownCorrections, withCorrections } from './handler/corrections.js';
 import { createRouter, type Handlers } from './handler/handlers.js';
 import { withMiddleware } from './handler/middleware.js';
 import { type ConsumerOptions, checkConsumerOptions, checkOwnQueue, outboxOptionsOf } from './options.js';
@@ -57,7 +59,10 @@ const DEFAULT_MAX_HOPS = 25;
 export function createConsumer<Definition extends EventDefinition>(
   subscription: Subscription<Definition>,
   handlers: NoInfer<Handlers<Definition>>,
-  options: ConsumerOptions = {},
+  options: ConsumerOptions & {
+    /** Corrections by name, each with handlers for some of the types, which `outbox reprocess` runs. By default, none. */
+    readonly reprocess?: NoInfer<Corrections<Definition>>;
+  } = {},
 ): ConsumerHandler {
   if (isSaga(subscription)) {
     throw new OutboxError('INVALID_CONFIG', `${subscription.name} is a saga. Give it to createSaga instead.`);
@@ -68,11 +73,12 @@ export function createConsumer<Definition extends EventDefinition>(
 export function buildConsumer(
   subscription: Subscription,
   handlers: unknown,
-  options: ConsumerOptions,
+  options: ConsumerOptions & { readonly reprocess?: Readonly<Record<string, object>> },
   ofSaga?: { readonly makeGuard: MakeGuard; readonly observe?: Observer },
 ): ConsumerHandler {
-  const router = createRouter(subscription, handlers);
+  const usual = createRouter(subscription, handlers);
   checkConsumerOptions(options);
+  const router = withCorrections(usual, subscription, options.reprocess);
   const { concurrency = DEFAULT_CONCURRENCY, maxHops = DEFAULT_MAX_HOPS, middleware } = options;
   const route = middleware ? withMiddleware(router, [...middleware], subscription.name) : router;
   const client = options.client ?? outboxOptionsOf(options)?.client;
@@ -95,6 +101,8 @@ export function buildConsumer(
     const consumer = connect();
     const queueArn = event.Records[0]?.eventSourceARN;
     checkOwnQueue(consumer.settings, queueArn);
+    if (event.Records[0]?.messageId === CORRECTIONS_QUESTION)
+      return { batchItemFailures: [], corrections: knownCorrections(subscription, options.reprocess) };
     const failed = await withInvocation(consumer, context, queueArn, (invocation) =>
       handleRecords(consumer, invocation, event.Records, batching),
     );

@@ -19,6 +19,8 @@ const FRESH_MS = 5 * MINUTE;
 export class KnownRecord {
   /** Nothing before the first read, and where no monitor has written one. */
   current?: SubscriptionRecord;
+  /** Whether the queue is claimed for this name. Nothing until the process has had to ask. */
+  ownsQueue?: boolean;
   #readAt = -Infinity;
 
   constructor(private readonly markerRetentionSeconds: number) {}

@@ -50,7 +50,11 @@ const SHORTEST_RETENTION_SECONDS = 7200;
 const DEFAULT_RETRY_SECONDS = 86_400;
 
 export function checkConsumerOptions(options: ConsumerOptions, owner = 'createConsumer'): void {
-  const kinds: Record<keyof ConsumerOptions, Kind> = {
+  const kinds: Record<keyof ConsumerOptions | 'reprocess', Kind> = {
+    reprocess:
+      owner === 'createSaga'
+        ? [() => false, "left out, since a saga's steps cannot be taken again"]
+        : [isRecord, 'an object of handlers by the name of their correction'],
     inboxTableName: TEXT,
     queueUrl: [(value) => typeof value === 'string' && !value.startsWith('arn:'), "the queue's URL"],
     outbox: [isRecord, 'a result of createOutbox, or its options'],

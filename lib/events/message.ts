@@ -1,7 +1,14 @@
 import { isRecord } from '../base/checks.js';
+import { asCorrection } from './correction.js';
 import { type Envelope, FORMAT, parseJson, readEnvelope } from './envelope.js';
 import { deliverableJson } from './exact.js';
 import { withBusReplay, withMembers } from './replay.js';
+
+/** One correction of one event of the same source. */
+export interface CorrectionRef {
+  readonly correction: string;
+  readonly eventId: string;
+}
 
 /** Says that an event is history: it was published while the subscription did not ask for it. */
 export interface BackfillMark {
@@ -11,6 +18,11 @@ export interface BackfillMark {
   readonly effects: boolean;
   /** Whether its handler may call `tx.emit` and `tx.cancel`. */
   readonly emits: boolean;
+  /** The event was applied already, and is now for the correction of this name. */
+  readonly correction?: string;
+  /** At an ordered subscription, what must be corrected first, and the id of the event that waits for this one. */
+  readonly after?: CorrectionRef;
+  readonly next?: string;
 }
 
 /** An event in a consumer's queue. */
@@ -29,6 +41,8 @@ export interface QueuedEvent {
 // Beside `detail` and not inside it, so that nothing that can only publish to the bus can set them.
 const ADMITTED = 'outbox-admitted';
 const BACKFILL = 'outbox-backfill';
+// Apart from that, since release 1.1 would give it to the usual handler.
+const CORRECTION = 'outbox-correction';
 const ATTEMPTS = 'outbox-attempts';
 const RESENT = 'outbox-resent';
 
@@ -41,7 +55,7 @@ export function isAdmitted(message: object): boolean {
 export function queuedEventOf(message: object, envelope: Envelope, backfill?: BackfillMark): QueuedEvent {
   const { [ATTEMPTS]: attempts, [RESENT]: resent } = message as Record<string, unknown>;
   return {
-    envelope: withBusReplay(envelope, message),
+    envelope: asCorrection(withBusReplay(envelope, message), backfill?.correction),
     admitted: isAdmitted(message),
     backfill,
     ...(Number.isSafeInteger(attempts) && (attempts as number) > 0 && { earlierAttempts: attempts as number }),
@@ -63,14 +77,27 @@ export function admit(body: string): string {
   return markMessage(body, { admitted: true });
 }
 
+function correctionIn({ correction, after, next }: Record<string, unknown>): Partial<BackfillMark> {
+  return {
+    correction: String(correction),
+    ...(isRecord(after) && { after: { correction: String(after.correction), eventId: String(after.eventId) } }),
+    ...(typeof next === 'string' && { next }),
+  };
+}
+
+function memberFor({ correction }: BackfillMark): string {
+  return correction === undefined ? BACKFILL : CORRECTION;
+}
+
 function readMessage(message: unknown): QueuedEvent {
   const fields = isRecord(message) ? message : {};
-  const history = fields[BACKFILL];
+  const history = fields[CORRECTION] ?? fields[BACKFILL];
   if (!isRecord(history)) return queuedEventOf(fields, readEnvelope(fields.detail));
   const backfill = {
     until: Number(history.until) || 0,
     effects: history.effects === true,
     emits: history.emits === true,
+    ...(history === fields[CORRECTION] && correctionIn(history)),
   };
   return queuedEventOf(fields, readEnvelope(history.envelope), backfill);
 }
@@ -84,7 +111,7 @@ function messageOf({ envelope, admitted, backfill }: QueuedEvent): object {
   return {
     source: envelope.source,
     'detail-type': envelope.eventType,
-    ...(backfill ? { [BACKFILL]: { ...backfill, envelope } } : { detail: envelope }),
+    ...(backfill ? { [memberFor(backfill)]: { ...backfill, envelope } } : { detail: envelope }),
     ...(admitted && { [ADMITTED]: true }),
   };
 }
@@ -101,7 +128,9 @@ export function messageAround(
 ): string {
   const heading = JSON.stringify({ source: envelope.source, 'detail-type': envelope.eventType }).slice(0, -1);
   if (!backfill) return markMessage(`${heading},"detail":${json}}`);
-  return markMessage(`${heading},"${BACKFILL}":${JSON.stringify(backfill).slice(0, -1)},"envelope":${json}}}`);
+  return markMessage(
+    `${heading},"${memberFor(backfill)}":${JSON.stringify(backfill).slice(0, -1)},"envelope":${json}}}`,
+  );
 }
 
 /**
@@ -116,6 +145,7 @@ export function keptValueOf(event: QueuedEvent): object {
 export function parseKept(text: unknown): QueuedEvent {
   const value = parseJson(text, 'envelope');
   // By its format too, since a producer can give an envelope any field.
-  if (isRecord(value) && value.format === FORMAT + 1 && BACKFILL in value) return readMessage(value);
+  if (isRecord(value) && value.format === FORMAT + 1 && (BACKFILL in value || CORRECTION in value))
+    return readMessage(value);
   return { envelope: readEnvelope(value), admitted: false, backfill: undefined };
 }

@@ -1,4 +1,5 @@
 import { covers, type ExternalType, externalTypeOf, isExternal } from './arrivals.js';
+import { correctionOf } from './correction.js';
 import type { Envelope } from './envelope.js';
 import { testWhere, type Where } from './metadata.js';
 import { TIMEOUT_SOURCE } from './saga-timeouts.js';
@@ -32,9 +33,10 @@ export function listsType(types: TypesBySource, { source, eventType }: Envelope)
   return Object.hasOwn(types, source) && types[source]?.includes(eventType) === true;
 }
 
-/** Whether the event takes a place in the order of an ordered subscription. */
-export function isOrdered(ordering: Ordering | undefined, { aggregate }: Envelope): boolean {
-  return aggregate?.version !== undefined && aggregate.type === ordering?.aggregate;
+/** Whether the event takes a place in the order of an ordered subscription. A correction of it takes none. */
+export function isOrdered(ordering: Ordering | undefined, envelope: Envelope): boolean {
+  const { aggregate } = envelope;
+  return aggregate?.version !== undefined && aggregate.type === ordering?.aggregate && !correctionOf(envelope);
 }
 
 export function isSequential({ ordering }: Pick<Routing, 'ordering'>, envelope: Envelope): boolean {

@@ -1,8 +1,11 @@
 import { isoTime, MINUTE, SECOND } from '../base/time.js';
 import type { VerificationSettings } from '../deployment/settings.js';
+import { claimQueue } from '../store/inbox/queue-claims.js';
 import {
   type Checkpoint,
+  checkpointAt,
   describes,
+  hasClaimed,
   isReplaced,
   type SubscriptionRecord,
   seenDeployed,
@@ -13,6 +16,7 @@ import { draftRecord, readRecord, saveRecord } from '../store/inbox/subscription
 import { isOfDeploy } from './comparison.js';
 import { wakeHeld } from './held.js';
 import { LAG_MS, LogCheck } from './log-check.js';
+import { hasJustMoved, takeOverFailures } from './moved.js';
 import type { Run } from './run.js';
 import { moveUndelivered } from './undelivered.js';
 
@@ -31,6 +35,7 @@ function isRoundDue(run: Run, record: SubscriptionRecord, settings: Verification
   const outboxes = settings.outboxes.map(({ tableName }) => tableName);
   return (
     now - record.seenAt >= ROUND_MS ||
+    !hasClaimed(record, run.settings.queueUrl) ||
     !describes(record, settings, run.settings.queueUrl) ||
     checkpoints?.map(({ outbox }) => outbox).join() !== outboxes.join() ||
     checkpoints.some(({ readUntil }) => now - LAG_MS - readUntil >= ROUND_MS)
@@ -44,9 +49,8 @@ function withCheckpoints(
   now: number,
 ): SubscriptionRecord {
   const since = record.checkpoints ? now : (record.routings[0]?.since ?? now);
-  const start = (outbox: string): Checkpoint => ({ outbox, since, verifiedUntil: since, readUntil: since, spans: [] });
   const checkpoints = outboxes.map(
-    ({ tableName }) => record.checkpoints?.find(({ outbox }) => outbox === tableName) ?? start(tableName),
+    ({ tableName }) => record.checkpoints?.find(({ outbox }) => outbox === tableName) ?? checkpointAt(tableName, since),
   );
   return { ...record, checkpoints };
 }
@@ -101,11 +105,21 @@ export async function verify(run: Run, settings: VerificationSettings): Promise<
   const queue = await queueOf(run, stored);
   const startedAt = run.now();
   if (stored && isReplaced(stored, queue, startedAt)) return { record: stored, round: false };
-  const deployed = { ...settings, queue };
+  const isClaimed = hasClaimed(stored, queue.url) && stored?.queue.createdAt === queue.createdAt;
+  const claim = isClaimed ? undefined : await claimQueue(inbox, queue.url, queue.createdAt);
+  const deployed = { ...settings, queue, inheritedAt: claim?.inherited && claim.since };
   const seen = stored ? seenDeployed(stored, deployed, startedAt) : await draftRecord(inbox, deployed);
-  let record = withCheckpoints(seen, settings, startedAt);
+  if (claim && claim.subscription !== inbox.subscription) {
+    run.problems++;
+    run.log('error', 'The subscription was renamed without storedAs, so it applies nothing', {
+      former: claim.subscription,
+    });
+    return { record: seen, round: false };
+  }
+  const { mappingId } = run.settings;
+  let record = withCheckpoints({ ...seen, claimedUrl: queue.url, mappingId }, settings, startedAt);
   // At once, since a round that dies would date the change later, and leave the events in between unasked for.
-  if (!stored || seen.changedAt !== stored.changedAt) {
+  if (claim || seen.changedAt !== stored?.changedAt) {
     const saved = await saveRecord(inbox, record);
     if (!saved) return { record, round: false };
     record = saved;
@@ -117,6 +131,8 @@ export async function verify(run: Run, settings: VerificationSettings): Promise<
       if (!isOfDeploy(record, startedAt)) run.problems++;
       run.report('Could not move the events that EventBridge did not deliver', error);
     }),
+    hasJustMoved(record, startedAt) &&
+      takeOverFailures(run, record).catch((error) => run.report("Could not take over the old queue's retries", error)),
     record.routings.some(({ routing }) => routing?.ordering?.mode === 'sequential') &&
       wakeHeld(run).catch((error) => run.report('Could not look for held events whose turn has come', error)),
   ]);

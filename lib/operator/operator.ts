@@ -6,6 +6,7 @@ import { ERASE_KEYS, type EraseOptions } from './erase/selector.js';
 import { type ArchiveStatus, archiveStatus } from './history/archives.js';
 import { BACKFILL_KEYS, type BackfillOptions, type BackfillReport, backfill } from './history/backfill.js';
 import { type BackfillProgress, backfills } from './history/backfill-progress.js';
+import { REPROCESS_KEYS, type ReprocessOptions, type ReprocessReport, reprocess } from './history/reprocess.js';
 import {
   VERIFY_ARCHIVE_KEYS,
   type VerifyArchiveOptions,
@@ -50,6 +51,7 @@ import { END_SAGA_KEYS, type EndSagaOptions, endSaga } from './repair/end-saga.j
 import { PAUSE_KEYS, type PauseOptions, setPolling } from './repair/pause.js';
 import { REPLAY_KEYS, type ReplayOptions, replay } from './repair/replay.js';
 import { RESOLVE_EFFECTS_KEYS, type ResolveEffectsOptions, resolveEffects } from './repair/resolve.js';
+import { RETIRE_KEYS, type RetireOptions, retire } from './repair/retire.js';
 import { REDRIVE_KEYS, RETRY_KEYS, type RedriveOptions, type RetryOptions, redrive, retry } from './repair/retry.js';
 import { SKIP_KEYS, type SkipOptions, skip } from './repair/skip.js';
 import { UNSCHEDULE_KEYS, type UnscheduleOptions, unschedule } from './repair/unschedule.js';
@@ -101,6 +103,8 @@ export interface Operator {
   endSaga(options: EndSagaOptions): Promise<ChangeReport>;
   /** Ends a recurring schedule. A time that is already due is still sent. */
   unschedule(options: UnscheduleOptions): Promise<ChangeReport>;
+  /** Gives up the unsettled work of a subscription that is no longer deployed. Its markers, cursors and effects stay. */
+  retire(options: RetireOptions): Promise<ChangeReport>;
   /** Disables a subscription's event source mapping, and waits until Lambda has stopped. Its events stay in the queue. */
   pause(options: PauseOptions): Promise<ChangeReport>;
   /** Enables a paused subscription's event source mapping, and waits until Lambda has. */
@@ -117,7 +121,9 @@ export interface Operator {
   verifyArchive(options?: VerifyArchiveOptions): Promise<VerifyArchiveReport>;
   /** Sends a subscription the events that were published before it existed. It resumes a run that did not finish. */
   backfill(options: BackfillOptions): Promise<BackfillReport>;
-  /** How far the latest backfill of each subscription has come, whichever process runs it. */
+  /** Gives events that a subscription has applied to one of its corrections, once each. It resumes as `backfill` does. */
+  reprocess(options: ReprocessOptions): Promise<ReprocessReport>;
+  /** How far each subscription's latest backfill and corrections have come, whichever process runs it. */
   backfills(scope?: Scope): Promise<BackfillProgress[]>;
   /** Removes the payloads of events for good, wherever this package keeps them. It needs `grantErase`. */
   erase(options: EraseOptions): Promise<EraseReport>;
@@ -150,7 +156,8 @@ export function createOperator(options: OperatorOptions): Operator {
       opening = undefined;
       throw error;
     });
-    return narrow(await opening, scope);
+    // What is to be retired is in no stack's outputs.
+    return narrow(await opening, name === 'retire' ? {} : scope);
   }
 
   async function call<Given extends Scope, Result>(
@@ -210,6 +217,7 @@ export function createOperator(options: OperatorOptions): Operator {
     resolveEffects: (given) => change('resolveEffects', RESOLVE_EFFECTS_KEYS, given, resolveEffects),
     unschedule: (given) => change('unschedule', UNSCHEDULE_KEYS, given, unschedule),
     endSaga: (given) => change('endSaga', END_SAGA_KEYS, given, endSaga),
+    retire: (given) => change('retire', RETIRE_KEYS, given, retire),
     pause: (given) => change('pause', PAUSE_KEYS, given, (session, asked) => setPolling(session, asked, false)),
     resume: (given) => change('resume', PAUSE_KEYS, given, (session, asked) => setPolling(session, asked, true)),
     replay: (given) => change('replay', REPLAY_KEYS, given, replay),
@@ -218,6 +226,7 @@ export function createOperator(options: OperatorOptions): Operator {
     archiveStatus: (scope = {}) => call('archiveStatus', SCOPE_KEYS, scope, archiveStatus),
     verifyArchive: (given = {}) => change('verifyArchive', VERIFY_ARCHIVE_KEYS, given, verifyArchive),
     backfill: (given) => change('backfill', BACKFILL_KEYS, given, backfill),
+    reprocess: (given) => change('reprocess', REPROCESS_KEYS, given, reprocess),
     backfills: (scope = {}) => call('backfills', SCOPE_KEYS, scope, backfills),
     erase: (given) => change('erase', ERASE_KEYS, given as EraseOptions & Scope, erase),
   };

@@ -1,6 +1,7 @@
 import { cutBatches } from '../base/batches.js';
 import { isRecord } from '../base/checks.js';
 import { isOutboxError, safeError } from '../base/errors.js';
+import { asCorrection } from '../events/correction.js';
 import type { Envelope } from '../events/envelope.js';
 import { type BackfillMark, parseKept } from '../events/message.js';
 import type { AuditItem } from './audit.js';
@@ -87,8 +88,8 @@ export async function inspectEvent(table: Table, pk: string): Promise<InspectedE
 }
 
 export function identityInMarkerKey(pk: string): Identity {
-  const [, , source = '', eventId = ''] = splitKey(pk);
-  return { source, eventId };
+  const [, , source = '', eventId = '', correction] = splitKey(pk);
+  return asCorrection({ source, eventId }, correction);
 }
 
 export async function inspectFailure(inbox: Inbox, pk: string): Promise<InspectedFailure | undefined> {

@@ -14,6 +14,7 @@ import { callHandler, type Surroundings } from '../consumer/handler/call.js';
 import { LateWork, logLostWork } from '../consumer/handler/late-work.js';
 import type { ConsumerCode } from '../consumer/process.js';
 import { DEFAULTS } from '../deployment/settings.js';
+import { correctionOf } from '../events/correction.js';
 import { type Aggregate, type Envelope, parseEnvelope } from '../events/envelope.js';
 import { isErased } from '../events/erased.js';
 import { storedNameOf } from '../events/subscription.js';
@@ -49,10 +50,14 @@ export interface RunHandlerOptions {
   readonly artifacts?: Readonly<Record<string, string | Uint8Array>>;
   /** The value of `tx.attempt`. By default 1. */
   readonly attempt?: number;
-  /** Run it as history from a backfill that allows no effects and no events. By default it is live. */
+  /** Run it as history from a backfill. By default it is live. */
   readonly backfill?: boolean;
   /** Give it the event as an erasure leaves it, without its `personal` fields. By default it is whole. */
   readonly redacted?: boolean;
+  /** Let history or a correction run effects, as `--allow-effects` does. Default: false. */
+  readonly allowEffects?: boolean;
+  /** Let history or a correction emit and cancel events, as `--allow-emits` does. Default: false. */
+  readonly allowEmits?: boolean;
 }
 
 const BY_NAME: Kind = [isRecord, 'an object by name'];
@@ -68,6 +73,8 @@ export const RUN_OPTIONS: Record<keyof RunHandlerOptions, Kind> = {
   attempt: COUNT,
   backfill: FLAG,
   redacted: FLAG,
+  allowEffects: FLAG,
+  allowEmits: FLAG,
 };
 
 /** What a handler would commit. */
@@ -162,7 +169,15 @@ export async function rehearse(
 
   const around: Surroundings = {
     attempt: options.attempt ?? 1,
-    backfill: options.backfill ? { until: Infinity, effects: false, emits: false } : undefined,
+    backfill:
+      options.backfill || correctionOf(envelope)
+        ? {
+            until: Infinity,
+            effects: options.allowEffects === true,
+            emits: options.allowEmits === true,
+            correction: correctionOf(envelope),
+          }
+        : undefined,
     signal: new AbortController().signal,
     lambdaContext: {
       functionName: code.subscription.name,
@@ -181,6 +196,7 @@ export async function rehearse(
     },
     memory: () => ({
       subscription: inbox.subscription,
+      correction: correctionOf(envelope),
       now,
       endsAt: inbox.deadline.at,
       retentionSeconds: DEFAULTS.markerRetentionSeconds,

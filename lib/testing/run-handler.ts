@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { isRecord } from '../base/checks.js';
 import { OutboxError } from '../base/errors.js';
-import { checkOptions } from '../base/option-kinds.js';
+import { checkOptions, TEXT } from '../base/option-kinds.js';
 import { isoTime } from '../base/time.js';
 import { parseArrival } from '../consumer/batch/arrivals.js';
 import { CONSUMER_CODE, type ConsumerHandler } from '../consumer/consumer.js';
@@ -10,6 +10,7 @@ import { cursorMoveOf } from '../consumer/delivery/ordered.js';
 import { isWanted } from '../consumer/delivery/unwanted.js';
 import type { ConsumerCode } from '../consumer/process.js';
 import type { BusEvent } from '../events/arrivals.js';
+import { asCorrection } from '../events/correction.js';
 import { isEventDefinition, type NewEvent } from '../events/definition.js';
 import { type Envelope, readEnvelope } from '../events/envelope.js';
 import { personalOf, redactedFrom } from '../events/erased.js';
@@ -77,7 +78,10 @@ async function readTestEvent(event: unknown, now: number, { events }: Subscripti
 export async function runHandler(
   handler: ConsumerHandler,
   event: NewEvent | Envelope | TestBusEvent,
-  options: RunHandlerOptions = {},
+  options: RunHandlerOptions & {
+    /** Run the correction of this name. By default, the usual handler. */
+    readonly reprocess?: string;
+  } = {},
 ): Promise<HandlerRun> {
   const code = (handler as { [CONSUMER_CODE]?: ConsumerCode } | undefined)?.[CONSUMER_CODE];
   if (!code) {
@@ -87,14 +91,14 @@ export async function runHandler(
         'tracer, export the consumer itself as well, and pass that.',
     );
   }
-  checkOptions(options, RUN_OPTIONS, 'runHandler', 'INVALID_ARGUMENT');
+  checkOptions(options, { ...RUN_OPTIONS, reprocess: TEXT }, 'runHandler', 'INVALID_ARGUMENT');
   const now = Date.now();
   const whole = await asEnvelope(event, now, code.subscription);
   if (options.redacted && !personalOf(whole)) {
     const message = `${whole.eventType} lists no personal fields, so once erased it reaches no handler. Give defineEvent personal.`;
     throw new OutboxError('INVALID_ARGUMENT', message);
   }
-  const envelope = options.redacted && !whole.dataRef ? redactedFrom(whole) : whole;
+  const envelope = asCorrection(options.redacted && !whole.dataRef ? redactedFrom(whole) : whole, options.reprocess);
   const { ordering } = code.subscription;
   return rehearse(code, envelope, options, now, (inbox) => {
     const ordered = ordering && isOrdered(ordering, envelope);

@@ -1,5 +1,6 @@
 // What holds on any PostgreSQL. `npm test` runs it on PGlite, and the conformance tests on a server.
 import { beforeAll, expect, it } from 'vitest';
+import { formatMessage } from '../../lib/events/message.js';
 import { createConsumer, defineSubscription } from '../../lib/index.js';
 import { createPostgresInbox } from '../../lib/postgres/index.js';
 import { runHandler } from '../../lib/testing/index.js';
@@ -182,6 +183,22 @@ export function testPostgresInbox(t, start) {
     expect(await notes(event)).toHaveLength(1);
     await consumer(posting, named({ name: 'other' })).deliver(event);
     expect(await notes(event)).toHaveLength(2);
+  });
+
+  it('applies history once, however old, and each correction of it once more', async () => {
+    const envelope = fresh({ occurredAt: new Date(t.aws.now() - 400 * DAY).toISOString() });
+    const dyingOnce = (note) => async (event, tx) => {
+      await db.ledger.once(event, tx, (sql) => post(sql, event.data.id, note));
+      if (tx.attempt === 1) throw new Error('before the marker');
+    };
+    const reprocess = { one: { 'thing.changed': dyingOnce('one') }, two: { 'thing.changed': dyingOnce('two') } };
+    const { deliver } = consumer(dyingOnce('history'), subscriptions.plain, { reprocess });
+    for (const correction of [undefined, 'one', 'two']) {
+      const backfill = { until: t.aws.now() + DAY, effects: false, emits: false, correction };
+      const message = formatMessage({ envelope, admitted: false, backfill });
+      expect([await deliver(message), await deliver(message, { attempt: 2 })]).toEqual([[0], []]);
+    }
+    expect(await notes(envelope)).toEqual(['history', 'one', 'two']);
   });
 
   it('takes names as names and values as values', async () => {

@@ -74,6 +74,7 @@ export class Consumer extends Construct {
   readonly alarms: Readonly<Record<ConsumerAlarmName, Alarm>>;
   private readonly subscription: Subscription;
   private readonly inbox: Inbox;
+  private readonly correctorArn?: string;
   private readonly buses: readonly IEventBus[];
   private readonly rules: Route[];
   private readonly operators: IGrantable[] = [];
@@ -103,6 +104,7 @@ export class Consumer extends Construct {
     const saga = sagaOf(props);
     this.subscription = subscription;
     this.inbox = inbox;
+    this.correctorArn = saga ? undefined : props.handler?.functionArn;
     this.buses = buses;
     inbox.subscriptions.push(names.subscription);
 
@@ -209,9 +211,12 @@ export class Consumer extends Construct {
    */
   grantOperate(grantee: IGrantable): void {
     this.grantLook(grantee, 'BatchGetItem', 'PutItem');
+    this.inbox.grantRetire(grantee);
     this.operators.push(grantee);
     for (const outbox of outboxesOn(this.buses)) outbox.grantReadFor(this, grantee);
     if (this.mapping) allow(grantee, ['lambda:UpdateEventSourceMapping'], this.mapping.eventSourceMappingArn);
+    // `reprocess` asks the function for its corrections. Whoever can send to its queue can have it run anyway.
+    if (this.correctorArn) allow(grantee, ['lambda:InvokeFunction'], this.correctorArn);
     this.queue.grantSendMessages(grantee);
     this.deadLetterQueue.grantConsumeMessages(grantee);
     this.deliveryDeadLetterQueue.grantConsumeMessages(grantee);
@@ -257,8 +262,8 @@ export class Consumer extends Construct {
     const actions = ['GetItem', 'PutItem', 'UpdateItem', 'ConditionCheckItem', ...(sequential ? ['DeleteItem'] : [])];
     grantTable(inbox.table, handler, subscription.ordering ? [...actions, 'BatchGetItem'] : actions);
     this.queue.grantConsumeMessages(handler);
-    // It hands held events back to its own queue, and a saga its early ones.
-    if (sequential || isSaga(subscription)) this.queue.grantSendMessages(handler);
+    // It hands held events back to its own queue, and wakes the next correction, or a saga's early events.
+    if (subscription.ordering || isSaga(subscription)) this.queue.grantSendMessages(handler);
     outbox?.grantWrite(handler);
     const settings: WorkerSettings = {
       ...known,

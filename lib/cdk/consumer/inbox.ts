@@ -1,17 +1,19 @@
-import type { Duration } from 'aws-cdk-lib';
+import { type Duration, Stack } from 'aws-cdk-lib';
 import type { Table } from 'aws-cdk-lib/aws-dynamodb';
 import type { IGrantable } from 'aws-cdk-lib/aws-iam';
 import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
 import { OUTPUT_FORMAT } from '../../deployment/outputs.js';
 import { DEFAULTS } from '../../deployment/settings.js';
+import { joinKey } from '../../store/dynamo/keys.js';
 import { ATTENTION_INDEX } from '../../store/dynamo/schema.js';
 import { type CommonProps, seconds } from '../shared/common-props.js';
 import { createFunction, OWN_FUNCTION_KINDS, type OwnFunctionProps } from '../shared/functions.js';
+import { allow, allowIf } from '../shared/grants.js';
 import { checkProps, DURATION, type Kinds } from '../shared/prop-kinds.js';
 import { requireAtSynth } from '../shared/requirements.js';
 import { describeForOperator } from '../shared/settings.js';
-import { createTable, grantEraseTable } from '../shared/tables.js';
+import { createTable, grantEraseTable, grantTable } from '../shared/tables.js';
 import { MonitorGrants } from './monitor-grants.js';
 import { MonitorSchedule } from './monitor-schedule.js';
 
@@ -85,6 +87,15 @@ export class Inbox extends Construct {
         `Two consumers have the subscription name ${name}, as name or storedAs, so each would drop what the other applied. Rename one.`,
       ]),
     );
+  }
+
+  /** Lets `grantee` run `outbox retire` on this inbox, with or without consumers. A consumer's `grantOperate` includes it. */
+  grantRetire(grantee: IGrantable): void {
+    grantTable(this.table, grantee, ['GetItem', 'PutItem'], [ATTENTION_INDEX]);
+    allowIf(grantee, ['dynamodb:DeleteItem'], this.table.tableArn, {
+      'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': [joinKey('held', '*')] },
+    });
+    allow(grantee, ['cloudformation:DescribeStacks'], Stack.of(this).stackId);
   }
 
   /** Lets `grantee` run `outbox erase` on this inbox, with or without consumers. A consumer's `grantErase` includes it. */

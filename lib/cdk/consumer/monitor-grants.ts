@@ -17,7 +17,7 @@ const KEY_ACTIONS = ['kms:Decrypt', 'kms:GenerateDataKey'];
 const INBOX_ACCESS = {
   GetItem: ['marker', 'subscription', 'birth'],
   BatchGetItem: ['marker', 'held', 'cursor', 'running'],
-  PutItem: ['marker', 'subscription'],
+  PutItem: ['marker', 'subscription', 'queue'],
   UpdateItem: ['marker'],
 };
 /** A role's inline policies share 10,240 characters, so only this many stacks attach one of their own. */

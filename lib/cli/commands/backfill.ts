@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import type { ChangeOptions, ChangeReport } from '../../operator/change/change-run.js';
 import type { BackfillOptions, BackfillReport } from '../../operator/history/backfill.js';
 import type { BackfillProgress } from '../../operator/history/backfill-progress.js';
 import { withAllowances, withChange } from '../flags/change.js';
@@ -12,7 +13,7 @@ import { EXIT, type Terminal } from '../output/terminal.js';
 /** Where stderr is no terminal, as in a job's log. */
 const LOG_EVERY_MS = 10_000;
 
-type BackfillFlags = HistoryFlags & Pick<BackfillOptions, 'restart' | 'maxQueueDepth'> & { readonly to: string };
+export type FeedFlags = HistoryFlags & Pick<BackfillOptions, 'restart' | 'maxQueueDepth'>;
 
 function progressLine({ state, sent, source, objectsRead, objects, day }: BackfillProgress, dryRun?: boolean): string {
   if (state === 'starting') return 'Waiting for the relay to record all that it published before the subscription';
@@ -22,7 +23,7 @@ function progressLine({ state, sent, source, objectsRead, objects, day }: Backfi
 }
 
 /** A bar on a terminal, and otherwise a line now and then. */
-function progressOn(terminal: Terminal, { verbose }: BackfillFlags, dryRun?: boolean) {
+function progressOn(terminal: Terminal, { verbose }: FeedFlags, dryRun?: boolean) {
   const bar = terminal.host.stderr.isTTY && !verbose ? startProgress(terminal, '{line}. Objects', 1) : undefined;
   let loggedAt: number | undefined;
   function show(progress: BackfillProgress): void {
@@ -39,10 +40,13 @@ function progressOn(terminal: Terminal, { verbose }: BackfillFlags, dryRun?: boo
   return { show, stop: () => bar?.stop() };
 }
 
-function print(terminal: Terminal, { changed, changes, dryRun, resumed, progress, birth }: BackfillReport): void {
+type Report = ChangeReport & Pick<BackfillReport, 'resumed' | 'progress'>;
+
+/** `which` says of the events which they are, and where they go. */
+function print(terminal: Terminal, { changed, changes, dryRun, resumed, progress }: Report, which: string): void {
   const { subscription, state, sent } = progress;
   const earlier = resumed ? `, after ${sent - Math.min(sent, changed)} in earlier runs` : '';
-  const events = `${changed} ${changed === 1 ? 'event' : 'events'} from before ${birth} to ${subscription}`;
+  const events = `${changed} ${changed === 1 ? 'event' : 'events'} ${which}`;
   terminal.print(dryRun ? `Dry run: would send ${events}${earlier}.` : `Sent ${events}${earlier}.`);
   for (const { outcome, id, detail } of changes)
     if (outcome === 'refused' && id !== '*') terminal.print(`Not sent: ${id} ${detail}`);
@@ -52,38 +56,48 @@ function print(terminal: Terminal, { changed, changes, dryRun, resumed, progress
     terminal.print(`That is all. To see them applied, run: outbox status --subscription ${subscription}`);
 }
 
-async function backfill(terminal: Terminal, flags: BackfillFlags): Promise<void> {
-  const { to: subscription, allowEffects, allowEmits, restart, maxQueueDepth, force } = flags;
-  const aim = { ...filterOf(flags), subscription, allowEffects, allowEmits, restart, maxQueueDepth, force };
+/** Runs a backfill or a correction, with its count, its progress and its report. */
+export async function feed<Result extends Report>(
+  terminal: Terminal,
+  flags: FeedFlags,
+  operation: (options: ChangeOptions<Result> & Omit<BackfillOptions, 'subscription' | 'confirm'>) => Promise<Result>,
+  words: { which(report: Result): string; readonly beforeAsking?: boolean },
+): Promise<void> {
+  const { allowEffects, allowEmits, restart, maxQueueDepth } = flags;
+  const aim = { ...filterOf(flags), allowEffects, allowEmits, restart, maxQueueDepth };
   let counting = flags.dryRun || !flags.yes;
   let progress: ReturnType<typeof progressOn> | undefined;
   function onProgress(made: BackfillProgress): void {
     progress ??= progressOn(terminal, flags, counting);
     progress.show(made);
   }
-  function counted(count: BackfillReport): BackfillReport | undefined {
+  function counted(count: Result): Result | undefined {
     progress?.stop();
     [progress, counting] = [undefined, false];
     // One that is resumed must run to be recorded as done.
     if (count.changed === 0 && !count.resumed) return undefined;
     printNotes(terminal, count, true);
+    if (words.beforeAsking) terminal.tell(`This sends the events ${words.which(count)}.`);
     return count;
   }
-  const report = await runChange<BackfillReport>(
-    terminal,
-    flags,
-    { bulk: true, counted, ownProgress: 'always' },
-    (options) =>
-      connect(flags, terminal.host)
-        .backfill({ ...aim, ...options, onProgress })
-        .finally(() => progress?.stop()),
+  const report = await runChange<Result>(terminal, flags, { bulk: true, counted, ownProgress: 'always' }, (options) =>
+    operation({ ...aim, ...options, onProgress }).finally(() => progress?.stop()),
   );
   if (!report) return;
   if (flags.json) terminal.json(report);
-  else print(terminal, report);
+  else print(terminal, report, words.which(report));
   printOmissions(terminal, report.omissions, flags.json);
   if (report.refused > 0) terminal.exitCode = EXIT.attention;
   if (report.interrupted) terminal.exitCode = EXIT.interrupted;
+}
+
+export function withFeed(command: Command, terminal: Terminal): Command {
+  return withAllowances(withOutbox(withHistory(command, terminal, parseTimeOrAgo)))
+    .option('--restart', 'start from the beginning, and do not resume')
+    .option('--max-queue-depth <count>', 'wait while the queue has this many messages (default: 1000)', wholeNumber(1))
+    .option('--rate <count>', 'the most events in a second (default: 1000)', wholeNumber(1))
+    .option('-y, --yes', 'do not count and ask first')
+    .option('--verbose', 'print every event to stderr as it is sent');
 }
 
 export function addBackfillCommand(program: Command, terminal: Terminal): void {
@@ -91,12 +105,13 @@ export function addBackfillCommand(program: Command, terminal: Terminal): void {
     .command('backfill')
     .description('send a subscription the events from before it existed; run it again to resume')
     .requiredOption('--to <subscription>', 'the subscription');
-  withAllowances(withOutbox(withHistory(command, terminal, parseTimeOrAgo)))
-    .option('--force', 'go on although the inbox may have forgotten what it applied')
-    .option('--restart', 'start from the beginning, and do not resume')
-    .option('--max-queue-depth <count>', 'wait while the queue has this many messages (default: 1000)', wholeNumber(1))
-    .option('--rate <count>', 'the most events in a second (default: 1000)', wholeNumber(1))
-    .option('-y, --yes', 'do not count and ask first')
-    .option('--verbose', 'print every event to stderr as it is sent');
-  withChange(command).action((flags) => backfill(terminal, flags));
+  withFeed(command, terminal).option('--force', 'go on although the inbox may have forgotten what it applied');
+  withChange(command).action((flags: FeedFlags & { readonly to: string }) =>
+    feed<BackfillReport>(
+      terminal,
+      flags,
+      (options) => connect(flags, terminal.host).backfill({ ...options, subscription: flags.to, force: flags.force }),
+      { which: ({ birth, progress }) => `from before ${birth} to ${progress.subscription}` },
+    ),
+  );
 }

@@ -6,6 +6,7 @@ import type { Subscription } from '../../events/subscription.js';
 import { cursorKey, streamOf } from '../../store/inbox/cursors.js';
 import { markerKey } from '../../store/inbox/markers.js';
 import { setVisibility } from '../../transport/queue.js';
+import { correctionGuard } from '../delivery/correction.js';
 import { deliver } from '../delivery/deliver.js';
 import type { Delivery } from '../delivery/delivery.js';
 import type { Guard, MakeGuard } from '../delivery/guard.js';
@@ -20,6 +21,7 @@ import { handleAggregate } from './aggregate.js';
 import { parseArrival, recordArrivals } from './arrivals.js';
 import { markHistory } from './history.js';
 import type { Invocation } from './invocation.js';
+import { isRenamed, RENAMED_RETRY_SECONDS } from './renamed.js';
 import { leaveSignsOfLife } from './signs-of-life.js';
 
 interface Received extends Delivery {
@@ -62,9 +64,14 @@ function readRecords(
   return received;
 }
 
-/** Groups the deliveries that must take turns: copies of one event, or versions of one aggregate. */
+function groupOf({ name, ordering }: Subscription, { envelope, backfill }: Delivery): string {
+  if (isOrdered(ordering, envelope)) return cursorKey(name, streamOf(envelope));
+  const isChained = backfill?.after !== undefined || backfill?.next !== undefined;
+  return isChained ? `${backfill.correction} ${cursorKey(name, streamOf(envelope))}` : markerKey(name, envelope);
+}
+
+/** Groups the deliveries that must take turns: copies of one event, or versions of one aggregate, or their corrections. */
 function sortOut(subscription: Subscription, received: Received[]): { groups: Received[][]; unwanted: Received[] } {
-  const { name, ordering } = subscription;
   const groups = new Map<string, Received[]>();
   const unwanted: Received[] = [];
   for (const delivery of received) {
@@ -73,7 +80,7 @@ function sortOut(subscription: Subscription, received: Received[]): { groups: Re
       unwanted.push(delivery);
       continue;
     }
-    const key = isOrdered(ordering, envelope) ? cursorKey(name, streamOf(envelope)) : markerKey(name, envelope);
+    const key = groupOf(subscription, delivery);
     if (!groups.has(key)) groups.set(key, []);
     groups.get(key)?.push(delivery);
   }
@@ -96,6 +103,21 @@ async function handleCopies(
     } else if (invocation.time.isUp()) outcome = NOT_TRIED;
     else outcome = await deliver(consumer, invocation, delivery, makeGuard(consumer, invocation, delivery));
     outcomes.set(delivery, outcome);
+  }
+  return outcomes;
+}
+
+/** In version order, so that none has to wait for one that is in the same batch. */
+async function handleCorrections(
+  consumer: Consumer,
+  invocation: Invocation,
+  corrections: readonly Delivery[],
+): Promise<Map<Delivery, Outcome>> {
+  const outcomes = new Map<Delivery, Outcome>();
+  const versionOf = ({ envelope }: Delivery): number => envelope.aggregate?.version ?? 0;
+  for (const each of corrections.toSorted((a, b) => versionOf(a) - versionOf(b))) {
+    const guard = correctionGuard(consumer, invocation, each);
+    outcomes.set(each, invocation.time.isUp() ? NOT_TRIED : await deliver(consumer, invocation, each, guard));
   }
   return outcomes;
 }
@@ -148,13 +170,17 @@ export async function handleRecords(
   const judged = await markHistory(consumer, invocation, received, async (each, error) =>
     retries.add(each.record, await putOff(consumer, invocation, each, error)),
   );
+  if (await isRenamed(consumer, invocation))
+    for (const { record } of judged.splice(0)) retries.set(record, RENAMED_RETRY_SECONDS);
   const { groups, unwanted } = sortOut(consumer.subscription, judged);
   const inHand = new Set(groups.flat());
   const untried: Received[] = [];
   const handleGroup = async (group: Received[]): Promise<void> => {
     const outcomes = await (ordering && group.some(({ envelope }) => isOrdered(ordering, envelope))
       ? handleAggregate(consumer, invocation, ordering, group)
-      : handleCopies(consumer, invocation, makeGuard, group));
+      : group[0]?.backfill?.correction
+        ? handleCorrections(consumer, invocation, group)
+        : handleCopies(consumer, invocation, makeGuard, group));
     for (const delivery of group) {
       const outcome = outcomes.get(delivery) as Outcome;
       inHand.delete(delivery);

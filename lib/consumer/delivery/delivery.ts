@@ -28,7 +28,8 @@ export function isFresh({ envelope, attempt, admitted, backfill, resent }: Deliv
 }
 
 /** What every log line about a delivery holds. */
-export function logFields(subscription: string, { envelope, attempt }: Delivery): Record<string, unknown> {
+export function logFields(subscription: string, { envelope, attempt, backfill }: Delivery): Record<string, unknown> {
   const { eventId, source, eventType, correlationId } = envelope;
-  return { subscription, eventId, source, eventType, correlationId, attempt };
+  const correction = backfill?.correction;
+  return { subscription, eventId, source, eventType, correlationId, attempt, ...(correction && { correction }) };
 }

@@ -37,6 +37,7 @@ import { retryFor } from '../failure/backoff.js';
 import { DeliveryError } from '../failure/setback.js';
 import type { Route } from '../handler/handlers.js';
 import type { Consumer } from '../process.js';
+import { awaitCorrection } from './correction.js';
 import type { Delivery } from './delivery.js';
 import { heedErasure } from './erasure.js';
 import { type Guard, type Recognised, type Run, runOf } from './guard.js';
@@ -106,6 +107,8 @@ export class OrderedGuard implements Guard {
     const placement = placeEvent(ordering, cursor, position, this.consumer.system.now());
     switch (placement.kind) {
       case 'apply':
+        if (cursor.awaits && this.consumer.system.now() < cursor.awaits.until)
+          await awaitCorrection(inbox, this.delivery, cursor.awaits);
         return this.next(cursor);
       case 'stale':
         this.place = { movesCursor: false, conditions: [] };

@@ -41,7 +41,15 @@ export function runAndCommit(
     memory() {
       const [now, retentionSeconds] = [system.now(), consumer.settings.markerRetentionSeconds];
       const forgettable = !delivery.admitted && consumer.record.mayBeForgotten(delivery, now);
-      return { subscription: inbox.subscription, now, endsAt: inbox.deadline.at, retentionSeconds, forgettable };
+      const { subscription, deadline } = inbox;
+      return {
+        subscription,
+        correction: delivery.backfill?.correction,
+        now,
+        endsAt: deadline.at,
+        retentionSeconds,
+        forgettable,
+      };
     },
   };
   const reportLoss = (error: OutboxError): void => {

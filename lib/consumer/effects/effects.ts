@@ -61,7 +61,9 @@ export class DeliveryEffects {
       return this.#failures.get(storedName) ?? standingFailure(stored, sequel);
     }
     // A cursor outlives the record of an effect, so an ordered event can get here long after that expired.
-    const forgotten = !stored && consumer.record.mayBeForgotten(delivery, now);
+    // So can a correction, whose mark speaks only of its own marker.
+    const event = delivery.backfill?.correction ? { envelope: delivery.envelope } : delivery;
+    const forgotten = !stored && consumer.record.mayBeForgotten(event, now);
     if (forgotten && !delivery.admitted) throw tooOld();
 
     const call = { name, key, effect, roll: this.#roll, tooLate: () => this.#tooLate(name) };

@@ -76,8 +76,8 @@ export interface HandlerTransaction extends WriterTransaction {
   /** How often the event has been delivered, from 1. It counts on across waits in the inbox. */
   readonly attempt: number;
   /**
-   * True for an event from before the subscription asked for it. `effect`, `job`, `emit` and `cancel` then fail the event
-   * for good, unless the command allowed them.
+   * True for an event from before the subscription asked for it, and in a correction. `effect`, `job`, `emit` and `cancel`
+   * then fail the event for good, unless the command allowed them.
    */
   readonly backfill: boolean;
   /** Aborts shortly before the Lambda's deadline. Pass it to your own requests. */

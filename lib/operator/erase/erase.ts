@@ -76,10 +76,12 @@ export async function erase(session: Session, options: EraseOptions): Promise<Er
     for (const outbox of isFirst || !run.dryRun ? outboxes : []) await eraseTable(erasure, tombstones, outbox);
     await eraseInboxes();
   });
+  await tombstones.putAtCorrections();
   erasure.stirred = false;
   for (const archive of outboxes.flatMap((outbox) => archiveOf(session, outbox) ?? [])) {
     if (!run.interrupted) await eraseArchive(erasure, tombstones, archive);
   }
+  if (outboxes.some((outbox) => outbox.archive)) await tombstones.putAtCorrections();
   // An event that only the archive has may have left an effect's result, or a saga's state.
   const ended = (!erasure.stirred || (await settle(erasure, eraseInboxes))) && settled;
   // A run that stopped short has not seen every event that may refer to a payload.

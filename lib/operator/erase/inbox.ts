@@ -1,3 +1,4 @@
+import { asCorrection, correctionOf } from '../../events/correction.js';
 import { ERASED, INTACT, stageOf } from '../../events/erased.js';
 import {
   eraseHeld,
@@ -8,6 +9,7 @@ import {
   subscriptionIn,
 } from '../../store/erasure.js';
 import { ERASED_RESULT } from '../../store/inbox/effects.js';
+import { identityInMarkerKey } from '../../store/inspection.js';
 import { say } from '../session/advice.js';
 import { logOf, type Place, type Session } from '../session/session.js';
 import { erasedCopy } from './copies.js';
@@ -41,7 +43,10 @@ async function eraseCopies(erasure: Erasure, tombstones: Tombstones, home: Place
     const subscriber = subscriberOf(run.session, home, copy.pk);
     const { place, inbox } = subscriber;
     // Its subscription may not be in view. And release 1.1 erased a failure with no tombstone.
-    if (isFuller || (copy.kind === 'failure' && !copy.fields?.erasure)) await tombstones.putAt(subscriber, [left]);
+    if (isFuller || (copy.kind === 'failure' && !copy.fields?.erasure))
+      await tombstones.putAt(subscriber, [
+        asCorrection(left, copy.kind === 'held' ? undefined : correctionOf(identityInMarkerKey(copy.pk))),
+      ]);
     if (!isFuller || copy.kind !== 'held') return;
     const said = erasedCopy('held', stageOf(left));
     await erasure.remove({ place, key: copy.pk, id: left.eventId, said, write: () => eraseHeld(inbox, copy, left) });

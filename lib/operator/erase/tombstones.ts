@@ -1,11 +1,15 @@
 import { identityKey } from '../../archive/identities.js';
 import { chunk } from '../../base/batches.js';
 import { OutboxError } from '../../base/errors.js';
+import { SECOND } from '../../base/time.js';
+import { asCorrection } from '../../events/correction.js';
 import type { Envelope } from '../../events/envelope.js';
 import { stageOf } from '../../events/erased.js';
 import { takesType } from '../../events/routing.js';
 import { eraseFailure, type KeptMark, needsTombstone, putTombstone, readMarks } from '../../store/erasure.js';
 import type { Inbox } from '../../store/inbox/attention.js';
+import { readCorrections } from '../../store/inbox/corrections.js';
+import { QUEUED_SECONDS } from '../../store/inbox/tombstones.js';
 import { recordOf } from '../reading/record.js';
 import type { Consumer, Place } from '../session/session.js';
 import { erasedCopy } from './copies.js';
@@ -24,23 +28,49 @@ export interface Subscriber {
   readonly consumer?: Consumer;
 }
 
+async function askedBy(consumer: Consumer, lefts: readonly Envelope[]): Promise<Envelope[]> {
+  const earlier = (await recordOf(consumer))?.routings.flatMap(({ routing }) => routing ?? []) ?? [];
+  return lefts.filter((left) => [consumer, ...earlier].some((routing) => takesType(routing, left)));
+}
+
 /** Keeps the copies that are in queues, or in a handler's hands, from being committed or stored. */
 export class Tombstones {
-  readonly #done = new Set<string>();
+  /** What is left of each event, by its identity. */
+  readonly #done = new Map<string, Envelope>();
 
   constructor(private readonly erasure: Erasure) {}
 
   /** At each subscription that takes the event's type, or once did. Call it before any stored copy is changed. */
   async putAll(lefts: readonly Envelope[]): Promise<void> {
-    const fresh = [...new Map(lefts.map((left) => [identityKey(left), left]))].filter(([key]) => !this.#done.has(key));
+    const named = new Map(lefts.map((left) => [identityKey(left), asCorrection(left, undefined)]));
+    const fresh = [...named].filter(([key]) => !this.#done.has(key));
     for (const consumer of fresh.length > 0 ? this.erasure.run.session.consumers : []) {
-      const earlier = (await recordOf(consumer))?.routings.flatMap(({ routing }) => routing ?? []) ?? [];
-      const asked = fresh
-        .map(([, left]) => left)
-        .filter((left) => [consumer, ...earlier].some((routing) => takesType(routing, left)));
+      const asked = await askedBy(
+        consumer,
+        fresh.map(([, left]) => left),
+      );
       await this.putAt({ place: consumer, inbox: consumer.inbox, consumer }, asked);
     }
-    for (const [key] of fresh) this.#done.add(key);
+    for (const [key, left] of fresh) this.#done.set(key, left);
+  }
+
+  /**
+   * A correction has markers of its own, and its copies can be in the queue of a subscription that has applied the event.
+   * Call it once the tables are changed, and again after the archive, since a correction may begin at any time.
+   */
+  async putAtCorrections(): Promise<void> {
+    const { session, stamp } = this.erasure.run;
+    for (const consumer of this.#done.size > 0 ? session.consumers : []) {
+      const recent = (await readCorrections(consumer.inbox)).filter(
+        ({ lastAt }) => stamp.at - lastAt < QUEUED_SECONDS * SECOND,
+      );
+      const asked = recent.length > 0 ? await askedBy(consumer, [...this.#done.values()]) : [];
+      for (const { name } of recent)
+        await this.putAt(
+          { place: consumer, inbox: consumer.inbox, consumer },
+          asked.map((left) => asCorrection(left, name)),
+        );
+    }
   }
 
   async putAt(subscriber: Subscriber, lefts: readonly Envelope[]): Promise<void> {

@@ -54,7 +54,7 @@ export class Feed {
 
   async #send(round: readonly Step[]): Promise<boolean> {
     const { run, checkpoint } = this;
-    const events = round.flatMap(({ event }) => (event ? { ...event, backfill: this.mark } : []));
+    const events = round.flatMap(({ event }) => (event ? { backfill: this.mark, ...event } : []));
     if (events.length > 0 && !run.dryRun && !(await this.#waitForRoom(events.length))) return false;
     const sentAt = run.session.system.now();
     const fates = await this.#sender.send(events);

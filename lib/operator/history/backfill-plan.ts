@@ -21,16 +21,16 @@ function isAgo(time: unknown): time is Ago {
   return isRecord(time) && !(time instanceof Date);
 }
 
-/** The span's ends as times, for a backfill that began at `start`. */
+/** The option `name` as a time, for a run that began at `start`. */
+export function fixTime(name: string, time: Span['since'], start: number): Date | number | undefined {
+  if (!isAgo(time)) return time;
+  checkKeys(time, ['secondsAgo'], name, 'INVALID_ARGUMENT');
+  if (Number.isFinite(time.secondsAgo) && time.secondsAgo >= 0) return start - time.secondsAgo * SECOND;
+  throw badArgument(`${name}.secondsAgo must be a number of 0 or more.`);
+}
+
 export function fixSpan(span: Span, start: number): Record<keyof Span, Date | number | undefined> {
-  function fix(name: keyof Span): Date | number | undefined {
-    const time = span[name];
-    if (!isAgo(time)) return time;
-    checkKeys(time, ['secondsAgo'], name, 'INVALID_ARGUMENT');
-    if (Number.isFinite(time.secondsAgo) && time.secondsAgo >= 0) return start - time.secondsAgo * SECOND;
-    throw badArgument(`${name}.secondsAgo must be a number of 0 or more.`);
-  }
-  return { since: fix('since'), until: fix('until') };
+  return { since: fixTime('since', span.since, start), until: fixTime('until', span.until, start) };
 }
 
 /** A hash of all that decides which messages are sent, and in what order. Stored places go by it, so it must not change. */
@@ -39,7 +39,7 @@ export function planOf(
   consumer: Consumer,
   history: History,
   given: Span,
-  mark: BackfillMark,
+  mark: Pick<BackfillMark, 'effects' | 'emits'>,
 ): string {
   const { types, source, workflowId, aggregate } = history;
   // An end that moves with the time of the run moves the other too, which is never before it.

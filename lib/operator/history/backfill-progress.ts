@@ -1,9 +1,11 @@
 import { isoTime, MINUTE, SECOND } from '../../base/time.js';
 import { type BackfillItem, type BackfillPlaces, readBackfills } from '../../store/inbox/backfills.js';
+import { readCorrections } from '../../store/inbox/corrections.js';
 import type { ChangeRun } from '../change/change-run.js';
 import { mapAll } from '../session/pages.js';
 import type { Consumer, Session } from '../session/session.js';
 
+const LISTED_CORRECTIONS = 10;
 const SAVE_EVERY_MS = 5 * SECOND;
 /** A run that has saved nothing for this long was killed. */
 const SILENT_MS = 2 * MINUTE;
@@ -11,6 +13,8 @@ const SILENT_MS = 2 * MINUTE;
 /** How far a backfill has come, whichever process ran it. */
 export interface BackfillProgress {
   readonly subscription: string;
+  /** Present if it is `reprocess` that sends this correction. */
+  readonly correction?: string;
   /**
    * `starting` lasts until the subscription is two leases old. `waiting` is for the queue to drain. `stopped` can be
    * resumed. `done` means sent, which is not yet applied.
@@ -40,6 +44,7 @@ function describe(consumer: Consumer, item: BackfillItem, now: number): Backfill
   const { source, objectsRead, partial, after } = position;
   return {
     subscription: consumer.label,
+    ...(item.correction && { correction: item.correction }),
     state: state !== 'done' && now - item.updatedAt > SILENT_MS ? 'stopped' : state,
     filters: item.filters,
     actor,
@@ -55,11 +60,13 @@ function describe(consumer: Consumer, item: BackfillItem, now: number): Backfill
   };
 }
 
-/** Each subscription's latest backfill, and those that have not finished. */
+/** Each subscription's latest backfill, and those that have not finished. Then the same of its last few corrections. */
 export async function backfills({ consumers, system }: Session): Promise<BackfillProgress[]> {
-  const found = await mapAll(consumers, async (consumer) =>
-    (await readBackfills(consumer.inbox)).map((item) => describe(consumer, item, system.now())),
-  );
+  const found = await mapAll(consumers, async (consumer) => {
+    const names = (await readCorrections(consumer.inbox)).slice(0, LISTED_CORRECTIONS).map(({ name }) => name);
+    const items = await Promise.all([undefined, ...names].map((name) => readBackfills(consumer.inbox, name)));
+    return items.flat().map((item) => describe(consumer, item, system.now()));
+  });
   return found.flat();
 }
 

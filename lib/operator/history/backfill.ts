@@ -1,7 +1,6 @@
 import { checkCounts } from '../../base/checks.js';
 import { HOUR, isoTime, SECOND } from '../../base/time.js';
 import type { BackfillMark } from '../../events/message.js';
-import { type BackfillItem, BackfillPlaces } from '../../store/inbox/backfills.js';
 import { STALE_WRITES_END_MS } from '../../store/outbox/holding.js';
 import { LOG_SETTLES_MS } from '../../store/outbox/log.js';
 import { CHANGE_KEYS, type ChangeOptions, type ChangeReport, ChangeRun } from '../change/change-run.js';
@@ -18,12 +17,10 @@ import type { Consumer, Session } from '../session/session.js';
 import { noArchive } from './archives.js';
 import { Feed } from './backfill-feed.js';
 import { type Ago, fixSpan, planOf } from './backfill-plan.js';
-import { type BackfillProgress, Checkpoint } from './backfill-progress.js';
-import { BEGINNING, countObjects, walkHistory } from './backfill-walk.js';
+import type { BackfillProgress, Checkpoint } from './backfill-progress.js';
+import { DEFAULT_RATE, sendAll, startOf } from './backfill-run.js';
+import { countObjects, walkHistory } from './backfill-walk.js';
 import { type Birth, birthOf } from './birth.js';
-
-const DEFAULT_RATE = 1000;
-const MAX_FILTER_CHARACTERS = 1000;
 
 /** Which history to send to a subscription, and what its handlers may do with it. */
 export interface BackfillOptions
@@ -94,17 +91,9 @@ function markFor(session: Session, consumer: Consumer, birth: Birth, options: Ba
   return { until, effects: options.allowEffects === true, emits: options.allowEmits === true };
 }
 
-function filtersOf({
-  outbox,
-  since,
-  until,
-  types,
-  source,
-  workflowId,
-  aggregate,
-}: BackfillOptions): string | undefined {
-  const json = JSON.stringify({ outbox, since, until, types: types?.toSorted(), source, workflowId, aggregate });
-  return json === '{}' ? undefined : Buffer.from(json.slice(0, MAX_FILTER_CHARACTERS)).toString();
+export function filtersOf(options: Omit<BackfillOptions, 'confirm'>): object {
+  const { outbox, since, until, types, source, workflowId, aggregate } = options;
+  return { outbox, since, until, types: types?.toSorted(), source, workflowId, aggregate };
 }
 
 function alreadyApplied({ label: subscription }: Consumer, count: number): Statement {
@@ -175,38 +164,14 @@ export async function backfill(session: Session, options: BackfillOptions): Prom
   }
 
   const plan = planOf(session, consumer, historyFrom(run.stamp.at), options, mark);
-  const places = new BackfillPlaces(consumer.inbox);
-  const last = await places.find(plan);
-  const resumed = !restart && last !== undefined && last.state !== 'done';
-  const { actor, at } = run.stamp;
-  // A restart must be the later run whatever this machine's clock says, or it could not save its place.
-  const start = last ? Math.max(at, last.startedAt + 1) : at;
-  const from: Partial<BackfillItem> = resumed ? last : {};
-  const { startedAt = start, countsFrom = at, position = BEGINNING, sent = 0, skipped = [] } = from;
-  const history = historyFrom(countsFrom);
-  if (skipped.length > 0)
-    run.omissions.add(
-      consumer,
-      say(
-        { code: 'skipped-earlier', names: skipped },
-        `Before it was resumed, this backfill skipped ${skipped.join(', ')}.`,
-      ),
-    );
-  const objects = await countObjects(session, history);
-  const item: BackfillItem = {
+  const { checkpoint, resumed, countsFrom } = await startOf(run, consumer, {
     plan,
-    state: 'running',
-    actor,
-    startedAt,
-    updatedAt: at,
-    countsFrom,
     filters: filtersOf(options),
-    position,
-    sent,
-    objects,
-    skipped,
-  };
-  const checkpoint = new Checkpoint(run, consumer, places, item, options.onProgress);
+    restart,
+    onProgress: options.onProgress,
+    objectsFrom: (start) => countObjects(session, historyFrom(start)),
+  });
+  const history = historyFrom(countsFrom);
   await awaitLateMarks(run, birth, history.since, checkpoint);
   await checkpoint.save({ state: 'running' });
 
@@ -214,15 +179,10 @@ export async function backfill(session: Session, options: BackfillOptions): Prom
   const onBusy = (): Promise<void> => checkpoint.keepAlive('running');
   const steps = walkHistory(
     { session, consumer, history, birth: birth.at, omissions: run.omissions, coverage, onBusy },
-    position,
+    checkpoint.item.position,
   );
   const feed = new Feed(run, consumer, mark, checkpoint, options);
-  const ended = await feed.take(steps).catch(async (error) => {
-    // If this fails too, the item's silence says the same.
-    await checkpoint.save({ state: 'stopped' }).catch(() => {});
-    throw error;
-  });
-  await checkpoint.save({ state: ended ? 'done' : 'stopped' });
+  const ended = await sendAll(feed, steps, checkpoint);
   if (ended) await coverage.report(history, false);
   if (feed.settled > 0) run.omissions.add(consumer, alreadyApplied(consumer, feed.settled), false);
   reportLimits(run, consumer, birth, history);

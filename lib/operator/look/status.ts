@@ -9,6 +9,7 @@ import type { Place, Session } from '../session/session.js';
 import { countOutbox, countSubscription, type OutboxStatus, type SubscriptionCounts } from './counts.js';
 import { outboxSymptoms, type Problem, subscriptionSymptoms, unreadSymptoms } from './problems.js';
 import { problemsOf } from './root-causes.js';
+import { countUndeployed, type Undeployed, undeployedSymptom } from './undeployed.js';
 import { Verifications, type Verified } from './verified.js';
 
 /** What `status` covers, and how far it counts. */
@@ -30,6 +31,8 @@ export interface Status {
   readonly verifiedUntil?: string;
   readonly outboxes: readonly OutboxStatus[];
   readonly subscriptions: readonly SubscriptionStatus[];
+  /** The subscriptions that were removed or renamed, and have left something behind. No total includes them. */
+  readonly undeployed: readonly Undeployed[];
   /** Totals of the events that will go on with no help. One is absent if a part of it could not be read. */
   readonly movesByItself: Totals<'scheduled' | 'pending' | 'waiting' | 'held'>;
   /** And of those that will not. A dead letter of the handler's is counted as its event's failure. */
@@ -55,7 +58,7 @@ function earliestVerified(subscriptions: readonly Verified[]): string | undefine
   return times.includes(undefined) ? undefined : times.sort()[0];
 }
 
-export async function status(session: Session, { countLimit }: StatusOptions): Promise<Status> {
+export async function status(session: Session, { countLimit, ...scope }: StatusOptions): Promise<Status> {
   checkCounts({ countLimit }, 'INVALID_ARGUMENT');
   const limit = countLimit ?? Infinity;
   // It is run when things are broken, so it shows what it can, whatever the error.
@@ -85,10 +88,13 @@ export async function status(session: Session, { countLimit }: StatusOptions): P
     },
     4,
   );
+  const isNarrowed = (scope.outbox ?? scope.subscription) !== undefined;
+  const undeployed = await countUndeployed(session, omissions, limit, isNarrowed);
   omissions.throwIfNothingRead();
   const subscriptions = read.map(({ row }) => row);
   const symptoms = [
     ...unreadSymptoms(omissions.list),
+    ...undeployed.map(undeployedSymptom),
     ...outboxes.flatMap(outboxSymptoms),
     ...read.flatMap((each) => each.symptoms),
   ];
@@ -97,6 +103,7 @@ export async function status(session: Session, { countLimit }: StatusOptions): P
     verifiedUntil: earliestVerified(subscriptions),
     outboxes,
     subscriptions,
+    undeployed,
     movesByItself: {
       scheduled: total(outboxes, 'scheduled'),
       pending: total(outboxes, 'pending'),

@@ -1,4 +1,5 @@
 import { isOutboxError } from '../../base/errors.js';
+import { correctionOf } from '../../events/correction.js';
 import { availableSince, type Envelope } from '../../events/envelope.js';
 import { isErased } from '../../events/erased.js';
 import type { BackfillMark, QueuedEvent } from '../../events/message.js';
@@ -112,6 +113,8 @@ async function markedState({ inbox }: Consumer, identity: Identity, read?: ReadI
 }
 
 async function unmarkedState(consumer: Consumer, envelope: Envelope, read?: ReadItem): Promise<State> {
+  // Its mark says for how long the lack of a marker proves this.
+  if (correctionOf(envelope)) return { state: 'not-seen' };
   if (!isRouted(consumer, envelope)) return { state: 'not-routed' };
   // The record knows of earlier retentions, under which a marker may have gone sooner.
   const record = await recordOf(consumer);

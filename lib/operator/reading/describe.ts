@@ -1,4 +1,5 @@
 import { isoTime, MINUTE } from '../../base/time.js';
+import { correctionOf } from '../../events/correction.js';
 import type { Aggregate, Envelope } from '../../events/envelope.js';
 import { isErased, REDACTED, stageOf } from '../../events/erased.js';
 import type { AuditStamp } from '../../store/audit.js';
@@ -45,6 +46,8 @@ export interface EventHeading {
   readonly eventType?: string;
   readonly aggregate?: Aggregate;
   readonly workflowId?: string;
+  /** The event itself was applied, and this is about its correction of that name. */
+  readonly correction?: string;
   /** Why the item cannot be read: it is corrupt, or of a newer format. */
   readonly unreadable?: string;
 }
@@ -134,8 +137,10 @@ export function lastErrorOf(
   return { category, message, errorClass, frame, at: timeOf(error.at) ?? '' };
 }
 
-export function headingOf({ eventId, source, eventType, aggregate, workflowId }: Envelope): EventHeading {
-  return { eventId, source, eventType, aggregate, workflowId };
+export function headingOf(envelope: Envelope): EventHeading {
+  const { eventId, source, eventType, aggregate, workflowId } = envelope;
+  const correction = correctionOf(envelope);
+  return { eventId, source, eventType, aggregate, workflowId, ...(correction && { correction }) };
 }
 
 export function describeEvent({ outbox, eventId, fields, envelope, unreadable, archived }: StoredEvent): OutboxEvent {

@@ -38,9 +38,10 @@ function prefixOf({ inbox }: Consumer): string {
 }
 
 /** What the failures of a group have in common. */
-export function causeOf({ envelope, fields }: InspectedFailure) {
+export function causeOf({ envelope, fields, backfill }: InspectedFailure) {
   const { category, errorClass, frame } = lastErrorOf(fields?.lastError) ?? {};
-  return { eventType: envelope?.eventType, category, errorClass, frame };
+  const correction = backfill?.correction;
+  return { eventType: envelope?.eventType, category, errorClass, frame, ...(correction && { correction }) };
 }
 
 export function groupIdOf(consumer: Consumer, failure: InspectedFailure): string {

@@ -1,4 +1,6 @@
 import type { OutboxError } from '../../base/errors.js';
+import { asCorrection } from '../../events/correction.js';
+import { readCorrections } from '../../store/inbox/corrections.js';
 import { markerKey } from '../../store/inbox/markers.js';
 import {
   type Identity,
@@ -31,7 +33,11 @@ export async function failuresNamed(
   source?: string,
   everySource = false,
 ): Promise<Identity[]> {
-  const read = await mapAll(identitiesOf(consumer, ids, source), (identity) => readFailure(consumer, identity));
+  const names = [undefined, ...(await readCorrections(consumer.inbox)).map(({ name }) => name)];
+  const identities = identitiesOf(consumer, ids, source).flatMap((each) =>
+    names.map((name) => asCorrection(each, name)),
+  );
+  const read = await mapAll(identities, (identity) => readFailure(consumer, identity));
   const keys = new Set(read.filter((failure) => failure !== undefined).map(({ pk }) => pk));
   const wanted = new Set(ids);
   if (!everySource) for (const failure of read) wanted.delete(failure?.eventId ?? '');

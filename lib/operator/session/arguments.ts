@@ -66,7 +66,7 @@ export function checkActor(actor: unknown, code: OutboxErrorCode): void {
   throw new OutboxError(code, 'actor must be text of 1 to 256 characters.');
 }
 
-function millisecondsOf(name: string, time: unknown): number {
+export function millisecondsOf(name: string, time: unknown): number {
   const value = time instanceof Date ? time.getTime() : time;
   if (typeof value === 'number' && Math.abs(value) <= 8.64e15) return value;
   throw badArgument(`${name} must be a valid Date, or milliseconds since the epoch.`);

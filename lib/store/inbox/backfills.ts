@@ -25,6 +25,8 @@ export interface BackfillPosition {
 export interface BackfillItem {
   /** A hash of what decides which messages are sent. Only a run with the same one may go on from here. */
   readonly plan: string;
+  /** Present if it sends a correction. Each has an item of its own. */
+  readonly correction?: string;
   readonly state: 'starting' | 'running' | 'waiting' | 'stopped' | 'done';
   readonly actor: string;
   readonly startedAt: number;
@@ -40,8 +42,8 @@ export interface BackfillItem {
   readonly skipped: readonly string[];
 }
 
-function backfillKey({ subscription }: Inbox): string {
-  return joinKey('backfill', subscription);
+function backfillKey({ subscription }: Inbox, correction: string | undefined): string {
+  return joinKey('backfill', subscription, ...(correction === undefined ? [] : [correction]));
 }
 
 /** The backfill that saved last, and under `others` those with other plans that have not finished. */
@@ -57,13 +59,13 @@ function placesIn(stored: Stored | undefined): BackfillItem[] {
   return [latest, ...others];
 }
 
-async function readStored(inbox: Inbox): Promise<Stored | undefined> {
-  return fromItem(await getItem(inbox, backfillKey(inbox)));
+async function readStored(inbox: Inbox, correction: string | undefined): Promise<Stored | undefined> {
+  return fromItem(await getItem(inbox, backfillKey(inbox, correction)));
 }
 
 /** The latest backfill, and then any that have not finished. */
-export async function readBackfills(inbox: Inbox): Promise<BackfillItem[]> {
-  return placesIn(await readStored(inbox));
+export async function readBackfills(inbox: Inbox, correction?: string): Promise<BackfillItem[]> {
+  return placesIn(await readStored(inbox, correction));
 }
 
 /** The latest that has not finished, or else the latest. */
@@ -76,10 +78,13 @@ export async function readBackfill(inbox: Inbox): Promise<BackfillItem | undefin
 export class BackfillPlaces {
   #stored?: Stored;
 
-  constructor(private readonly inbox: Inbox) {}
+  constructor(
+    private readonly inbox: Inbox,
+    private readonly correction?: string,
+  ) {}
 
   async find(plan: string): Promise<BackfillItem | undefined> {
-    this.#stored = await readStored(this.inbox);
+    this.#stored = await readStored(this.inbox, this.correction);
     return placesIn(this.#stored).find((place) => place.plan === plan);
   }
 
@@ -102,7 +107,7 @@ export class BackfillPlaces {
         from,
         writer,
       });
-      const Item = toItem('backfill', { ...stored, pk: backfillKey(inbox) });
+      const Item = toItem('backfill', { ...stored, pk: backfillKey(inbox, this.correction) });
       const { written, item } = await putItem(inbox, { TableName: inbox.name, Item, ...condition });
       this.#stored = written ? stored : fromItem(item);
       // A place that is not saved only makes a resumed run send some events again.

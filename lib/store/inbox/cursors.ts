@@ -1,5 +1,6 @@
 import type { Put } from '@aws-sdk/client-dynamodb';
 import type { Envelope } from '../../events/envelope.js';
+import type { CorrectionRef } from '../../events/message.js';
 import type { AuditStamp } from '../audit.js';
 import type { ReadItem } from '../dynamo/gathered-reads.js';
 import { joinKey, splitKey } from '../dynamo/keys.js';
@@ -22,6 +23,8 @@ export interface Cursor {
   /** Until a `start: 'any'` aggregate starts: when its wait began, and the version that it would start after. */
   readonly waitingSince?: number;
   readonly startAfter?: number;
+  /** The last correction that was sent, of `version`. The next event waits for its marker, which lasts `until` then. */
+  readonly awaits?: CorrectionRef & { readonly version: number; readonly until: number };
   readonly audit?: AuditStamp;
 }
 

@@ -1,6 +1,7 @@
 import type { Put } from '@aws-sdk/client-dynamodb';
 import type { SafeError } from '../../base/errors.js';
 import { HOUR } from '../../base/time.js';
+import { correctionOf } from '../../events/correction.js';
 import { availableSince, type Envelope } from '../../events/envelope.js';
 import { ERASED, type Stage, stageOf } from '../../events/erased.js';
 import type { QueuedEvent } from '../../events/message.js';
@@ -117,8 +118,10 @@ function unmarked(stage: Stage): ReturnType<typeof onlyIf> {
   return unmarkedConditions[stage];
 }
 
-export function markerKey(subscription: string, { source, eventId }: Identity): string {
-  return joinKey('marker', subscription, source, eventId);
+/** Each correction of an event has a marker of its own. */
+export function markerKey(subscription: string, event: Identity): string {
+  const [key, correction] = [joinKey('marker', subscription, event.source, event.eventId), correctionOf(event)];
+  return correction === undefined ? key : `${key}#${joinKey(correction)}`;
 }
 
 /** Whether the event's marker could have expired, with an hour to spare for skew and for work in flight. */

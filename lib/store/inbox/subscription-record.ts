@@ -64,6 +64,12 @@ export interface SubscriptionRecord {
   /** Each marker retention that it has had, oldest first. */
   readonly retentions: readonly { readonly since: number; readonly seconds: number }[];
   readonly queue: { readonly url: string; readonly createdAt: number };
+  /** The queue that the monitor has claimed for this name. */
+  readonly claimedUrl?: string;
+  /** Its event source mapping, by which an operator can tell at once that it has been removed. */
+  readonly mappingId?: string;
+  /** When an operator gave it up, unless it has been deployed since. */
+  readonly retiredAt?: number;
   /** When the monitor last saw it deployed, which it notes every few minutes. */
   readonly seenAt: number;
   /** When its routing or its queue was last seen to change. */
@@ -81,6 +87,8 @@ export interface Deployed {
   readonly routing: AskedFor;
   readonly markerRetentionSeconds: number;
   readonly queue: SubscriptionRecord['queue'];
+  /** It has just taken over the queue, whose events were another subscription's until then. */
+  readonly inheritedAt?: number;
 }
 
 /** What release 1.1 stored of a subscription, at its first backfill. */
@@ -88,6 +96,11 @@ export interface Birth {
   readonly at: number;
   /** The marker retention as it was then. 0 if the name had been used before. */
   readonly rememberedSeconds: number;
+}
+
+/** Whether the record alone shows that the queue's events are applied under its name. */
+export function hasClaimed(record: SubscriptionRecord | undefined, queueUrl: string): boolean {
+  return record?.claimedUrl === queueUrl && record.retiredAt === undefined;
 }
 
 export function routingAt({ routings }: SubscriptionRecord, time: number): AskedFor | undefined {
@@ -148,6 +161,10 @@ export function verifiedUntil({ checkpoints = [] }: SubscriptionRecord): number 
   return checkpoints.length > 0 ? Math.min(...checkpoints.map((checkpoint) => checkpoint.verifiedUntil)) : undefined;
 }
 
+export function checkpointAt(outbox: string, since: number): Checkpoint {
+  return { outbox, since, verifiedUntil: since, readUntil: since, spans: [] };
+}
+
 export function withUnverified(record: SubscriptionRecord, spans: readonly UnverifiedSpan[]): SubscriptionRecord {
   return { ...record, unverified: [...record.unverified, ...spans].slice(-MOST_UNVERIFIED) };
 }
@@ -162,13 +179,14 @@ export function withRecovered(record: SubscriptionRecord, count: number, now: nu
 /** Nothing says what an old queue's rule asked for, so only a new one's routing is dated back to its creation. */
 export function firstRecord(deployed: Deployed, birth: Birth | undefined, now: number): SubscriptionRecord {
   const { routing, markerRetentionSeconds: seconds, queue } = deployed;
-  const isNew = !birth && now - queue.createdAt < DEPLOY_MS;
+  const ownedSince = deployed.inheritedAt ?? queue.createdAt;
+  const isNew = !birth && now - ownedSince < DEPLOY_MS;
   const earlier = birth?.rememberedSeconds || seconds;
   return {
     revision: 0,
-    bornAt: birth?.at ?? queue.createdAt,
+    bornAt: birth?.at ?? ownedSince,
     usedBefore: birth && birth.rememberedSeconds === 0,
-    routings: [{ since: isNew ? Math.min(queue.createdAt, now) : now, routing }],
+    routings: [{ since: isNew ? Math.min(ownedSince, now) : now, routing }],
     retentions: [{ since: 0, seconds: earlier }, ...(earlier === seconds ? [] : [{ since: now, seconds }])],
     queue,
     seenAt: now,
@@ -208,8 +226,10 @@ function trimmed(routings: readonly DatedRouting[]): readonly DatedRouting[] {
 /** The record after the subscription has been seen deployed. A change counts from `now`, when its rule is live. */
 export function seenDeployed(record: SubscriptionRecord, deployed: Deployed, now: number): SubscriptionRecord {
   const { routing, markerRetentionSeconds: seconds, queue } = deployed;
-  const away = { since: record.seenAt, until: queue.createdAt };
-  const wasAway = away.until - away.since > DEPLOY_MS;
+  const away = { since: record.seenAt, until: Math.max(record.seenAt, deployed.inheritedAt ?? queue.createdAt) };
+  // What it was given up with, or another name applied, must not be found missing and sent.
+  const startsAfresh = record.retiredAt !== undefined || deployed.inheritedAt !== undefined;
+  const wasAway = startsAfresh || away.until - away.since > DEPLOY_MS;
   const rerouted = !sameRouting(currentRouting(record), routing);
   const moved = queue.url !== record.queue.url || queue.createdAt !== record.queue.createdAt;
   const added: DatedRouting[] = [];
@@ -217,7 +237,11 @@ export function seenDeployed(record: SubscriptionRecord, deployed: Deployed, now
   else if (rerouted) added.push({ since: now, routing });
   const sameRetention = record.retentions.at(-1)?.seconds === seconds;
   return {
-    ...withUnverified(record, wasAway ? [{ ...away, reason: 'not-deployed', foundAt: now }] : []),
+    ...withUnverified(record, wasAway && !startsAfresh ? [{ ...away, reason: 'not-deployed', foundAt: now }] : []),
+    ...(startsAfresh && {
+      retiredAt: undefined,
+      checkpoints: (record.checkpoints ?? []).map(({ outbox }) => checkpointAt(outbox, away.until)),
+    }),
     routings: trimmed([...record.routings, ...added]),
     retentions: sameRetention ? record.retentions : [...record.retentions, { since: now, seconds }],
     queue,

@@ -1,10 +1,11 @@
+import { asCorrection, correctionOf } from '../../events/correction.js';
 import type { Envelope } from '../../events/envelope.js';
 import { type Stage, stageOf } from '../../events/erased.js';
 import { parseKept } from '../../events/message.js';
 import { expiry, type Found, fromItem, type Item, toItem } from '../dynamo/table.js';
 
 /** The bus retries for a day, a queue keeps a message for 14, and a redrive from the dead-letter queue starts that again. */
-const QUEUED_SECONDS = 2_592_000;
+export const QUEUED_SECONDS = 2_592_000;
 
 /**
  * What an erasure leaves at the marker's key of an event that is not settled. An event that has failed keeps its
@@ -33,5 +34,5 @@ export function tombstoneItem(pk: string, tombstone: Tombstone, now: number, ret
 /** What must be used in place of `copy`, given the item at its marker's key. Nothing if the copy may be used. */
 export function replacementOf(copy: Envelope, found: Found | undefined): Envelope | undefined {
   if (!(Number((found as Item | undefined)?.erasure?.N) > stageOf(copy))) return undefined;
-  return parseKept(fromItem<Tombstone>(found)?.envelope).envelope;
+  return asCorrection(parseKept(fromItem<Tombstone>(found)?.envelope).envelope, correctionOf(copy));
 }

@@ -91,6 +91,16 @@ export async function recordLost(inbox: Inbox, event: Envelope, json: string, ex
   if (left) await recordLost(inbox, left, storableJson({ ...parseKept(json), envelope: left }) ?? '', expected);
 }
 
+/** Has the monitor send a failed event now, unless a consumer has written its failure since it was read. */
+export async function startWait(inbox: Inbox, { pk, attentionKey: failed, lastError }: FailureItem): Promise<void> {
+  const now = inbox.link.system.now();
+  const wait: Wait = { until: now + DAY, attempts: lastError.attempt, admitted: false };
+  const values = { failed, at: lastError.at, waiting: attentionKey(inbox.subscription, 'waiting', pk), now, wait };
+  const update = 'SET attentionKey = :waiting, #since = :now, #wait = :wait';
+  const unchanged = '#format = :format AND attentionKey = :failed AND lastError.#at = :at';
+  await updateItem(inbox, updateOf(inbox.name, pk, update, unchanged, values));
+}
+
 interface Postponement {
   /** It is in the queue now. */
   readonly sent?: Pick<Wait, 'sends' | 'sentAt'>;

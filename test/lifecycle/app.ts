@@ -1,0 +1,93 @@
+// An app that is deployed again and again. Its handlers run in this process, under their functions' roles and settings.
+import { App, Duration, Stack } from 'aws-cdk-lib';
+import { Code, Function as LambdaFunction, Runtime } from 'aws-cdk-lib/aws-lambda';
+import { onTestFinished, vi } from 'vitest';
+import { Consumer, Inbox, Outbox } from '../../lib/cdk/index.js';
+import { createConsumer, createOutbox } from '../../lib/index.js';
+import { createOperator } from '../../lib/operator/index.js';
+import { startLocal } from '../../lib/testing/index.js';
+import { instantClock, MINUTE, scratchFolder } from '../support/fixture.js';
+
+const FUNCTIONS = ['One', 'Two', 'Admin'];
+const quiet = { debug() {}, warn() {}, error() {} };
+
+/** Each consumer is `{ subscription, handlers, options, id, fn }`. `fn` is `One` or `Two`. */
+function synth(consumers, outboxProps) {
+  const app = new App({ outdir: scratchFolder() });
+  const stack = new Stack(app, 'Test');
+  const outbox = new Outbox(stack, 'Outbox', outboxProps);
+  const inbox = new Inbox(stack, 'Inbox');
+  const props = { runtime: Runtime.NODEJS_24_X, handler: 'index.handler', timeout: Duration.seconds(30) };
+  const [One, Two, Admin] = FUNCTIONS.map(
+    (id) => new LambdaFunction(stack, id, { ...props, code: Code.fromInline('//') }),
+  );
+  for (const { subscription, id = 'Consumer', fn = 'One' } of consumers) {
+    const handler = { One, Two }[fn];
+    new Consumer(stack, id, { subscription, bus: outbox.bus, inbox, outbox, handler }).grantOperate(Admin);
+  }
+  if (consumers.length === 0) inbox.grantRetire(Admin);
+  return app.synth({ validateOnSynthesis: false }).directory;
+}
+
+export async function deploy(first, outboxProps = {}) {
+  let consumers = first;
+  let processes = {};
+  let adminConfig = {};
+  const standIn = (name) => (event, context) => {
+    const { clientConfig, environment } = context;
+    if (name === 'Admin') {
+      adminConfig = clientConfig;
+      return;
+    }
+    for (const [key, value] of Object.entries(environment)) if (key.startsWith('OUTBOX')) vi.stubEnv(key, value);
+    const {
+      subscription,
+      handlers,
+      options,
+      wrap = (handler) => handler,
+    } = consumers.find(({ fn = 'One' }) => fn === name);
+    const clock = instantClock(aws);
+    processes[name] ??= wrap(
+      createConsumer(subscription, handlers, { clientConfig, clock, logger: quiet, ...options }),
+    );
+    return processes[name](event, context);
+  };
+  const functions = Object.fromEntries(FUNCTIONS.map((name) => [`Test/${name}`, standIn(name)]));
+  const aws = await startLocal({ assembly: synth(first, outboxProps), functions });
+  onTestFinished(async () => {
+    await aws.stop();
+    vi.unstubAllEnvs();
+  });
+  await aws.invoke('Test/Admin', {});
+  const { clientConfig } = aws;
+  const writer = createOutbox({
+    tableName: aws.resource('Test/Outbox/Table').name,
+    clientConfig,
+    clock: { now: aws.now },
+  });
+  const operatorWith = (config, where = { stacks: ['Test'] }) =>
+    createOperator({ ...where, clientConfig: config, clock: instantClock(aws) });
+  return {
+    aws,
+    /** With no more than `grantOperate` gives. */
+    operator: () => operatorWith(adminConfig),
+    owner: (where?) => operatorWith(clientConfig, where),
+    async emit(...events) {
+      for (const event of events) await writer.commit({ events: [event] });
+      await aws.settle();
+    },
+    /** Only the functions' code changes. */
+    recode(next) {
+      [consumers, processes] = [next, {}];
+    },
+    async redeploy(next) {
+      this.recode(next);
+      await aws.update(synth(next, outboxProps));
+    },
+    pass: (minutes, step = 3) => aws.advanceTime(minutes * MINUTE, { step: step * MINUTE }),
+    alarms: () => aws.alarms().flatMap(({ state, path }) => (state === 'ALARM' && !/Outbox/.test(path) ? path : [])),
+    async list(kind) {
+      return (await this.owner().listPage(kind)).entries;
+    },
+  };
+}
