@@ -26,6 +26,7 @@ import {
 import { RESEND_MS } from '../store/inbox/waiting.js';
 import { type Arrival, arrivalOf, dropOf, isEarly, type SagaCode } from './arrival.js';
 import { unheardOf } from './early.js';
+import { checkNotHeldUp } from './held-up.js';
 import { HistoryWatch } from './history.js';
 import { Step, type StepWorld } from './step.js';
 
@@ -95,7 +96,10 @@ class SagaGuard implements Guard {
       // An event can be published before the commit that made it has reached the saga, so only a condition is proof.
       return { kind: 'mark', how: drop, conditions: [checkSagaUnchanged(inbox, arrival.key, slot)] };
     }
-    if (stored && arrival.kind === 'timeout') await this.#checkAllHeard(stored);
+    if (stored && arrival.kind === 'timeout') {
+      await this.#checkAllHeard(stored);
+      await checkNotHeldUp(consumer, inbox, delivery);
+    }
     this.#step = new Step(code, arrival, slot, this.#worldFor(arrival));
     return this.#step.asRun(inbox, consumer.settings.markerRetentionSeconds);
   }

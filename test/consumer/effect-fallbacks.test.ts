@@ -1,5 +1,6 @@
 // A card that was declined must not be charged beside the one that the handler took instead.
 import { expect, it, vi } from 'vitest';
+import { createOperator } from '../../lib/operator/index.js';
 import { subscriptions } from '../support/contracts.js';
 import { envelopeOf, lambdaContext, localConsumer, unique } from '../support/deliveries.js';
 import { useFixture } from '../support/fixture.js';
@@ -54,15 +55,18 @@ it('gives the very error to a handler that runs again in one delivery', async ()
   expect([await deliver(1), await outcome()]).toEqual([[], ['second', 1, 1]]);
 });
 
-it('leaves the event to a person if the handler does not know the error, who can force another try', async () => {
+it('leaves the event to a person if the handler does not know the error, who must name the effect to try it again', async () => {
   const { deliver, outcome, stored } = scene(fallingBack((error) => error instanceof Declined));
   await deliver(1);
-  await deliver(2);
-  expect([(await stored()).lastError.message, await outcome()]).toEqual([
-    expect.stringContaining('retry --force'),
-    [undefined, 1, 1],
-  ]);
-  await deliver(3, { admitted: true });
+  // Force is for old events and late versions, and is given to many at once.
+  await deliver(2, { admitted: true });
+  expect(await outcome()).toEqual([undefined, 1, 1]);
+  const [, key] = /outbox effect resolve (\w+) --absent/.exec((await stored()).lastError.message);
+  // Its own consumer must not take what the operator sends.
+  const clients = { sqs: { send: async ({ input }) => ({ Successful: input.Entries, Attributes: {} }) } };
+  const operator = createOperator({ stacks: ['Test'], clientConfig: t.aws.clientConfig, clients });
+  await operator.resolveEffects({ keys: [key], outcome: 'absent', reason: 'The second was refunded' });
+  await deliver(3);
   expect(await outcome()).toEqual(['first', 2, 1]);
 });
 

@@ -1,6 +1,6 @@
 import { expect, it, vi } from 'vitest';
 import { subscriptions } from '../support/contracts.js';
-import { localConsumer, unique, versionOf } from '../support/deliveries.js';
+import { envelopeOf, localConsumer, unique, versionOf } from '../support/deliveries.js';
 import { useFixture } from '../support/fixture.js';
 
 const t = useFixture({ consumers: ['plain', 'first'] });
@@ -45,4 +45,15 @@ it('is allowed by the construct', async () => {
   await t.aws.invoke('Test/firstHandler', { Records: bodies.map((body) => ({ messageId: unique(), body })) });
   const [read] = t.calls('BatchGetItem', since);
   expect(read).toMatchObject({ readUnits: 2 });
+});
+
+it('is allowed to a consumer with no order too, which reads the markers of a backlog', async () => {
+  const since = t.aws.calls.length;
+  const Records = [unique(), unique()].map((id) => ({
+    messageId: id,
+    body: JSON.stringify({ detail: envelopeOf(t, { id }) }),
+    attributes: { ApproximateReceiveCount: '2' },
+  }));
+  await t.aws.invoke('Test/plainHandler', { Records });
+  expect(t.calls('BatchGetItem', since)).toMatchObject([{ readUnits: 2 }]);
 });

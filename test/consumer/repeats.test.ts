@@ -3,7 +3,7 @@ import { createSystem, NO_DEADLINE } from '../../lib/base/time.js';
 import { formatMessage, markMessage } from '../../lib/events/message.js';
 import { markReplay } from '../../lib/events/replay.js';
 import { routingOf } from '../../lib/events/routing.js';
-import { defineSubscription, PermanentError } from '../../lib/index.js';
+import { defineSubscription, PermanentError, RetryLaterError } from '../../lib/index.js';
 import { createDynamoLink } from '../../lib/store/dynamo/table.js';
 import { firstRecord, isHistory, seenDeployed } from '../../lib/store/inbox/subscription-record.js';
 import { readRecord, saveRecord } from '../../lib/store/inbox/subscriptions.js';
@@ -67,6 +67,22 @@ describe('an event that was applied', () => {
     t.aws.faults.fail({ action: 'GetItem', times: Infinity }, { error: 'AccessDeniedException', status: 400 });
     expect([await waitingConsumer(t, handle).deliver(aged(HOUR)), handle.mock.calls]).toEqual([[0], []]);
   });
+});
+
+it('leaves the wait that a handler asked for alone when the bus delivers a second copy', async () => {
+  const handle = vi.fn(() => {
+    throw new RetryLaterError('Not yet.', { afterSeconds: 3600 });
+  });
+  const { deliver, pass, monitor, stored } = waitingConsumer(t, handle);
+  const event = aged(0);
+  await deliver(event);
+  const waiting = await stored(event);
+  await pass(2 * MINUTE);
+  expect([await deliver(event), handle.mock.calls.length, await stored(event)]).toEqual([[], 1, waiting]);
+  // An operator's retry is meant to end the wait.
+  await deliver(formatMessage({ envelope: event, admitted: false }));
+  await deliver(await monitor(HOUR));
+  expect(handle).toHaveBeenCalledTimes(3);
 });
 
 describe('a replay through the bus', () => {

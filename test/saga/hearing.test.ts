@@ -1,9 +1,12 @@
 // A timeout stands for what did not happen, so it must not run ahead of an event that says that it did.
 import { PutItemCommand } from '@aws-sdk/client-dynamodb';
 import { afterEach, describe, expect, it, vi } from 'vitest';
+import { createSystem, NO_DEADLINE } from '../../lib/base/time.js';
 import { formatMessage } from '../../lib/events/message.js';
 import { createSaga, PermanentError, RetryLaterError, readSaga } from '../../lib/index.js';
 import { createOperator } from '../../lib/operator/index.js';
+import { createDynamoLink } from '../../lib/store/dynamo/table.js';
+import { recordLost } from '../../lib/store/inbox/waiting.js';
 import samples from '../release/format-1-early-events.json' with { type: 'json' };
 import { envelopeOf, localConsumer, unique } from '../support/deliveries.js';
 import { DAY, instantClock, MINUTE, useFixture } from '../support/fixture.js';
@@ -15,8 +18,14 @@ const t = useFixture({ subscriptions: { plain: defineCheckout() } });
 afterEach(() => vi.unstubAllEnvs());
 
 /** A saga with a monitor's settings, a clock that `pass` moves, and a queue that only collects. */
-function checkout({ name = `s${unique()}`, key = unique(), definition = {}, handlers = {} } = {}) {
-  const place = { subscription: name, inboxTableName: t.tables.inbox };
+function checkout({
+  name = `s${unique()}`,
+  key = unique(),
+  definition = {},
+  handlers = {},
+  queueUrl = undefined,
+} = {}) {
+  const place = { subscription: name, inboxTableName: t.tables.inbox, queueUrl };
   vi.stubEnv('OUTBOX_CONSUMERS', JSON.stringify([{ ...place, maxReceiveCount: 9, waits: true, timeouts: true }]));
   let now = t.aws.now();
   const pass = async (milliseconds) => {
@@ -43,8 +52,41 @@ function checkout({ name = `s${unique()}`, key = unique(), definition = {}, hand
   return { ...saga, name, key, queue, pass, now: () => now, event, item, timeout, read, fate };
 }
 
+function recordLostIn({ name: subscription }, envelope) {
+  const link = createDynamoLink({ clientConfig: t.aws.clientConfig }, createSystem());
+  const inbox = { name: t.tables.inbox, subscription, link, deadline: NO_DEADLINE };
+  return recordLost(inbox, envelope, JSON.stringify(envelope), false);
+}
+
 const operator = () =>
   createOperator({ stacks: ['Test'], clientConfig: t.aws.clientConfig, clock: instantClock(t.aws) });
+
+describe('a timeout that was held up on its way', () => {
+  it('goes once more to the back of the queue, so that a payment beside it in the backlog comes first', async () => {
+    const { deliver, event, timeout, pass, now, fate } = checkout({ queueUrl: t.queueUrl('plain') });
+    await deliver(event('placed'));
+    const [paid, due, sentAt] = [event('paid'), await timeout(), now()];
+    await pass(30 * MINUTE);
+    expect(await deliver([due, paid], { sentAt })).toEqual([]);
+    await deliver(formatMessage({ envelope: due, admitted: false, earlierAttempts: 1 }));
+    expect([await fate(paid), await fate(due)]).toEqual(['applied', 'passed']);
+  });
+
+  it.each([
+    ['stood in a backlog', () => {}, (due) => due],
+    ['was lost', recordLostIn, (envelope) => formatMessage({ envelope, admitted: false, earlierAttempts: 1 })],
+  ])('waits only once if it %s, however deep the queue stays', async (_, before, first) => {
+    const saga = checkout({ queueUrl: t.queueUrl('plain') });
+    const { deliver, event, timeout, now, fate } = saga;
+    await deliver(event('placed'));
+    const [due, sentAt] = [await timeout(), now() - 30 * MINUTE];
+    await before(saga, due);
+    await deliver(first(due), { sentAt });
+    expect(await fate(due)).toBe('RETRY_LATER');
+    await deliver(formatMessage({ envelope: due, admitted: false, earlierAttempts: 2 }), { sentAt });
+    expect(await fate(due)).toBe('applied');
+  });
+});
 
 describe('an event that came before the start', () => {
   it('is woken by the start, and no timeout runs until it has been handled', async () => {

@@ -46,13 +46,13 @@ export function localConsumer(fixture, subscription, handlers, options = {}, cre
   /** Delivers envelopes, or raw bodies, as one batch. Returns the positions of those that failed. */
   async function deliver(
     messages,
-    { attempt = 1, context = lambdaContext(), messageId = randomUUID(), admitted = false } = {},
+    { attempt = 1, context = lambdaContext(), messageId = randomUUID(), admitted = false, sentAt = undefined } = {},
   ) {
     const Records = [messages].flat().map((message, index) => ({
       messageId: `${messageId}:${index}`,
       receiptHandle: 'none',
       body: typeof message === 'string' ? message : JSON.stringify({ detail: message, 'outbox-admitted': admitted }),
-      attributes: { ApproximateReceiveCount: String(attempt) },
+      attributes: { ApproximateReceiveCount: String(attempt), SentTimestamp: sentAt && String(sentAt) },
     }));
     const { batchItemFailures } = await handler({ Records }, context);
     return batchItemFailures.map(({ itemIdentifier }) => Number(itemIdentifier.split(':')[1])).sort();

@@ -259,8 +259,8 @@ export class Consumer extends Construct {
     known: Pick<WorkerSettings, 'subscription' | 'inboxTableName'> & Partial<WorkerSettings>,
   ): void {
     const sequential = subscription.ordering?.mode === 'sequential';
-    const actions = ['GetItem', 'PutItem', 'UpdateItem', 'ConditionCheckItem', ...(sequential ? ['DeleteItem'] : [])];
-    grantTable(inbox.table, handler, subscription.ordering ? [...actions, 'BatchGetItem'] : actions);
+    const actions = ['GetItem', 'BatchGetItem', 'PutItem', 'UpdateItem', 'ConditionCheckItem'];
+    grantTable(inbox.table, handler, sequential ? [...actions, 'DeleteItem'] : actions);
     this.queue.grantConsumeMessages(handler);
     // It hands held events back to its own queue, and wakes the next correction, or a saga's early events.
     if (subscription.ordering || isSaga(subscription)) this.queue.grantSendMessages(handler);

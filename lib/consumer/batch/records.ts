@@ -47,11 +47,12 @@ function readRecords(
   for (const record of records) {
     const { messageId } = record;
     const attempt = Number(record.attributes?.ApproximateReceiveCount) || 1;
+    const queuedAt = Number(record.attributes?.SentTimestamp) || undefined;
     try {
       // A middleware such as middy's event normalizer has parsed it already.
       const body = typeof record.body === 'string' ? record.body : JSON.stringify(record.body);
       const queued = parseArrival(body, events);
-      received.push({ attempt: attempt + (queued.earlierAttempts ?? 0), messageId, record, ...queued });
+      received.push({ attempt: attempt + (queued.earlierAttempts ?? 0), messageId, queuedAt, record, ...queued });
     } catch (error) {
       // With no identity, it can have no `failure` item.
       const { category, message: reason } = safeError(error);

@@ -14,6 +14,8 @@ export interface Delivery extends QueuedEvent {
   readonly attempt: number;
   /** Absent for a held event, which comes from the inbox and not from the queue. */
   readonly messageId?: string;
+  /** When its message entered the queue. */
+  readonly queuedAt?: number;
 }
 
 /** How often SQS has delivered this message, which is what dead-letters it. */

@@ -2,7 +2,7 @@ import { againOrThrow } from '../../base/retry.js';
 import { isErased } from '../../events/erased.js';
 import type { ReadItem } from '../../store/dynamo/gathered-reads.js';
 import { type Action, contention, failedRead } from '../../store/dynamo/transaction.js';
-import { markerIn, readMarkerKey } from '../../store/inbox/markers.js';
+import { isWaiting, markerIn, readMarkerKey, type WaitingItem } from '../../store/inbox/markers.js';
 import type { Invocation } from '../batch/invocation.js';
 import { isGivenUp } from '../failure/fate.js';
 import { tooOld } from '../failure/setback.js';
@@ -11,6 +11,12 @@ import { type Delivery, isFresh } from './delivery.js';
 import { heedErasure } from './erasure.js';
 import { type MakeGuard, type Recognised, runOf } from './guard.js';
 import { DEAD_LETTER, done } from './outcome.js';
+
+/** Whether the bus has repeated an event whose handler asked to wait. Only the monitor or an operator ends that wait. */
+function isStrayCopy(delivery: Delivery, { since, lastError }: WaitingItem, now: number): boolean {
+  const { attempt, resent, admitted, backfill } = delivery;
+  return attempt === 1 && !resent && !admitted && !backfill && since > now && lastError.category === 'RETRY_LATER';
+}
 
 /**
  * What the event's marker says of it. `cursorMove` joins the transaction of an ordered event, and since a cursor never
@@ -34,6 +40,7 @@ export async function recogniseByMarker(
   if (stored?.kind === 'marker') return done('duplicate');
   if (heedErasure(delivery, found) && isErased(delivery.envelope)) return passed;
   if (isGivenUp(stored, delivery)) return DEAD_LETTER;
+  if (!ordered && isWaiting(stored) && isStrayCopy(delivery, stored, now)) return { kind: 'wait', dueAt: stored.since };
   if (!ordered && !admitted && record.mayBeForgotten(delivery, now)) throw tooOld();
   return undefined;
 }

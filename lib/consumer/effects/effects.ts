@@ -55,7 +55,7 @@ export class DeliveryEffects {
     }
     if (stored && isRunning(stored, now)) throw inProgress(name, stored.leaseUntil);
     // Another try could succeed beside what the handler did instead, such as charging a second card.
-    const sequel = stored?.failure && !delivery.admitted && (await this.#roll.sequelTo(stored.failure.at));
+    const sequel = stored?.failure && (await this.#roll.sequelTo(stored.failure.at));
     if (sequel) {
       this.#absent.set(storedName, stored);
       return this.#failures.get(storedName) ?? standingFailure(stored, sequel);

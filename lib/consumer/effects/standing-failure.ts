@@ -13,8 +13,7 @@ export function standingFailure(
   sequel: string,
 ): { definiteFailure: Error; ifUncaught: OutboxError } {
   const fact = `The effect ${absent.name} failed in an earlier delivery, which went on to ${sequel}, so it was not tried again.`;
-  const fix =
-    'Have the handler tell that error by its name or code. To try the effect again, run: outbox retry --force.';
+  const fix = `Have the handler tell that error by its name or code. To try the effect again, run: outbox effect resolve ${absent.key} --absent`;
   const { name, code } = absent.failure ?? {};
   return {
     definiteFailure: Object.assign(new Error(fact), { name, code }),

@@ -118,7 +118,8 @@ async function record(
       ),
     );
   }
-  if (effect.status === status && effect.result === result) {
+  // A definite failure stands until a person says that the effect may run again.
+  if (effect.status === status && effect.result === result && !effect.failure) {
     run.note(
       'unchanged',
       consumer,
@@ -133,7 +134,8 @@ async function record(
   if (corrects && (status !== 'done' || !replaceable || (await isUsed(consumer, effect)))) {
     return refuse(say('effect-final', 'is already recorded as done, which is final'));
   }
-  const change = { status, result, audit: run.stamp, erased: undefined, redacted: effect.erased ?? effect.redacted };
+  const redacted = effect.erased ?? effect.redacted;
+  const change = { status, result, audit: run.stamp, failure: undefined, erased: undefined, redacted };
   const replace = () => replaceEffect(consumer.inbox, effect, change, consumer.markerRetentionSeconds).then(Boolean);
   if (!(await run.write(consumer, replace)))
     return refuse(say('effect-taken-up', 'was taken up by a worker just now. Look at it again'));
