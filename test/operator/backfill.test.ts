@@ -1,6 +1,7 @@
 // A backfill's report, its places and its pace. test/archive has its walk through an archive.
 import { describe, expect, it } from 'vitest';
 import { DAY, HOUR, MINUTE } from '../../lib/base/time.js';
+import { recordIn } from './records.js';
 import { changedIn, event, times, useScenes } from './scene.js';
 
 const setScene = useScenes();
@@ -27,6 +28,36 @@ it('says which events the consumer has applied, and does not send them', async (
   const report = await backfill();
   expect(report).toMatchObject({ changed: 1, unchanged: 2, progress: { state: 'done', sent: 1 } });
   expect([codesOf(report), await sentIds()]).toEqual([expect.arrayContaining(['already-applied']), ['e3']]);
+});
+
+describe('history from after the birth', () => {
+  const paidToo = { types: { shop: ['placed', 'paid'], bank: ['placed'] } };
+  const placed = { types: { shop: ['placed'], bank: ['placed'] } };
+
+  it.each([
+    [
+      'a type was added',
+      [
+        [7 * DAY, placed],
+        [HOUR, paidToo],
+      ],
+      ['paid'],
+    ],
+    ['the monitor has yet to see the new type', [[7 * DAY, placed]], ['paid']],
+    ['it was not deployed', [[7 * DAY, paidToo], [DAY], [HOUR, paidToo]], ['paid', 'placed']],
+    ['it was only upgraded', [[HOUR, paidToo]], []],
+  ])('is sent where %s', async (_, dated, ids) => {
+    const scene = await setScene();
+    const { operator, clock, stored, failure, sent } = scene;
+    await recordIn(scene, { routings: dated.map(([ago, routing]) => ({ since: clock.now() - ago, routing })) });
+    for (const eventType of ['placed', 'paid']) await stored(event(eventType, { eventType, ago: 2 * HOUR }));
+    // The rule had the type a moment before the monitor saw that.
+    const live = event('live', { eventType: 'paid', ago: HOUR + 10_000 });
+    await Promise.all([stored(live), failure(live)]);
+    await operator.backfill({ subscription: 'sub' });
+    const history = (await sent()).filter(({ backfill }) => backfill);
+    expect(history.map(({ id }) => id)).toEqual(ids);
+  });
 });
 
 describe('resumes', () => {

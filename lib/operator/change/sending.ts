@@ -223,6 +223,7 @@ export class Sender {
     // The inbox knows how the event came: what the rule delivered stays live, and history stays history.
     const isKept = isFailedOrWaiting(state) || state === 'held';
     const marks = isKept ? await marksOf(this.consumer, outgoing.envelope) : {};
+    if (marks.envelope && !marks.backfill && !outgoing.backfill?.correction) return marks;
     const mark = outgoing.backfill ?? (isKept ? marks.backfill : await this.#historyMarkOf(outgoing, isOwed));
     return { ...marks, backfill: mark && this.#allowing(mark) };
   }

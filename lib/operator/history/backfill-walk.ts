@@ -11,6 +11,7 @@ import { type History, matches, publishedEvents } from '../reading/published.js'
 import { Omissions, unreadableItem } from '../session/omissions.js';
 import type { Consumer, Outbox, Session } from '../session/session.js';
 import { archiveOf, type OutboxArchive, reportDamage } from './archives.js';
+import type { Missed } from './backfill-missed.js';
 
 export const BEGINNING: BackfillPosition = { outbox: 0, source: 'table', objectsRead: 0 };
 
@@ -26,26 +27,32 @@ export interface Walk {
   readonly session: Session;
   readonly consumer: Consumer;
   readonly history: History;
-  readonly birth: number;
+  readonly missed: Missed;
   readonly omissions: Omissions;
   readonly coverage: Coverage;
   /** Called while it reads for long without a step. */
   onBusy(): Promise<void>;
 }
 
-function isHistory({ consumer, history, birth, coverage }: Walk, event: StoredEvent): boolean {
-  coverage.see(event.outbox, event.envelope?.source);
-  // What was published since the birth has a live copy, which the marked one must never overtake.
-  if (!((event.fields?.publishedAt ?? 0) < birth)) return false;
-  return matches(event, history) && (!event.envelope || isRouted(consumer, event.envelope));
+function isHistory({ consumer, history, missed, coverage }: Walk, event: StoredEvent): boolean {
+  const { outbox, envelope, fields } = event;
+  const publishedAt = fields?.publishedAt ?? 0;
+  coverage.see(outbox, envelope?.source);
+  if (!(publishedAt < missed.before) || !matches(event, history)) return false;
+  // Any other event has a live copy, which the marked one must never overtake.
+  return !envelope || (isRouted(consumer, envelope) && missed.has(envelope, publishedAt, outbox.busArn));
 }
 
 async function* walkTable(walk: Walk, outbox: Outbox, from: BackfillPosition): AsyncGenerator<Step> {
   const archive = archiveOf(walk.session, outbox);
   // Of an event that was published twice, the archive may so far have only the later copy, which its walk will leave out.
-  const archived = archive && new ArchivedIdentities(archive, walk.onBusy, (copy) => copy.publishedAt < walk.birth);
+  const archived =
+    archive &&
+    new ArchivedIdentities(archive, walk.onBusy, (copy) =>
+      walk.missed.has(copy.envelope, copy.publishedAt, outbox.busArn),
+    );
   // No error is tolerated, since the position would pass what was never read.
-  const history = { ...walk.history, publishedBefore: walk.birth, after: from.after };
+  const history = { ...walk.history, publishedBefore: walk.missed.before, after: from.after };
   const pages = publishedEvents([outbox], history, new Omissions(() => false));
   for await (const page of pages) {
     for (const event of page.filter((each) => isHistory(walk, each))) {

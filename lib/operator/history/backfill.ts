@@ -16,6 +16,7 @@ import { consumerNamed, SCOPE_KEYS } from '../session/scope.js';
 import type { Consumer, Session } from '../session/session.js';
 import { noArchive } from './archives.js';
 import { Feed } from './backfill-feed.js';
+import { type Missed, missedBy } from './backfill-missed.js';
 import { type Ago, fixSpan, planOf } from './backfill-plan.js';
 import type { BackfillProgress, Checkpoint } from './backfill-progress.js';
 import { DEFAULT_RATE, sendAll, startOf } from './backfill-run.js';
@@ -47,7 +48,7 @@ export interface BackfillOptions
 
 /** What one run of a backfill sent. */
 export interface BackfillReport extends ChangeReport {
-  /** The subscription's birth. Only what was published before it is sent. */
+  /** The subscription's birth. Of what was published since, only what it did not ask for then is sent. */
   readonly birth: string;
   /** It went on from an earlier run, whose events `changed` leaves out. */
   readonly resumed: boolean;
@@ -107,19 +108,19 @@ function alreadyApplied({ label: subscription }: Consumer, count: number): State
  * A publisher's mark can land up to two minutes after the time that it gives. One that came behind the walk would turn an
  * event into history too late for the backfill, and `verify` would leave it out for being history.
  */
-async function awaitLateMarks(run: ChangeRun, birth: Birth, since: number, checkpoint: Checkpoint): Promise<void> {
+async function awaitLateMarks(run: ChangeRun, missed: Missed, since: number, checkpoint: Checkpoint): Promise<void> {
   const { system } = run.session;
   // Until the log has settled, even a short span would take a scan of the whole table.
   const wait = since > 0 ? LOG_SETTLES_MS : STALE_WRITES_END_MS;
   // Counted down, since a test's clock may stand still.
-  let left = birth.at + wait - system.now();
+  let left = missed.before + wait - system.now();
   for (; left > 0 && !run.interrupted; left -= SECOND) {
     await checkpoint.keepAlive('starting');
     await system.sleep(SECOND);
   }
 }
 
-function reportLimits(run: ChangeRun, consumer: Consumer, birth: Birth, history: History): void {
+function reportLimits(run: ChangeRun, consumer: Consumer, missed: Missed, history: History): void {
   for (const outbox of run.session.outboxes) {
     const keptSince = run.stamp.at - outbox.eventRetentionSeconds * SECOND;
     if (outbox.archive || history.since >= keptSince) continue;
@@ -129,8 +130,8 @@ function reportLimits(run: ChangeRun, consumer: Consumer, birth: Birth, history:
   run.omissions.add(
     undefined,
     say(
-      { code: 'live-since', at: isoTime(birth.at), subscription: consumer.label },
-      `What was published since ${isoTime(birth.at)} is live for ${consumer.label}, and was not sent.`,
+      { code: 'live-since', at: isoTime(missed.before), subscription: consumer.label },
+      `What was published since ${isoTime(missed.before)} is live for ${consumer.label}, and was not sent.`,
     ),
     false,
   );
@@ -157,13 +158,16 @@ export async function backfill(session: Session, options: BackfillOptions): Prom
   requireOutboxes(session);
   const birth = await birthOf(session, consumer, run.dryRun);
   const mark = markFor(session, consumer, birth, options);
+  const missedFrom = (start: number): Missed => missedBy(consumer, birth.record, start);
   // By a producer's clock, an event can become available after it was published. `verify` takes that for history too.
   function historyFrom(start: number): History {
     const filter = filterFrom(start);
-    return { ...filter, until: Math.max(filter.since, Math.min(filter.until, birth.at + HOUR)) };
+    return { ...filter, until: Math.max(filter.since, Math.min(filter.until, missedFrom(start).before + HOUR)) };
   }
 
-  const plan = planOf(session, consumer, historyFrom(run.stamp.at), options, mark);
+  // An end that is later than the birth moves when the monitor records the change, and the plan must not.
+  const planned = missedFrom(run.stamp.at).before > birth.at ? filterFrom : historyFrom;
+  const plan = planOf(session, consumer, planned(run.stamp.at), options, mark);
   const { checkpoint, resumed, countsFrom } = await startOf(run, consumer, {
     plan,
     filters: filtersOf(options),
@@ -171,21 +175,21 @@ export async function backfill(session: Session, options: BackfillOptions): Prom
     onProgress: options.onProgress,
     objectsFrom: (start) => countObjects(session, historyFrom(start)),
   });
-  const history = historyFrom(countsFrom);
-  await awaitLateMarks(run, birth, history.since, checkpoint);
+  const [history, missed] = [historyFrom(countsFrom), missedFrom(countsFrom)];
+  await awaitLateMarks(run, missed, history.since, checkpoint);
   await checkpoint.save({ state: 'running' });
 
   const coverage = new Coverage(session, run.omissions);
   const onBusy = (): Promise<void> => checkpoint.keepAlive('running');
   const steps = walkHistory(
-    { session, consumer, history, birth: birth.at, omissions: run.omissions, coverage, onBusy },
+    { session, consumer, history, missed, omissions: run.omissions, coverage, onBusy },
     checkpoint.item.position,
   );
   const feed = new Feed(run, consumer, mark, checkpoint, options);
   const ended = await sendAll(feed, steps, checkpoint);
   if (ended) await coverage.report(history, false);
   if (feed.settled > 0) run.omissions.add(consumer, alreadyApplied(consumer, feed.settled), false);
-  reportLimits(run, consumer, birth, history);
+  reportLimits(run, consumer, missed, history);
   const report = await run.finish();
   return { ...report, birth: isoTime(birth.at), resumed, progress: checkpoint.progress };
 }

@@ -20,6 +20,7 @@ export interface Birth {
   readonly usedBefore: boolean;
   /** Until when none of its markers can have expired. */
   readonly provenUntil: number;
+  readonly record: SubscriptionRecord;
 }
 
 const TABLE_SAMPLE = 100;
@@ -77,7 +78,7 @@ export async function birthOf(session: Session, consumer: Consumer, dryRun: bool
   if (record.usedBefore === undefined && !dryRun) await noteUse(consumer, record, usedBefore);
   // The monitor may not yet have seen the retention that is deployed.
   const retentions = [...record.retentions, { since, seconds: consumer.markerRetentionSeconds }];
-  return { at, usedBefore, provenUntil: rememberedUntil({ bornAt: at, usedBefore, retentions }, 0) };
+  return { at, usedBefore, provenUntil: rememberedUntil({ bornAt: at, usedBefore, retentions }, 0), record };
 }
 
 async function noteUse(consumer: Consumer, record: SubscriptionRecord, usedBefore: boolean): Promise<void> {

@@ -18,6 +18,7 @@ import type { Consumer, Session } from '../session/session.js';
 import { noArchive } from './archives.js';
 import { BACKFILL_KEYS, type BackfillOptions, type BackfillReport, filtersOf } from './backfill.js';
 import { Feed } from './backfill-feed.js';
+import { EVERYTHING } from './backfill-missed.js';
 import { type Ago, fixSpan, fixTime, planOf } from './backfill-plan.js';
 import { DEFAULT_RATE, sendAll, startOf } from './backfill-run.js';
 import { countObjects } from './backfill-walk.js';
@@ -153,7 +154,7 @@ export async function reprocess(session: Session, options: ReprocessOptions): Pr
   const { omissions } = run;
   const coverage = new Coverage(session, omissions);
   const onBusy = (): Promise<void> => checkpoint.keepAlive('running');
-  const walk = { session, consumer, history, birth: Infinity, omissions, coverage, onBusy };
+  const walk = { session, consumer, history, missed: EVERYTHING, omissions, coverage, onBusy };
   const steps = walkApplied(run, walk, checkpoint.item.position, { ...window, record, mark });
   const order = consumer.ordering && new VersionOrder(run, consumer, correction);
   // A paused consumer's queue does not drain.
