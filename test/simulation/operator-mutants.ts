@@ -23,7 +23,7 @@ export const OPERATOR_MUTANTS: readonly Mutant[] = [
     "> graceFrom) return 'inFlight'",
     "> Infinity) return 'inFlight'",
   ),
-  mutant('verify repairs unasked', 'repair/verify.ts', 'if (!options.repair) return;', ''),
+  mutant('verify repairs unasked', 'repair/verify.ts', 'if (!options.repair ||', 'if ('),
   mutant('a repair is always forced', 'repair/verify.ts', 'sendersOf(run, options)', 'sendersOf(run, { force: true })'),
   mutant(
     "status leaves out the rule's dead letters",

@@ -26,10 +26,10 @@ function runFor(simulator: Simulator, name: string, seed: number) {
 }
 
 /** A seed on which the mutant breaks one of the rules that it should. */
-async function hunt({ name, breaks, patches }: Mutant, seeds: number) {
+async function hunt({ name, breaks, patches }: Mutant, seeds: readonly number[]) {
   const simulator = await loadSimulator(patches);
   let tries = 0;
-  for (const seed of new Set([knownSeeds()[name] ?? 1, ...Array.from({ length: seeds }, (_, index) => index + 1)])) {
+  for (const seed of new Set(seeds)) {
     const { violation } = await runFor(simulator, name, seed);
     tries++;
     if (violation && breaks.includes(violation.rule)) return { seed, tries, ...violation };
@@ -38,7 +38,12 @@ async function hunt({ name, breaks, patches }: Mutant, seeds: number) {
 }
 
 async function main(): Promise<void> {
-  const options = { record: { type: 'boolean' }, seeds: { type: 'string', default: '200' } } as const;
+  const options = {
+    record: { type: 'boolean' },
+    seeds: { type: 'string', default: '400' },
+    // Leaves out the known seeds, which shows what the search costs once they are stale.
+    from: { type: 'string' },
+  } as const;
   const { values, positionals } = parseArgs({ options, allowPositionals: true });
   const chosen = MUTANTS.filter(
     ({ name }) => positionals.length === 0 || positionals.some((text) => name.includes(text)),
@@ -49,7 +54,8 @@ async function main(): Promise<void> {
   // Faults make a great many errors, and their stacks are a good part of a run's time.
   Error.stackTraceLimit = 0;
   const passed = new Set<string>();
-  let caught = 0;
+  const search = Array.from({ length: Number(values.seeds) }, (_, index) => Number(values.from ?? 1) + index);
+  let [caught, tries] = [0, 0];
   for (const mutant of chosen) {
     const { name } = mutant;
     try {
@@ -58,7 +64,9 @@ async function main(): Promise<void> {
       console.log(`STALE     ${name}: ${error.message}`);
       continue;
     }
-    const found = await hunt(mutant, Number(values.seeds));
+    const known = values.from ? undefined : knownSeeds()[name];
+    const found = await hunt(mutant, known ? [known, ...search] : search);
+    tries += found?.tries ?? search.length;
     const run = JSON.stringify([found?.seed, partOf(name), FOCUS[name]]);
     if (!found) console.log(`SURVIVED  ${name}, for ${values.seeds} seeds`);
     else if (!passed.has(run) && (await runFor(unchanged, name, found.seed)).violation) {
@@ -72,7 +80,7 @@ async function main(): Promise<void> {
       if (values.record) recordSeed(name, found.seed);
     }
   }
-  console.log(`${caught} of ${chosen.length} mutants caught`);
+  console.log(`${caught} of ${chosen.length} mutants caught, in ${tries} tries`);
   process.exitCode = caught === chosen.length ? 0 : 1;
 }
 

@@ -1,4 +1,4 @@
-import { MINUTE, SECOND } from '../../../lib/base/time.js';
+import { HOUR, MINUTE, SECOND } from '../../../lib/base/time.js';
 import { createOutbox, type NewEvent } from '../../../lib/index.js';
 import type { ItemChange } from '../../../lib/local/dynamodb/engine.js';
 import type { Json } from '../../../lib/local/wire.js';
@@ -181,7 +181,9 @@ export class VerificationSimulation {
   #checkEnd({ account, current, name }: Subscriber): void {
     const { world, truth, publications } = this;
     const wrong = (what: string) => world.violate('guarantee 3', name, `${name} ${what}`);
-    if (account.checkRest() && !current.metrics.StuckStates) wrong('has events that need a person, and no alarm');
+    // What the second count has found may have failed less than an hour ago, and then its recovery raised the alarm.
+    const isAlarmed = current.metrics.StuckStates || account.alarmedAt > world.now - HOUR;
+    if (account.checkRest() && !isAlarmed) wrong('has events that need a person, and no alarm');
     const last = Math.max(...[...truth.events.values()].map((fact) => publications.lastPublished(fact)));
     if (account.verifiedUntil <= last) wrong('is not verified up to its last event');
     const named = account.record?.unverified.L.filter(({ M }: Json) => M.reason.S === 'not-deployed').length;
