@@ -33,7 +33,11 @@ function setUp(handle = async (_tx) => {}) {
       }
     },
   });
-  const clients = { dynamodb: clientOf(deployment.dynamo), sqs: clientOf(deployment.queues) };
+  const clients = {
+    dynamodb: clientOf(deployment.dynamo),
+    sqs: clientOf(deployment.queues),
+    lambda: clientOf(deployment.mappings),
+  };
   const handler = createConsumer(
     timeline.record.subscription,
     {

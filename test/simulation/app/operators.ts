@@ -142,7 +142,7 @@ export class Operators {
       else if (failed.length > 0) this.#run('redrive', { all: true, subscription, force: round > 0 });
       else if (held.length > 0 && parked.length === 0) {
         if (round % 4 === 0) this.#run('verify', { subscription, repair: true, graceSeconds: 0, ...AS_LIVE });
-        else for (const order of held) this.#skip(consumer, order, true);
+        else for (const order of held) this.#skip(consumer, order, round % 4 > 1);
       }
     }
   }

@@ -15,6 +15,8 @@ export interface Rule {
   readonly undelivered: Queue;
   /** Whether an event that it matches goes nowhere. */
   loses?(eventId: string): boolean;
+  /** Until then its queue refuses it. */
+  readonly refusedUntil?: number;
 }
 
 export interface BusWatcher {
@@ -80,7 +82,8 @@ export class Bus implements Service {
   #deliver(rule: Rule, body: string): void {
     const { world } = this;
     const delay = world.strikes('deliveryDelayed') ? world.random.scale(100, 10 * MINUTE) : 3 * world.latency();
-    const target = world.strikes('deliveryFailed') ? rule.undelivered : rule.queue;
+    const failed = world.now < (rule.refusedUntil ?? 0) || world.strikes('deliveryFailed');
+    const target = failed ? rule.undelivered : rule.queue;
     world.scheduler.after(delay, () => target.send(body));
     if (!world.strikes('deliveryDuplicated')) return;
     if (world.scenario.lullMs > 0 && world.random.chance(0.3)) this.strays.push(() => rule.queue.send(body));

@@ -17,6 +17,7 @@ import { Calendar, type Rhythm } from './calendar.js';
 const RECOVERY_MS = 22 * MINUTE;
 /** As the docs have it, with time for the requests. */
 const PROMPT_MS = { swept: MINUTE + 5 * SECOND, timed: 3 * SECOND };
+const EACH_MINUTE: Rhythm = { from: START, minutes: 1, latestOnly: false };
 
 /** An outbox on services of its own, whose recurring schedules are set, replaced and ended as their times come. */
 export class ScheduleSimulation {
@@ -45,12 +46,13 @@ export class ScheduleSimulation {
     const { world } = this;
     const { random } = world;
     world.log?.('SCHEDULES START');
-    for (const key of this.#keys) this.#change(key, this.#draw());
-    if (random.chance(0.4)) {
+    const isDown = random.chance(0.5);
+    for (const key of this.#keys) this.#change(key, isDown && key === this.#keys[0] ? EACH_MINUTE : this.#draw());
+    if (isDown) {
       // More times are missed than one transaction has room for.
       this.#relays.sweeping = false;
       this.#relays.stream.enabled = false;
-      await this.#storm(random.pick([10 * MINUTE, 2 * HOUR]), 3);
+      await this.#storm(random.pick([10 * MINUTE, 2 * HOUR, 2 * HOUR]), 2);
       this.#relays.sweeping = true;
       this.#relays.stream.enabled = true;
     }
@@ -58,7 +60,7 @@ export class ScheduleSimulation {
     await world.advance(world.now + RECOVERY_MS);
 
     const since = world.now;
-    this.#change(this.#keys[0], { from: since + 10 * SECOND, minutes: 1, latestOnly: false });
+    this.#change(this.#keys[0], { ...EACH_MINUTE, from: since + 10 * SECOND });
     await world.advance(since + 4 * MINUTE);
     const until = world.now;
     for (const key of this.#keys) this.#change(key);

@@ -27,6 +27,7 @@ export class Installation implements Rule {
   readonly undelivered: Queue;
   /** Its rule delivers nothing before this. */
   brokenUntil = 0;
+  refusedUntil = 0;
   /** Each handler takes this long, in a function that has the time. */
   slowMs = 0;
   /** Of its monitor's last run. */
@@ -118,7 +119,13 @@ export class Installation implements Rule {
       }
       if (world.strikes('failureAfterEffect', 0.5)) throw new Error('A passing fault');
       if (slowMs > 0) await process.system.sleep(slowMs);
-      const onCommit = () => account.applied(fact, tx.backfill);
+      const onCommit = () => {
+        account.applied(fact, tx.backfill);
+        if (!subscription.ordering || !world.stormy || !world.random.chance(0.1)) return;
+        // Then no message is left that would go on to what is held behind it.
+        process.kill('crashes');
+        this.purge();
+      };
       tx.write(
         truth.declare({ id: world.id('run'), scope: `applied#${account.name}#${eventId}`, events: [], onCommit }),
       );

@@ -72,6 +72,7 @@ export const VERIFICATION_MUTANTS: readonly Mutant[] = [
     'now',
   ),
   mutant('a backlog taken for a loss', SOON, 'lib/monitor/run.ts', "visible > 0 ? 'backlog' : 'free'", "'free'"),
+  mutant('a send in a backlog taken for unanswered', SOON, RESEND, 'if (this.#backlog && wasSent(item))', 'if (false)'),
   mutant('a sign of life ignored', SOON, RESEND, 'if (runsUntil > now)', 'if (false)'),
   mutant(
     'a lost event given up after one send',

@@ -25,7 +25,9 @@ const EVENTS = 40;
 const RECOVERED_WITHIN_MS = 15 * MINUTE;
 /** Past the longest absence and the longest lag of the log. */
 const SETTLED_MS = 80 * MINUTE;
-const TRIALS = ['rule', 'purge', 'pause', 'backlog', 'slow'] as const;
+const TRIALS = ['rule', 'purge', 'refusal', 'pause', 'backlog', 'rule and backlog', 'slow'] as const;
+/** For how long a trial's queue is not polled. The longest outlasts the time at which a recovered event is due again. */
+const STALLS = { purge: MINUTE, pause: 14 * MINUTE, backlog: 14 * MINUTE, 'rule and backlog': 20 * MINUTE };
 
 /**
  * An outbox and two verified subscriptions, on services of their own. Messages are lost, the log lags, and the
@@ -86,7 +88,7 @@ export class VerificationSimulation {
       world.scheduler.after(world.random.between(0, 65 * MINUTE), () => this.#commit());
     }
     await world.advance(world.now + SETTLED_MS);
-    for (const trial of world.random.shuffle([...TRIALS]).slice(0, 2)) await this.#try(trial);
+    for (const trial of world.random.shuffle([...TRIALS]).slice(0, 3)) await this.#try(trial);
     // A span is counted again an hour after its end, and may itself be an hour long.
     await world.advance(world.calmSince + 150 * MINUTE);
     this.#punctual = true;
@@ -137,25 +139,27 @@ export class VerificationSimulation {
     const subscriber = world.random.pick(this.#subscribers);
     const { current, account, name } = subscriber;
     const since = world.now;
-    const isLoss = trial === 'rule' || trial === 'purge';
+    const isLoss = trial.startsWith('rule') || trial === 'purge';
     world.log?.(`TRIAL of ${name}: ${trial}`);
     world.reach(`trial of ${trial}`);
     this.#punctual = true;
-    if (trial === 'rule') subscriber.breakRule(MINUTE);
-    else if (trial === 'slow') current.slowMs = 13 * MINUTE;
-    else subscriber.stall(isLoss ? MINUTE : 14 * MINUTE, trial === 'pause' ? 'pause' : 'backlog');
+    if (trial.startsWith('rule')) subscriber.breakRule(MINUTE);
+    if (trial === 'refusal') current.refusedUntil = since + MINUTE;
+    if (trial === 'slow') current.slowMs = 13 * MINUTE;
+    const stallMs = STALLS[trial] ?? 0;
+    if (stallMs > 0) subscriber.stall(stallMs, trial === 'pause' ? 'pause' : 'backlog');
     this.#commit([this.#event(Noted), this.#event(OrderChanged, world.id('order'))]);
     await world.advance(since + 30 * SECOND);
     current.slowMs = 0;
     if (trial === 'purge') current.purge();
-    await world.advance(since + RECOVERED_WITHIN_MS);
+    await world.advance(since + Math.max(RECOVERED_WITHIN_MS, stallMs + MINUTE));
     this.#punctual = false;
 
     const owed = [...truth.events.values()].filter((fact) => fact.committedAt > since && account.asked.isOwed(fact));
     for (const { id } of owed) {
       if (account.crashed.has(id)) continue;
       const extra = (account.arrivals.get(id) ?? 0) - (trial === 'purge' ? 2 : 1);
-      if (!account.appliedAt.has(id)) world.violate('too late', id, `${name} has not applied ${id} in 15 minutes`);
+      if (!account.appliedAt.has(id)) world.violate('too late', id, `${name} has not applied ${id} in time`);
       if (extra > 0) world.violate('too soon', id, `${name} was sent ${id} again, which was not lost`);
     }
     if (isLoss && owed.length > 0 && account.alarmedAt < since) {

@@ -88,7 +88,7 @@ export class Subscriber {
     const { world } = this.simulation;
     world.count('subscriptionMoved');
     this.install(this.current.subscription);
-    world.scheduler.after(world.random.scale(SECOND, 5 * MINUTE), () => this.#uninstall());
+    world.scheduler.after(world.random.between(SECOND, 8 * MINUTE), () => this.#uninstall());
   }
 
   /** It comes back soon, or after more than the hour that a move may take. */

@@ -83,7 +83,9 @@ export function checkFailureGroups(deployment: Deployment, command: Command, rep
     for (const { subscription, eventType, category, count } of report.groups) {
       if (subscription === consumer.name) add(`${eventType} ${category}`, count);
     }
-    for (const { pk, lastError } of sure) {
+    for (const { pk, lastError, wait } of sure) {
+      // A job that is still running has not failed.
+      if (wait && lastError.M.category.S === 'JOB_RUNNING') continue;
       add(`${deployment.truth.events.get(pk.S.split('#')[3])?.envelope.eventType} ${lastError.M.category.S}`, -1);
     }
     deployment.world.reach('failures must count an event', sure.length);
