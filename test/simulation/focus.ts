@@ -18,6 +18,13 @@ const DOWNSTREAM_OUTAGE: Focus = {
   downstreamMs: 30 * MINUTE,
   stormMs: 5 * MINUTE,
 };
+const LOST_ANSWERS: Focus = {
+  ...PLAIN,
+  subscriptions: ['snapshot'],
+  events: 300,
+  faults: ['responseLost', 'throttledAfterLoss'],
+};
+const LATE_COPIES: Focus = { faults: ['deliveryDelayed', 'deliveryDuplicated'] };
 const MANY_REPAIRS: Focus = { ...PLAIN, badShare: 0.1, operatorActions: 60, waiting: 'default', maxReceiveCount: 4 };
 /** Sagas run only where no days pass. */
 const SAGAS: Focus = { ...PLAIN, subscriptions: ['snapshot'], events: 20, stormMs: 2 * MINUTE, maxLatencyMs: 80 };
@@ -37,12 +44,22 @@ const EFFECTS: Focus = {
  * change to the code moves it to another seed.
  */
 export const FOCUS: Record<string, Focus> = {
-  "the SDK's hidden retries ignored": {
+  "the SDK's hidden retries ignored": LOST_ANSWERS,
+  'an unanswered commit reported as not committed': LOST_ANSWERS,
+  'a commit sent without the work that transact did not await': LOST_ANSWERS,
+  "an outage counted against an event's attempts": {
     ...PLAIN,
     subscriptions: ['snapshot'],
-    events: 300,
-    faults: ['responseLost', 'throttledAfterLoss'],
+    events: 30,
+    outages: 12,
+    stormMs: 8 * MINUTE,
+    maxPublishAttempts: 2,
+    maxPublishSeconds: 259_200,
+    faults: [],
   },
+  'history: the position is saved before the send': { faults: ['crashBeforeCall', 'crashAfterCall'] },
+  'history: a copy that was erased is used': LATE_COPIES,
+  'history: an erased copy is held': LATE_COPIES,
   'an event older than its marker applied': {
     ...PLAIN,
     subscriptions: ['billing', 'tally'],
@@ -73,7 +90,13 @@ export const FOCUS: Record<string, Focus> = {
     faults: ['deliveryDuplicated', 'receivedTwice', 'requestLate', 'pause', 'providerDeclined'],
   },
   'a batch handled one event at a time': { ...PLAIN, subscriptions: ['billing'], events: 5, queueBatch: 10 },
-  'one bad entry fails its whole call': { ...PLAIN, badShare: 0.1, streamBatch: 100 },
+  'one bad entry fails its whole call': {
+    ...PLAIN,
+    subscriptions: ['snapshot'],
+    events: 5,
+    streamBatch: 100,
+    faults: [],
+  },
   "load: events acknowledged when their merged commit was cancelled for another's sake": {
     ...PLAIN,
     subscriptions: ['tally'],

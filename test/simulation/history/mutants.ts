@@ -38,7 +38,7 @@ export const HISTORY_MUTANTS: readonly Mutant[] = [
       // Or it would only wait for that day to pass.
       {
         file: 'lib/operator/history/backfill.ts',
-        find: 'await awaitLateMarks(run, birth, history.since, checkpoint);',
+        find: 'await awaitLateMarks(run, missed, history.since, checkpoint);',
         replace: '',
       },
     ],
