@@ -121,7 +121,7 @@ export class Installation implements Rule {
       if (slowMs > 0) await process.system.sleep(slowMs);
       const onCommit = () => {
         account.applied(fact, tx.backfill);
-        if (!subscription.ordering || !world.stormy || !world.random.chance(0.1)) return;
+        if (!subscription.ordering || !world.stormy || !world.random.chance(0.4)) return;
         // Then no message is left that would go on to what is held behind it.
         process.kill('crashes');
         this.purge();

@@ -233,7 +233,7 @@ export class VerificationSimulation {
     return Array.from({ length: random.between(1, 3) }, () => {
       const definition = random.pick([Noted, Noted, Echoed, OrderChanged, OrderChanged, OrderViewed]);
       const ordered = definition === OrderChanged || definition === OrderViewed;
-      const bad = stormy && random.chance(scenario.badShare);
+      const bad = stormy && random.chance(scenario.badShare || 0.02);
       const defect = bad ? random.pick(['permanent', 'crashes'] as const) : undefined;
       return this.#event(definition, ordered ? `order${random.between(1, 5)}` : undefined, defect);
     });
