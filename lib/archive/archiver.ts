@@ -6,8 +6,9 @@ import { createSystem, type Deadline, isPast, MINUTE, SECOND, type TimeBudget } 
 import { ARCHIVER_VARIABLE, type ArchiverSettings } from '../deployment/archive.js';
 import { outboxDimensions } from '../deployment/metric-names.js';
 import { createMetrics, type EmitMetrics } from '../deployment/metrics.js';
-import { requireSettings } from '../deployment/settings.js';
+import { requireSettings, type TableSettings } from '../deployment/settings.js';
 import { createDynamoLink, type Table } from '../store/dynamo/table.js';
+import { recognise } from '../store/identity.js';
 import {
   type ArchiveRecord,
   type Arrears,
@@ -36,7 +37,7 @@ const EVENTS_A_READ = 400;
 const BYTES_A_WRITE = 8_388_608;
 const CONCURRENT_WRITES = 8;
 
-export interface ArchiverDependencies {
+export interface ArchiverDependencies extends TableSettings {
   readonly tableName: string;
   readonly dynamo: Link;
   readonly archive: Archive;
@@ -152,6 +153,8 @@ export function createArchiver(
     const end = dynamo.system.now() + remaining;
     const table = { name: tableName, link: dynamo, deadline: { at: end } };
     const deadline = { at: end - Math.min(WRITING_RESERVE_MS, remaining / 4) };
+    // A restored table may have payloads that have since been erased.
+    await recognise(table, dependencies.tableOrigin);
     const run = new Run(dependencies, table, deadline, await readArchiveRecord(table));
     try {
       await run.work();
@@ -167,6 +170,7 @@ export function archiverFromEnvironment(): ArchiverDependencies {
   const system = createSystem();
   return {
     tableName: settings.tableName,
+    tableOrigin: settings.tableOrigin,
     // An answer can have 16 MB.
     dynamo: createDynamoLink({ timeoutMs: 10 * SECOND }, system),
     archive: { bucket: createBuckets({}, system)(settings.bucket), prefix: settings.prefix },

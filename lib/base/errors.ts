@@ -27,6 +27,7 @@ export type OutboxErrorCode =
   | 'JOB_TIMEOUT'
   | 'EVENT_TOO_OLD'
   | 'OUT_OF_ORDER'
+  | 'AWAITS_RECOVERY'
   | 'RETRY_LATER'
   | 'PERMANENT';
 

@@ -9,6 +9,7 @@ import { addEraseCommand } from './commands/erase.js';
 import { addFailuresCommand } from './commands/failures.js';
 import { addListCommand, addTimelineCommand } from './commands/list.js';
 import { addPauseCommands } from './commands/pause.js';
+import { addRecoverCommand } from './commands/recover.js';
 import { addReplayCommand } from './commands/replay.js';
 import { addReprocessCommand } from './commands/reprocess.js';
 import { addRetryCommands } from './commands/retry.js';
@@ -56,6 +57,7 @@ export function createProgram(terminal: Terminal): Command {
   addUnscheduleCommand(program, terminal);
   addPauseCommands(program, terminal);
   addReplayCommand(program, terminal);
+  addRecoverCommand(program, terminal);
   addBackfillCommand(program.commandsGroup('History:'), terminal);
   addReprocessCommand(program, terminal);
   addEraseCommand(program, terminal);

@@ -4,6 +4,7 @@ import type { BackfillMark, QueuedEvent } from '../events/message.js';
 import { replayOf } from '../events/replay.js';
 import { failedRead } from '../store/dynamo/transaction.js';
 import type { Inbox } from '../store/inbox/attention.js';
+import type { EffectItem } from '../store/inbox/effects.js';
 import { mayBeForgotten } from '../store/inbox/markers.js';
 import {
   isHistory,
@@ -21,6 +22,8 @@ export class KnownRecord {
   current?: SubscriptionRecord;
   /** Whether the queue is claimed for this name. Nothing until the process has had to ask. */
   ownsQueue?: boolean;
+  /** From the inbox's identity, if it went back in time. */
+  forgottenUntil?: number;
   #readAt = -Infinity;
 
   constructor(private readonly markerRetentionSeconds: number) {}
@@ -47,6 +50,14 @@ export class KnownRecord {
     if (record && !isHistory(record, envelope, Date.parse(replay.publishedAt), replay.busArn)) return undefined;
     const until = record ? rememberedUntil(record, 0) : 0;
     return { until, effects: replay.allowEffects === true, emits: replay.allowEmits === true };
+  }
+
+  /** Whether the effect may have run in a time of which a restored inbox has lost its records. */
+  mayHaveRun({ envelope }: Pick<QueuedEvent, 'envelope'>, stored: EffectItem | undefined): boolean {
+    const until = this.forgottenUntil;
+    if (until === undefined || availableSince(envelope) > until) return false;
+    // What a provider or an operator has said since then counts.
+    return !stored || (stored.status === 'absent' && Math.max(stored.firstAttemptAt, stored.audit?.at ?? 0) < until);
   }
 
   /** Whether the lack of a marker leaves open that the event was applied, under this retention or an earlier one. */

@@ -112,6 +112,7 @@ export function consumerSettings(subscription: string, options: ConsumerOptions)
     subscription,
     inboxTableName,
     queueUrl,
+    tableOrigin: inboxTableName === deployed?.inboxTableName ? deployed.tableOrigin : undefined,
     // The monitor knows only the construct's inbox and queue.
     hasMonitor: Boolean(queueUrl) && inboxTableName === deployed?.inboxTableName && queueUrl === deployed.queueUrl,
     maxReceiveCount: options.maxReceiveCount ?? deployed?.maxReceiveCount,

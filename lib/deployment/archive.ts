@@ -1,4 +1,4 @@
-import type { MonitoringSettings } from './settings.js';
+import type { MonitoringSettings, TableSettings } from './settings.js';
 
 /** The archiver's environment variable. It holds `ArchiverSettings` as JSON. */
 export const ARCHIVER_VARIABLE = 'OUTBOX_ARCHIVE';
@@ -10,7 +10,7 @@ export interface ArchiveLocation {
   readonly prefix: string;
 }
 
-export interface ArchiverSettings extends ArchiveLocation, MonitoringSettings {
+export interface ArchiverSettings extends ArchiveLocation, MonitoringSettings, TableSettings {
   readonly tableName: string;
 }
 

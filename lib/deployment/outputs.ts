@@ -2,6 +2,7 @@ import { isRecord } from '../base/checks.js';
 import { newerFormat, OutboxError } from '../base/errors.js';
 import type { Routing } from '../events/routing.js';
 import type { ArchiveLocation } from './archive.js';
+import type { TableSettings } from './settings.js';
 
 /** Raised only for a change that an older command would mishandle. A new optional field keeps the format. */
 export const OUTPUT_FORMAT = 1;
@@ -12,7 +13,7 @@ export interface Route {
   readonly targetArn: string;
 }
 
-interface Wiring {
+interface Wiring extends TableSettings {
   /** Tells a descriptor from the stack's other outputs, and gives its format. */
   readonly dynamodbOutbox: typeof OUTPUT_FORMAT;
   /** The construct's path. */

@@ -31,12 +31,18 @@ export interface MonitoringSettings {
   readonly monitoring?: 'full' | 'none';
 }
 
+/** In the settings of whatever must not use a restored table before `outbox recover`. */
+export interface TableSettings {
+  /** Whether the construct made its table, or was given one. Release 1.1 did not say, and granted no look at it. */
+  readonly tableOrigin?: 'own' | 'given';
+}
+
 export function isMonitored({ monitoring }: MonitoringSettings): boolean {
   return monitoring !== 'none';
 }
 
 /** One entry of `OUTBOX_WRITERS`, for each outbox that the function may write to. */
-export interface WriterSettings extends MonitoringSettings {
+export interface WriterSettings extends MonitoringSettings, TableSettings {
   readonly name?: string;
   readonly tableName: string;
   readonly leaseSeconds: number;
@@ -49,7 +55,7 @@ export interface WriterSettings extends MonitoringSettings {
 }
 
 /** One entry of `OUTBOX_CONSUMERS`, for each subscription that the function handles. */
-export interface ConsumerSettings extends MonitoringSettings {
+export interface ConsumerSettings extends MonitoringSettings, TableSettings {
   readonly subscription: string;
   readonly inboxTableName: string;
   readonly markerRetentionSeconds: number;
@@ -66,7 +72,7 @@ export interface ConsumerSettings extends MonitoringSettings {
 }
 
 /** `OUTBOX_RELAY`, for the relay, the sweeper and the heartbeat's receiver. */
-export interface RelaySettings extends MonitoringSettings {
+export interface RelaySettings extends MonitoringSettings, TableSettings {
   readonly tableName: string;
   readonly busArn: string;
   readonly leaseSeconds: number;
@@ -103,7 +109,7 @@ export interface MonitorThresholds {
 }
 
 /** The input of the inbox monitor's schedule. */
-export interface MonitorSettings extends MonitoringSettings {
+export interface MonitorSettings extends MonitoringSettings, TableSettings {
   readonly inboxTableName: string;
   readonly subscription: string;
   readonly queueUrl: string;

@@ -54,6 +54,7 @@ const CONDITION_KEYS: Record<string, string | undefined> = {
   'aws:PrincipalArn': undefined,
   'dynamodb:EnclosingOperation': undefined,
   'dynamodb:LeadingKeys': undefined,
+  'dynamodb:Select': undefined,
   'events:source': undefined,
   'events:detail-type': undefined,
   'lambda:FunctionArn': undefined,

@@ -2,6 +2,7 @@ import { SECOND, type TimeBudget } from '../base/time.js';
 import { inboxDimensions } from '../deployment/metric-names.js';
 import type { EmitMetrics } from '../deployment/metrics.js';
 import { isMonitored, type MonitorSettings } from '../deployment/settings.js';
+import { recogniseOrStamp } from '../store/identity.js';
 import { measureWaits } from '../store/inbox/waiting.js';
 import { COUNT_LIMIT, measure } from './measure.js';
 import { Resend } from './resend.js';
@@ -22,6 +23,7 @@ export function createInboxMonitor(
   return async (settings, context) => {
     const at = services.dynamo.system.now() + context.getRemainingTimeInMillis() - SECOND;
     const run = new Run(services, settings, { at }, at - CLOSING_MS);
+    await recogniseOrStamp(run.inbox, settings.tableOrigin);
     const resend = new Resend(run);
     const send = () =>
       resend.sendDue().catch((error) => run.report('Could not send all the waiting events that are due', error));

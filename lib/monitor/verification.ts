@@ -1,5 +1,6 @@
 import { isoTime, MINUTE, SECOND } from '../base/time.js';
 import type { VerificationSettings } from '../deployment/settings.js';
+import { readIdentity } from '../store/identity.js';
 import { claimQueue } from '../store/inbox/queue-claims.js';
 import {
   type Checkpoint,
@@ -40,6 +41,24 @@ function isRoundDue(run: Run, record: SubscriptionRecord, settings: Verification
     checkpoints?.map(({ outbox }) => outbox).join() !== outboxes.join() ||
     checkpoints.some(({ readUntil }) => now - LAG_MS - readUntil >= ROUND_MS)
   );
+}
+
+/** A restored outbox has another name, and goes on from the checkpoint of the table that it came from. */
+async function followRestores(
+  { inbox }: Run,
+  record: SubscriptionRecord,
+  { outboxes }: VerificationSettings,
+): Promise<SubscriptionRecord> {
+  let { checkpoints = [] } = record;
+  const names = outboxes.map(({ tableName }) => tableName);
+  if (checkpoints.every(({ outbox }) => names.includes(outbox))) return record;
+  for (const name of names.filter((each) => !checkpoints.some(({ outbox }) => outbox === each))) {
+    const { tableName, formerNames = [] } = (await readIdentity({ ...inbox, name })) ?? {};
+    // Another account's is known by its ARN.
+    const isFormer = (outbox: string) => [tableName, ...formerNames].includes(outbox.split('/').at(-1));
+    checkpoints = checkpoints.map((each) => (isFormer(each.outbox) ? { ...each, outbox: name } : each));
+  }
+  return { ...record, checkpoints };
 }
 
 /** An outbox that is added later is verified from then on, since its earlier events may have come by no rule. */
@@ -117,7 +136,8 @@ export async function verify(run: Run, settings: VerificationSettings): Promise<
     return { record: seen, round: false };
   }
   const { mappingId } = run.settings;
-  let record = withCheckpoints({ ...seen, claimedUrl: queue.url, mappingId }, settings, startedAt);
+  const followed = await followRestores(run, seen, settings);
+  let record = withCheckpoints({ ...followed, claimedUrl: queue.url, mappingId }, settings, startedAt);
   // At once, since a round that dies would date the change later, and leave the events in between unasked for.
   if (claim || seen.changedAt !== stored?.changedAt) {
     const saved = await saveRecord(inbox, record);

@@ -46,6 +46,9 @@ import { type Topology, topology } from './look/topology.js';
 import type { ArchiveOption } from './reading/archive-search.js';
 import type { EffectRecord } from './reading/describe.js';
 import type { Page, PageOptions } from './reading/listing.js';
+import { refuseIfAwaiting } from './reading/tables.js';
+import { RECOVER_KEYS, type RecoverOptions, type RecoverReport } from './recover/options.js';
+import { recover } from './recover/recover.js';
 import { DISCARD_KEYS, type DiscardOptions, discard } from './repair/discard.js';
 import { END_SAGA_KEYS, type EndSagaOptions, endSaga } from './repair/end-saga.js';
 import { PAUSE_KEYS, type PauseOptions, setPolling } from './repair/pause.js';
@@ -127,6 +130,15 @@ export interface Operator {
   backfills(scope?: Scope): Promise<BackfillProgress[]>;
   /** Removes the payloads of events for good, wherever this package keeps them. It needs `grantErase`. */
   erase(options: EraseOptions): Promise<EraseReport>;
+  /** Lists what a restored table may have forgotten. Told which case it is, it mends that and puts the table to use. */
+  recover(options?: RecoverOptions): Promise<RecoverReport>;
+}
+
+/** They send nothing, so they do not wait for a restored table's recovery. */
+const BEFORE_RECOVERY: readonly (keyof Operator)[] = ['recover', 'erase', 'pause', 'resume'];
+
+function waitsForRecovery(name: keyof Operator, { dryRun, repair }: { dryRun?: boolean; repair?: boolean }): boolean {
+  return !BEFORE_RECOVERY.includes(name) && !dryRun && (!name.startsWith('verify') || repair === true);
 }
 
 /**
@@ -179,7 +191,10 @@ export function createOperator(options: OperatorOptions): Operator {
     given: Given,
     work: (session: Session, given: Given) => Promise<Result>,
   ): Promise<Result> {
-    return call(name, keys, given, (session) => countAndRun(session, keys, given, work));
+    return call(name, keys, given, async (session) => {
+      if (waitsForRecovery(name, given)) await refuseIfAwaiting(session);
+      return countAndRun(session, keys, given, work);
+    });
   }
 
   async function* stream<Entry>(
@@ -228,6 +243,7 @@ export function createOperator(options: OperatorOptions): Operator {
     backfill: (given) => change('backfill', BACKFILL_KEYS, given, backfill),
     reprocess: (given) => change('reprocess', REPROCESS_KEYS, given, reprocess),
     backfills: (scope = {}) => call('backfills', SCOPE_KEYS, scope, backfills),
+    recover: (given = {}) => change('recover', RECOVER_KEYS, given as RecoverOptions & Scope, recover),
     erase: (given) => change('erase', ERASE_KEYS, given as EraseOptions & Scope, erase),
   };
 }

@@ -4,6 +4,7 @@ import { chunk, cutBatches } from '../base/batches.js';
 import { CLOCK_SKEW_MS, SECOND, type TimeBudget } from '../base/time.js';
 import { outboxDimensions } from '../deployment/metric-names.js';
 import { HEARTBEAT_TYPE, type HeartbeatDetail, OWN_SOURCE } from '../events/heartbeat.js';
+import { recognise } from '../store/identity.js';
 import type { HeartbeatItem } from '../store/outbox/heartbeats.js';
 import { type EventRecord, heldUntil } from '../store/outbox/leases.js';
 import { type InsertedEvent, readInserts } from '../store/outbox/stream.js';
@@ -51,6 +52,8 @@ export function createRelay(
 
   return async (batch, context) => {
     const pipeline = new Pipeline(dependencies, context);
+    // A stream belongs to one table, so an outbox's own cannot be a restored one's.
+    if (settings.tableOrigin === 'given') await recognise(pipeline.table, 'given');
     const inserts = readInserts(batch);
     const events = inserts.events.filter(({ event }) => event.status === 'pending');
     const limit = pLimit(CONCURRENT_GROUPS);

@@ -4,6 +4,7 @@ import { SECOND, type TimeBudget } from '../base/time.js';
 import { outboxDimensions } from '../deployment/metric-names.js';
 import { isMonitored } from '../deployment/settings.js';
 import { SWEEP_REACH_SECONDS } from '../deployment/timers.js';
+import { recogniseOrStamp } from '../store/identity.js';
 import { countOpen, type OpenPartition, openEntries, openPartitions, totalOpen } from '../store/outbox/open-events.js';
 import { LogKeeper } from './log-keeper.js';
 import { GROUP_SIZE, Pipeline } from './pipeline.js';
@@ -65,6 +66,7 @@ export function createSweeper(dependencies: RelayDependencies): (event: unknown,
   return async (_event, context) => {
     const pipeline = new Pipeline(dependencies, context);
     const { table } = pipeline;
+    await recogniseOrStamp(table, settings.tableOrigin);
     const errors: unknown[] = [];
     const note = (error: unknown): undefined => void errors.push(error);
     const count = (partition: OpenPartition) => countOpen(table, partition, COUNT_LIMIT, aheadMs);

@@ -7,6 +7,7 @@ import type { Link } from '../base/requests.js';
 import { SECOND, type TimeBudget } from '../base/time.js';
 import { outboxDimensions } from '../deployment/metric-names.js';
 import { RELAY_REACH_SECONDS, SWEEP_REACH_SECONDS } from '../deployment/timers.js';
+import { recognise } from '../store/identity.js';
 import { type OpenEntry, openEntries, type PartitionCount, scheduleEntries } from '../store/outbox/open-events.js';
 import { isScheduleKey } from '../store/outbox/schedule-puts.js';
 import type { Inserts } from '../store/outbox/stream.js';
@@ -123,6 +124,7 @@ export function createTimerHandler(
 
   return async ({ Records }, context) => {
     const pipeline = new Pipeline(dependencies, context);
+    if (settings.tableOrigin === 'given') await recognise(pipeline.table, 'given');
     const now = dynamo.system.now();
     const messages = Records.flatMap(({ body, messageId, receiptHandle }) => {
       const announcement = parseAnnouncement(body);

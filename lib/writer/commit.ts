@@ -15,6 +15,7 @@ import {
   runTransaction,
   type TransactionResult,
 } from '../store/dynamo/transaction.js';
+import { recognise } from '../store/identity.js';
 import { compressEvent } from '../store/outbox/compression.js';
 import {
   cancelEvent,
@@ -221,6 +222,14 @@ function interpret(
   return undefined;
 }
 
+/** One that went back in time would issue versions again. Only an outbox that was given its table is looked at. */
+export async function checkOutbox(connection: Connection, { tableName, tableOrigin }: WriterSettings): Promise<void> {
+  await recognise({ ...connection, name: tableName }, tableOrigin).catch((error) => {
+    if (isOutboxError(error, 'AWAITS_RECOVERY')) throw error;
+    failedRead(error);
+  });
+}
+
 /** Commits a plan in one transaction. It retries only to correct a head, a key or a schedule, or to drop a late cancellation. */
 export async function commitPlan(target: CommitTarget, plan: Plan, guards?: Guards): Promise<CommitOutcome> {
   const { connection, objects } = target;
@@ -232,6 +241,9 @@ export async function commitPlan(target: CommitTarget, plan: Plan, guards?: Guar
     target.beforeSend?.();
     return { status: 'committed', events: [] };
   }
+
+  if (plan.drafts.length + plan.cancel.length + plan.schedules.length > 0)
+    await checkOutbox(connection, target.outbox());
 
   // A payload is stored before the event that refers to it, so that no consumer can find it missing.
   const offloaded = plan.drafts.filter((draft) => draft.header.dataRef);

@@ -107,6 +107,7 @@ export function writerSettings(options: OutboxOptions): WriterSettings {
   return {
     tableName,
     monitoring: deployed?.monitoring,
+    tableOrigin: deployed?.tableOrigin,
     payloadBucket: options.payloadBucket ?? deployed?.payloadBucket,
     payloadThresholdBytes: count('payloadThresholdBytes'),
     compress: options.compress ?? (deployed ? deployed.compress === true : true),

@@ -14,7 +14,7 @@ import type { Increment } from '../store/writes/increments.js';
 import { translationOf, type Write } from '../store/writes/writes.js';
 import { createObjects } from '../transport/objects.js';
 import type { Cancellation } from './cancellations.js';
-import { commitPlan, type Guards } from './commit.js';
+import { checkOutbox, commitPlan, type Guards } from './commit.js';
 import { contentFingerprint, FINGERPRINT_VERSION, requestFingerprint } from './fingerprints.js';
 import { encodeResult, type Receipt, receiptKeyOf, replayReceipt } from './idempotency.js';
 import { LateUse, reportLostWork } from './late-use.js';
@@ -212,6 +212,7 @@ export function createOutbox(options: OutboxOptions = {}): OutboxWriter {
     let guards: Guards | undefined;
     let own: Omit<ReceiptItem, 'eventIds' | 'versions'> | undefined;
     if (receiptKey) {
+      await checkOutbox(connection, outbox());
       const receipt = {
         pk: receiptKey,
         commitId: system.token(),

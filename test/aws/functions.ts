@@ -22,9 +22,8 @@ export async function write({ data, versioned, delayMs, idempotencyKey, startsSa
   return outbox().commit({ events: [event], idempotencyKey, request: idempotencyKey && data });
 }
 
-const operator = once(() => createOperator({ stacks: [STACK] }));
-
-export const operate = async ({ method, args }) => operator()[method](...args);
+// A new one each time, since a deploy changes the outputs that an operator keeps.
+export const operate = async ({ method, args }) => createOperator({ stacks: [STACK] })[method](...args);
 
 /** Its count shows an event that was applied twice. */
 function record(id: string, { occurredAt, data }) {

@@ -28,6 +28,7 @@ it("encrypts the archive with the outbox's key, and lets the archiver do nothing
   expect(actions).toContain('kms:GenerateDataKey');
   expect(actions.filter((action) => !/^(kms|logs):/.test(action))).toEqual([
     'dynamodb:BatchGetItem',
+    'dynamodb:DescribeTable',
     'dynamodb:GetItem',
     'dynamodb:PutItem',
     'dynamodb:Query',

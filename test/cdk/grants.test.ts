@@ -83,7 +83,7 @@ describe("a consumer's operator", () => {
     const bus = new EventBus(stack, 'Bus');
     consumerIn(stack, bus).grantOperate(newRole(stack));
     new Outbox(stackOf(stack), 'Outbox', { bus });
-    expect(actionsOf(Template.fromStack(stack), 'Operator').includes('dynamodb:Scan')).toBe(reads);
+    expect(JSON.stringify(statementsOf(Template.fromStack(stack), 'Operator')).includes('OutboxTable')).toBe(reads);
   });
 });
 

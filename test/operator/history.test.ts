@@ -181,8 +181,8 @@ test('status reads no history, and show and timeline give a payload only on requ
     problems: [{ command: 'outbox list parked' }],
   });
   const reads = aws.calls.slice(since).filter(({ service, caller }) => service === 'dynamodb' && !caller);
-  const sources = reads.map(({ input }) => input.IndexName ?? input.Key.pk.S.split('#')[0]);
-  expect(new Set(sources)).toEqual(new Set(['open', 'attention', 'subscription']));
+  const sources = reads.map(({ input }) => input.IndexName ?? input.Key?.pk.S.split('#')[0] ?? 'table');
+  expect(new Set(sources)).toEqual(new Set(['open', 'attention', 'subscription', 'queue', 'table']));
 
   const timeline = await collect(operator.timeline({ aggregate: { type: 'thing', id: 'a' } }));
   expect(timeline.map(({ status, deliveries }) => `${status} ${deliveries[0].state}`)).toEqual([

@@ -1,16 +1,23 @@
 import { CfnOutput, Duration, type StackProps } from 'aws-cdk-lib';
+import { Table, type TableAttributes } from 'aws-cdk-lib/aws-dynamodb';
 import { FunctionUrlAuthType } from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
 import { Consumer, Inbox, Outbox } from 'dynamodb-outbox/cdk';
 import { ExampleStack } from '../support/example-stack.js';
 import { checkout, inventory, payments, timeline } from './contracts.js';
 
+export interface OrdersProps extends StackProps {
+  /** Tables that a restore has made, in place of the constructs' own. */
+  readonly restored?: { readonly outbox?: TableAttributes; readonly inbox?: TableAttributes };
+}
+
 /** An order is placed, its stock reserved and its card charged. A saga then ships it, or cancels it and undoes both. */
 export class OrdersStack extends ExampleStack {
-  constructor(scope: Construct, id: string, props?: StackProps) {
+  constructor(scope: Construct, id: string, props?: OrdersProps) {
     super(scope, id, props);
-    const outbox = new Outbox(this, 'Outbox');
-    const inbox = new Inbox(this, 'Inbox');
+    const imported = (name: string, table?: TableAttributes) => table && Table.fromTableAttributes(this, name, table);
+    const outbox = new Outbox(this, 'Outbox', { table: imported('RestoredOutbox', props?.restored?.outbox) });
+    const inbox = new Inbox(this, 'Inbox', { table: imported('RestoredInbox', props?.restored?.inbox) });
     const { bus } = outbox;
 
     const ordersTable = this.addTable('OrdersTable');

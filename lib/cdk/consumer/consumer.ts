@@ -100,7 +100,8 @@ export class Consumer extends Construct {
     const routing = consumerRouting(props);
     const pattern = eventPattern(routing);
     const names = { subscription: storedNameOf(subscription), inboxTableName: inbox.table.tableName };
-    const shared = { ...names, monitoring: common.monitoring };
+    const { tableOrigin } = inbox;
+    const shared = { ...names, tableOrigin, monitoring: common.monitoring };
     const saga = sagaOf(props);
     this.subscription = subscription;
     this.inbox = inbox;
@@ -175,6 +176,7 @@ export class Consumer extends Construct {
       kind: 'consumer',
       path: this.node.path,
       ...names,
+      tableOrigin,
       name: subscription.name === names.subscription ? undefined : subscription.name,
       ...routing,
       busArn: busArns[0] as string,
@@ -210,7 +212,8 @@ export class Consumer extends Construct {
    * bus's outboxes that are in this stack or the bus's. It does not allow changing or publishing those events.
    */
   grantOperate(grantee: IGrantable): void {
-    this.grantLook(grantee, 'BatchGetItem', 'PutItem');
+    this.grantLook(grantee, 'BatchGetItem', 'PutItem', 'Scan');
+    this.inbox.grantRecover(grantee);
     this.inbox.grantRetire(grantee);
     this.operators.push(grantee);
     for (const outbox of outboxesOn(this.buses)) outbox.grantReadFor(this, grantee);
@@ -259,7 +262,7 @@ export class Consumer extends Construct {
     known: Pick<WorkerSettings, 'subscription' | 'inboxTableName'> & Partial<WorkerSettings>,
   ): void {
     const sequential = subscription.ordering?.mode === 'sequential';
-    const actions = ['GetItem', 'BatchGetItem', 'PutItem', 'UpdateItem', 'ConditionCheckItem'];
+    const actions = ['GetItem', 'BatchGetItem', 'PutItem', 'UpdateItem', 'ConditionCheckItem', 'DescribeTable'];
     grantTable(inbox.table, handler, sequential ? [...actions, 'DeleteItem'] : actions);
     this.queue.grantConsumeMessages(handler);
     // It hands held events back to its own queue, and wakes the next correction, or a saga's early events.

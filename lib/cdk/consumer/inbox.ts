@@ -1,19 +1,19 @@
 import { type Duration, Stack } from 'aws-cdk-lib';
-import type { Table } from 'aws-cdk-lib/aws-dynamodb';
+import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
 import type { IGrantable } from 'aws-cdk-lib/aws-iam';
 import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
 import { OUTPUT_FORMAT } from '../../deployment/outputs.js';
-import { DEFAULTS } from '../../deployment/settings.js';
+import { DEFAULTS, type TableSettings } from '../../deployment/settings.js';
 import { joinKey } from '../../store/dynamo/keys.js';
-import { ATTENTION_INDEX } from '../../store/dynamo/schema.js';
+import { ATTENTION_INDEX, INBOX_INDEXES } from '../../store/dynamo/schema.js';
 import { type CommonProps, seconds } from '../shared/common-props.js';
 import { createFunction, OWN_FUNCTION_KINDS, type OwnFunctionProps } from '../shared/functions.js';
 import { allow, allowIf } from '../shared/grants.js';
 import { checkProps, DURATION, type Kinds } from '../shared/prop-kinds.js';
 import { requireAtSynth } from '../shared/requirements.js';
 import { describeForOperator } from '../shared/settings.js';
-import { createTable, grantEraseTable, grantTable } from '../shared/tables.js';
+import { createTable, grantEraseTable, grantFindOldTable, grantTable, originOf, TABLE } from '../shared/tables.js';
 import { MonitorGrants } from './monitor-grants.js';
 import { MonitorSchedule } from './monitor-schedule.js';
 
@@ -25,15 +25,21 @@ export interface InboxProps extends OwnFunctionProps {
    * @default 45 days
    */
   readonly markerRetention?: Duration;
+  /**
+   * A table that was restored from an inbox's, or that has the same key and index. Nothing is applied from a restored one
+   * until `outbox recover`.
+   * @default - a new table
+   */
+  readonly table?: ITable;
 }
 
-export const INBOX_KINDS: Kinds<InboxProps> = { ...OWN_FUNCTION_KINDS, markerRetention: DURATION };
+export const INBOX_KINDS: Kinds<InboxProps> = { ...OWN_FUNCTION_KINDS, markerRetention: DURATION, table: TABLE };
 
 /**
  * The table in which consumers record the events that they have applied, so that a duplicate does nothing. Consumers
  * can share one if their subscriptions' names differ.
  *
- * Do not rename or move it once it is deployed. CloudFormation would make a new, empty table.
+ * Do not rename or move it once it is deployed. CloudFormation would make a new, empty table, unless you give it its `table`.
  *
  * @example
  * ```ts
@@ -47,13 +53,15 @@ export const INBOX_KINDS: Kinds<InboxProps> = { ...OWN_FUNCTION_KINDS, markerRet
  */
 export class Inbox extends Construct {
   /** Holds the markers of applied events, and failures, cursors, held events and effects. */
-  readonly table: Table;
+  readonly table: ITable;
   /** Runs each minute for each consumer. It recovers lost events, sends waiting ones again, and measures what is not settled. */
   readonly monitor: LambdaFunction;
   /** @internal */
   readonly monitorGrants: MonitorGrants;
   /** @internal */
   readonly monitorSchedule: MonitorSchedule;
+  /** @internal */
+  readonly tableOrigin: TableSettings['tableOrigin'];
   /** @internal */
   readonly markerRetentionSeconds: number;
   /**
@@ -69,7 +77,8 @@ export class Inbox extends Construct {
     checkProps(this.node.path, props, INBOX_KINDS);
     this.common = props;
     this.markerRetentionSeconds = seconds(props.markerRetention, DEFAULTS.markerRetentionSeconds);
-    this.table = createTable(this, props, [ATTENTION_INDEX]);
+    this.table = createTable(this, props, INBOX_INDEXES);
+    this.tableOrigin = originOf(props);
     this.monitor = createFunction(this, 'Monitor', props, {
       name: 'inbox-monitor',
       description: 'Recovers lost events, sends waiting ones again, and measures what is not settled',
@@ -101,5 +110,17 @@ export class Inbox extends Construct {
   /** Lets `grantee` run `outbox erase` on this inbox, with or without consumers. A consumer's `grantErase` includes it. */
   grantErase(grantee: IGrantable): void {
     grantEraseTable(this.table, grantee);
+  }
+
+  /**
+   * What `outbox recover` needs beyond the rest of a consumer's `grantOperate`.
+   * @internal
+   */
+  grantRecover(grantee: IGrantable): void {
+    if (this.tableOrigin !== 'given') return;
+    grantFindOldTable(this.table, grantee);
+    allowIf(grantee, ['dynamodb:UpdateItem'], this.table.tableArn, {
+      'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': [joinKey('marker', '*')] },
+    });
   }
 }

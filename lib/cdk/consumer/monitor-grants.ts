@@ -1,5 +1,5 @@
 import { ArnFormat, Lazy, Stack, Token, Validations } from 'aws-cdk-lib';
-import { type CfnTable, Table } from 'aws-cdk-lib/aws-dynamodb';
+import { type CfnTable, type ITable, Table } from 'aws-cdk-lib/aws-dynamodb';
 import { ArnPrincipal, type IRole, Policy, PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
 import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
@@ -15,9 +15,9 @@ import { grantTable } from '../shared/tables.js';
 const KEY_ACTIONS = ['kms:Decrypt', 'kms:GenerateDataKey'];
 /** By action, the kinds of the inbox's items. So the monitor reaches no saga's state and no effect's result. */
 const INBOX_ACCESS = {
-  GetItem: ['marker', 'subscription', 'birth'],
+  GetItem: ['marker', 'subscription', 'birth', 'table'],
   BatchGetItem: ['marker', 'held', 'cursor', 'running'],
-  PutItem: ['marker', 'subscription', 'queue'],
+  PutItem: ['marker', 'subscription', 'queue', 'table'],
   UpdateItem: ['marker'],
 };
 /** A role's inline policies share 10,240 characters, so only this many stacks attach one of their own. */
@@ -42,11 +42,15 @@ export class MonitorGrants {
 
   constructor(
     private readonly monitor: LambdaFunction,
-    table: Table,
+    table: ITable,
     private readonly inboxKey: IKey | undefined,
   ) {
     this.#role = monitor.role as IRole;
-    grantTable(table, monitor, [], [ATTENTION_INDEX]);
+    grantTable(table, monitor, ['DescribeTable'], [ATTENTION_INDEX]);
+    // A table that was given is taken for new only if it is empty.
+    if (!(table instanceof Table)) {
+      allowIf(monitor, ['dynamodb:Scan'], table.tableArn, { StringEquals: { 'dynamodb:Select': 'COUNT' } });
+    }
     for (const [action, kinds] of Object.entries(INBOX_ACCESS)) {
       allowIf(monitor, [`dynamodb:${action}`], table.tableArn, {
         'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': kinds.map((kind) => joinKey(kind, '*')) },

@@ -1,5 +1,5 @@
 import { Stack } from 'aws-cdk-lib';
-import type { Table } from 'aws-cdk-lib/aws-dynamodb';
+import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
 import type { IGrantable } from 'aws-cdk-lib/aws-iam';
 import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import type { CfnBucket, IBucket } from 'aws-cdk-lib/aws-s3';
@@ -22,7 +22,7 @@ import { seconds } from '../shared/common-props.js';
 import { createFunction } from '../shared/functions.js';
 import { allowIf } from '../shared/grants.js';
 import type { Requirement } from '../shared/requirements.js';
-import { grantTable } from '../shared/tables.js';
+import { grantTable, originOf } from '../shared/tables.js';
 import type { OutboxAlarmThresholds } from './alarms.js';
 import { createBucket, grantList, grantObjects } from './buckets.js';
 import type { OutboxProps } from './props.js';
@@ -41,13 +41,18 @@ export function locationOf({ bucket, prefix }: Pick<OutboxArchive, 'bucket' | 'p
   return { bucket: bucket.bucketName, prefix };
 }
 
-export function createArchive(scope: Construct, table: Table, props: OutboxProps): OutboxArchive | undefined {
+export function createArchive(scope: Construct, table: ITable, props: OutboxProps): OutboxArchive | undefined {
   if (!props.archive) return undefined;
   const place =
     props.archive === true
       ? { bucket: createBucket(scope, 'Archive', props), prefix: '' }
-      : { bucket: props.archive, prefix: `outbox/${table.tableName}/` };
-  const settings: ArchiverSettings = { ...locationOf(place), tableName: table.tableName, monitoring: props.monitoring };
+      : { bucket: props.archive, prefix: props.archivePrefix ?? `outbox/${table.tableName}/` };
+  const settings: ArchiverSettings = {
+    ...locationOf(place),
+    tableName: table.tableName,
+    tableOrigin: originOf(props),
+    monitoring: props.monitoring,
+  };
   const archiver = createFunction(scope, 'Archiver', props, {
     name: 'archiver',
     description: 'Copies published events from the outbox table to S3',
@@ -56,7 +61,7 @@ export function createArchive(scope: Construct, table: Table, props: OutboxProps
     memorySize: 1024,
     environment: { [ARCHIVER_VARIABLE]: Stack.of(scope).toJsonString(versioned(settings)) },
   });
-  grantTable(table, archiver, ['GetItem', 'BatchGetItem', 'Scan'], [OPEN_INDEX]);
+  grantTable(table, archiver, ['GetItem', 'BatchGetItem', 'Scan', 'DescribeTable'], [OPEN_INDEX]);
   allowIf(archiver, ['dynamodb:PutItem'], table.tableArn, {
     'ForAllValues:StringEquals': { 'dynamodb:LeadingKeys': [ARCHIVE_RECORD_KEY] },
   });

@@ -1,6 +1,6 @@
 import { Duration, Resource, Stack } from 'aws-cdk-lib';
 import type { Alarm, Dashboard } from 'aws-cdk-lib/aws-cloudwatch';
-import { StreamViewType, type Table } from 'aws-cdk-lib/aws-dynamodb';
+import { type ITable, StreamViewType } from 'aws-cdk-lib/aws-dynamodb';
 import type { IEventBus } from 'aws-cdk-lib/aws-events';
 import * as targets from 'aws-cdk-lib/aws-events-targets';
 import type { Grant, IGrantable } from 'aws-cdk-lib/aws-iam';
@@ -24,7 +24,7 @@ import {
 } from '../../deployment/settings.js';
 import { HEARTBEAT_TYPE, OWN_SOURCE } from '../../events/heartbeat.js';
 import { joinKey } from '../../store/dynamo/keys.js';
-import { AGGREGATE_INDEX, OPEN_INDEX, WORKFLOW_INDEX } from '../../store/dynamo/schema.js';
+import { OPEN_INDEX, OUTBOX_INDEXES } from '../../store/dynamo/schema.js';
 import { createAlarms } from '../shared/alarms.js';
 import { type BusConsumer, joinAsOutbox, membersOf } from '../shared/bus-members.js';
 import { createBus, sameRegion } from '../shared/buses.js';
@@ -35,7 +35,15 @@ import { checkProps } from '../shared/prop-kinds.js';
 import { requireAtSynth } from '../shared/requirements.js';
 import { everyMinute, ruleOn } from '../shared/rules.js';
 import { addSettings, describeForOperator, functionBehind } from '../shared/settings.js';
-import { createTable, grantEraseTable, grantStream, grantTable } from '../shared/tables.js';
+import {
+  createTable,
+  grantEraseTable,
+  grantFindOldTable,
+  grantRecognise,
+  grantStream,
+  grantTable,
+  originOf,
+} from '../shared/tables.js';
 import { type OutboxAlarmName, outboxAlarms } from './alarms.js';
 import {
   archiveAlarms,
@@ -53,13 +61,11 @@ import { type OutboxProps, type OutboxValues, outboxRequirements, outboxValues }
 import { ImportedOutbox, type OutboxAttributes, type OutboxSource } from './source.js';
 import { createTimers, type OutboxTimers, timerAlarms } from './timers.js';
 
-const INDEXES = [OPEN_INDEX, WORKFLOW_INDEX, AGGREGATE_INDEX];
-
 /**
  * A table for events, and all that publishes them to an EventBridge bus: the relay on the table's stream, the sweeper
  * that retries, a heartbeat, alarms and a dashboard.
  *
- * Do not rename or move it once it is deployed. CloudFormation would make a new, empty table.
+ * Do not rename or move it once it is deployed. CloudFormation would make a new, empty table, unless you give it its `table`.
  *
  * @example
  * ```ts
@@ -81,7 +87,7 @@ export class Outbox extends Construct implements OutboxSource {
   }
 
   /** Holds the events, idempotency receipts and aggregates' versions. */
-  readonly table: Table;
+  readonly table: ITable;
   /** The bus that events are published to. Pass it to each `Consumer`. */
   readonly bus: IEventBus;
   /** Holds large payloads, if the `payloadBucket` prop is set. */
@@ -105,6 +111,7 @@ export class Outbox extends Construct implements OutboxSource {
   private readonly values: OutboxValues;
   private readonly monitoring: OutboxProps['monitoring'];
   private readonly compress: boolean;
+  private readonly isGiven: boolean;
   private readonly rules: Route[];
   private readonly operators: IGrantable[] = [];
   private readonly inspectors: IGrantable[] = [];
@@ -119,7 +126,8 @@ export class Outbox extends Construct implements OutboxSource {
     this.eventRetentionSeconds = this.values.eventRetentionSeconds;
     this.monitoring = props.monitoring;
     this.compress = props.compress ?? true;
-    this.table = createTable(this, props, INDEXES, StreamViewType.NEW_IMAGE);
+    this.table = createTable(this, props, OUTBOX_INDEXES, StreamViewType.NEW_IMAGE);
+    this.isGiven = props.table !== undefined;
     this.bus = props.bus ?? createBus(this, 'busName', props.busName);
     this.payloadBucket = props.payloadBucket === true ? createBucket(this, 'Payloads', props) : props.payloadBucket;
     requireAtSynth(this, () => [
@@ -129,6 +137,7 @@ export class Outbox extends Construct implements OutboxSource {
     ]);
 
     const { tableName } = this.table;
+    const tableOrigin = originOf(props);
     const busArn = this.bus.eventBusArn;
     const {
       leaseSeconds,
@@ -140,6 +149,7 @@ export class Outbox extends Construct implements OutboxSource {
     } = this.values;
     const settings: RelaySettings = {
       tableName,
+      tableOrigin,
       busArn,
       leaseSeconds,
       eventRetentionSeconds,
@@ -169,6 +179,7 @@ export class Outbox extends Construct implements OutboxSource {
       this.timers = createTimers(this, props, this.values, environment, [this.relay, this.sweeper]);
     for (const publisher of this.timers ? [this.relay, this.timers.publisher] : [this.relay]) {
       grantTable(this.table, publisher, ['UpdateItem', 'BatchWriteItem']);
+      if (this.isGiven) grantRecognise(this.table, publisher);
       allow(publisher, ['events:PutEvents'], busArn);
       // The sweeper vouches for the log, so it is the last publisher to get new code.
       this.sweeper.node.defaultChild?.node.addDependency(publisher.node.defaultChild as Construct);
@@ -176,7 +187,7 @@ export class Outbox extends Construct implements OutboxSource {
     grantTable(
       this.table,
       this.sweeper,
-      ['UpdateItem', 'BatchWriteItem', 'GetItem', 'BatchGetItem', 'PutItem', 'Scan'],
+      ['UpdateItem', 'BatchWriteItem', 'GetItem', 'BatchGetItem', 'PutItem', 'Scan', 'DescribeTable'],
       [OPEN_INDEX],
     );
     // To move a recurring schedule on.
@@ -203,6 +214,7 @@ export class Outbox extends Construct implements OutboxSource {
       kind: 'outbox',
       path: this.node.path,
       tableName,
+      tableOrigin,
       busArn,
       mappingId: this.mapping.eventSourceMappingId,
       rules: this.rules,
@@ -232,6 +244,8 @@ export class Outbox extends Construct implements OutboxSource {
       const settings: WriterSettings = {
         name: this.node.id,
         tableName: this.table.tableName,
+        // A writer to the construct's own table makes no request for this.
+        tableOrigin: this.isGiven ? 'given' : undefined,
         payloadBucket: this.payloadBucket?.bucketName,
         monitoring: this.monitoring,
         compress: this.compress,
@@ -242,7 +256,12 @@ export class Outbox extends Construct implements OutboxSource {
       fn.node.defaultChild?.node.addDependency(this.sweeper.node.defaultChild as Construct);
     }
     this.grantPayloads(grantee, 's3:PutObject');
-    return grantTable(this.table, grantee, ['GetItem', 'PutItem', 'UpdateItem']);
+    return grantTable(this.table, grantee, [
+      'GetItem',
+      'PutItem',
+      'UpdateItem',
+      ...(this.isGiven ? ['DescribeTable'] : []),
+    ]);
   }
 
   /** Lets `grantee` read large payloads. A `Consumer` that is given this outbox's bus gets this by itself. */
@@ -265,6 +284,7 @@ export class Outbox extends Construct implements OutboxSource {
     this.grantRead(grantee);
     grantTable(this.table, grantee, ['PutItem', 'UpdateItem']);
     allow(grantee, ['events:PutEvents'], this.bus.eventBusArn);
+    if (this.isGiven) grantFindOldTable(this.table, grantee);
     if (this.archive) grantRepairArchive(this.archive, grantee);
     this.operators.push(grantee);
     for (const consumer of membersOf(this.bus).consumers) this.share(consumer, 'grantOperate', [grantee]);
@@ -329,7 +349,7 @@ export class Outbox extends Construct implements OutboxSource {
     if (this.lookers.has(grantee)) return;
     const { table, mapping, bus, rules, archive, timers } = this;
     this.lookers.add(grantee);
-    grantTable(table, grantee, ['GetItem', 'BatchGetItem', 'Scan'], INDEXES);
+    grantTable(table, grantee, ['GetItem', 'BatchGetItem', 'Scan'], OUTBOX_INDEXES);
     grantWiring(grantee, { tableArn: table.tableArn, mapping, bus, rules });
     if (timers) allow(grantee, ['lambda:GetEventSourceMapping'], timers.mapping.eventSourceMappingArn);
     if (archive) grantList(archive.bucket, grantee);

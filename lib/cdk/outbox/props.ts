@@ -1,4 +1,5 @@
 import type { Duration } from 'aws-cdk-lib';
+import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
 import type { IEventBus } from 'aws-cdk-lib/aws-events';
 import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import { CLOCK_SKEW_MS } from '../../base/time.js';
@@ -11,6 +12,12 @@ import type { OutboxAlarmThresholds } from './alarms.js';
 
 /** Props for `Outbox`. Synthesis lists every value that is out of bounds. */
 export interface OutboxProps extends OwnFunctionProps {
+  /**
+   * A table that was restored from an outbox's, or that has the same key and indexes. It needs a stream of new images.
+   * Nothing is committed to a restored one, or published from it, until `outbox recover`.
+   * @default - a new table
+   */
+  readonly table?: ITable;
   /**
    * The bus to publish to. It may be another stack's or another account's.
    * @default - a new bus
@@ -45,6 +52,12 @@ export interface OutboxProps extends OwnFunctionProps {
    * @default - none, so an event is gone after `eventRetention`
    */
   readonly archive?: IBucket | boolean;
+  /**
+   * What the archive's keys start with in a bucket of yours. With `table` it is required, since a restored table has
+   * another name, and its history must stay in one place.
+   * @default 'outbox/TABLE/'
+   */
+  readonly archivePrefix?: string;
   /**
    * Publishes a scheduled event within about two seconds of its time, through a delayed SQS message. It adds a queue
    * and a function.
@@ -145,6 +158,11 @@ export function outboxRequirements(props: OutboxProps, values: OutboxValues): Re
   const shortestLease = Math.max(values.relayTimeoutSeconds, values.sweeperTimeoutSeconds) + CLOCK_SKEW_MS / 1000;
   return [
     [!(props.bus && props.busName), 'busName names a new bus, so it cannot go with bus. Leave one out.'],
+    [
+      typeof props.archive === 'object' ? !props.table || !!props.archivePrefix : !props.archivePrefix,
+      "archivePrefix goes with a bucket of yours as archive, and table then needs it. After a restore, give 'outbox/OLD_TABLE/'.",
+    ],
+    [props.archivePrefix?.endsWith('/') ?? true, 'archivePrefix must end in a slash.'],
     inRange(
       'lease, in seconds,',
       values.leaseSeconds,

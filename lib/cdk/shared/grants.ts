@@ -31,7 +31,11 @@ interface Inspected {
 /** What the `outbox` command needs to find any construct, and to check its wiring. */
 export function grantWiring(grantee: IGrantable, { stack, tableArn, mapping, bus, rules }: Inspected): void {
   allow(grantee, ['cloudformation:DescribeStacks'], (stack ?? Stack.of(mapping ?? bus)).stackId);
-  allow(grantee, ['dynamodb:DescribeTimeToLive'], tableArn);
+  allow(
+    grantee,
+    ['dynamodb:DescribeTable', 'dynamodb:DescribeTimeToLive', 'dynamodb:DescribeContinuousBackups'],
+    tableArn,
+  );
   if (mapping) allow(grantee, ['lambda:GetEventSourceMapping'], mapping.eventSourceMappingArn);
   allow(grantee, ['events:DescribeRule', 'events:ListTargetsByRule'], ...rules.map(({ arn }) => arn));
   // The bus's rules show which outboxes publish to it. IAM cannot limit this action to one bus.

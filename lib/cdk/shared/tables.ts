@@ -1,7 +1,9 @@
-import { RemovalPolicy, Stack, Validations } from 'aws-cdk-lib';
+import { RemovalPolicy, Stack, Token, Validations } from 'aws-cdk-lib';
 import {
   AttributeType,
   BillingMode,
+  type CfnTable,
+  type ITable,
   ProjectionType,
   type StreamViewType,
   Table,
@@ -10,17 +12,53 @@ import {
 import type { Grant, IGrantable, IRole } from 'aws-cdk-lib/aws-iam';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
+import { OutboxError } from '../../base/errors.js';
+import type { TableSettings } from '../../deployment/settings.js';
 import { type IndexSchema, PARTITION_KEY, TTL_ATTRIBUTE } from '../../store/dynamo/schema.js';
+import { IDENTITY_KEY } from '../../store/identity.js';
 import { type CommonProps, storePolicyOf } from './common-props.js';
-import { allow } from './grants.js';
+import { allow, allowIf } from './grants.js';
+import { having } from './prop-kinds.js';
+
+export const TABLE = having('tableArn', 'a DynamoDB table');
+
+export function originOf({ table }: { readonly table?: ITable }): NonNullable<TableSettings['tableOrigin']> {
+  return table ? 'given' : 'own';
+}
+
+/** What synthesis can tell is wrong with a table. `outbox doctor` finds the rest. */
+function unmetNeed(scope: Construct, table: ITable, needsStream: boolean): string | undefined {
+  const { account, region } = Stack.of(scope);
+  const differ = (a: string, b: string): boolean => !Token.isUnresolved(a) && !Token.isUnresolved(b) && a !== b;
+  if (differ(table.env.account, account) || differ(table.env.region, region))
+    return "a table in the stack's own account and region";
+  // An imported table does not say.
+  const keys = Stack.of(table).resolve((table.node.defaultChild as CfnTable | undefined)?.keySchema);
+  if (keys && (keys.length > 1 || keys[0].attributeName !== PARTITION_KEY)) {
+    return `a table whose only key is the string ${PARTITION_KEY}`;
+  }
+  return needsStream && !table.tableStreamArn
+    ? "the table's stream. Turn on one of new images, and give Table.fromTableAttributes its tableStreamArn"
+    : undefined;
+}
+
+/** It is imported again, so that grants include the construct's key, and name the construct's stack. */
+function adopt(scope: Construct, table: ITable, { encryptionKey }: CommonProps, needsStream: boolean): ITable {
+  const need = unmetNeed(scope, table, needsStream);
+  if (need) throw new OutboxError('INVALID_CONFIG', `${scope.node.path} needs ${need}.`);
+  const { tableName, tableStreamArn } = table;
+  const attributes = { tableName, tableStreamArn, encryptionKey: table.encryptionKey ?? encryptionKey };
+  return Table.fromTableAttributes(scope, 'Table', attributes);
+}
 
 /** Every index is made with the table, since CloudFormation adds only one in each later deploy. */
 export function createTable(
   scope: Construct,
-  props: CommonProps,
+  props: CommonProps & { readonly table?: ITable },
   indexes: readonly IndexSchema[],
   stream?: StreamViewType,
-): Table {
+): ITable {
+  if (props.table) return adopt(scope, props.table, props, stream !== undefined);
   const removalPolicy = storePolicyOf(props);
   const table = new Table(scope, 'Table', {
     partitionKey: { name: PARTITION_KEY, type: AttributeType.STRING },
@@ -47,7 +85,7 @@ export function createTable(
 
 /** Grants `actions` on the table itself, and queries of `indexes`. */
 export function grantTable(
-  table: Table,
+  table: ITable,
   grantee: IGrantable,
   actions: string[],
   indexes: readonly IndexSchema[] = [],
@@ -65,7 +103,21 @@ export function grantTable(
   return grants.reduce((all, grant) => all.combine(grant));
 }
 
-export function grantStream(table: Table, reader: IFunction): void {
+/** Lets `grantee` tell whether the table is the one that wrote its records. */
+export function grantRecognise(table: ITable, grantee: IGrantable): void {
+  allow(grantee, ['dynamodb:DescribeTable'], table.tableArn);
+  allowIf(grantee, ['dynamodb:GetItem'], table.tableArn, {
+    'ForAllValues:StringEquals': { 'dynamodb:LeadingKeys': [IDENTITY_KEY] },
+  });
+}
+
+/** `outbox recover` asks whether the old table, whose name no stack has, still exists. */
+export function grantFindOldTable(table: ITable, grantee: IGrantable): void {
+  const anyTable = Stack.of(table).formatArn({ service: 'dynamodb', resource: 'table', resourceName: '*' });
+  allow(grantee, ['dynamodb:DescribeTable'], anyTable);
+}
+
+export function grantStream(table: ITable, reader: IFunction): void {
   table.grantStreamRead(reader);
   Validations.of(reader.role as IRole).acknowledge({
     id: 'AwsSolutions-IAM5[Resource::*]',
@@ -74,7 +126,7 @@ export function grantStream(table: Table, reader: IFunction): void {
 }
 
 /** Erasure starts with a condition check, which no operator is granted, so that one who lacks this changes nothing. */
-export function grantEraseTable(table: Table, grantee: IGrantable): void {
+export function grantEraseTable(table: ITable, grantee: IGrantable): void {
   grantTable(table, grantee, ['ConditionCheckItem', 'Scan', 'GetItem', 'BatchGetItem', 'UpdateItem', 'PutItem']);
   allow(grantee, ['cloudformation:DescribeStacks'], Stack.of(table).stackId);
 }

@@ -21,6 +21,7 @@ import { handleAggregate } from './aggregate.js';
 import { parseArrival, recordArrivals } from './arrivals.js';
 import { markHistory } from './history.js';
 import type { Invocation } from './invocation.js';
+import { checkInbox } from './recognition.js';
 import { isRenamed, RENAMED_RETRY_SECONDS } from './renamed.js';
 import { leaveSignsOfLife } from './signs-of-life.js';
 
@@ -168,6 +169,12 @@ export async function handleRecords(
   const { ordering, events } = consumer.subscription;
   const retries = new Retries();
   const received = readRecords(consumer, invocation, records, retries);
+  const refuse = await checkInbox(consumer, invocation);
+  if (refuse) {
+    for (const each of received) retries.add(each.record, refuse(each));
+    await setBackoffs(consumer, invocation, retries);
+    return [...retries.keys()];
+  }
   const judged = await markHistory(consumer, invocation, received, async (each, error) =>
     retries.add(each.record, await putOff(consumer, invocation, each, error)),
   );

@@ -13,6 +13,7 @@ import type { Consumer } from '../process.js';
 import type { Delivery } from './delivery.js';
 import type { Run } from './guard.js';
 import type { Done, Overtaken } from './outcome.js';
+import { withoutRepeats } from './redo.js';
 
 const HANDLER_RUNS = 5;
 const MAX_ARTIFACT_BYTES = 67_108_864;
@@ -62,7 +63,8 @@ export function runAndCommit(
   return retry<Done | Overtaken>({ deadline: inbox.deadline, system, maxAttempts: HANDLER_RUNS }, async () => {
     const late = new LateWork(reportLoss);
     const running = callHandler(run.routeFor(late), envelope, json, around, late);
-    const changes = await within(running, inbox.deadline, system, 'The handler').catch((error) => {
+    const staged = running.then((all) => withoutRepeats(consumer, inbox, delivery, all));
+    const changes = await within(staged, inbox.deadline, system, 'The handler').catch((error) => {
       late.end('dropped');
       throw error;
     });

@@ -70,7 +70,7 @@ export class DeliveryEffects {
     const tooLate = call.tooLate();
     if (tooLate) throw tooLate;
     const take = () => invocation.waitFor(new EffectTurn(consumer, invocation, delivery, call, stored).take());
-    const isNewRun = !stored || stored.status === 'absent';
+    const isNewRun = (!stored || stored.status === 'absent') && !consumer.record.mayHaveRun(delivery, stored);
     const outcome = await (isNewRun && effect.repeatWithinSeconds === undefined
       ? this.#restrained(name, take)
       : take());

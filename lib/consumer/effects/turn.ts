@@ -1,5 +1,6 @@
 import { isOutboxError, type OutboxError } from '../../base/errors.js';
 import { CLOCK_SKEW_MS, MINUTE, SECOND, timedOut } from '../../base/time.js';
+import { availableSince } from '../../events/envelope.js';
 import { REDACTED, stageOf } from '../../events/erased.js';
 import { type Action, commitActions } from '../../store/dynamo/transaction.js';
 import { type EffectItem, putEffect, replaceEffect, writeEffect } from '../../store/inbox/effects.js';
@@ -66,6 +67,7 @@ export class EffectTurn {
   ) {
     const now = consumer.system.now();
     const inDoubt = stored !== undefined && stored.status !== 'absent';
+    const forgotten = consumer.record.mayHaveRun(delivery, stored);
     this.lease = {
       key: call.key,
       name: call.name,
@@ -73,8 +75,8 @@ export class EffectTurn {
       eventId: delivery.envelope.eventId,
       status: 'running',
       fence: consumer.system.token(),
-      firstAttemptAt: inDoubt ? stored.firstAttemptAt : now,
-      unknownSince: inDoubt ? (stored.unknownSince ?? now) : undefined,
+      firstAttemptAt: inDoubt ? stored.firstAttemptAt : forgotten ? availableSince(delivery.envelope) : now,
+      unknownSince: inDoubt || forgotten ? (stored?.unknownSince ?? now) : undefined,
       audit: stored?.audit,
       erased: inDoubt ? stored.erased : undefined,
       redacted: inDoubt ? stored.redacted : stageOf(delivery.envelope) === REDACTED || undefined,

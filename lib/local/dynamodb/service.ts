@@ -127,12 +127,13 @@ export class DynamoService implements Service, Deployed {
   }
 
   permissions({ action, input }: Request): Permission[] {
-    const on = (name: string, { TableName, IndexName, Key, Item }: Json): Permission => ({
+    const on = (name: string, { TableName, IndexName, Key, Item, Select }: Json): Permission => ({
       action: `dynamodb:${name}`,
       resource: TableName ? this.#arn(tableName(TableName)) + (IndexName ? `/index/${IndexName}` : '') : '*',
       context: {
         'dynamodb:EnclosingOperation': action.startsWith('Transact') ? action : undefined,
         'dynamodb:LeadingKeys': this.#partitionKey(tableName(TableName), Key ?? Item),
+        'dynamodb:Select': Select,
       },
     });
     if (input.RequestItems) {

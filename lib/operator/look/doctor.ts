@@ -2,9 +2,9 @@ import { isDeepStrictEqual } from 'node:util';
 import { isoTime } from '../../base/time.js';
 import type { Route } from '../../deployment/outputs.js';
 import { eventPattern } from '../../events/routing.js';
+import { canBeRestored, expiresItems, streamsNewItems } from '../../store/dynamo/describe.js';
 import { TTL_ATTRIBUTE } from '../../store/dynamo/schema.js';
 import type { Table } from '../../store/dynamo/table.js';
-import { expiresItems } from '../../store/dynamo/time-to-live.js';
 import { putHeartbeat, readHeartbeat } from '../../store/outbox/heartbeats.js';
 import { countOpen, openPartitions } from '../../store/outbox/open-events.js';
 import { readQueue } from '../../transport/dead-letters.js';
@@ -13,6 +13,7 @@ import { archiveOf, archiverBehind, describeArchive, type OutboxArchive } from '
 import { OVERDUE_MS } from '../reading/describe.js';
 import { POLLING_STATES, readMapping } from '../reading/mappings.js';
 import { recordOf } from '../reading/record.js';
+import { readTable, sayAwaiting } from '../reading/tables.js';
 import { factOf, type Statement, say } from '../session/advice.js';
 import { checkFlags, checkWait, type Keys } from '../session/arguments.js';
 import { becauseOf } from '../session/errors.js';
@@ -40,7 +41,17 @@ export interface DoctorOptions extends Scope {
 /** One of `doctor`'s checks, of one outbox or subscription. */
 export interface Check extends Statement {
   readonly where: string;
-  readonly check: 'bus' | 'rule' | 'mapping' | 'queues' | 'ttl' | 'sweeper' | 'heartbeat' | 'archive' | 'monitor';
+  readonly check:
+    | 'bus'
+    | 'rule'
+    | 'mapping'
+    | 'queues'
+    | 'table'
+    | 'ttl'
+    | 'sweeper'
+    | 'heartbeat'
+    | 'archive'
+    | 'monitor';
   readonly ok: boolean;
 }
 
@@ -124,6 +135,26 @@ async function checkMapping(session: Session, place: Wired, reader: string): Pro
   return good({ code: 'mapping-ok', mappingId }, `${its} is enabled and reports batch item failures.`);
 }
 
+/** A restore leaves out the stream and point-in-time recovery, and a table that was made by hand may lack anything. */
+async function checkTable(place: Outbox | Consumer): Promise<Verdict> {
+  const known = await readTable([place]);
+  const { table, kind, description, awaits } = known;
+  const tableName = table.name;
+  const lacks = [
+    ...known.lacks,
+    ...(kind === 'outbox' && !streamsNewItems(description) ? ['a stream of new images'] : []),
+    ...((await canBeRestored(table)) ? [] : ['point-in-time recovery']),
+  ];
+  const lacking = lacks.length > 0 ? `${tableName} lacks ${lacks.join(', and ')}.` : '';
+  if (awaits && known.lacks.length === 0) {
+    const awaiting = sayAwaiting(known);
+    return bad({ ...awaiting.advice, lacks }, `${factOf(awaiting)} ${lacking}`.trim(), awaiting.hint);
+  }
+  return lacking
+    ? bad({ code: 'table-lacks', tableName, lacks }, lacking)
+    : good({ code: 'table-ok', tableName }, `${tableName} wrote its own records, and can be restored.`);
+}
+
 async function checkTtl(table: Table): Promise<Verdict> {
   const tableName = table.name;
   const attribute = TTL_ATTRIBUTE;
@@ -196,6 +227,7 @@ function probesOf(session: Session, place: Wired, omissions: Omissions, heartbea
   const wiring: Probe[] = [
     ...place.rules.map((rule): Probe => ['rule', () => checkRule(session, place, rule, pattern)]),
     ['mapping', () => checkMapping(session, place, place.kind === 'outbox' ? 'the relay' : place.label)],
+    ...(place.tableOrigin ? [['table', () => checkTable(place)] as const] : []),
     ['ttl', () => checkTtl(place.kind === 'outbox' ? place.table : place.inbox)],
   ];
   if (place.kind === 'consumer') {

@@ -1,5 +1,6 @@
 import { archiverBehind } from '../history/archives.js';
 import { POLLING_STATES, UNKNOWN_STATE, WORKER_STATE } from '../reading/mappings.js';
+import { type KnownTable, sayAwaiting } from '../reading/tables.js';
 import { type Advice, factOf, type Statement, say } from '../session/advice.js';
 import type { Omission } from '../session/omissions.js';
 import type { Consumer } from '../session/session.js';
@@ -51,6 +52,11 @@ export function unreadSymptoms(omissions: readonly Omission[]): Symptom[] {
   return omissions
     .filter(({ needsAttention }) => needsAttention)
     .map(({ where = '', detail, advice, hint }) => ({ where, problem: detail, command: DOCTOR, advice, hint }));
+}
+
+export function awaitingSymptoms(table: KnownTable): Symptom[] {
+  const where = table.places.map(({ label }) => label).join(', ');
+  return symptomsOf(where, [[true, sayAwaiting(table, 'outbox recover')]]);
 }
 
 export function outboxSymptoms(status: OutboxStatus): Symptom[] {

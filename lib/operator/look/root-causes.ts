@@ -10,6 +10,7 @@ const SAMPLE = { limit: 20 };
 
 const STOPPED = ['consumer-paused', 'consumer-not-polling'];
 const FAILING = ['dead-letters', 'failing-too-long'];
+const STALLED = ['monitor-silent', 'verification-behind', 'waiting-too-long', 'held-too-long', 'events-unpublished'];
 
 /** What a held aggregate's gap, or an error's category, points to. */
 const POINTS_TO: Readonly<Record<string, readonly string[]>> = {
@@ -70,13 +71,23 @@ function firstUnread(symptom: Symptom, all: readonly Symptom[]): Symptom | undef
   return first === symptom ? undefined : first;
 }
 
+/** A table that awaits its recovery stops whatever would have moved by itself. */
+function awaitedBy(symptom: Symptom, all: readonly Symptom[]): Symptom | undefined {
+  if (!STALLED.includes(symptom.advice.code)) return undefined;
+  return all.find(
+    ({ advice, where }) => advice.code === 'table-awaits-recovery' && where.split(', ').includes(symptom.where),
+  );
+}
+
 /** One problem for each cause, with the symptoms that follow from it. The largest comes first. */
 export async function problemsOf(session: Session, all: readonly Symptom[]): Promise<Problem[]> {
   const found = await mapAll(all, async (symptom) => {
     const consumer = session.consumers.find(({ label }) => label === symptom.where);
     return [
       symptom,
-      firstUnread(symptom, all) ?? (consumer && (await causeAt(session, consumer, symptom, all))),
+      awaitedBy(symptom, all) ??
+        firstUnread(symptom, all) ??
+        (consumer && (await causeAt(session, consumer, symptom, all))),
     ] as const;
   });
   const causes = new Map(found);

@@ -1,5 +1,6 @@
 import { checkCounts } from '../../base/checks.js';
 import { isoTime } from '../../base/time.js';
+import { type AwaitingTable, awaitingTables, describeAwaiting } from '../reading/tables.js';
 import { say } from '../session/advice.js';
 import type { Keys } from '../session/arguments.js';
 import { type Omission, Omissions } from '../session/omissions.js';
@@ -7,7 +8,7 @@ import { mapAll } from '../session/pages.js';
 import { SCOPE_KEYS, type Scope } from '../session/scope.js';
 import type { Place, Session } from '../session/session.js';
 import { countOutbox, countSubscription, type OutboxStatus, type SubscriptionCounts } from './counts.js';
-import { outboxSymptoms, type Problem, subscriptionSymptoms, unreadSymptoms } from './problems.js';
+import { awaitingSymptoms, outboxSymptoms, type Problem, subscriptionSymptoms, unreadSymptoms } from './problems.js';
 import { problemsOf } from './root-causes.js';
 import { countUndeployed, type Undeployed, undeployedSymptom } from './undeployed.js';
 import { Verifications, type Verified } from './verified.js';
@@ -33,6 +34,8 @@ export interface Status {
   readonly subscriptions: readonly SubscriptionStatus[];
   /** The subscriptions that were removed or renamed, and have left something behind. No total includes them. */
   readonly undeployed: readonly Undeployed[];
+  /** Restored tables, from which nothing is applied or sent until `recover`. Each is a problem too. */
+  readonly awaitingRecovery: readonly AwaitingTable[];
   /** Totals of the events that will go on with no help. One is absent if a part of it could not be read. */
   readonly movesByItself: Totals<'scheduled' | 'pending' | 'waiting' | 'held'>;
   /** And of those that will not. A dead letter of the handler's is counted as its event's failure. */
@@ -90,9 +93,11 @@ export async function status(session: Session, { countLimit, ...scope }: StatusO
   );
   const isNarrowed = (scope.outbox ?? scope.subscription) !== undefined;
   const undeployed = await countUndeployed(session, omissions, limit, isNarrowed);
+  const awaiting = await awaitingTables(session, omissions);
   omissions.throwIfNothingRead();
   const subscriptions = read.map(({ row }) => row);
   const symptoms = [
+    ...awaiting.flatMap(awaitingSymptoms),
     ...unreadSymptoms(omissions.list),
     ...undeployed.map(undeployedSymptom),
     ...outboxes.flatMap(outboxSymptoms),
@@ -104,6 +109,7 @@ export async function status(session: Session, { countLimit, ...scope }: StatusO
     outboxes,
     subscriptions,
     undeployed,
+    awaitingRecovery: awaiting.map(describeAwaiting),
     movesByItself: {
       scheduled: total(outboxes, 'scheduled'),
       pending: total(outboxes, 'pending'),

@@ -21,6 +21,9 @@ export const WORKFLOW_INDEX: IndexSchema = { name: 'workflow', partitionKey: 'wo
 export const AGGREGATE_INDEX: IndexSchema = { name: 'aggregate', partitionKey: 'aggregateKey', sortKey: 'position' };
 export const ATTENTION_INDEX: IndexSchema = { name: 'attention', partitionKey: 'attentionKey', sortKey: 'since' };
 
+export const OUTBOX_INDEXES = [OPEN_INDEX, WORKFLOW_INDEX, AGGREGATE_INDEX];
+export const INBOX_INDEXES = [ATTENTION_INDEX];
+
 export const OPEN_SHARDS = 32;
 /** Each takes 1,000 events a second, and costs every reader of the log a request. */
 export const LOG_SHARDS = 8;

@@ -1,0 +1,147 @@
+import { isDeepStrictEqual } from 'node:util';
+import { isoTime, MINUTE, SECOND } from '../../base/time.js';
+import { availableSince, type Envelope } from '../../events/envelope.js';
+import { isOrdered, isRouted, listsType } from '../../events/routing.js';
+import { TIMEOUT_SOURCE, type TimeoutData } from '../../events/saga-timeouts.js';
+import type { Table } from '../../store/dynamo/table.js';
+import { markerKey } from '../../store/inbox/markers.js';
+import {
+  askedFor,
+  currentRouting,
+  markerMayHaveExpired,
+  type SubscriptionRecord,
+  verifiedUntil,
+  wasAskedFor,
+} from '../../store/inbox/subscription-record.js';
+import { readRecord } from '../../store/inbox/subscriptions.js';
+import type { Identity, InspectedEvent } from '../../store/inspection.js';
+import { readEntries, scanEveryEvent } from '../../store/recovery.js';
+import { recordOrDraft } from '../reading/drafted-record.js';
+import { say } from '../session/advice.js';
+import { unreadableItem } from '../session/omissions.js';
+import { feeds } from '../session/scope.js';
+import type { Consumer, Session } from '../session/session.js';
+import type { Recovery } from './recovery.js';
+
+/** A consumer's clock may be behind the one that made the table's last write. */
+const CLOCKS_DIFFER_MS = 5 * MINUTE;
+
+/** A published event that a subscription asked for, and has no marker of. It holds no payload, since there may be millions. */
+export interface Unmarked extends Identity {
+  readonly outbox: Table;
+  readonly pk: string;
+  readonly publishedAt: number;
+  /** Only if the subscription takes it in order. */
+  readonly aggregate?: Envelope['aggregate'];
+  /** It only moves a sequential subscription's cursor. */
+  readonly passed: boolean;
+  /** The restored inbox has a failure of it, which may be one that waits. */
+  readonly failed: boolean;
+  /** The saga whose timeout it is. */
+  readonly sagaKey?: string;
+}
+
+/** One subscription of the inbox that is being recovered. */
+export interface Subscriber {
+  readonly consumer: Consumer;
+  /** The restored one, with what the old table knows of later changes to the subscription. */
+  readonly record: SubscriptionRecord;
+  readonly unmarked: Unmarked[];
+}
+
+/** By the id of each event that has caused others since: the timeouts among those. */
+export type Causes = Map<string, (TimeoutData & { readonly token: string; readonly eventType: string })[]>;
+
+/** The tables of every outbox that can have sent it an event. */
+export function outboxTablesOf({ allOutboxes }: Session, consumer: Consumer): string[] {
+  const inView = allOutboxes.filter((outbox) => feeds(outbox, consumer)).map(({ tableName }) => tableName);
+  return [...new Set([...inView, ...(consumer.outboxTables ?? [])])];
+}
+
+export async function subscriberOf({ run, old }: Recovery, consumer: Consumer): Promise<Subscriber> {
+  const own = await recordOrDraft(consumer);
+  const later = old && (await readRecord({ ...consumer.inbox, name: old.table.name }));
+  // With no record, it is taken to have asked for the same since its queue was made.
+  const assumed = own.revision === 0 ? [{ since: own.queue.createdAt, routing: currentRouting(own) }] : own.routings;
+  const record = { ...own, routings: later?.routings ?? assumed };
+  const { busArns = [], ...before } = currentRouting(record);
+  const plain = (value: object): unknown => JSON.parse(JSON.stringify(value));
+  if (!isDeepStrictEqual(plain({ ...before, busArns }), plain(askedFor(consumer, busArns)))) {
+    const fact = 'It has changed since the time that was restored. Events of what it added are not covered.';
+    run.omissions.add(consumer, say('routing-changed', fact, 'Look for them with: outbox verify'), false);
+  }
+  return { consumer, record, unmarked: [] };
+}
+
+function noteCause(causes: Causes, envelope: Envelope, since: number): void {
+  const { causationId, occurredAt, source, eventType, eventId: token, data } = envelope;
+  if (causationId === undefined || Date.parse(occurredAt) < since - CLOCKS_DIFFER_MS) return;
+  const timeouts = causes.get(causationId) ?? [];
+  causes.set(causationId, timeouts);
+  if (source === TIMEOUT_SOURCE && data) timeouts.push({ ...(data as TimeoutData), token, eventType });
+}
+
+/** `unsettled` are the marker keys of the events that had failed or were held, which verification had passed. */
+async function compare(
+  { consumer, record, unmarked }: Subscriber,
+  outbox: Table,
+  page: readonly InspectedEvent[],
+  unsettled: ReadonlySet<string>,
+): Promise<void> {
+  const { inbox, subscription, ordering, types } = consumer;
+  const [now, verified = 0] = [inbox.link.system.now(), verifiedUntil(record)];
+  const asked = page.flatMap(({ pk, envelope, fields }) => {
+    const publishedAt = fields?.status === 'published' ? fields.publishedAt : undefined;
+    if (!envelope || publishedAt === undefined) return [];
+    const key = markerKey(subscription, envelope);
+    const isInDoubt = publishedAt >= verified || unsettled.has(key);
+    const wanted = isInDoubt && wasAskedFor(record, envelope, publishedAt) && isRouted(consumer, envelope);
+    return wanted && !markerMayHaveExpired(record, availableSince(envelope), now)
+      ? [{ pk, key, envelope, publishedAt }]
+      : [];
+  });
+  const marks = await readEntries(
+    inbox,
+    asked.map(({ key }) => key),
+  );
+  for (const { pk, key, envelope, publishedAt } of asked) {
+    const { source, eventId, aggregate, data } = envelope;
+    const kind = marks.get(key)?.kind;
+    if (kind === 'marker') continue;
+    unmarked.push({
+      ...{ outbox, pk, source, eventId, publishedAt, failed: kind === 'failure' },
+      aggregate: isOrdered(ordering, envelope) ? aggregate : undefined,
+      passed: !listsType(types, envelope),
+      sagaKey: source === TIMEOUT_SOURCE ? (data as TimeoutData | undefined)?.key : undefined,
+    });
+  }
+}
+
+/** Scans each outbox once. It fills in the subscribers' `unmarked`, and gives what has been caused `since`. */
+export async function findUnmarked(
+  { run, restored }: Recovery,
+  subscribers: readonly Subscriber[],
+  since: number,
+  unsettled: ReadonlySet<string>,
+): Promise<Causes> {
+  const { session, omissions } = run;
+  const causes: Causes = new Map();
+  for (const name of new Set(subscribers.flatMap(({ consumer }) => outboxTablesOf(session, consumer)))) {
+    const outbox = { ...restored.table, name };
+    const fed = subscribers.filter(({ consumer }) => outboxTablesOf(session, consumer).includes(name));
+    await run.eachPage(scanEveryEvent(outbox), async (page) => {
+      for (const { pk, envelope, unreadable } of page) {
+        if (envelope) noteCause(causes, envelope, since);
+        else omissions.add(restored.places[0], unreadableItem(pk, unreadable), false);
+      }
+      await Promise.all(fed.map((subscriber) => compare(subscriber, outbox, page, unsettled)));
+    });
+    const place = session.allOutboxes.find(({ tableName }) => tableName === name);
+    const keptSince = session.system.now() - (place?.eventRetentionSeconds ?? Infinity) * SECOND;
+    if (since > 0 && since < keptSince) {
+      const fact = `It no longer has the events from ${isoTime(since)} to ${isoTime(keptSince)}, so those are not covered.`;
+      omissions.add(place, say('events-expired', fact), false);
+    }
+  }
+  return causes;
+}
