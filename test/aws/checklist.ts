@@ -4,6 +4,7 @@ import { MINUTE, SECOND } from '../../lib/base/time.js';
 import { key } from '../support/requests.js';
 import { times } from '../support/times.js';
 import { erasure, FEATURE_STEPS, lostEvent, pauseHolds } from './features.js';
+import { restore } from './restore.js';
 import { appliedOnce, check, commitOne, delivery, type Step, seconds } from './steps.js';
 
 /** The alarms on silence warm up for 20 minutes. */
@@ -213,6 +214,7 @@ export const LATER_STEPS: Step[] = [
   verify,
   archive,
   erasure,
+  restore,
 ];
 
 /** What no run checks, and why. */
@@ -224,6 +226,7 @@ export const BY_HAND = {
   'Your peak load: throughput, throttling, index lag and cost': 'The load here is small, to keep the cost low',
   'Athena reads the archive': 'It needs a workgroup and a catalog',
   '`grantErase` allows an erasure': "It takes minutes, so it runs with the caller's own rights",
+  'A table that went back in time, and another Region': 'Only an inbox is restored, as it last stood',
   'The other alarms fire': 'Only `deadLetters` and `delivery` are made to',
   'Jobs, workers, backfill and the console': 'The stack does not use them',
 };

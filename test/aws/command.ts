@@ -122,8 +122,8 @@ async function* deployAndCheck(target: Target, clientConfig, host: Host, folder:
   const alarms = () => readAlarms(clientConfig, engine.prefix);
   const alarmCount = types.filter((type) => type === 'AWS::CloudWatch::Alarm').length;
   const { stackName } = target;
-  const redeploy = (batchSize: number) =>
-    deploy(stackName, synthesize({ ...target, batchSize }, folder).directory, clientConfig, host);
+  const redeploy = (changes: Partial<Target>) =>
+    deploy(stackName, synthesize({ ...target, ...changes }, folder).directory, clientConfig, host);
   const parts = { engine, clock, alarms, alarmCount, stackName, clientConfig, redeploy, load: LOAD };
   yield* runChecks(createSystem(parts), signal);
 }
@@ -164,7 +164,7 @@ async function testAws(args: readonly string[], terminal: Terminal): Promise<boo
   }
   await requireConsent(terminal, yes, [
     `This deploys the stack ${stackName} to account ${account}, ${region}, checks it, and removes it.`,
-    `It should take about 90 minutes and cost under $${COST_DOLLARS.toFixed(2)}. Both are estimates, at us-east-1's prices.`,
+    `It should take about two hours and cost under $${COST_DOLLARS.toFixed(2)}. Both are estimates, at us-east-1's prices.`,
     'AWS Config, if it records this Region, charges for each resource on top of that.',
     'The stack has IAM roles, and would cost about $25 a month if it were left.',
     `It is also removed after a failure or Ctrl-C. If this process is killed, run: ${removal}`,

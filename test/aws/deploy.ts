@@ -13,7 +13,7 @@ async function firstFailure(StackName: string, clientConfig: object): Promise<st
   const client = new CloudFormationClient(clientConfig);
   for await (const { StackEvents } of paginateDescribeStackEvents({ client }, { StackName }))
     events.push(...StackEvents);
-  const failure = events.findLast(({ ResourceStatus }) => ResourceStatus === 'CREATE_FAILED');
+  const failure = events.findLast(({ ResourceStatus }) => /^(CREATE|UPDATE)_FAILED$/.test(ResourceStatus));
   return failure && `${failure.LogicalResourceId} (${failure.ResourceType}): ${failure.ResourceStatusReason}`;
 }
 

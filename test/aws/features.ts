@@ -87,7 +87,7 @@ export const pauseHolds: Step = {
     await operate('pause', { subscription: 'first' });
     try {
       await becomes('Disabled');
-      await redeploy(5);
+      await redeploy({ batchSize: 5 });
       await becomes('Disabled');
     } finally {
       await operate('resume', { subscription: 'first' });

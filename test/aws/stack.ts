@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { App, CliCredentialsStackSynthesizer, Duration, RemovalPolicies, RemovalPolicy, Stack } from 'aws-cdk-lib';
 import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
+import { Table } from 'aws-cdk-lib/aws-dynamodb';
 import { EventBus } from 'aws-cdk-lib/aws-events';
 import { Key } from 'aws-cdk-lib/aws-kms';
 import { Code } from 'aws-cdk-lib/aws-lambda';
@@ -21,12 +22,14 @@ export interface Target {
   readonly customerKey?: boolean;
   /** Of the sequential consumer. Another value makes a deploy update its mapping. */
   readonly batchSize?: number;
+  /** The name of a restored table, for the inbox. */
+  readonly inboxTable?: string;
 }
 
 /** It takes the place of the CDK's bootstrap bucket, so the account needs no bootstrap and keeps no code. */
 export const assetBucketOf = (stackName: string): string => `${prefixOf(stackName)}assets`;
 
-function addChecklist(stack: Stack, code: Code, { customerKey, batchSize }: Target): void {
+function addChecklist(stack: Stack, code: Code, { customerKey, batchSize, inboxTable }: Target): void {
   const prefix = prefixOf(stack.stackName);
   const encryptionKey = customerKey ? new Key(stack, 'Key', { pendingWindow: Duration.days(7) }) : undefined;
   const alarms = new Topic(stack, 'Alarms');
@@ -50,7 +53,8 @@ function addChecklist(stack: Stack, code: Code, { customerKey, batchSize }: Targ
   });
   outbox.grantWrite(addFunction(stack, 'Writer', { code, handler: 'index.write' }));
 
-  const inbox = new Inbox(stack, 'Inbox', common);
+  const restored = inboxTable && Table.fromTableName(stack, 'Restored', inboxTable);
+  const inbox = new Inbox(stack, 'Inbox', { ...common, table: restored });
   const table = addTable(stack, 'Applied');
   const addConsumer = (id: string, subscription, props: object) => {
     const environment = { SUBSCRIPTION: subscription.name, TABLE_NAME: table.tableName };

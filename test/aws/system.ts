@@ -5,6 +5,7 @@ import { type Clock, MINUTE, SECOND } from '../../lib/base/time.js';
 import { drain } from '../conformance/cases/case.js';
 import type { Engine } from '../conformance/support/engine.js';
 import { key } from '../support/requests.js';
+import type { Target } from './stack.js';
 
 export interface AlarmState {
   readonly name: string;
@@ -28,8 +29,8 @@ export interface Parts {
   readonly alarmCount: number;
   readonly stackName: string;
   readonly clientConfig: object;
-  /** Deploys the stack again, with this batch size for the sequential consumer. */
-  redeploy(batchSize: number): Promise<void>;
+  /** Deploys the stack again, with these changes. */
+  redeploy(changes: Pick<Target, 'batchSize' | 'inboxTable'>): Promise<void>;
   /** How many events the load is. */
   readonly load: number;
 }

@@ -42,7 +42,7 @@ beforeAll(async () => {
     alarmCount,
     stackName: target.stackName,
     clientConfig: aws.clientConfig,
-    redeploy: (batchSize) => aws.update(synthesize({ ...target, batchSize }, home).directory),
+    redeploy: (changes) => aws.update(synthesize({ ...target, ...changes }, home).directory),
     load: 12,
   });
 });
