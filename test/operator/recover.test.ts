@@ -109,7 +109,7 @@ it('marks what was applied until a time, delivers the rest, and refuses what can
     await expect(t.operator().recover({ reason, ...options })).rejects.toThrow(words);
   }
   await expect(t.operator().replay({ ids: ['two'], toAll: true })).rejects.toMatchObject({ code: 'AWAITS_RECOVERY' });
-  const plan = await t.operator().recover({ case: 'inbox-alone', appliedUntil, dryRun: true, reason });
+  const plan = await t.operator().recover({ case: 'inbox-alone', appliedUntil, dryRun: true });
   expect(plan.changes.filter(({ advice }) => advice.code === 'marked-applied').map(({ id }) => id)).toEqual([
     'two',
     'two',

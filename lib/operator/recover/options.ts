@@ -61,7 +61,7 @@ export function checkRecoverOptions(options: RecoverOptions, now: number): Asked
   for (const [name, value] of Object.entries({ table, from })) {
     if (value !== undefined) checkText(name, value, LIMITS.referenceBytes);
   }
-  if (given) requireReason(options);
+  if (given && !options.dryRun) requireReason(options);
   if (allowEmits && given !== 'inbox-and-tables') {
     throw badArgument('Only the case inbox-and-tables applies events again, so no other can allow them to emit.');
   }
