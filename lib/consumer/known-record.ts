@@ -24,6 +24,7 @@ export class KnownRecord {
   ownsQueue?: boolean;
   /** From the inbox's identity, if it went back in time. */
   forgottenUntil?: number;
+  redoneUntil = 0;
   #readAt = -Infinity;
 
   constructor(private readonly markerRetentionSeconds: number) {}

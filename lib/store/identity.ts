@@ -19,6 +19,8 @@ export interface TableIdentity {
   readonly replacedBy?: string;
   /** Of an inbox that went back: an event that was available by this time may have been handled with no record left. */
   readonly forgottenUntil?: number;
+  /** Until this time, an event may have to wait for one that is applied again. */
+  readonly redoneUntil?: number;
 }
 
 export interface Examined {

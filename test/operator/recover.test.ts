@@ -152,6 +152,31 @@ it('applies later events again with no second emit, and takes their effects for 
   expect(await t.seen('paying', 'b')).toEqual(['fresh']);
 });
 
+it("applies a workflow's events again in their order, and its new ones after them", async () => {
+  const t = await start('plain');
+  const step = async (eventId, fail?) => {
+    await t.commit(Changed.create({ id: 'a', fail }, { eventId, workflowId: 'order-1' }));
+    await t.aws.settle();
+  };
+  await t.put('domain', { pk: 'healed' });
+  const restore = await t.backUp(t.tables.inbox);
+  await step('reserve', 'soft');
+  await t.pass(1);
+  await step('release');
+  await t.deploy({ inbox: await restore('restored') });
+  await t.remove(t.tables.inbox);
+  for (const pk of ['healed', 'plain#a'])
+    await t.ddb.deleteItem({ TableName: t.tables.domain, Key: { pk: { S: pk } } });
+
+  await t.admin('recover', { case: 'inbox-and-tables', reason });
+  await step('new');
+  await t.pass(4);
+  expect(await t.seen('plain', 'a')).toEqual([]);
+  await t.put('domain', { pk: 'healed' });
+  await t.pass(20);
+  expect(await t.seen('plain', 'a')).toEqual(['reserve', 'release', 'new']);
+});
+
 it("raises an outbox's heads, keeps what was erased so, and stops the old table", async () => {
   const t = await start('first');
   const old = t.tables.outbox;

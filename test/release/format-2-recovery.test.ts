@@ -23,5 +23,8 @@ it("knows another table's identity, and an event that is applied again", async (
   const link = createDynamoLink({ clientConfig }, createSystem());
   const inbox = { link, deadline: NO_DEADLINE, name: t.tables.inbox, subscription: 'plain' };
   expect(await readIdentity(inbox)).toMatchObject({ formerNames: ['inbox-before'], forgottenUntil: 1798189200000 });
-  expect(await readRedo(inbox, 'again')).toMatchObject({ fired: [{ name: 'late', token: 't1' }] });
+  expect(await readRedo(inbox, 'again')).toMatchObject({
+    after: { eventId: 'before' },
+    fired: [{ name: 'late', token: 't1' }],
+  });
 });

@@ -17,7 +17,9 @@ export async function checkInbox(
 ): Promise<((delivery: Delivery) => Outcome) | undefined> {
   const { settings, record, reporting } = consumer;
   try {
-    record.forgottenUntil = (await recognise(inbox, settings.tableOrigin))?.forgottenUntil;
+    const identity = await recognise(inbox, settings.tableOrigin);
+    record.forgottenUntil = identity?.forgottenUntil;
+    record.redoneUntil = identity?.redoneUntil ?? 0;
     return undefined;
   } catch (error) {
     const { category, message: reason } = safeError(error);

@@ -13,7 +13,7 @@ import type { Consumer } from '../process.js';
 import type { Delivery } from './delivery.js';
 import type { Run } from './guard.js';
 import type { Done, Overtaken } from './outcome.js';
-import { withoutRepeats } from './redo.js';
+import { checkTurnInRedo, withoutRepeats } from './redo.js';
 
 const HANDLER_RUNS = 5;
 const MAX_ARTIFACT_BYTES = 67_108_864;
@@ -61,6 +61,7 @@ export function runAndCommit(
   };
 
   return retry<Done | Overtaken>({ deadline: inbox.deadline, system, maxAttempts: HANDLER_RUNS }, async () => {
+    if (system.now() < consumer.record.redoneUntil) await checkTurnInRedo(inbox, delivery);
     const late = new LateWork(reportLoss);
     const running = callHandler(run.routeFor(late), envelope, json, around, late);
     const staged = running.then((all) => withoutRepeats(consumer, inbox, delivery, all));

@@ -1,4 +1,4 @@
-import { HOUR } from '../../base/time.js';
+import { DAY, HOUR } from '../../base/time.js';
 import { markerKey } from '../../store/inbox/markers.js';
 import { readRecord, saveRecord } from '../../store/inbox/subscriptions.js';
 import { copyEntry, deleteHeld, envelopeIn, readEntries, scanEntries } from '../../store/recovery.js';
@@ -10,6 +10,8 @@ import { type Findings, type OldTable, placeOf, type Recovery, refusal } from '.
 import { applyAgain, markApplied } from './redelivery.js';
 import { findUnmarked, type Subscriber, subscriberOf } from './unmarked.js';
 
+/** For this long each delivery pays up to two reads. */
+const REDO_MS = 7 * DAY;
 const COPIED = say('copied', 'copied from the old table');
 const RELEASED = say('released', 'is no longer held, since it has been applied');
 
@@ -108,7 +110,11 @@ export async function readInbox(recovery: Recovery): Promise<Findings> {
       await applyAgain(recovery, subscribers, causes, until);
     }
     await mapAll(subscribers, (subscriber) => noteDeployed(recovery, subscriber));
-    return { forgottenUntil: needsEvents ? Math.max(until, earlier ?? 0) : earlier };
+    const { redoneUntil } = (copies ? old : restored).identity ?? {};
+    return {
+      forgottenUntil: needsEvents ? Math.max(until, earlier ?? 0) : earlier,
+      redoneUntil: asked.case === 'inbox-and-tables' ? run.session.system.now() + REDO_MS : redoneUntil,
+    };
   }
   return { lastWrittenAt: since, mend };
 }

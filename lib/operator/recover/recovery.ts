@@ -32,7 +32,7 @@ export interface Findings {
   /** The table was restored to this time or a later one. 0 if no item says. */
   readonly lastWrittenAt: number;
   /** Refuses the case before any change, or makes its changes and gives what the table's identity must say of them. */
-  mend(): Promise<Pick<TableIdentity, 'forgottenUntil'>>;
+  mend(): Promise<Pick<TableIdentity, 'forgottenUntil' | 'redoneUntil'>>;
 }
 
 export function refusal(advice: Advice | string, fact: string, hint?: string): OutboxError {

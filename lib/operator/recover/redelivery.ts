@@ -3,7 +3,7 @@ import { isoTime } from '../../base/time.js';
 import { BATCH_KEYS } from '../../store/dynamo/batch-reads.js';
 import { cursorKey, heldKey, readCursor, type Stream } from '../../store/inbox/cursors.js';
 import { isWaiting, markerKey, putMarker, readMarker } from '../../store/inbox/markers.js';
-import { putRedo } from '../../store/inbox/redo.js';
+import { putRedo, type Redo, type Redone } from '../../store/inbox/redo.js';
 import { putStamped } from '../../store/inbox/stamped.js';
 import { giveUpWait, recordLost } from '../../store/inbox/waiting.js';
 import { inspectEvents } from '../../store/outbox/history.js';
@@ -12,22 +12,13 @@ import { say } from '../session/advice.js';
 import type { Consumer } from '../session/session.js';
 import { laterItems } from './old-table.js';
 import { type Recovery, refusal } from './recovery.js';
+import { groupBy, turnsOf } from './turns.js';
 import type { Causes, Subscriber, Unmarked } from './unmarked.js';
 
 const DELIVERED = say('delivered', 'waits, and is delivered within three minutes');
 const SILENT = say('delivered-silent', 'waits, and is applied again within three minutes. It will emit nothing');
 const MARKED = say('marked-applied', 'marked as applied, so no handler will run');
 const STOPPED = say('wait-ended', 'may have been applied, so it is a failure now, for a person to retry or discard');
-
-function groupBy<T, Key>(items: readonly T[], keyOf: (item: T) => Key): Map<Key, T[]> {
-  const groups = new Map<Key, T[]>();
-  for (const item of items) {
-    const group = groups.get(keyOf(item)) ?? [];
-    groups.set(keyOf(item), group);
-    group.push(item);
-  }
-  return groups;
-}
 
 /** Makes waiting events of them, which the monitor sends once the table is recovered. One that has a failure stays so. */
 async function deliver(
@@ -99,11 +90,15 @@ export async function applyAgain(
     for (const key of new Set(timedOut)) doubts.add(consumer, 'saga-may-differ', key);
 
     const silent = asked.allowEmits ? new Set<string>() : applied;
-    await run.each([[...silent]], async (id) => {
-      const fired = (causes.get(id) ?? [])
-        .filter(({ eventType, token }) => eventType === `${subscription}.timeout` && applied.has(token))
-        .map(({ name, token }) => ({ name, token }));
-      await run.write(consumer, () => putRedo(inbox, id, { fired }, markerRetentionSeconds));
+    const redos = new Map<Redone, Redo>(turnsOf(subscriber, causes));
+    for (const id of silent) {
+      const fired = (causes.get(id) ?? []).flatMap(({ eventId: token, eventType, timeout: name }) =>
+        name && eventType === `${subscription}.timeout` && applied.has(token) ? [{ name, token }] : [],
+      );
+      redos.set(id, { after: redos.get(id)?.after, fired });
+    }
+    await run.each([[...redos]], async ([of, redo]) => {
+      await run.write(consumer, () => putRedo(inbox, of, redo, markerRetentionSeconds));
     });
     await deliver(recovery, consumer, unmarked, silent);
   }

@@ -5,6 +5,7 @@ import { isOrdered, isRouted, listsType } from '../../events/routing.js';
 import { TIMEOUT_SOURCE, type TimeoutData } from '../../events/saga-timeouts.js';
 import type { Table } from '../../store/dynamo/table.js';
 import { markerKey } from '../../store/inbox/markers.js';
+import { flowOf } from '../../store/inbox/redo.js';
 import {
   askedFor,
   currentRouting,
@@ -31,6 +32,10 @@ export interface Unmarked extends Identity {
   readonly outbox: Table;
   readonly pk: string;
   readonly publishedAt: number;
+  readonly availableAt: number;
+  readonly hops: number;
+  /** Its workflow or correlation. */
+  readonly flow?: string;
   /** Only if the subscription takes it in order. */
   readonly aggregate?: Envelope['aggregate'];
   /** It only moves a sequential subscription's cursor. */
@@ -49,8 +54,15 @@ export interface Subscriber {
   readonly unmarked: Unmarked[];
 }
 
-/** By the id of each event that has caused others since: the timeouts among those. */
-export type Causes = Map<string, (TimeoutData & { readonly token: string; readonly eventType: string })[]>;
+/** An event that another caused. `timeout` is the name of one that is a saga's. */
+interface Caused {
+  readonly eventId: string;
+  readonly eventType: string;
+  readonly timeout?: string;
+}
+
+/** By the id of each event that has caused others since. */
+export type Causes = Map<string, Caused[]>;
 
 /** The tables of every outbox that can have sent it an event. */
 export function outboxTablesOf({ allOutboxes }: Session, consumer: Consumer): string[] {
@@ -74,11 +86,12 @@ export async function subscriberOf({ run, old }: Recovery, consumer: Consumer): 
 }
 
 function noteCause(causes: Causes, envelope: Envelope, since: number): void {
-  const { causationId, occurredAt, source, eventType, eventId: token, data } = envelope;
+  const { causationId, occurredAt, source, eventType, eventId, data } = envelope;
   if (causationId === undefined || Date.parse(occurredAt) < since - CLOCKS_DIFFER_MS) return;
-  const timeouts = causes.get(causationId) ?? [];
-  causes.set(causationId, timeouts);
-  if (source === TIMEOUT_SOURCE && data) timeouts.push({ ...(data as TimeoutData), token, eventType });
+  const caused = causes.get(causationId) ?? [];
+  causes.set(causationId, caused);
+  const timeout = source === TIMEOUT_SOURCE ? (data as TimeoutData | undefined)?.name : undefined;
+  caused.push({ eventId, eventType, timeout });
 }
 
 /** `unsettled` are the marker keys of the events that had failed or were held, which verification had passed. */
@@ -111,6 +124,7 @@ async function compare(
     unmarked.push({
       ...{ outbox, pk, source, eventId, publishedAt, failed: kind === 'failure' },
       aggregate: isOrdered(ordering, envelope) ? aggregate : undefined,
+      ...{ availableAt: availableSince(envelope), hops: envelope.hops ?? 0, flow: flowOf(envelope) },
       passed: !listsType(types, envelope),
       sagaKey: source === TIMEOUT_SOURCE ? (data as TimeoutData | undefined)?.key : undefined,
     });
