@@ -1,3 +1,4 @@
+import { CORRECTION_MUTANTS } from './corrections/mutants.js';
 import { EFFECT_MUTANTS } from './effect-mutants.js';
 import { EXTERNAL_MUTANTS } from './external-mutants.js';
 import { FAULT_MUTANTS } from './fault-mutants.js';
@@ -235,4 +236,5 @@ export const MUTANTS: readonly Mutant[] = [
   ...FAULT_MUTANTS,
   ...VERIFICATION_MUTANTS,
   ...SCHEDULE_MUTANTS,
+  ...CORRECTION_MUTANTS,
 ];

@@ -1,4 +1,5 @@
 import type { World } from './core/world.js';
+import { CorrectionSimulation } from './corrections/simulation.js';
 import { HistorySimulation } from './history/simulation.js';
 import { MainSimulation } from './main.js';
 import { ScheduleSimulation } from './schedules/simulation.js';
@@ -26,5 +27,6 @@ export const PARTS: Record<string, Part> = {
     },
   },
   verification: { isIn: (seed) => seed % 3 === 1, create: (world) => new VerificationSimulation(world) },
+  corrections: { isIn: (seed) => seed % 6 === 2, create: (world) => new CorrectionSimulation(world) },
   schedules: { isIn: (seed) => seed % 3 === 2, create: (world) => new ScheduleSimulation(world) },
 };

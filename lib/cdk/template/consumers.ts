@@ -1,4 +1,4 @@
-import { CfnOutput, CfnParameter, Duration, type Stack } from 'aws-cdk-lib';
+import { ArnFormat, CfnOutput, CfnParameter, Duration, Fn, type Stack } from 'aws-cdk-lib';
 import { EventBus, type IEventBus } from 'aws-cdk-lib/aws-events';
 import { ManagedPolicy, Role } from 'aws-cdk-lib/aws-iam';
 import {
@@ -52,6 +52,17 @@ function busesFor({ name, events }: Subscription, around: Surroundings, others: 
   }
   if (buses.length > 0) return buses;
   throw misconfigured(`${name} has no bus to receive from. Set consumers.${name}.otherBuses.`);
+}
+
+/** A policy needs an ARN, and `target` may be a name. Joined to itself, either form has the name as its second part. */
+function functionArnOf(stack: Stack, target: string): string {
+  const resourceName = Fn.select(1, Fn.split(':function:', Fn.join(':function:', [target, target])));
+  return stack.formatArn({
+    service: 'lambda',
+    resource: 'function',
+    resourceName,
+    arnFormat: ArnFormat.COLON_RESOURCE_NAME,
+  });
 }
 
 /** The user's function, which takes grants and settings as one of the app's own would. */
@@ -112,7 +123,7 @@ function createConsumer(subscription: Subscription, given: TemplateConsumerProps
     `The name or ARN of the function or alias that handles ${name}, with a timeout of at most ${timeout.toSeconds()} seconds`,
     '[\\w:$.-]+',
   );
-  const handler = standIn(stack, id, target, policy, timeout);
+  const handler = standIn(stack, id, functionArnOf(stack, target), policy, timeout);
   const consumer = new Consumer(stack, constructId, { ...shared, ...rest, handler });
   // The CDK would cut the name out of an ARN, and so lose an alias.
   const mapping = consumer.mapping as EventSourceMapping;

@@ -13,7 +13,7 @@ export const isJunk = (eventId: string): boolean => eventId.startsWith(JUNK);
 function eventIdOf(body: string): string {
   const [junk] = JUNK_NAME.exec(body) ?? [];
   if (junk) return junk;
-  const { detail, 'outbox-backfill': history, pk } = JSON.parse(body);
+  const { detail, 'outbox-correction': correction, 'outbox-backfill': history = correction, pk } = JSON.parse(body);
   return (history?.envelope ?? detail)?.eventId ?? pk.split('#')[1];
 }
 
