@@ -12,6 +12,7 @@ import { addPauseCommands } from './commands/pause.js';
 import { addRecoverCommand } from './commands/recover.js';
 import { addReplayCommand } from './commands/replay.js';
 import { addReprocessCommand } from './commands/reprocess.js';
+import { addRetireCommand } from './commands/retire.js';
 import { addRetryCommands } from './commands/retry.js';
 import { addSagaCommands } from './commands/saga.js';
 import { addShowCommand } from './commands/show.js';
@@ -60,6 +61,7 @@ export function createProgram(terminal: Terminal): Command {
   addRecoverCommand(program, terminal);
   addBackfillCommand(program.commandsGroup('History:'), terminal);
   addReprocessCommand(program, terminal);
+  addRetireCommand(program, terminal);
   addEraseCommand(program, terminal);
   addDevCommand(program.commandsGroup('Develop:'), terminal);
   addContractsCommands(program, terminal);

@@ -1,4 +1,5 @@
 // An app that is deployed again and again. Its handlers run in this process, under their functions' roles and settings.
+import { DynamoDB } from '@aws-sdk/client-dynamodb';
 import { App, Duration, Stack } from 'aws-cdk-lib';
 import { Code, Function as LambdaFunction, Runtime } from 'aws-cdk-lib/aws-lambda';
 import { onTestFinished, vi } from 'vitest';
@@ -6,6 +7,7 @@ import { Consumer, Inbox, Outbox } from '../../lib/cdk/index.js';
 import { createConsumer, createOutbox } from '../../lib/index.js';
 import { createOperator } from '../../lib/operator/index.js';
 import { startLocal } from '../../lib/testing/index.js';
+import { cliOf } from '../cli/support.js';
 import { instantClock, MINUTE, scratchFolder } from '../support/fixture.js';
 
 const FUNCTIONS = ['One', 'Two', 'Admin'];
@@ -44,12 +46,11 @@ export async function deploy(first, outboxProps = {}) {
       subscription,
       handlers,
       options,
+      create = createConsumer,
       wrap = (handler) => handler,
     } = consumers.find(({ fn = 'One' }) => fn === name);
     const clock = instantClock(aws);
-    processes[name] ??= wrap(
-      createConsumer(subscription, handlers, { clientConfig, clock, logger: quiet, ...options }),
-    );
+    processes[name] ??= wrap(create(subscription, handlers, { clientConfig, clock, logger: quiet, ...options }));
     return processes[name](event, context);
   };
   const functions = Object.fromEntries(FUNCTIONS.map((name) => [`Test/${name}`, standIn(name)]));
@@ -62,6 +63,7 @@ export async function deploy(first, outboxProps = {}) {
   const { clientConfig } = aws;
   const writer = createOutbox({
     tableName: aws.resource('Test/Outbox/Table').name,
+    payloadBucket: outboxProps.payloadBucket && aws.resource('Test/Outbox/Payloads').name,
     clientConfig,
     clock: { now: aws.now },
   });
@@ -69,12 +71,19 @@ export async function deploy(first, outboxProps = {}) {
     createOperator({ ...where, clientConfig: config, clock: instantClock(aws) });
   return {
     aws,
+    cli: cliOf({ aws, clock: instantClock(aws) }),
     /** With no more than `grantOperate` gives. */
     operator: () => operatorWith(adminConfig),
     owner: (where?) => operatorWith(clientConfig, where),
     async emit(...events) {
       for (const event of events) await writer.commit({ events: [event] });
       await aws.settle();
+    },
+    /** As the outbox's TTL would. */
+    async forget(...eventIds) {
+      const TableName = aws.resource('Test/Outbox/Table').name;
+      for (const id of eventIds)
+        await new DynamoDB(clientConfig).deleteItem({ TableName, Key: { pk: { S: `event#${id}` } } });
     },
     /** Only the functions' code changes. */
     recode(next) {

@@ -56,6 +56,7 @@ it('applies nothing under a new name until it has storedAs, and then all of it o
   await app.pass(6);
   const { undeployed, problems } = await app.operator().status();
   expect(undeployed).toMatchObject([{ subscription: 'old', renamedTo: 'new', waiting: 1, held: 1, failed: 1 }]);
+  expect((await app.operator().status({ subscription: 'new' })).undeployed).toEqual(undeployed);
   expect(problems[0].problem).toContain("storedAs: 'old'");
   expect([seen, app.alarms()]).toEqual([[], expect.arrayContaining(['Test/Consumer/Alarms/Delivery'])]);
 
@@ -72,7 +73,9 @@ it('starts a new name afresh once the old is retired, and sends it nothing that 
   await app.emit(version('later', 1));
   expect(await app.operator().retire({ subscription: 'old', reason })).toMatchObject({ changed: 5, refused: 0 });
   await app.pass(21);
-  expect([seen, (await app.operator().status()).undeployed]).toEqual([['later1'], []]);
+  await app.operator().retry({ all: true });
+  await app.aws.settle();
+  expect([seen, (await app.operator().status()).problems]).toEqual([['later1'], []]);
 });
 
 it('reports and retires what a removed consumer left, and a name that is used again charges nothing twice', async () => {

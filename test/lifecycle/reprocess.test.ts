@@ -43,6 +43,14 @@ it('corrects once what was applied in that time, however often it runs, and noth
   expect((await app.list('audit')).find(({ reason }) => reason)).toMatchObject({ action: 'reprocess', changed: 2 });
 });
 
+it('takes all that it counted, however long the answer takes', async () => {
+  const app = await deploy(fixing(() => {}));
+  await app.emit(changed('a'));
+  const confirm = () => app.pass(3).then(() => true);
+  const report = await app.operator().reprocess({ ...aim, appliedSince: { secondsAgo: 60 }, confirm });
+  expect(report).toMatchObject({ changed: 1 });
+});
+
 it('refuses bad input, a name that the function lacks and a function of release 1.1, and changes nothing', async () => {
   const app = await deploy(fixing(() => {}));
   await app.emit(changed('a'));

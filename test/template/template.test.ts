@@ -184,3 +184,29 @@ test("readPolicy gives a policy and settings for reading one saga's items", asyn
   ]);
   expect(JSON.stringify(Outputs.ShippingReaderSagaSettings)).toMatch(/OUTBOX_SAGAS.*shipping.*inboxTableName/);
 });
+
+test("lets the operator's role call a consumer's function, whether its name or its ARN is given", async () => {
+  const { read } = await generate(['plain'], '{ operatorRole: true }');
+  const statements = Object.values(read('consumers').Resources).flatMap(
+    ({ Properties }) => Properties?.PolicyDocument?.Statement ?? [],
+  );
+  const { Resource } = statements.find(({ Action }) => Action === 'lambda:InvokeFunction');
+  const arn = 'arn:aws:lambda:eu-west-1:111111111111:function:count:live';
+  for (const PlainFunction of ['count:live', arn]) {
+    const refs = {
+      PlainFunction,
+      'AWS::Partition': 'aws',
+      'AWS::Region': 'eu-west-1',
+      'AWS::AccountId': '111111111111',
+    };
+    const functions = {
+      Ref: (name) => refs[name],
+      'Fn::Join': ([separator, parts]) => parts.map(evaluate).join(separator),
+      'Fn::Split': ([separator, text]) => evaluate(text).split(separator),
+      'Fn::Select': ([index, list]) => evaluate(list)[index],
+    };
+    const evaluate = (value) =>
+      typeof value === 'string' ? value : Object.entries(value).map(([name, given]) => functions[name](given))[0];
+    expect(evaluate(Resource)).toBe(arn);
+  }
+});

@@ -36,7 +36,6 @@ function progressOn(terminal: Terminal, { verbose }: FeedFlags, dryRun?: boolean
     loggedAt = at;
     terminal.tell(line);
   }
-  bar?.update(0, { line: 'Starting' });
   return { show, stop: () => bar?.stop() };
 }
 

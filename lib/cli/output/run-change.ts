@@ -16,7 +16,7 @@ export function startProgress({ host }: Terminal, label: string, total?: number)
     linewrap: true,
     gracefulExit: false,
   });
-  bar.start(total ?? Number.MAX_SAFE_INTEGER, 0);
+  bar.start(total ?? Number.MAX_SAFE_INTEGER, 0, { line: 'Starting' });
   return bar;
 }
 

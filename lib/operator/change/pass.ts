@@ -15,8 +15,15 @@ export class Pass {
   onError?: (error: unknown) => Promise<void>;
   /** What a count has met, or what a run has met that its count did not. */
   readonly #met = new Set<number>();
+  #start?: number;
 
   constructor(private readonly heldTo?: Pass | 'counting') {}
+
+  /** What "two hours ago" counts from. A run keeps its count's, or the oldest events would drop out while a person decides. */
+  startedAt(now: number): number {
+    this.#start ??= this.heldTo instanceof Pass ? this.heldTo.startedAt(now) : now;
+    return this.#start;
+  }
 
   /** How many things it has left, since they were not there at the count. */
   get cameLater(): number {

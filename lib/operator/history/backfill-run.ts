@@ -42,7 +42,13 @@ export async function startOf(run: ChangeRun, consumer: Consumer, errand: Errand
   // A restart must be the later run whatever this machine's clock says, or it could not save its place.
   const start = last ? Math.max(at, last.startedAt + 1) : at;
   const from: Partial<BackfillItem> = resumed ? last : {};
-  const { startedAt = start, countsFrom = at, position = BEGINNING, sent = 0, skipped = [] } = from;
+  const {
+    startedAt = start,
+    countsFrom = run.session.pass?.startedAt(at) ?? at,
+    position = BEGINNING,
+    sent = 0,
+    skipped = [],
+  } = from;
   if (skipped.length > 0) {
     const fact = `Before it was resumed, this ${correction ? 'correction' : 'backfill'} skipped ${skipped.join(', ')}.`;
     run.omissions.add(consumer, say({ code: 'skipped-earlier', names: skipped }, fact));

@@ -110,7 +110,7 @@ export async function reprocess(session: Session, options: ReprocessOptions): Pr
   checkCounts({ maxQueueDepth }, 'INVALID_ARGUMENT');
   const consumer = consumerNamed(session, options.subscription);
   const run = new ChangeRun(session, 'reprocess', { ...options, ratePerSecond: options.ratePerSecond ?? DEFAULT_RATE });
-  const { at } = run.stamp;
+  const at = run.session.pass?.startedAt(run.stamp.at) ?? run.stamp.at;
   const filterFrom = (start: number): History => historyOf({ ...options, ...fixSpan(options, start) });
   filterFrom(at);
   if (consumer.saga) throw advisedError('INVALID_ARGUMENT', noneForSagas(consumer));

@@ -8,7 +8,13 @@ import { listClaims, readClaim, releaseClaim } from '../../store/inbox/queue-cla
 import { deleteHeld, unlistEffect } from '../../store/inbox/retirement.js';
 import { markEnded } from '../../store/inbox/sagas.js';
 import { saveRecord } from '../../store/inbox/subscriptions.js';
-import { inspectFailure, inspectHeld, inspectOpenEffect, inspectSaga } from '../../store/inspection.js';
+import {
+  identityInMarkerKey,
+  inspectFailure,
+  inspectHeld,
+  inspectOpenEffect,
+  inspectSaga,
+} from '../../store/inspection.js';
 import { attentionListing, listKeys } from '../../store/listing.js';
 import {
   CHANGE_KEYS,
@@ -51,7 +57,7 @@ interface Work {
 
 async function workAt(
   { stamp }: ChangeRun,
-  { inbox, record }: Absentee,
+  { inbox, record, successor }: Absentee,
   kind: AttentionKind,
   pk: string,
 ): Promise<Work | undefined> {
@@ -85,7 +91,12 @@ async function workAt(
   const failure = await inspectFailure(inbox, pk);
   if (!failure || failure.newer) return failure && { id: failure.eventId, said: cannotRead(failure.unreadable) };
   const state = isWaiting(failure.fields) ? 'waiting' : 'failed';
-  const end = () => markDiscarded(inbox, failure.envelope ?? failure, stamp, retention);
+  const event = failure.envelope ?? identityInMarkerKey(pk);
+  async function end(): Promise<boolean> {
+    // Its message is in a queue that the new name now has, under which its effects would run again.
+    if (successor && state === 'failed') await markDiscarded(successor.inbox, event, stamp, retention);
+    return markDiscarded(inbox, event, stamp, retention);
+  }
   return { id: failure.eventId, said: say({ code: 'discarded', state }, `a ${state} event, discarded`), end };
 }
 

@@ -136,11 +136,11 @@ export class CorrectionSimulation {
   /** Both run for a while, and the old one goes with whatever its queues hold. */
   async #move(): Promise<void> {
     const { world } = this;
-    await this.#traffic(0, world.random.scale(1, MINUTE));
+    await this.#traffic(6, world.random.scale(SECOND, MINUTE));
     world.count('subscriptionMoved');
     this.#meters.push(new Meter(this, this.#subscription));
     world.log?.(`DEPLOY moves ${NAME} to ${this.#current.queue.url}`);
-    await this.#traffic(8, world.random.scale(5 * SECOND, 5 * MINUTE));
+    await this.#traffic(6, world.random.scale(100, 5 * MINUTE));
     this.#meters.shift()?.remove();
   }
 
