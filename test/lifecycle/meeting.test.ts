@@ -88,7 +88,7 @@ it('ends the open sagas of a subscription that it retires, so that none starts a
   expect(await app.operator().retire({ subscription: 'checkout', reason: 'gone' })).toMatchObject({ refused: 0 });
   await app.redeploy([{ subscription: checkout, handlers: checkoutHandlers(), create: createSaga }]);
   await app.emit(Placed.create({ orderId: 'o1' }));
-  expect(await app.operator().showSaga({ key: 'o1' })).toMatchObject({ status: 'ended' });
+  expect(await app.operator().showSaga({ subscription: 'checkout', key: 'o1' })).toMatchObject({ status: 'ended' });
   await app.pass(6);
   expect((await app.owner().status()).problems).toEqual([]);
 });
@@ -98,7 +98,6 @@ it('corrects and retires from the command line', async () => {
   await app.emit(changed('a'));
   const said = async (line, options?) => {
     const { code, stdout, stderr } = await app.cli(line, options);
-    console.log(`$ ${line}\n${stderr}${stdout}[${code}]`); // SHOW
     return `${stderr}${stdout}exit ${code}`;
   };
   expect(await said('reprocess fxi --subscription sub --yes')).toMatch(/has no correction fxi.*exit 2$/s);

@@ -25,10 +25,11 @@ import { readOpenEffect } from '../reading/inbox-items.js';
 import { everyEntry, type Listing, PAGE_KEYS, type Page, type PageOptions, pageOf } from '../reading/listing.js';
 import { readOpenEvent } from '../reading/outbox-events.js';
 import { describeSchedule, type ScheduleEntry } from '../reading/schedules.js';
+import { inboxTablesOf } from '../reading/undeployed.js';
 import { badArgument, checkChoice, type Keys } from '../session/arguments.js';
 import { Omissions } from '../session/omissions.js';
 import { flatten, mapAll, mapPages } from '../session/pages.js';
-import { SCOPE_KEYS, type Scope } from '../session/scope.js';
+import { isNarrowed, SCOPE_KEYS, type Scope } from '../session/scope.js';
 import { type Consumer, logOf, type Place, type Session } from '../session/session.js';
 import { type HeldEvent, heldListing } from './held.js';
 import { type SagaEntry, type SagaStatus, sagaListing } from './sagas.js';
@@ -122,8 +123,9 @@ async function readAuditEntry(place: Place, pk: string): Promise<AuditEntry | un
   return { where: place.label, ...stampOf(fields), target, ...outcome, unreadable };
 }
 
-function audit({ outboxes, consumers }: Session): Listing<AuditEntry> {
-  const places = [...outboxes, ...consumers];
+function audit(session: Session, _filter: Filter, scope: ListOptions): Listing<AuditEntry> {
+  // An inbox's own log has what was done to subscriptions that are not deployed.
+  const places = [...session.outboxes, ...session.consumers, ...(isNarrowed(scope) ? [] : inboxTablesOf(session))];
   const partitions = places.map(logOf).map(({ table, subscription }) => auditListing(table, subscription));
   const placeOf = (part: number) => places[part] as Place;
   return [{ partitions, placeOf, read: ({ pk, part }) => readAuditEntry(placeOf(part), pk) }];

@@ -5,7 +5,7 @@ import { say } from '../session/advice.js';
 import type { Keys } from '../session/arguments.js';
 import { type Omission, Omissions } from '../session/omissions.js';
 import { mapAll } from '../session/pages.js';
-import { SCOPE_KEYS, type Scope } from '../session/scope.js';
+import { isNarrowed, SCOPE_KEYS, type Scope } from '../session/scope.js';
 import type { Place, Session } from '../session/session.js';
 import { countOutbox, countSubscription, type OutboxStatus, type SubscriptionCounts } from './counts.js';
 import { awaitingSymptoms, outboxSymptoms, type Problem, subscriptionSymptoms, unreadSymptoms } from './problems.js';
@@ -91,8 +91,7 @@ export async function status(session: Session, { countLimit, ...scope }: StatusO
     },
     4,
   );
-  const isNarrowed = (scope.outbox ?? scope.subscription) !== undefined;
-  const undeployed = await countUndeployed(session, omissions, limit, isNarrowed);
+  const undeployed = await countUndeployed(session, omissions, limit, isNarrowed(scope));
   const awaiting = await awaitingTables(session, omissions);
   omissions.throwIfNothingRead();
   const subscriptions = read.map(({ row }) => row);

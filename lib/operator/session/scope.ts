@@ -13,6 +13,10 @@ export interface Scope {
 
 export const SCOPE_KEYS = ['outbox', 'subscription'] as const;
 
+export function isNarrowed({ outbox, subscription }: Scope): boolean {
+  return (outbox ?? subscription) !== undefined;
+}
+
 /** The one candidate that goes by `wanted`. */
 function pick<T extends { readonly label: string; readonly path: string }>(
   what: string,
