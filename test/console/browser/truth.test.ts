@@ -141,6 +141,8 @@ it('shows a job as no failure, a timeout that failed, what was recovered, and on
   await shop.operator.discard({ all: true, reason: 'For this test' });
   await shop.operator.discard({ all: true, only: 'waiting', reason: 'For this test' });
   await shop.emit(order('i', { fault: 'slow', note: 'late' }));
+  // A loss just after the monitor first sees a subscription is put down to its deploy, and not counted.
+  await shop.aws.advanceTime(10 * MINUTE, { step: 5 * MINUTE });
   await shop.loseAtLedger(payment('j', 1));
   await shop.aws.advanceTime(18 * MINUTE, { step: 6 * MINUTE });
   await shop.aws.advanceTime(6 * HOUR, { step: 3 * HOUR });
