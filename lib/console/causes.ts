@@ -15,12 +15,18 @@ export function failingIn({ problems }: Status): string[] {
   return [...new Set(problems.filter(isOfFailures).map(({ where }) => where))];
 }
 
-function needsPerson({ subscription, category, count, waiting }: FailureGroup, { problems }: Status): boolean {
+const isAskedFor = ({ category }: FailureGroup): boolean => category === 'RETRY_LATER';
+
+function needsPerson(group: FailureGroup, all: readonly FailureGroup[], { problems }: Status): boolean {
+  const { subscription, category, count, waiting } = group;
   const codes = problems
     .flatMap((problem) => [problem, ...problem.symptoms])
     .flatMap(({ where, advice }) => (where === subscription ? advice.code : []));
   if (category === 'EFFECT_UNKNOWN' && codes.includes('effects-unknown')) return false;
-  return count > waiting || codes.includes('waiting-too-long');
+  if (count > waiting) return true;
+  // The status does not say which wait is too long. One that the handler asked for is blamed only if there is no other.
+  const hasOtherWait = all.some((each) => each.subscription === subscription && each.waiting > 0 && !isAskedFor(each));
+  return codes.includes('waiting-too-long') && !(isAskedFor(group) && hasOtherWait);
 }
 
 function sizeOf({ count = Number.MAX_SAFE_INTEGER, symptoms }: Problem | FailureCause): number {
@@ -29,16 +35,16 @@ function sizeOf({ count = Number.MAX_SAFE_INTEGER, symptoms }: Problem | Failure
 
 /** `samples` has the groups of the subscriptions that are failing. One that has none keeps its problem. */
 export function causesOf(status: Status, samples: readonly FailureGroups[]): (Problem | FailureCause)[] {
-  const groups = samples.flatMap((each) => each.groups).filter((group) => needsPerson(group, status));
+  const groups = samples.flatMap((each) => each.groups).filter((group, _, all) => needsPerson(group, all, status));
   const replaced = status.problems.filter(
     (problem) => isOfFailures(problem) && groups.some(({ subscription }) => subscription === problem.where),
   );
   const unplaced = new Set(replaced);
   const causes = new Map<string, FailureCause>();
   for (const group of groups.sort((a, b) => b.count - a.count)) {
-    const { subscription, category, errorClass, frame, message } = group;
+    const { subscription, category, errorClass, frame, message, correction } = group;
     // With no place in the code, only the message tells two errors apart.
-    const key = JSON.stringify([category, errorClass, frame ?? message]);
+    const key = JSON.stringify([category, errorClass, frame ?? message, correction]);
     const known = causes.get(key);
     // What follows from a subscription's failures goes with the largest of them.
     const following = replaced.filter((problem) => problem.where === subscription && unplaced.delete(problem));

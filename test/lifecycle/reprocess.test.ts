@@ -40,6 +40,9 @@ it('corrects once what was applied in that time, however often it runs, and noth
   await app.aws.settle();
   expect(seen.sort()).toEqual(['during true', 'published-before true']);
   expect(await app.operator().backfills()).toMatchObject([{ correction: 'fix', state: 'done' }]);
+  const correctionsOf = async (eventId) => (await app.operator().show(eventId)).corrections;
+  expect(await correctionsOf('during')).toMatchObject([{ subscription: 'sub', correction: 'fix', state: 'applied' }]);
+  expect(await correctionsOf('before')).toEqual([]);
   expect((await app.list('audit')).find(({ reason }) => reason)).toMatchObject({ action: 'reprocess', changed: 2 });
 });
 

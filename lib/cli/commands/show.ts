@@ -8,7 +8,7 @@ import type { Terminal } from '../output/terminal.js';
 
 function printEvent(
   terminal: Terminal,
-  { eventId, stored, envelope, payload, deliveries, effects }: EventReport,
+  { eventId, stored, envelope, payload, deliveries, corrections, effects }: EventReport,
 ): void {
   const facts = {
     Event: eventId,
@@ -31,6 +31,8 @@ function printEvent(
   terminal.grid(Object.entries(facts).filter(([, value]) => value !== undefined));
   if (deliveries.length > 0) terminal.print();
   terminal.table(deliveries, DELIVERY);
+  if (corrections.length > 0) terminal.print();
+  terminal.table(corrections, { CORRECTION: (row) => row.correction, ...DELIVERY });
   if (effects.length > 0) terminal.print();
   terminal.table(effects, EFFECT);
   if (payload === undefined) return;

@@ -25,7 +25,6 @@ const GROUP_EVENTS = 100;
 const GROUPS_AT_ONCE = 10;
 
 const SENT = say('sent', 'sent to the queue');
-const SENT_AS_HISTORY = say({ code: 'sent', history: true }, 'sent to the queue, as history');
 const SENT_UNREADABLE = say('sent-unreadable', 'sent to the queue as it is, though it is no readable event');
 const NEWER_ITEM = say('unreadable', 'has an inbox item of a newer format. Upgrade dynamodb-outbox');
 const WAS_SKIPPED = say('was-skipped', 'was skipped.', 'To apply it out of order, add --force');
@@ -55,6 +54,12 @@ export interface SendOptions extends Force {
 }
 
 export const SEND_KEYS = ['force', 'allowEffects', 'allowEmits'] as const;
+
+function sentAsHistory({ correction }: BackfillMark): Statement {
+  return correction
+    ? say({ code: 'sent', history: true, correction }, `sent to the queue, for the correction ${correction}`)
+    : say({ code: 'sent', history: true }, 'sent to the queue, as history');
+}
 
 /** What became of an event. The consumer was already done with a `settled` one. Nothing if the run was interrupted first. */
 export type Fate = 'sent' | 'settled' | 'refused' | undefined;
@@ -212,7 +217,7 @@ export class Sender {
     return {
       ...known,
       fate: 'sent',
-      said: marks.backfill ? SENT_AS_HISTORY : SENT,
+      said: marks.backfill ? sentAsHistory(marks.backfill) : SENT,
       body: bodyOf(outgoing, { ...marks, admitted }),
       unknownEffectKey: effect?.status === 'unknown' && !effect.retryingUntil ? effect.key : undefined,
     };

@@ -24,6 +24,8 @@ export interface FailureGroup {
   readonly subscription: string;
   /** Absent for items that cannot be read. */
   readonly eventType?: string;
+  /** Present if the events were applied, and it is their correction of this name that fails. */
+  readonly correction?: string;
   /** As in `LastError`, like the class and the frame. */
   readonly category?: string;
   readonly errorClass?: string;

@@ -1,7 +1,9 @@
 import { OutboxError } from '../../base/errors.js';
 import { NO_DEADLINE } from '../../base/time.js';
+import { asCorrection } from '../../events/correction.js';
 import { type Envelope, parseJson } from '../../events/envelope.js';
 import { LIMITS } from '../../events/limits.js';
+import { readCorrections } from '../../store/inbox/corrections.js';
 import { effectKey, readEffect, readRoll } from '../../store/inbox/effects.js';
 import type { Identity } from '../../store/inspection.js';
 import { type ArchiveSpan, searchArchives } from '../reading/archive-search.js';
@@ -27,6 +29,11 @@ export interface ShowOptions extends Scope {
   readonly payload?: boolean;
 }
 
+/** The state of one correction of an event, at one subscription. */
+export interface CorrectionDelivery extends Delivery {
+  readonly correction: string;
+}
+
 /** All that is known of one event. */
 export interface EventReport {
   readonly eventId: string;
@@ -36,6 +43,8 @@ export interface EventReport {
   /** Only if asked for. */
   readonly payload?: unknown;
   readonly deliveries: readonly Delivery[];
+  /** The corrections that `reprocess` has sent of it, once they have reached their consumer. */
+  readonly corrections: readonly CorrectionDelivery[];
   /** Its outside effects that are running or unknown, and those whose result an operator gave and can still correct. */
   readonly effects: readonly EffectRecord[];
   readonly omissions: readonly Omission[];
@@ -76,6 +85,14 @@ async function correctableAt(consumer: Consumer, envelope: Envelope): Promise<Ef
   );
 }
 
+async function correctionsAt(consumer: Consumer, identity: Identity): Promise<CorrectionDelivery[]> {
+  const read = await mapAll(await readCorrections(consumer.inbox), async ({ name }) => ({
+    ...(await deliveryOf(consumer, asCorrection(identity, name))),
+    correction: name,
+  }));
+  return read.filter(({ state }) => state !== 'not-seen');
+}
+
 async function payloadOf({ objects }: Session, { data, dataRef }: Envelope): Promise<unknown> {
   if (!dataRef) return data;
   return parseJson((await objects.read(dataRef, LIMITS.payloadBytes, NO_DEADLINE)).toString(), 'dataRef');
@@ -111,7 +128,10 @@ export async function show(session: Session, eventId: string, options: ShowOptio
   const traces: Trace[] = event?.envelope
     ? [{ identity: event.envelope, envelope: event.envelope }]
     : await inInboxes(session.consumers, (consumer) => traceIn(consumer, eventId, options.source));
-  const { identity, envelope } = traces.find((trace) => trace.envelope) ?? traces[0] ?? {};
+  const trace = traces.find((each) => each.envelope) ?? traces[0] ?? {};
+  // What an inbox keeps may be a correction's copy.
+  const identity = trace.identity && asCorrection(trace.identity, undefined);
+  const envelope = trace.envelope && asCorrection(trace.envelope, undefined);
   if (!event && !identity) {
     omissions.throwIfIncomplete();
     const lookFurther = session.outboxes.some(({ archive }) => archive)
@@ -134,6 +154,7 @@ export async function show(session: Session, eventId: string, options: ShowOptio
     envelope: envelope && (heading as Envelope),
     payload: options.payload && envelope ? await payloadOf(session, envelope) : undefined,
     deliveries,
+    corrections: identity ? (await inInboxes(consumers, (each) => correctionsAt(each, identity))).flat() : [],
     effects: (await inInboxes(consumers, effectsOf)).flat(),
     omissions: omissions.list,
   };

@@ -59,6 +59,33 @@ export async function violations(page) {
   return results.violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html.slice(0, 160)}`));
 }
 
+const LOOKS = {
+  light: { colorScheme: 'light', width: 1280 },
+  dark: { colorScheme: 'dark', width: 1280 },
+  narrow: { colorScheme: 'light', width: 400 },
+};
+
+/** In both themes and a narrow window, the page must fit and pass axe's checks. */
+export async function inspectLooks(page, name) {
+  await settled(page);
+  await page.evaluate(() => scrollTo(0, 0));
+  for (const [look, { colorScheme, width }] of Object.entries(LOOKS)) {
+    await page.emulateMedia({ colorScheme });
+    await page.setViewportSize({ width, height: 800 });
+    // For looking over a change to the design.
+    if (process.env.SCREENSHOTS)
+      await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}-${look}.png`), fullPage: true });
+    const tooWide = await page.evaluate(() =>
+      [document.documentElement, ...document.querySelectorAll('.panel, dialog')].some(
+        (each) => each.scrollWidth > each.clientWidth,
+      ),
+    );
+    expect
+      .soft({ look, tooWide, violations: await violations(page) })
+      .toEqual({ look, tooWide: false, violations: [] });
+  }
+}
+
 export const button = (scope, name) => scope.getByRole('button', { name, exact: typeof name === 'string' });
 export const link = (scope, name) => scope.getByRole('link', { name });
 export const row = (scope, hasText) => scope.locator('tbody tr', { hasText });

@@ -77,7 +77,7 @@ it('says in the audit log what was changed and why it had failed, and counts a r
   await discard.getByText('The first 50 of 60 ids').click();
   expect(await discard.getByRole('link').count()).toBe(50);
   expect(await row(page, 'Too soon').innerText()).toMatch(
-    new RegExp(`All, forced.*${changed} changed\\s+Stopped`, 's'),
+    new RegExp(`All, forced.*${changed}\\schanged\\s+Stopped`, 's'),
   );
   expect(await page.locator('main').innerText()).not.toContain('{');
 });

@@ -1,10 +1,9 @@
-import { join } from 'node:path';
-import { beforeAll, describe, expect, it } from 'vitest';
+import { beforeAll, describe, it } from 'vitest';
 import { every } from '../../../lib/index.js';
 import { HOUR, MINUTE } from '../../support/fixture.js';
 import { Paid } from '../shop.js';
 import { order, payment, type Shop, serveForFile, startShop } from '../stack.js';
-import { button, link, seen, settled, useBrowser, violations } from './browser.js';
+import { button, inspectLooks, link, seen, useBrowser } from './browser.js';
 
 const open = useBrowser();
 const ids = {};
@@ -71,33 +70,12 @@ const views = () => ({
   nowhere: ['/nowhere', 'No such page'],
 });
 
-const LOOKS = {
-  light: { colorScheme: 'light', width: 1280 },
-  dark: { colorScheme: 'dark', width: 1280 },
-  narrow: { colorScheme: 'light', width: 400 },
-};
-
 describe('in both themes and a narrow window', () => {
   it.each(Object.keys(views()))("%s shows its data, passes axe's checks and fits", async (name) => {
     const [path, text, prepare] = views()[name];
     const page = await open(url, path);
     await prepare?.(page);
     await seen(page, text);
-    await settled(page);
-    for (const [look, { colorScheme, width }] of Object.entries(LOOKS)) {
-      await page.emulateMedia({ colorScheme });
-      await page.setViewportSize({ width, height: 800 });
-      // For looking over a change to the design.
-      if (process.env.SCREENSHOTS)
-        await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}-${look}.png`), fullPage: true });
-      const tooWide = await page.evaluate(() =>
-        [document.documentElement, ...document.querySelectorAll('.panel, dialog')].some(
-          (each) => each.scrollWidth > each.clientWidth,
-        ),
-      );
-      expect
-        .soft({ look, tooWide, violations: await violations(page) })
-        .toEqual({ look, tooWide: false, violations: [] });
-    }
+    await inspectLooks(page, name);
   });
 });

@@ -18,6 +18,7 @@ export interface Moved {
   readonly eventId: string;
   /** Absent for one that was parked, and is to be published. */
   readonly subscription?: string;
+  readonly correction?: string;
 }
 
 /** The first of them, and whether there are more. */
@@ -25,13 +26,13 @@ export function movedBy({ changes }: ChangeReport): { events: Moved[]; more: boo
   const events = changes.flatMap(({ id, where: subscription, advice }): Moved[] => {
     if (advice.code === 'pending-again') return [{ eventId: id }];
     const eventIds = advice.code === 'sent' ? [id] : ((advice.eventIds ?? []) as string[]);
-    return eventIds.map((eventId) => ({ eventId, subscription }));
+    return eventIds.map((eventId) => ({ eventId, subscription, correction: advice.correction as string | undefined }));
   });
   const more = events.length > MAX_FOLLOWED || changes.some(({ advice }) => Number(advice.released) > MAX_FOLLOWED);
   return { events: events.slice(0, MAX_FOLLOWED), more };
 }
 
-async function fateOf({ eventId, subscription }: Moved, { options, startedAt }: Job): Promise<Fate> {
+async function fateOf({ eventId, subscription, correction }: Moved, { options, startedAt }: Job): Promise<Fate> {
   // An event that no outbox in view keeps leaves no trace until the consumer has it.
   const report = await read('show', eventId, { subscription, source: options.source as string | undefined }).catch(
     (error: ApiError) => {
@@ -42,7 +43,10 @@ async function fateOf({ eventId, subscription }: Moved, { options, startedAt }: 
     const status = report?.stored?.status;
     return status === 'published' ? 'done' : status === 'parked' ? 'failed' : 'open';
   }
-  const { state, lastError, passedOver } = report?.deliveries[0] ?? { state: 'not-seen' };
+  const delivery = correction
+    ? report?.corrections.find((each) => each.correction === correction)
+    : report?.deliveries[0];
+  const { state, lastError, passedOver } = delivery ?? { state: 'not-seen' };
   // It has failed again even if it now waits for another try.
   if (lastError) return lastError.at >= startedAt && !isJob(lastError) ? 'failed' : 'open';
   if (passedOver && options.force) return 'open';

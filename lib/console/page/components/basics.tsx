@@ -57,6 +57,15 @@ export function CopyButton({ text, what }: { text: string; what: string }): JSX.
   );
 }
 
+/** A next step that only the command can take. */
+export function CommandLine({ command }: { command: string }): JSX.Element {
+  return (
+    <span class="line tight">
+      <code>{command}</code> <CopyButton text={command} what="the command" />
+    </span>
+  );
+}
+
 interface HeadingProps extends Children {
   readonly title: string;
   readonly lead?: ComponentChildren;

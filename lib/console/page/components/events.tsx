@@ -66,6 +66,15 @@ export function DeliveryBadges({ deliveries }: { deliveries: readonly Delivery[]
   );
 }
 
+export function CorrectionBadge({ of: { correction } }: { of: { correction?: string } }): JSX.Element | null {
+  if (!correction) return null;
+  return (
+    <span>
+      <Badge>Correction {correction}</Badge>
+    </span>
+  );
+}
+
 export function EventLink({ event }: { event: Partial<EventHeading> }): JSX.Element {
   const { eventId, eventType, unreadable } = event;
   const name = <span class="name">{eventType ?? (unreadable ? 'Unreadable' : 'Event')}</span>;
@@ -73,6 +82,7 @@ export function EventLink({ event }: { event: Partial<EventHeading> }): JSX.Elem
     <span class="stack">
       {eventId ? <a href={eventAddress(event)}>{name}</a> : name}
       <code class="muted id">{eventId}</code>
+      <CorrectionBadge of={event} />
       {unreadable && <span class="muted">{unreadable}</span>}
     </span>
   );

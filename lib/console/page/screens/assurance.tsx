@@ -3,6 +3,7 @@ import type { Status } from '../../../operator/index.js';
 import { Time } from '../components/basics.js';
 import { Notice, OmissionLines } from '../components/states.js';
 import { clockTime, counted, sum } from '../format.js';
+import { symptomsOf } from '../problems.js';
 
 /** The problems under which the time that is verified does not move, or cannot be trusted. */
 const STALLS: Readonly<Record<string, string>> = {
@@ -28,7 +29,7 @@ function Recovered({ status }: { status: Status }): JSX.Element | null {
 /** Up to when every event is accounted for, or why that cannot be said. It is green only if nothing is amiss. */
 export function Assurance({ status, current }: { status: Status; current: boolean }): JSX.Element {
   const { verifiedUntil, problems, subscriptions } = status;
-  const codes = problems.flatMap((problem) => [problem, ...problem.symptoms]).map(({ advice }) => advice.code);
+  const codes = symptomsOf(status).map(({ advice }) => advice.code);
   const stalls = [...new Set(codes.flatMap((code) => STALLS[code] ?? []))];
   const exceptions = status.omissions.filter((each) => !each.needsAttention && each.advice.code !== 'count-partial');
   const unread = subscriptions.filter(({ notVerified }) => notVerified?.advice.code === 'record-unread');

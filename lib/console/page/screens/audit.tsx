@@ -84,7 +84,7 @@ function Subject({ entry }: { entry: AuditEntry }): JSX.Element {
   return (
     <span class="stack">
       {target ? (
-        wordsOf(target)
+        wordsOf(target) || (!entry.ids?.length && !target.ids && !target.keys && entry.where)
       ) : (
         <span>
           <code class="muted">{entry.target}…</code> The rest was not recorded.
@@ -106,7 +106,7 @@ function Outcome({ entry: { changed, unchanged, refused, ended, error } }: { ent
   return (
     <span class="stack">
       <span class="line">
-        {number(changed)} changed
+        {number(changed)}&nbsp;changed
         {ended === 'stopped' && <Badge tone="warn">Stopped</Badge>}
         {ended === 'failed' && <Badge tone="bad">Failed</Badge>}
       </span>

@@ -1,4 +1,4 @@
-import { Inbox, type LucideIcon, Send } from 'lucide-preact';
+import { Eraser, Inbox, type LucideIcon, Send } from 'lucide-preact';
 import type { ComponentChildren, JSX } from 'preact';
 import type { EventReport } from '../../../operator/look/show.js';
 import type { Delivery } from '../../../operator/reading/deliveries.js';
@@ -84,8 +84,10 @@ function OutboxStop({ event }: { event: OutboxEvent }): JSX.Element {
   );
 }
 
-function ConsumerStop({ delivery, report }: { delivery: Delivery; report: EventReport }): JSX.Element {
-  const { subscription, state, failures, cursor, waiting } = delivery;
+type Arrival = Delivery & { readonly correction?: string };
+
+function ConsumerStop({ delivery, report }: { delivery: Arrival; report: EventReport }): JSX.Element {
+  const { subscription, state, failures, cursor, waiting, correction } = delivery;
   const { eventId, envelope, stored } = report;
   const unpublished = state === 'not-seen' && stored && stored.status !== 'published';
   const source = envelope?.source;
@@ -97,7 +99,13 @@ function ConsumerStop({ delivery, report }: { delivery: Delivery; report: EventR
       stored?.status === 'published' && <ActionButton action={send(subscription, eventId, source)} />
     );
   return (
-    <Stop icon={Inbox} name={subscription} state={stateOf(delivery)} at={delivery.at} actions={actions}>
+    <Stop
+      icon={correction ? Eraser : Inbox}
+      name={correction ? `Correction ${correction} at ${subscription}` : subscription}
+      state={stateOf(delivery)}
+      at={delivery.at}
+      actions={actions}
+    >
       <span class="muted">
         {unpublished ? 'It has not been published.' : meaningOf(stateOf(delivery))}
         {failures && stateOf(delivery) !== 'job' ? ` ${counted(failures, 'failed attempt')}.` : ''}
@@ -122,7 +130,7 @@ function ConsumerStop({ delivery, report }: { delivery: Delivery; report: EventR
 }
 
 function Journey({ report }: { report: EventReport }): JSX.Element {
-  const routed = report.deliveries.filter(({ state }) => state !== 'not-routed');
+  const routed: Arrival[] = [...report.deliveries.filter(({ state }) => state !== 'not-routed'), ...report.corrections];
   const others = report.deliveries
     .filter(({ state }) => state === 'not-routed')
     .map(({ subscription }) => subscription);
@@ -134,7 +142,7 @@ function Journey({ report }: { report: EventReport }): JSX.Element {
       <ol class="stops">
         {report.stored && <OutboxStop event={report.stored} />}
         {routed.map((delivery) => (
-          <ConsumerStop key={delivery.subscription} delivery={delivery} report={report} />
+          <ConsumerStop key={`${delivery.subscription} ${delivery.correction}`} delivery={delivery} report={report} />
         ))}
       </ol>
       {others.length > 0 && <p class="panel-footer muted">Not routed to {others.join(', ')}.</p>}

@@ -38,7 +38,9 @@ function wholeOf({ subscription, group }: FailureGroup): RetryOptions {
 }
 
 function actionsOn(group: FailureGroup): { retryAll: Action; discardAll: Action } {
-  const subject = [group.eventType, causeOf(group)].filter(Boolean).join(': ');
+  const subject = [group.correction && `Correction ${group.correction}`, group.eventType, causeOf(group)]
+    .filter(Boolean)
+    .join(': ');
   const options = wholeOf(group);
   return { retryAll: { ...retry(options), subject }, discardAll: { ...discard(options), subject } };
 }
@@ -123,6 +125,7 @@ export function GroupScreen({ group, counting, children }: Children & { group?: 
             Events: number(count),
             Subscription: subscription,
             'Event type': group.eventType,
+            Correction: group.correction,
             Category: category && <code>{category}</code>,
             'Error class': group.errorClass && <code>{group.errorClass}</code>,
             'Thrown at': frame && <code>{frame}</code>,

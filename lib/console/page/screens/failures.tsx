@@ -5,6 +5,7 @@ import type { FailureGroup } from '../../../operator/index.js';
 import { StopButton } from '../actions/run.js';
 import { here, setParams, useParams } from '../address.js';
 import { Button, Panel, ProgressBar, Select, Time } from '../components/basics.js';
+import { CorrectionBadge } from '../components/events.js';
 import { Empty, FaultNotice, isIncomplete, Loading, Notice, Omissions } from '../components/states.js';
 import { type Column, Table } from '../components/table.js';
 import { counted, number, sum } from '../format.js';
@@ -33,6 +34,7 @@ function columnsFor(largest: number): Column<FailureGroup>[] {
             {causeOf(group)}
           </a>
           <code class="muted">{[group.category, group.frame].filter(Boolean).join(' · ')}</code>
+          <CorrectionBadge of={group} />
         </span>
       ),
     },

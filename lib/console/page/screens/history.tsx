@@ -3,6 +3,7 @@ import type { JSX } from 'preact';
 import type { ArchiveStatus } from '../../../operator/history/archives.js';
 import type { BackfillProgress } from '../../../operator/history/backfill-progress.js';
 import { Badge, LiveBadge, Panel, ProgressBar, ScreenHeading, Time, type Tone } from '../components/basics.js';
+import { CorrectionBadge } from '../components/events.js';
 import { Empty, Loaded } from '../components/states.js';
 import { type Column, Table } from '../components/table.js';
 import { capitalized, clockTime, counted, number } from '../format.js';
@@ -56,13 +57,13 @@ const BACKFILL_STATES: Record<BackfillProgress['state'], readonly [Tone, string]
 };
 
 function Position({ backfill }: { backfill: BackfillProgress }): JSX.Element {
-  const { subscription, state, source, objectsRead, objects, day, skipped } = backfill;
+  const { subscription, correction, state, source, objectsRead, objects, day, skipped } = backfill;
   const inArchive = `${number(objectsRead)} of ${counted(objects, 'object')}${day ? `, up to ${day}` : ''}`;
   const done = state === 'done';
   return (
     <span class="stack">
       <ProgressBar
-        label={`Backfill of ${subscription}`}
+        label={`${correction ?? 'Backfill'} at ${subscription}`}
         value={done ? 1 : objectsRead}
         total={done ? 1 : objects || 1}
       />
@@ -79,9 +80,10 @@ function Position({ backfill }: { backfill: BackfillProgress }): JSX.Element {
 const backfillColumns = (current: boolean): Column<BackfillProgress>[] => [
   {
     name: 'Subscription',
-    cell: ({ subscription, actor, startedAt }) => (
+    cell: ({ subscription, correction, actor, startedAt }) => (
       <span class="stack">
         <span class="name">{subscription}</span>
+        <CorrectionBadge of={{ correction }} />
         <span class="muted">
           {actor}, <Time at={startedAt} />
         </span>
@@ -140,14 +142,18 @@ export function HistoryScreen(): JSX.Element {
           }
         </Loaded>
       </Panel>
-      <Panel title="Backfills" note="The latest of each subscription, wherever it runs.">
+      <Panel
+        title="Backfills and corrections"
+        note="The latest of each, and those that are not finished, wherever they run."
+      >
         <Loaded query={backfills} what="the backfills">
           {(rows) =>
             rows.length > 0 ? (
               <Table label="Backfills" columns={backfillColumns(current)} rows={rows} />
             ) : (
-              <Empty icon={History} title="No backfill has run">
-                To give a new consumer the events from before its time, run <code>outbox backfill --to NAME</code>.
+              <Empty icon={History} title="None has run">
+                To give a new consumer the events from before its time, run <code>outbox backfill --to NAME</code>. To
+                correct what a bad deploy applied, run <code>outbox reprocess</code>.
               </Empty>
             )
           }

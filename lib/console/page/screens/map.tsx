@@ -8,6 +8,7 @@ import { address } from '../address.js';
 import { countText } from '../amount.js';
 import { Badge, Panel, type Tone } from '../components/basics.js';
 import { counted } from '../format.js';
+import { problemsAt } from '../problems.js';
 import { type Point, Trend } from './trend.js';
 
 type Gauge = readonly [label: string, count: number | undefined, tone: Tone, address: string];
@@ -88,8 +89,7 @@ function Branch({ moving, children }: { moving: boolean; children: ComponentChil
 
 function Flow({ busArn, topology, overview }: { busArn: string; topology: Topology; overview: Overview }): JSX.Element {
   const { status, samples } = overview;
-  const alarmAt = (name: string): boolean =>
-    status.problems.some((problem) => [problem, ...problem.symptoms].some(({ where }) => where === name));
+  const alarmAt = (name: string): boolean => problemsAt(status, name).length > 0;
   const pointsOf = (part: 'outboxes' | 'subscriptions', name: string): Point[] =>
     samples.flatMap(({ at, [part]: values }) =>
       Object.hasOwn(values, name) ? [{ at, value: values[name] ?? 0 }] : [],

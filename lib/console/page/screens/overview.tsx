@@ -8,7 +8,7 @@ import { ActionButton } from '../actions/confirm.js';
 import { address } from '../address.js';
 import { adviceText, factText } from '../advice.js';
 import { amountOf, amountText, countText } from '../amount.js';
-import { CopyButton, Onward, Panel, ScreenHeading } from '../components/basics.js';
+import { CommandLine, Onward, Panel, ScreenHeading } from '../components/basics.js';
 import { Loading, Notice } from '../components/states.js';
 import { counted, duration, sum } from '../format.js';
 import { useIsCurrent, useOverview } from '../queries.js';
@@ -48,6 +48,9 @@ function stepFor({ advice, where, count = 0 }: Problem, status: Status): Step | 
       return ['See effects', at('/effects'), `${amount} unknown`];
     case 'sagas-overdue':
       return ['See sagas', at('/sagas'), oldest(consumer?.oldestSagaSeconds)];
+    case 'subscription-undeployed':
+    case 'subscription-renamed':
+      return ['See what it left', '/consumers'];
     case 'archiver-behind':
       return ['See the archive', '/history'];
     case 'verification-behind':
@@ -83,7 +86,7 @@ function Row({ where, what, code, symptoms, measure, children }: RowProps): JSX.
         {code && <code class="muted id">{code}</code>}
         {[...following].map(([text, places]) => (
           <span key={text} class="muted">
-            Also at {places.join(', ')}: {text}
+            Also{places.join(', ') !== where && ` at ${places.join(', ')}`}: {text}
           </span>
         ))}
       </span>
@@ -97,11 +100,7 @@ function NextStep({ problem: { advice, where, command }, step }: { problem: Prob
   if (advice.code === 'consumer-paused') return <ActionButton action={resume(where)} />;
   if (step) return <Onward to={step[1]}>{step[0]}</Onward>;
   if (command === 'outbox doctor') return <Onward to="/checks">Check the wiring</Onward>;
-  return (
-    <span class="line tight">
-      <code>{command}</code> <CopyButton text={command} what="the command" />
-    </span>
-  );
+  return <CommandLine command={command} />;
 }
 
 function ProblemRow({ problem, status }: { problem: Problem; status: Status }): JSX.Element {
@@ -115,7 +114,7 @@ function ProblemRow({ problem, status }: { problem: Problem; status: Status }): 
 
 function FailureRow({ cause }: { cause: FailureCause }): JSX.Element {
   const { groups, count, symptoms } = cause;
-  const [{ category, frame }] = groups;
+  const [{ category, frame, correction }] = groups;
   const [subscription, ...others] = new Set(groups.map((group) => group.subscription).sort());
   const state = sum(groups, ({ waiting }) => waiting) === count ? 'waiting' : 'failed';
   const to = address('/failures', { subscription: others.length > 0 ? undefined : subscription, category });
@@ -123,7 +122,7 @@ function FailureRow({ cause }: { cause: FailureCause }): JSX.Element {
     <Row
       where={[subscription, ...others].join(', ')}
       what={causeOf(groups[0])}
-      code={[category, frame].filter(Boolean).join(' · ')}
+      code={[correction && `Correction ${correction}`, category, frame].filter(Boolean).join(' · ')}
       symptoms={symptoms}
       measure={`${amountText(cause)} ${state}`}
     >

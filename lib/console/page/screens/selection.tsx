@@ -7,7 +7,8 @@ import { ActionButton } from '../actions/confirm.js';
 import type { Column } from '../components/table.js';
 import { number } from '../format.js';
 
-export const identityOf = ({ source, eventId }: EventHeading): string => JSON.stringify([source, eventId]);
+export const identityOf = ({ source, eventId, correction }: EventHeading): string =>
+  JSON.stringify([source, eventId, correction]);
 
 export function RetryAndDiscard({ options }: { options: RetryOptions }): JSX.Element {
   return (

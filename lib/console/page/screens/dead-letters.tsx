@@ -2,106 +2,16 @@ import { Eye } from 'lucide-preact';
 import type { JSX } from 'preact';
 import type { DeadLetter } from '../../../operator/look/lists.js';
 import type { SubscriptionStatus } from '../../../operator/look/status.js';
-import { discard, pause, redrive, resume } from '../actions/catalog.js';
+import { discard, redrive } from '../actions/catalog.js';
 import { ActionButton, READ_ONLY } from '../actions/confirm.js';
-import { useParams } from '../address.js';
-import { factText } from '../advice.js';
-import { Badge, Button, LiveBadge, Panel, ScreenHeading, Time, type Tone } from '../components/basics.js';
+import { Button, Panel, Time } from '../components/basics.js';
 import { EventLink } from '../components/events.js';
-import { Empty, FaultNotice, Loaded, Loading, Omissions } from '../components/states.js';
+import { Empty, FaultNotice, Loading } from '../components/states.js';
 import { type Column, Table } from '../components/table.js';
-import { clockTime, countOrUnknown } from '../format.js';
-import { useAbout, useIsCurrent, useOverview } from '../queries.js';
+import { countOrUnknown } from '../format.js';
+import { useAbout } from '../queries.js';
+import { Subscriptions } from './consumers.js';
 import { type KeptJob, useKeptJob } from './kept-job.js';
-
-const NAME: Column<SubscriptionStatus> = {
-  name: 'Subscription',
-  cell: ({ subscription }) => <span class="name">{subscription}</span>,
-};
-
-function Subscriptions({ label, columns }: { label: string; columns: Column<SubscriptionStatus>[] }): JSX.Element {
-  const { subscription } = useParams();
-  return (
-    <Loaded query={useOverview()} what="the queues">
-      {({ status }) => {
-        const rows = status.subscriptions.filter((each) => !subscription || each.subscription === subscription);
-        if (rows.length === 0)
-          return <Empty title="No consumer is in view">Add the stack that has them with --stack.</Empty>;
-        const unread = status.omissions.filter(
-          ({ where, needsAttention }) => needsAttention && rows.some((each) => each.subscription === where),
-        );
-        return (
-          <>
-            <Omissions list={unread} />
-            <Table label={label} columns={[NAME, ...columns]} rows={rows} keyOf={(each) => each.subscription} />
-          </>
-        );
-      }}
-    </Loaded>
-  );
-}
-
-const MAPPING_STATES: Readonly<Record<string, readonly [Tone, string]>> = {
-  Enabled: ['good', 'Running'],
-  Disabled: ['warn', 'Paused'],
-  Missing: ['bad', 'Missing'],
-};
-
-function MappingState({ mapping }: { mapping: string }): JSX.Element {
-  const current = useIsCurrent(useOverview());
-  if (mapping === 'Worker') return <Badge>Left to a worker</Badge>;
-  const [tone, label] = MAPPING_STATES[mapping] ?? ['warn', mapping];
-  return (
-    <LiveBadge current={current} tone={tone}>
-      {label}
-    </LiveBadge>
-  );
-}
-
-function Switch({ status: { subscription, mapping } }: { status: SubscriptionStatus }): JSX.Element | null {
-  if (mapping === 'Worker') return null;
-  if (mapping === 'Missing') return <a href="/checks">Check the wiring</a>;
-  return <ActionButton action={(mapping.startsWith('Disabl') ? resume : pause)(subscription)} />;
-}
-
-const CONSUMER_COLUMNS: Column<SubscriptionStatus>[] = [
-  { name: 'State', cell: ({ mapping }) => <MappingState mapping={mapping} /> },
-  { name: 'Queued', kind: 'number', cell: ({ queued }) => countOrUnknown(queued) },
-  { name: 'In flight', kind: 'number', cell: ({ inFlight }) => countOrUnknown(inFlight) },
-  {
-    name: 'Accounted for',
-    cell: ({ verifiedUntil, notVerified }) =>
-      verifiedUntil ? `Up to ${clockTime(verifiedUntil)}` : notVerified && factText(notVerified),
-  },
-  {
-    name: 'Recovered in a day',
-    cell: ({ recovered, lastRecoveredAt }) => (
-      <span>
-        {countOrUnknown(recovered)}
-        {lastRecoveredAt && (
-          <span class="muted">
-            , the last <Time at={lastRecoveredAt} />
-          </span>
-        )}
-      </span>
-    ),
-  },
-  { name: 'Actions', kind: 'actions', cell: (status) => <Switch status={status} /> },
-];
-
-export function ConsumersScreen(): JSX.Element {
-  return (
-    <>
-      <ScreenHeading
-        title="Consumers"
-        lead="Pause one while what it depends on is down. Its events wait in its queue, whose counts are SQS’s estimates."
-      />
-      <div class="panel">
-        <Subscriptions label="Consumers" columns={CONSUMER_COLUMNS} />
-      </div>
-    </>
-  );
-}
 
 const LETTER_COLUMNS: readonly Column<DeadLetter>[] = [
   { name: 'Event', cell: (letter) => <EventLink event={letter} /> },
