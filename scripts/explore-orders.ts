@@ -91,6 +91,8 @@ async function breakThings(aws: LocalAws, shop: Shop): Promise<void> {
   const { faults } = aws;
   const always = { times: Infinity };
 
+  // The monitor verifies from its first run.
+  await aws.advanceTime(MINUTE);
   // A day is longer than the provider remembers a key, so the charge cannot simply be repeated.
   await shop.placeUnder(faults.fail({ caller: 'Orders/PaymentsHandler', action: 'Invoke', ...always }), 1, 24 * HOUR);
   await shop.placeUnder(loseEvents(aws), 1);

@@ -242,6 +242,8 @@ it('audits a change under the name of whoever started it, whatever the request s
 it('reads the status once for all tabs, at the documented cost, and never receives a message', async () => {
   let now = 0;
   const { get } = await serve({ now: () => now });
+  // So that the monitor has recorded each subscription.
+  await shop.aws.advanceTime(60_000);
   const start = shop.aws.calls.length;
   // The first reading also looks into the failures, which is not done again while their number stays.
   await get('/api/overview');
@@ -250,8 +252,8 @@ it('reads the status once for all tabs, at the documented cost, and never receiv
   await Promise.all([get('/api/overview'), get('/api/overview')]);
   expect((await get('/api/overview')).json.samples).toHaveLength(2);
   const countOf = (service) => shop.callsSince(before).filter((call) => call.service === service).length;
-  // One outbox with an archive, and four subscriptions, of which one is a saga.
-  expect(['dynamodb', 'sqs', 'lambda', 'events'].map(countOf)).toEqual([98 + 4 * 33 + 8, 4 * 4, 1 + 4, 2]);
+  // One outbox with an archive, one inbox, and four subscriptions, of which one is a saga.
+  expect(['dynamodb', 'sqs', 'lambda', 'events'].map(countOf)).toEqual([98 + 1 + 4 * 34 + 8, 4 * 4, 1 + 4, 2]);
   expect(changing(start)).toEqual([]);
 });
 

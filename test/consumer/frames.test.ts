@@ -82,8 +82,8 @@ describe('a frame in a minified bundle', () => {
   }
 
   it.each([
-    ['the source, by a map beside it', true, /\(stock\.ts:4:9\)$/],
-    ['the source, by a map in it', 'inline', /\(stock\.ts:4:9\)$/],
+    ['the source, by a map beside it', true, /^stock\.ts:4:9$/],
+    ['the source, by a map in it', 'inline', /^stock\.ts:4:9$/],
     ['the bundle, with no map', false, /\(index\.cjs:1:\d+\)$/],
   ])('names %s', (_name, sourcemap, frame) => {
     expect(originOf(thrownBy(bundle(sourcemap))).frame).toMatch(frame);

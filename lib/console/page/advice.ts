@@ -14,6 +14,7 @@ const HINTS: Partial<Record<string, string>> = {
   'letter-is-no-event': 'Redrive or discard it under Dead letters.',
   'letter-is-only-copy': 'To delete it, look inside its queue under Dead letters.',
   'id-in-two-sources': 'Pick the one that you mean in a list or a timeline.',
+  'earlier-unverified': 'Verify them under Checks.',
   'request-failed': 'It is safe to try again.',
   'consumer-paused': '',
   'too-recent': '',

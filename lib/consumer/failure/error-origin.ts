@@ -13,11 +13,11 @@ export function framesOf(error: unknown): string[] | undefined {
   return stack.slice(stack.indexOf(message) + message.length).match(/(?<=^ {4}at ).*:\d+:\d+\)?$/gm) ?? undefined;
 }
 
+/** It drops the function's name, which is the bundle's own: a minifier gives another in each build. */
 function inSource(frame: string): string {
   const bracket = frame.endsWith(')') ? frame.indexOf(' (') : -1;
   const place = bracket < 0 ? frame.replace(/^async /, '') : frame.slice(bracket + 2, -1);
-  const source = placeInSource(place);
-  return source === undefined ? frame : frame.replace(place, () => source);
+  return placeInSource(place) ?? frame;
 }
 
 function topFrame(frames: readonly string[] | undefined, hasTime: boolean): Pick<FailureReason, 'frame'> {

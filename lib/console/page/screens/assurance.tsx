@@ -8,6 +8,7 @@ import { symptomsOf } from '../problems.js';
 /** The problems under which the time that is verified does not move, or cannot be trusted. */
 const STALLS: Readonly<Record<string, string>> = {
   'table-awaits-recovery': 'A table awaits recovery, and may have forgotten what was done.',
+  'subscription-renamed': 'A consumer was renamed, and applies nothing.',
   'monitor-silent': 'The monitor has stopped, so an event that is lost now is not recovered.',
   'verification-behind': 'Verification has fallen behind.',
 };

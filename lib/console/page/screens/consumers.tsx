@@ -57,12 +57,19 @@ const HALTS: Readonly<Record<string, string>> = {
   'subscription-renamed': 'Halted by a rename',
 };
 
+function useHalt(subscription: string): string | undefined {
+  const status = useOverview().data?.status;
+  return status && problemsAt(status, subscription).flatMap(({ advice }) => HALTS[advice.code] ?? [])[0];
+}
+
+function AccountedFor({ status: { subscription, verifiedUntil, notVerified } }: { status: SubscriptionStatus }) {
+  if (useHalt(subscription)) return <>Not while it is halted</>;
+  return <>{verifiedUntil ? `Up to ${clockTime(verifiedUntil)}` : notVerified && factText(notVerified)}</>;
+}
+
 function State({ status: { subscription, mapping } }: { status: SubscriptionStatus }): JSX.Element {
-  const query = useOverview();
-  const current = useIsCurrent(query);
-  const [halt] = query.data
-    ? problemsAt(query.data.status, subscription).flatMap(({ advice }) => HALTS[advice.code] ?? [])
-    : [];
+  const current = useIsCurrent(useOverview());
+  const halt = useHalt(subscription);
   if (halt)
     return (
       <a class="badge bad" href="/">
@@ -88,11 +95,7 @@ const CONSUMER_COLUMNS: Column<SubscriptionStatus>[] = [
   { name: 'State', cell: (status) => <State status={status} /> },
   { name: 'Queued', kind: 'number', cell: ({ queued }) => countOrUnknown(queued) },
   { name: 'In flight', kind: 'number', cell: ({ inFlight }) => countOrUnknown(inFlight) },
-  {
-    name: 'Accounted for',
-    cell: ({ verifiedUntil, notVerified }) =>
-      verifiedUntil ? `Up to ${clockTime(verifiedUntil)}` : notVerified && factText(notVerified),
-  },
+  { name: 'Accounted for', cell: (status) => <AccountedFor status={status} /> },
   {
     name: 'Recovered in a day',
     cell: ({ recovered, lastRecoveredAt }) => (

@@ -67,7 +67,9 @@ function Position({ backfill }: { backfill: BackfillProgress }): JSX.Element {
         value={done ? 1 : objectsRead}
         total={done ? 1 : objects || 1}
       />
-      <span class="muted">{source === 'table' && !done ? 'In the table, before the archive' : inArchive}</span>
+      <span class="muted">
+        {done && objects === 0 ? 'All from the table' : source === 'table' && !done ? 'In the table' : inArchive}
+      </span>
       {skipped > 0 && (
         <span>
           <Badge tone="bad">{number(skipped)} unreadable, and left out</Badge>

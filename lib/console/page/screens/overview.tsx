@@ -72,11 +72,11 @@ interface RowProps {
 }
 
 function Row({ where, what, code, symptoms, measure, children }: RowProps): JSX.Element {
-  const following = new Map<string, string[]>();
-  for (const each of symptoms) {
-    const text = factText({ detail: each.problem, hint: each.hint });
-    following.set(text, [...(following.get(text) ?? []), each.where]);
-  }
+  const following = new Map<string, string>();
+  for (const { where: place, problem: detail, hint } of symptoms)
+    following.set(place, `${following.get(place) ?? ''} ${factText({ detail, hint })}`);
+  const placesOf = (text: string): string =>
+    [...following].flatMap(([place, each]) => (each === text ? place : [])).join(', ');
   return (
     <li>
       <CircleAlert />
@@ -84,9 +84,9 @@ function Row({ where, what, code, symptoms, measure, children }: RowProps): JSX.
       <span class="stack">
         {what}
         {code && <code class="muted id">{code}</code>}
-        {[...following].map(([text, places]) => (
+        {[...new Set(following.values())].map((text) => (
           <span key={text} class="muted">
-            Also{places.join(', ') !== where && ` at ${places.join(', ')}`}: {text}
+            Also{placesOf(text) !== where && ` at ${placesOf(text)}`}:{text}
           </span>
         ))}
       </span>
