@@ -13,17 +13,21 @@ import { markerKey } from '../../lib/store/inbox/markers.js';
 import { hurriedSqs } from '../operator/stack.js';
 import { bundleInto } from '../support/bundles.js';
 import { RELAY, scratchFolder, startFixture } from '../support/fixture.js';
+import { restoresOn } from '../support/restores.js';
 import { Paid, Placed, source, subscriptions } from './shop.js';
 
+const bundle = once(() => bundleInto(scratchFolder(), { index: join(__dirname, 'shop.ts') }));
+
 /** The stack `Test`: an outbox with both buckets, the shop's consumers, and the function `Inspector`. */
-const assembly = once(() => {
-  const outdir = bundleInto(scratchFolder(), { index: join(__dirname, 'shop.ts') });
+function synth(inboxTableName?) {
   const app = new App({ outdir: scratchFolder() });
   const stack = new Stack(app, 'Test');
   const outbox = new Outbox(stack, 'Outbox', { payloadBucket: true, archive: true, dashboard: false });
-  const inbox = new Inbox(stack, 'Inbox');
+  const inbox = new Inbox(stack, 'Inbox', {
+    table: inboxTableName && Table.fromTableName(stack, 'Restored', inboxTableName),
+  });
   const domain = new Table(stack, 'Domain', { partitionKey: { name: 'pk', type: AttributeType.STRING } });
-  const shared = { code: Code.fromAsset(outdir), runtime: Runtime.NODEJS_24_X, timeout: Duration.seconds(20) };
+  const shared = { code: Code.fromAsset(bundle()), runtime: Runtime.NODEJS_24_X, timeout: Duration.seconds(20) };
   for (const [name, subscription] of Object.entries(subscriptions)) {
     const environment = { SUBSCRIPTION: name, TABLE_NAME: domain.tableName };
     const handler = new LambdaFunction(stack, `${name}Handler`, { ...shared, handler: 'index.handler', environment });
@@ -32,7 +36,9 @@ const assembly = once(() => {
   }
   outbox.grantInspect(new LambdaFunction(stack, 'Inspector', { ...shared, handler: 'index.inspect' }));
   return app.synth().directory;
-});
+}
+
+const assembly = once(() => synth());
 
 export const order = (id, data = {}, options = {}) =>
   Placed.create(
@@ -113,6 +119,13 @@ export async function startShop() {
         events,
       ),
     loseAtLedger,
+    /** Deploys the stack on a restored copy of its inbox, and gives an operator of that. */
+    async restoreInbox(tableName) {
+      const restore = await restoresOn(aws).backUp(tables.inbox);
+      await restore(tableName);
+      await aws.update(synth(tableName));
+      return createOperator({ ...settings, outputs: aws.outputs });
+    },
     /** Failures at `stock`, a millisecond apart, and by default ending now. `errorOf` gives the nth one's error. */
     async storeFailures(prefix, count, errorOf = (_n) => ({}), first = aws.now() - count) {
       const items = Array.from({ length: count }, (_, n) => failureItem(`${prefix}-${n}`, first + n, errorOf(n)));

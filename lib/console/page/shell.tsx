@@ -6,7 +6,7 @@ import type { Action } from './actions/catalog.js';
 import { ConfirmDialog, Propose } from './actions/confirm.js';
 import { RunDialog } from './actions/run.js';
 import { go, here, searchAddress, useParams, usePathname, useSearch } from './address.js';
-import { Badge, Button, Facts, Time } from './components/basics.js';
+import { Badge, Button, CommandLine, Facts, Time } from './components/basics.js';
 import { FaultNotice, Loading, Notice } from './components/states.js';
 import { refresh, useAbout, useIsCurrent, useOverview } from './queries.js';
 import { Menu, screenAt } from './routes.js';
@@ -166,6 +166,17 @@ export function Shell(): JSX.Element {
             This console only looks. To repair from here, start it again with <code>--allow-changes</code>.
           </p>
         )}
+        {path !== '/' &&
+          overview.data?.status.awaitingRecovery.map(({ table, kind }) => (
+            <Notice
+              key={table}
+              tone="bad"
+              title={`The ${kind} table ${table} awaits recovery`}
+              action={<CommandLine command="outbox recover" />}
+            >
+              Until then, nothing in it moves or can be repaired, and what it shows may be out of date.
+            </Notice>
+          ))}
         {overview.data?.running.map((job) => job.id !== run && <RunningNotice key={job.id} job={job} />)}
         {about.data ? <Screen key={view} about={about.data} /> : !error && <Loading what="the stacks" />}
         {action && <ConfirmDialog action={action} onClose={() => propose(undefined)} />}

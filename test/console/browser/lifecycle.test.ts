@@ -3,9 +3,11 @@ import { startConsole } from '../../../lib/console/server.js';
 import { defineSubscription, PermanentError } from '../../../lib/index.js';
 import { deploy } from '../../lifecycle/app.js';
 import { Changed } from '../../support/contracts.js';
+import { MINUTE } from '../../support/fixture.js';
+import { order, startShop } from '../stack.js';
 import { button, close, confirm, inspectLooks, link, row, seen, useBrowser } from './browser.js';
 
-// What comes in a system's second year: corrections, renames and removals.
+// What comes in a system's second year: corrections, renames, removals and restores.
 
 const open = useBrowser();
 const changed = (id) => Changed.create({ id }, { eventId: id });
@@ -73,4 +75,32 @@ it('does not call a renamed consumer running, and shows what a removed one left'
   await seen(removed, 'It is not deployed');
   await link(removed, 'See what it left').click();
   await seen(row(removed, 'Deploy it again'), 'outbox retire old');
+});
+
+it('says on every screen that a restored table awaits recovery, and until then calls nothing accounted for', async () => {
+  const shop = await startShop();
+  onTestFinished(() => shop.aws.stop());
+  await shop.aws.advanceTime(MINUTE);
+  await shop.emit(order('a', { fault: 'unpriced' }));
+  await shop.aws.advanceTime(6 * MINUTE);
+  const operator = await shop.restoreInbox('restored');
+  const server = await shop.serve({ operator: () => operator });
+  onTestFinished(server.stop);
+  const page = await open(server.url);
+  await seen(page, 'Not every event is accounted for');
+  const first = page.getByRole('region', { name: 'Needs you' }).getByRole('listitem').first();
+  expect(await first.innerText()).toMatch(/The inbox table restored was restored from.*outbox recover/s);
+  await inspectLooks(page, 'restored');
+  await link(page, 'Consumers').click();
+  await seen(page, 'The inbox table restored awaits recovery');
+  expect(await link(page, 'Awaits recovery').count()).toBe(4);
+  await inspectLooks(page, 'restored-consumers');
+  await link(page, /^Needs you/).click();
+  await button(row(page, 'has no price'), 'Retry').click();
+  await seen(page.getByRole('dialog'), 'Nothing was changed');
+  await button(page, 'Cancel').click();
+
+  await operator.recover({ case: 'as-it-stood', reason: 'It was deleted' });
+  await button(page, 'Refresh').click();
+  await page.getByText('awaits recovery').waitFor({ state: 'detached' });
 });
