@@ -1,4 +1,4 @@
-import { TransactWriteItemsCommand } from '@aws-sdk/client-dynamodb';
+import { type Put, TransactWriteItemsCommand } from '@aws-sdk/client-dynamodb';
 import { sha256 } from '../base/hash.js';
 import { request } from '../base/requests.js';
 import { DAY } from '../base/time.js';
@@ -10,6 +10,7 @@ import { readItems } from './dynamo/batch-reads.js';
 import { joinKey, splitKey } from './dynamo/keys.js';
 import { scanItems } from './dynamo/scans.js';
 import { expiry, type Item, keyOf, onlyIf, putItem, type Table, toItem, updateItem, updateOf } from './dynamo/table.js';
+import { commitActions } from './dynamo/transaction.js';
 import { attentionKey, type Inbox } from './inbox/attention.js';
 import type { HeldItem } from './inbox/cursors.js';
 import { type EffectItem, ERASED_RESULT } from './inbox/effects.js';
@@ -149,13 +150,23 @@ export function needsTombstone(mark: KeptMark | undefined, left: Envelope): bool
   return (mark?.fields?.erasure ?? 0) < stageOf(left);
 }
 
-/** For an event that has neither a marker nor a failure. */
-export async function putTombstone(inbox: Inbox, left: Envelope, retentionSeconds?: number): Promise<boolean> {
+function tombstonePut(inbox: Inbox, left: Envelope, retentionSeconds?: number): Put {
   const tombstone = { erasure: stageOf(left), envelope: keptJson(left, undefined) };
   const Item = tombstoneItem(markerKey(inbox.subscription, left), tombstone, inbox.link.system.now(), retentionSeconds);
   const free = 'attribute_not_exists(pk) OR (#kind = :tombstone AND #format = :format AND erasure <= :stage)';
   const condition = onlyIf(free, { tombstone: 'tombstone', stage: tombstone.erasure });
-  return (await putItem(inbox, { TableName: inbox.name, Item, ...condition })).written;
+  return { TableName: inbox.name, Item, ...condition };
+}
+
+/** For an event that has neither a marker nor a failure. */
+export async function putTombstone(inbox: Inbox, left: Envelope, retentionSeconds?: number): Promise<boolean> {
+  return (await putItem(inbox, tombstonePut(inbox, left, retentionSeconds))).written;
+}
+
+/** In one request. False unless all are surely written, and each must then be put by itself, which says what is wrong. */
+export function putTombstones(inbox: Inbox, lefts: readonly Envelope[], retentionSeconds?: number): Promise<boolean> {
+  const actions = lefts.map((left) => ({ Put: tombstonePut(inbox, left, retentionSeconds) }));
+  return commitActions(inbox, actions, { maxAttempts: 1 }).catch(() => false);
 }
 
 /**

@@ -8,7 +8,8 @@ import { sha256 } from '../../lib/base/hash.js';
 import { Changed } from '../support/contracts.js';
 import { envelopeOf } from '../support/deliveries.js';
 import { DAY, MINUTE, scratchFolder } from '../support/fixture.js';
-import { Sold } from './contracts.js';
+import { times } from '../support/times.js';
+import { Sold, Visited } from './contracts.js';
 import { ARCHIVER, startStack, thing } from './stack.js';
 
 const SECRET = 'ada@example.com';
@@ -59,6 +60,38 @@ it('is no success for a request that matches nothing, unless an earlier run eras
   await aws.advanceTime(15 * DAY);
   const again = ['--metadata customer=c42', '--workflow w1', '--workflow w1 --workflow w2', '--metadata tenant=c42'];
   expect(await Promise.all(again.map(erase))).toEqual([0, 0, 1, 1]);
+});
+
+it('reaches by metadata what an inbox got back, though the events have lost theirs, and reports no other saga', async () => {
+  const { emit, erase, everything, items, put } = await startStack({ consumers: ['charging', 'visit'] });
+  const of = (customer) => ({ metadata: { customer } });
+  await emit(Changed.create({ id: 'ada', body: SECRET }, of('c42')));
+  await emit(Visited.create({ id: 'bob', email: 'bob@example.com', seconds: 7200 }, of('c7')));
+  const [effect] = await items('inbox', 'effect');
+  expect(effect.result).toContain(SECRET);
+  await erase({ ...of('c7'), reason });
+  await erase({ ...of('c42'), reason });
+  // As a restore does. An inbox whose stack was not named the first time has it too.
+  await put('inbox', effect);
+  expect(codes(await erase({ ...of('c42'), reason }))).toEqual(['changed effect', 'unchanged erased-earlier']);
+  expect(await everything()).not.toContain(SECRET);
+});
+
+it('bars many queued copies in few requests, and one by one where such a request fails', async () => {
+  const { aws, emit, erase, items } = await startStack({ consumers: ['plain'], archive: false });
+  aws.faults.stopMapping('Test/plainHandler');
+  const aggregate = { type: 'thing', id: 'ada' };
+  await emit(...times(60, () => Changed.create({ id: 'ada', body: SECRET }, { aggregate })));
+  const isBarring = ({ input }) => JSON.stringify(input).includes('"S":"tombstone"');
+  aws.faults.fail({ action: 'TransactWriteItems', where: isBarring });
+  const since = aws.calls.length;
+  expect(await erase(ada)).toMatchObject({ changed: 60, refused: 0 });
+  const count = (action) => aws.calls.slice(since).filter((call) => call.action === action && isBarring(call)).length;
+  expect([count('TransactWriteItems'), count('PutItem')]).toEqual([3, 20]);
+  expect(await items('inbox', 'tombstone')).toHaveLength(60);
+  aws.faults.clear();
+  await aws.advanceTime(MINUTE);
+  expect((await items('inbox', 'marker')).map(({ outcome }) => outcome)).toEqual(times(60, () => 'passed'));
 });
 
 it('renews the payloads of an archive object that it rewrites, where a lifecycle rule counts their age', async () => {

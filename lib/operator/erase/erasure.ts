@@ -44,7 +44,8 @@ export class Erasure {
   stirred = false;
   /** Of the events that it has met. Effects, receipts and sagas name an event by its id alone. */
   readonly #stages = new Map<string, Stage>();
-  readonly #ids = new Set<string>();
+  /** Whether a request names it. Any other was erased earlier, and may be anyone's. */
+  readonly #ids = new Map<string, boolean>();
   readonly #reported = new Set<string>();
 
   constructor(
@@ -59,6 +60,10 @@ export class Erasure {
 
   hasMet(eventId: string): boolean {
     return this.#ids.has(eventId);
+  }
+
+  hasNamed(eventId: string): boolean {
+    return this.#ids.get(eventId) === true;
   }
 
   /** How much of the event goes, if only its identity is known. */
@@ -97,8 +102,8 @@ export class Erasure {
         if (!isFuller && requests.length > 0) this.run.note('unchanged', place, envelope.eventId, ALREADY_ERASED);
         this.stirred = true;
         this.#stages.set(key, stageOf(left));
-        this.#ids.add(envelope.eventId);
       }
+      this.#ids.set(envelope.eventId, requests.length > 0 || this.hasNamed(envelope.eventId));
       return { copy, left, isFuller };
     });
     return taken.filter((each) => each !== undefined);

@@ -86,12 +86,14 @@ export async function eraseArchive(erasure: Erasure, tombstones: Tombstones, arc
     for await (const object of readObjects(archive, listObjects(archive, ALL_TIME))) {
       const taken = await erasure.take(outbox, object.events());
       reportDamage(run.omissions, archive, object);
-      // A backfill may have sent any of them, however old.
-      await tombstones.putAll(taken.map(({ left }) => left));
       if (run.interrupted) return;
+      if (taken.length === 0) continue;
+      const all = taken.map(({ left }) => left);
       const lefts = taken.flatMap(({ left, isFuller }) => (isFuller ? left : []));
-      if (lefts.length === 0) continue;
       const rewrite = async (): Promise<void> => {
+        // A backfill may have sent any of them, however old.
+        await tombstones.putAll(all);
+        if (run.interrupted || lefts.length === 0) return;
         if (object.expires) {
           const others = Array.from(object.events(), ({ envelope }) => (envelope.dataRef ? envelope : [])).flat();
           await payloads.renew(others);

@@ -13,7 +13,10 @@ export class Requests {
   readonly #earlier = new Map<Request, { readonly place: Place; readonly finished: boolean }>();
   readonly #matched = new Map<Request, Place>();
   readonly #begun = new Map<Request, Promise<unknown>>();
-  /** An earlier run by metadata was cut short. Its events have lost their metadata, so any erased one may be among them. */
+  /**
+   * An earlier run had some of its metadata. That may have been cut short, or missed an inbox, or a restore may have undone
+   * a part. Its events have lost their metadata, so any erased one may be among them.
+   */
   resumes = false;
 
   constructor(
@@ -30,7 +33,7 @@ export class Requests {
         for (const request of part.filter(({ key }) => found.has(key))) {
           const finished = found.get(request.key) === true;
           if (this.#earlier.get(request)?.finished !== false) this.#earlier.set(request, { place, finished });
-          if (!finished) this.resumes = true;
+          if (request.kind === 'metadata') this.resumes = true;
         }
       }
     }

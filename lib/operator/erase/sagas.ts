@@ -20,7 +20,10 @@ export async function eraseSaga(
   const named = erasure.selector.namingSaga(inbox.name, inbox.subscription, id);
   erasure.requests.match(place, named);
   named.push(...erasure.naming(place, { workflowId: saga.workflowId, metadata: saga.metadata }));
-  if (named.length === 0 && ![saga.history].flat().some((step) => erasure.hasMet(step?.eventId))) return;
+  const taken = [saga.history].flat().map((step) => step?.eventId);
+  const isDealtWith = saga.erasing || saga.state === undefined;
+  if (named.length === 0 && !taken.some((each) => (isDealtWith ? erasure.hasNamed(each) : erasure.hasMet(each))))
+    return;
 
   const isOpen = saga.completedAt === undefined;
   if (saga.state === undefined) return erasure.noteOnce('unchanged', place, pk, id, NO_STATE);

@@ -6,7 +6,14 @@ import { asCorrection } from '../../events/correction.js';
 import type { Envelope } from '../../events/envelope.js';
 import { stageOf } from '../../events/erased.js';
 import { takesType } from '../../events/routing.js';
-import { eraseFailure, type KeptMark, needsTombstone, putTombstone, readMarks } from '../../store/erasure.js';
+import {
+  eraseFailure,
+  type KeptMark,
+  needsTombstone,
+  putTombstone,
+  putTombstones,
+  readMarks,
+} from '../../store/erasure.js';
 import type { Inbox } from '../../store/inbox/attention.js';
 import { readCorrections } from '../../store/inbox/corrections.js';
 import { QUEUED_SECONDS } from '../../store/inbox/tombstones.js';
@@ -20,6 +27,10 @@ import { inParallel } from './pace.js';
 const ATTEMPTS = 10;
 /** Bounds memory, since a failure can have 400 KB. */
 const READ_AT_ONCE = 400;
+/** A transaction takes twice the write units, and far less of this process's time, which is what bounds a large run. */
+const TOGETHER = 20;
+/** The default rate counts two write units to a change. */
+const SINGLE_PUT = 0.5;
 
 /** A subscription's part of an inbox. It has no consumer if it was removed, or its stack is not in view. */
 export interface Subscriber {
@@ -76,8 +87,24 @@ export class Tombstones {
   async putAt(subscriber: Subscriber, lefts: readonly Envelope[]): Promise<void> {
     for (const part of chunk(lefts, READ_AT_ONCE)) {
       const marks = await readMarks(subscriber.inbox, part);
-      await inParallel(this.erasure.run, [...part.entries()], ([at, left]) => this.#put(subscriber, left, marks[at]));
+      const written = await this.#putTogether(
+        subscriber,
+        part.filter((_, at) => !marks[at]),
+      );
+      const rest = [...part.entries()].filter(([, left]) => !written.has(left));
+      await inParallel(this.erasure.run, rest, ([at, left]) => this.#put(subscriber, left, marks[at]));
     }
+  }
+
+  /** Gives those that it wrote. */
+  async #putTogether({ place, inbox, consumer }: Subscriber, lefts: readonly Envelope[]): Promise<Set<Envelope>> {
+    const { run } = this.erasure;
+    const groups = lefts.length < TOGETHER || run.ratePerSecond < TOGETHER ? [] : chunk(lefts, TOGETHER);
+    const written = await inParallel(run, groups, async (group) => {
+      const write = () => putTombstones(inbox, group, consumer?.markerRetentionSeconds);
+      return (await run.write(place, write, group.length)) ? group : [];
+    });
+    return new Set(written.flatMap((group) => group ?? []));
   }
 
   async #put({ place, inbox, consumer }: Subscriber, left: Envelope, read: KeptMark | undefined): Promise<void> {
@@ -90,7 +117,7 @@ export class Tombstones {
         failure
           ? eraseFailure(inbox, failure, left, consumer?.monitorRule !== undefined)
           : putTombstone(inbox, left, consumer?.markerRetentionSeconds);
-      if (await erasure.run.write(place, write, 0)) {
+      if (await erasure.run.write(place, write, SINGLE_PUT)) {
         if (failure) erasure.noteOnce('changed', place, failure.pk, left.eventId, erasedCopy('failure', stageOf(left)));
         return;
       }
