@@ -11,7 +11,7 @@ export interface Queue extends Connection {
 
 function createSqsClient(config: object): SQSClient {
   // A queue's URL only names the queue. The endpoint comes from the settings, as for every other client.
-  return new SQSClient({ ...config, useQueueUrlAsEndpoint: false });
+  return new SQSClient({ ...config, useQueueUrlAsEndpoint: false, cacheMiddleware: true });
 }
 
 /** Uses the caller's SQS client if there is one, and otherwise makes one. */
@@ -27,6 +27,7 @@ export function createSqsLink(options: LinkOptions, system: System): Link {
 export async function sendMessage(queue: Queue, body: string, delaySeconds?: number): Promise<void> {
   const command = new SendMessageCommand({ QueueUrl: queue.url, MessageBody: body, DelaySeconds: delaySeconds });
   // On the command, since the client may be the user's. This step is after tracers add the header, and before signing.
+  // Our own client keeps the steps of its first `SendMessageCommand` for all, so make one nowhere else.
   command.middlewareStack.add(
     (next) => (args) => {
       const { headers } = args.request as { headers: Record<string, string> };

@@ -94,15 +94,16 @@ async function measureFeature(aws, { bytes = SMALL_BYTES, details, before, reque
   return usageOf(calls, fixed);
 }
 
-/** A consumer with one write, on first deliveries and then on the same again. */
+/** A consumer with one write, on first deliveries, on the same messages again, and on fresh copies of them. */
 async function measureConsumer(aws, path) {
-  const envelopes = times(EVENTS, () => envelope({ bytes: SMALL_BYTES }));
-  const deliver = async () => {
-    for (const batch of queueBatches(envelopes, 10)) {
+  const envelopes = times(EVENTS, () => envelope({ bytes: SMALL_BYTES, ageMs: Date.now() - aws.now() }));
+  const deliver = async (receives) => {
+    for (const batch of queueBatches(envelopes, 10, receives)) {
       assert.deepEqual(await aws.invoke(path, batch), { batchItemFailures: [] });
     }
   };
-  return { first: usageOf(await callsOf(aws, deliver)), duplicate: usageOf(await callsOf(aws, deliver)) };
+  const usageAt = async (receives) => usageOf(await callsOf(aws, () => deliver(receives)));
+  return { first: await usageAt(1), again: await usageAt(2), copy: await usageAt(1) };
 }
 
 /** What grows with the number of events, however they are batched. */
@@ -124,16 +125,19 @@ export function eventCostTables({ features, consumers }) {
     format(usage.dollars, 2),
     format(usage.subscriptionDollars, 2),
   ]);
-  const consumerRows = Object.entries(consumers).map(([label, { first, duplicate }]) => [
+  const consumerRows = Object.entries(consumers).map(([label, { first, again, copy }]) => [
     label,
-    ...[first, duplicate].map((usage) => `${format(usage.inboxWriteUnits)}, $${format(usage.dollars, 2)}`),
+    ...[first, again, copy].map((usage) => `${format(usage.inboxWriteUnits)}, $${format(usage.dollars, 2)}`),
   ]);
   return [
     table(
       ['Event', 'Write units, outbox + inbox', 'Read units', '$ a million', 'Each further subscription'],
       featureRows,
     ),
-    table(['Consumer with one write', 'First delivery: write units, $ a million', 'Duplicate'], consumerRows),
+    table(
+      ['Consumer with one write', 'First delivery: write units, $ a million', 'Delivered again', 'A fresh duplicate'],
+      consumerRows,
+    ),
   ];
 }
 

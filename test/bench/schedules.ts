@@ -47,6 +47,7 @@ async function midnight(server, sweeper) {
   for (; server.events.size < DUE && sweeps < MOST_SWEEPS; sweeps++) lastMs = (await sweeper.run(SWEEP)).ms;
   assert.equal(server.events.size, DUE, 'The sweeps did not make one event of each schedule.');
   const relay = await startInstance(server, built(SOURCES.relay), 'handler');
+  // The worst case: each is over a minute past its time, so the relay must claim it first.
   const invocations = chunk([...server.events.values()], 1000).map(streamOf);
   const { ms } = await relay.run({ invocations, expected: { accepted: DUE } }).finally(relay.stop);
   return { sweeps, sweepSeconds: ((sweeps - 1) * MINUTE + lastMs) / SECOND, relaySeconds: ms / SECOND };

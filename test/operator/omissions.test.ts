@@ -96,7 +96,8 @@ test('a denied inbox is named by show, verify and the lists, which still give th
   const { aws, operator, poison } = stack;
   const [id] = await poison('a');
   const where = (input) => /"(marker#)?first#/.test(JSON.stringify(input));
-  for (const action of ['GetItem', 'Query']) aws.faults.fail({ action, where, times: Infinity }, DENIED);
+  for (const action of ['GetItem', 'BatchGetItem', 'Query'])
+    aws.faults.fail({ action, where, times: Infinity }, DENIED);
   const omissions = [{ where: 'first', advice: { part: 'inbox' }, needsAttention: true }];
   const plain = { subscription: 'plain', eventId: id };
 

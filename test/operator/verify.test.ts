@@ -120,3 +120,17 @@ it('is ok only if it compared everything, and says that it keeps the first hundr
   print(new Terminal({ stdout: { write: (each) => (text += each) } }), await verify({ onFinding: line }));
   expect(text.match(/sub, 101 missing: .* add --repair\./g)).toHaveLength(1);
 });
+
+it('reads markers a hundred at a time, and one by one if it may not', async () => {
+  const { aws, operator, stored, marker } = await setScene();
+  await Promise.all(times(120, (n) => Promise.all([stored(event(`e${n}`)), n > 1 && marker(event(`e${n}`))])));
+  async function markerReads() {
+    const since = aws.calls.length;
+    const { subscriptions } = await operator.verify({ since: 0, graceSeconds: 0 });
+    expect(subscriptions[0].counts).toMatchObject({ done: 119, missing: 1 });
+    return aws.calls.slice(since).filter(({ input }) => JSON.stringify(input).includes('marker#')).length;
+  }
+  expect(await markerReads()).toBe(2);
+  aws.faults.fail({ action: 'BatchGetItem', times: Infinity }, DENIED);
+  expect(await markerReads()).toBe(122);
+});

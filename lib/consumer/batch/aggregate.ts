@@ -3,7 +3,7 @@ import type { Envelope } from '../../events/envelope.js';
 import { formatMessage, parseKept } from '../../events/message.js';
 import type { Ordering } from '../../events/subscription.js';
 import { commitActions } from '../../store/dynamo/transaction.js';
-import { checkCursorBelow, readCursor, readHeld, streamOf } from '../../store/inbox/cursors.js';
+import { checkCursorBelow, type HeldItem, readCursor, readHeld, streamOf } from '../../store/inbox/cursors.js';
 import { isWaiting, readMarker } from '../../store/inbox/markers.js';
 import { sendMessage } from '../../transport/queue.js';
 import { COMMIT_ATTEMPTS } from '../commit/batch-commits.js';
@@ -87,12 +87,15 @@ class AggregateRun {
     const { aggregate, invocation } = this;
     const { bookkeeping } = invocation;
     const { stream, read } = aggregate;
+    const readEarly = new Map<number, HeldItem | undefined>();
     for (let last: number | undefined; ; ) {
       aggregate.cursor ??= await readCursor(bookkeeping, stream, read);
       const { version } = aggregate.cursor;
       if (version === undefined || version === last) return;
       last = version;
-      const held = await readHeld(bookkeeping, stream, version, read);
+      // To have found nothing before the cursor moved proves nothing, since an event could still be held then.
+      const held = readEarly.get(version) ?? (await readHeld(bookkeeping, stream, version, read));
+      readEarly.clear();
       if (!held) {
         // The other worker may have applied it since the cursor was read.
         if (!redelivered || (await this.isCursorAt(version))) return;
@@ -102,7 +105,12 @@ class AggregateRun {
       const delivery = { ...parseKept(held.envelope), attempt: 1 };
       if (queuedVersions.has(versionOf(delivery.envelope))) return;
       if (freedBefore && (await this.isWaiting(delivery))) return;
-      const outcome = redelivered ? NOT_TRIED : await this.deliver(delivery);
+      if (redelivered) return this.sendOn(delivery, NOT_TRIED);
+      // The next one is read meanwhile, so that a chain waits only for its commits.
+      const own = versionOf(delivery.envelope);
+      const reading = readHeld(invocation.inbox, stream, own, read).catch(() => undefined);
+      const outcome = await this.deliver(delivery);
+      readEarly.set(own, await reading);
       if (secondsUntilRetry(outcome) !== undefined) return this.sendOn(delivery, outcome);
     }
   }

@@ -160,10 +160,12 @@ export class ChangeRun {
     }
   }
 
-  /** The same, an item at a time. */
-  each<T>(pages: Pages<T>, work: (item: T) => Promise<void>): Promise<void> {
-    // A slow run has few items waiting for their turn, so that it stops soon when asked to.
-    const concurrency = Math.min(CONCURRENCY, Math.ceil(this.ratePerSecond / 5));
+  /** The same, an item at a time. By default a slow run has few waiting for their turn, so that it stops soon. */
+  each<T>(
+    pages: Pages<T>,
+    work: (item: T) => Promise<void>,
+    concurrency = Math.min(CONCURRENCY, Math.ceil(this.ratePerSecond / 5)),
+  ): Promise<void> {
     return this.eachPage(pages, (page) =>
       mapAll(page, async (item) => (this.interrupted ? undefined : work(item)), concurrency),
     );

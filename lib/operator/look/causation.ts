@@ -7,7 +7,7 @@ import { findEvent, readEvent, type StoredEvent } from '../reading/outbox-events
 import { type Statement, say } from '../session/advice.js';
 import type { Keys } from '../session/arguments.js';
 import { type Omission, Omissions } from '../session/omissions.js';
-import { flatten, mapAll } from '../session/pages.js';
+import { flatten, mapAll, readAll } from '../session/pages.js';
 import { consumersFedBy, SCOPE_KEYS, type Scope } from '../session/scope.js';
 import type { Outbox, Session } from '../session/session.js';
 import { type ShowOptions, show } from './show.js';
@@ -76,7 +76,7 @@ class Search {
     const keys = [];
     for await (const listed of flatten(pages)) if (keys.push(listed) > MAX_SEARCHED) break;
     this.partial ||= keys.splice(MAX_SEARCHED).length > 0;
-    const events = await mapAll(keys, ({ pk, part }) =>
+    const events = await readAll(keys, ({ pk, part }) =>
       this.#read(outboxOf(part), () => readEvent(outboxOf(part), pk)),
     );
     return events.filter((event) => event !== undefined);
@@ -138,7 +138,7 @@ export async function causation(session: Session, eventId: string, options: Show
   const taken = new Set([eventId, ...ancestors.map((event) => event.eventId)]);
   const descendants = descendantsOf(eventId, [...inWorkflow, ...inAggregate], taken);
   const tooMany = descendants.splice(MAX_DESCENDANTS).length > 0;
-  const describe = (events: readonly StoredEvent[]) => mapAll(events, (event) => search.describe(event), 4);
+  const describe = (events: readonly StoredEvent[]) => readAll(events, (event) => search.describe(event));
   const [before, after] = await Promise.all([describe(ancestors), describe(descendants)]);
   const treeOf = (event: Omit<CausalEvent, 'caused'>): CausalEvent => ({
     ...event,

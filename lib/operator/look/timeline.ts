@@ -11,7 +11,7 @@ import { say } from '../session/advice.js';
 import { checkText, type Keys } from '../session/arguments.js';
 import { advisedError } from '../session/errors.js';
 import { Omissions } from '../session/omissions.js';
-import { mapAll } from '../session/pages.js';
+import { mapAll, readAll } from '../session/pages.js';
 import { consumersFedBy, SCOPE_KEYS } from '../session/scope.js';
 import type { Outbox, Session } from '../session/session.js';
 import { type CausalEvent, causation } from './causation.js';
@@ -81,7 +81,7 @@ function timelineListing(session: Session, subject: TimelineOptions): Listing<Ti
       const event = await omissions.read(placeOf(each.part), 'table', () => readEvent(placeOf(each.part), each.pk));
       return { ...each, envelope: event?.envelope };
     };
-    return inCommitOrder(await mapAll(keys, withEnvelope)).map(({ envelope, ...each }) => each);
+    return inCommitOrder(await readAll(keys, withEnvelope)).map(({ envelope, ...each }) => each);
   }
   return [
     {

@@ -3,7 +3,7 @@ import { sha256 } from '../../base/hash.js';
 import { type ListedKey, listKeys, type Partition } from '../../store/listing.js';
 import { badArgument } from '../session/arguments.js';
 import { type Omission, Omissions, throwIfIncomplete } from '../session/omissions.js';
-import { CONCURRENCY, flatten, mapAll } from '../session/pages.js';
+import { CONCURRENCY, flatten, readAll } from '../session/pages.js';
 import type { Scope } from '../session/scope.js';
 import type { Place } from '../session/session.js';
 
@@ -120,7 +120,7 @@ async function fill<Entry>(
         // A full page reads on, since its token promises another entry.
         if (passedOver >= MAX_PASSED_OVER && entries.length < limit) return { entries, last };
         const batch = keys.splice(0, Math.max(limit + 1 - entries.length, passedOver > 0 ? CONCURRENCY : 1));
-        for (const { key, entry } of await mapAll(batch, async (key) => ({ key, entry: await read(key) }))) {
+        for (const { key, entry } of await readAll(batch, async (key) => ({ key, entry: await read(key) }))) {
           if (entry === undefined) passedOver++;
           else if (entries.length < limit) entries.push(entry);
           else return { entries, last };

@@ -3,7 +3,7 @@ import { LIMITS } from '../../events/limits.js';
 import { historyListing, listKeys } from '../../store/listing.js';
 import { checkTexts, timeRangeOf } from '../session/arguments.js';
 import type { Omissions } from '../session/omissions.js';
-import { mapAll, mapPages, PAGE_SIZE } from '../session/pages.js';
+import { mapPages, PAGE_SIZE, readAll } from '../session/pages.js';
 import type { Outbox } from '../session/session.js';
 import { type HistoryFilter, historyKeyOf, isOfAggregate } from './history-filter.js';
 import { findEvent, readEvent, type StoredEvent } from './outbox-events.js';
@@ -36,7 +36,7 @@ async function* candidates(outbox: Outbox, history: History): AsyncGenerator<(St
   const key = historyKeyOf(history);
   if (history.ids) {
     for (const ids of chunk([...new Set(history.ids)], PAGE_SIZE)) {
-      yield await mapAll(ids, (id) => findEvent(outbox, id, history.source));
+      yield await readAll(ids, (id) => findEvent(outbox, id, history.source));
     }
   } else if (key) {
     yield* mapPages(listKeys([historyListing(outbox.table, key)]), ({ pk }) => readEvent(outbox, pk));

@@ -25,7 +25,7 @@ import { type Statement, say } from '../session/advice.js';
 import { checkChoice, checkFlags, checkGrace, graceStart, type Keys } from '../session/arguments.js';
 import { advisedError } from '../session/errors.js';
 import { INTERRUPTED, type Omission, Omissions } from '../session/omissions.js';
-import { mapAll } from '../session/pages.js';
+import { mapAll, PAGE_SIZE } from '../session/pages.js';
 import { feeds, SCOPE_KEYS } from '../session/scope.js';
 import type { Consumer, Outbox, Session } from '../session/session.js';
 import { type Finding, findingOf, isFinding, judge, REPAIRABLE, type Subject, type Verdict } from './findings.js';
@@ -248,15 +248,18 @@ export async function verify(session: Session, options: VerifyOptions): Promise<
     else if (run.takes(consumer, event.pk)) await senderOf(consumer).send([fromOutbox({ ...event, envelope })]);
   }
 
-  const outboxes = session.outboxes.filter((outbox) => session.consumers.some((each) => feeds(outbox, each)));
-  await run.each(publishedEvents(outboxes, history, omissions), async (event) => {
+  async function compareAll(event: StoredEvent): Promise<void> {
     coverage.see(event.outbox, event.envelope?.source);
     const { envelope } = event;
     for (const tally of tallies.filter((each) => concerns(each, event))) {
       if (!envelope || isRouted(tally.consumer, envelope)) await compare(tally, event);
       else if (lacksMetadata(tally.consumer, envelope)) tally.withoutMetadata = (tally.withoutMetadata ?? 0) + 1;
     }
-  });
+  }
+
+  const outboxes = session.outboxes.filter((outbox) => session.consumers.some((each) => feeds(outbox, each)));
+  const writes = options.repair && !run.dryRun;
+  await run.each(publishedEvents(outboxes, history, omissions), compareAll, writes ? undefined : PAGE_SIZE);
   if (!run.interrupted) await coverage.report(history, true);
   noteTimeLimits(omissions, outboxes, tallies, run.stamp.at);
   noteExternal(session.consumers, history, omissions);

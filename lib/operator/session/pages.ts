@@ -18,6 +18,11 @@ export async function mapAll<T, R>(
   return results as R[];
 }
 
+/** The same for work that only reads items. Those that are asked for together are one request, so more go at once. */
+export function readAll<T, R>(items: readonly T[], read: (item: T) => Promise<R>): Promise<R[]> {
+  return mapAll(items, read, PAGE_SIZE);
+}
+
 export async function* flatten<T>(pages: AsyncIterable<readonly T[]>): AsyncGenerator<T> {
   for await (const page of pages) yield* page;
 }
@@ -27,7 +32,7 @@ export async function* mapPages<T, R>(
   pages: AsyncIterable<readonly T[]>,
   read: (entry: T) => Promise<R | undefined>,
 ): AsyncGenerator<R[]> {
-  for await (const page of pages) yield (await mapAll(page, read)).filter((result) => result !== undefined);
+  for await (const page of pages) yield (await readAll(page, read)).filter((result) => result !== undefined);
 }
 
 /** Reads each page while the one before it is worked on. */

@@ -4,6 +4,7 @@ import { once } from '../../base/once.js';
 import { type Connection, createLink, type Link, type LinkOptions } from '../../base/requests.js';
 import { createSystem, NO_DEADLINE, type System } from '../../base/time.js';
 import type { ConsumerDescriptor, InboxDescriptor, OutboxDescriptor } from '../../deployment/outputs.js';
+import { gatherReads } from '../../store/dynamo/gathered-reads.js';
 import { createDynamoLink, type Table } from '../../store/dynamo/table.js';
 import type { Inbox } from '../../store/inbox/attention.js';
 import { type Bucket, createBuckets } from '../../transport/bucket.js';
@@ -79,7 +80,8 @@ export async function openSession(options: OperatorOptions): Promise<Session> {
       const link = make({ client: clients[service], clientConfig, timeoutMs: REQUEST_TIMEOUT_MS }, system);
       return { link, deadline: NO_DEADLINE };
     });
-  const dynamodb = connect('dynamodb', createDynamoLink);
+  const connectDynamo = connect('dynamodb', createDynamoLink);
+  const dynamodb = once(() => ({ ...connectDynamo(), gather: gatherReads() }));
   const sqs = connect('sqs', createSqsLink);
   const descriptors = await discover(
     options,

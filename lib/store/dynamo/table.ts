@@ -23,6 +23,8 @@ export type Found = object;
 
 export interface Table extends Connection {
   readonly name: string;
+  /** Takes over `getItem`, to send it with others. */
+  gather?(table: Table, pk: string): Promise<Item | undefined>;
 }
 
 export function createDynamoLink(options: LinkOptions, system: System): Link {
@@ -96,7 +98,12 @@ export function updateOf(tableName: string, pk: string, update: string, conditio
   };
 }
 
-export async function getItem(table: Table, pk: string): Promise<Item | undefined> {
+/** A strongly consistent read. */
+export function getItem(table: Table, pk: string): Promise<Item | undefined> {
+  return table.gather ? table.gather(table, pk) : getItemAlone(table, pk);
+}
+
+export async function getItemAlone(table: Table, pk: string): Promise<Item | undefined> {
   const command = new GetItemCommand({ TableName: table.name, Key: keyOf(pk), ConsistentRead: true });
   return (await request(table, command)).Item;
 }

@@ -53,6 +53,9 @@ export async function startScheduleServer({ due, notDue, shards }) {
         if (Update) Object.assign(items.get(Update.Key.pk.S), { nextAt, dueAt });
       }
     },
+    UpdateItem({ Key, ExpressionAttributeValues: { ':until': dueAt, ':token': leaseToken } }) {
+      return { Attributes: events.has(Key.pk.S) ? { ...events.get(Key.pk.S), dueAt, leaseToken } : undefined };
+    },
     PutEvents: ({ Entries }) => ({ Entries: Entries.map(() => ({ EventId: `${++counts.accepted}` })) }),
   };
   return {

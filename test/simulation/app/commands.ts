@@ -70,11 +70,14 @@ function connect({ network }: Deployment, process: Process) {
 }
 
 function connectDirectly({ dynamo, queues, bus, mappings, deeds }: Deployment, process: Process) {
+  const itemAt = (table: string, { pk }: Json) => dynamo.tables[table].get(pk.S);
   const tables: Service = {
-    call: (action, input, caller) =>
-      action === 'GetItem'
-        ? { Item: dynamo.tables[input.TableName].get(input.Key.pk.S) }
-        : dynamo.call(action, input, caller),
+    call(action, input, caller) {
+      if (action === 'GetItem') return { Item: itemAt(input.TableName, input.Key) };
+      if (action !== 'BatchGetItem') return dynamo.call(action, input, caller);
+      const [[table, { Keys }]] = Object.entries<Json>(input.RequestItems);
+      return { Responses: { [table]: Keys.flatMap((key: Json) => itemAt(table, key) ?? []) } };
+    },
   };
   const [dynamodb, sqs, eventBridge, lambda] = [tables, queues, bus, mappings].map((each) => {
     const service = deeds.tap(each);
@@ -82,7 +85,14 @@ function connectDirectly({ dynamo, queues, bus, mappings, deeds }: Deployment, p
       fromWire(await service.call(name.replace(/Command$/, ''), toWire(input), process));
     return { send: (command: Json) => call(command).catch((error) => Promise.reject(toSdkError(error))) };
   });
-  return { clients: { dynamodb, sqs, eventBridge, lambda }, clock: process.system };
+  const { system } = process;
+  // Reads are gathered by a timer of no length, and another task could run before the scheduler's.
+  const setTimer = (callback: () => void, milliseconds: number) => {
+    if (milliseconds > 0) return system.setTimer(callback, milliseconds);
+    queueMicrotask(callback);
+    return () => {};
+  };
+  return { clients: { dynamodb, sqs, eventBridge, lambda }, clock: { ...system, setTimer } };
 }
 
 /** The errors that the command may end with. */
