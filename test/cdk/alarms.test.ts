@@ -10,7 +10,7 @@ import { HOUR, MINUTE, RELAY, SWEEPER } from '../support/fixture.js';
 
 // Each test breaks the stack in the way that an alarm is for, and follows that alarm's entry in the runbook.
 
-const manual = readFileSync('docs/operations.md', 'utf8');
+const manual = readFileSync('docs/do/operations.md', 'utf8');
 const covered = [];
 
 /** Those of the entry's start and, if it has a part for each cause, of `part`. */

@@ -27,7 +27,7 @@ it('DuckDB reads the archive over several days, with duplicates and an erased ev
     mkdirSync(dirname(join(folder, Key)), { recursive: true });
     writeFileSync(join(folder, Key), await (await s3.getObject({ Bucket: bucket(), Key })).Body.transformToByteArray());
   }
-  const [, query] = /```sql\n(SELECT DISTINCT[^`]+)```/.exec(readFileSync(join(ROOT, 'docs/history.md'), 'utf8'));
+  const [, query] = /```sql\n(SELECT DISTINCT[^`]+)```/.exec(readFileSync(join(ROOT, 'docs/do/history.md'), 'utf8'));
   const sql = `SET autoinstall_known_extensions = false; ${query.replace('s3://BUCKET', folder)}`;
   const { stdout } = await run(DUCKDB, ['-json', '-c', sql], { env: isolated(folder, {}) });
   expect(JSON.parse(stdout)).toMatchObject([

@@ -1,4 +1,4 @@
-// Each case of docs/disasters.md on the Orders example, which must end with its stock and its money adding up.
+// Each case of docs/do/disasters.md on the Orders example, which must end with its stock and its money adding up.
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';

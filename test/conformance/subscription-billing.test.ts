@@ -29,7 +29,7 @@ it('bills each month, gives up on a card after three tries, and keeps the books'
     PGUSER: user,
     PGDATABASE: database,
   };
-  const { addBilling, synth } = projectOf('docs/subscription-billing.md', 'src/invoices-stack.ts', environment);
+  const { addBilling, synth } = projectOf('docs/learn/subscription-billing.md', 'src/invoices-stack.ts', environment);
   const aws = await startLocal({ assembly: synth('Billing', addBilling) });
   onTestFinished(async () => {
     await aws.stop();

@@ -2,7 +2,7 @@
 import { samplesIn } from '../support/samples.js';
 import { withSource } from './user.js';
 
-const PAGES = ['README.md', 'docs/wiring.md'];
+const PAGES = ['README.md', 'docs/learn/wiring.md'];
 
 export const shopFiles = PAGES.flatMap((page) => samplesIn(page)).filter(({ name }) => name);
 

@@ -1,4 +1,4 @@
-// Does what docs/tutorial.md says, from top to bottom. The words after a block's fence say what the block is:
+// Does what docs/learn/tutorial.md says, from top to bottom. The words after a block's fence say what the block is:
 //
 //   ts, diff         a change to the file that its first line names
 //   sh               typed into the second terminal, or with `dev` left running in the first

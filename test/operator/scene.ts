@@ -48,7 +48,7 @@ export const verdicts = ({ changes }) =>
 export const changedIn = ({ changes }) =>
   changes.flatMap(({ outcome, id }) => (outcome === 'changed' ? id : [])).sort();
 
-/** Puts the items of docs/formats.md straight into the tables, in any state. `fields` go over the usual ones. */
+/** Puts the items of docs/look-up/formats.md straight into the tables, in any state. `fields` go over the usual ones. */
 function itemsOf(db, tables, now) {
   const put = async (table, kind, item) => {
     await db.put({ TableName: tables[table], Item: { kind, format: 1, ...item } });

@@ -1,7 +1,7 @@
 import { HttpJwtAuthorizer } from 'aws-cdk-lib/aws-apigatewayv2-authorizers';
 import { projectOf } from './project.js';
 
-export const PAGE = 'docs/recipes.md';
+export const PAGE = 'docs/learn/recipes.md';
 
 /** The two teams' assemblies. `billing(true)` has the copy of the read model that its rebuild asks for. */
 export function recipeApps(environment) {

@@ -1,4 +1,4 @@
-// Runs the code blocks of docs/recipes.md as they stand. The tests share a runtime, and each has a tenant of its own.
+// Runs the code blocks of docs/learn/recipes.md as they stand. The tests share a runtime, and each has a tenant of its own.
 import { createHmac, randomUUID } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { DynamoDB } from '@aws-sdk/client-dynamodb';

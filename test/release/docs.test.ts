@@ -8,7 +8,7 @@ import { applyChange, examplesIn, samplesIn, TUTORIAL } from '../support/samples
 const pages = [
   'README.md',
   'CHANGELOG.md',
-  ...readdirSync('docs')
+  ...readdirSync('docs', { recursive: true })
     .filter((name) => name.endsWith('.md'))
     .map((name) => join('docs', name)),
 ];

@@ -17,7 +17,7 @@ const parcel = () => onBus(Shipped.source, Shipped.type, { parcelId: unique() })
 let honourPowertools = () => {};
 beforeAll(async () => {
   const folder = scratchFolder();
-  const { code } = samplesIn('docs/integrating.md').find(({ name }) => name === 'src/powertools.ts');
+  const { code } = samplesIn('docs/do/integrating.md').find(({ name }) => name === 'src/powertools.ts');
   symlinkSync(resolve('node_modules'), join(folder, 'node_modules'), 'junction');
   writeFileSync(join(folder, 'sample.ts'), code.replace("'dynamodb-outbox'", JSON.stringify(resolve('lib/index.ts'))));
   ({ honourPowertools } = await import(join(folder, 'sample.ts')));

@@ -19,7 +19,7 @@ export function examplesIn(file) {
     .map((example) => /^```ts\n([\s\S]*?)^```$/m.exec(example)?.[1]);
 }
 
-export const TUTORIAL = 'docs/tutorial.md';
+export const TUTORIAL = 'docs/learn/tutorial.md';
 
 /**
  * Changes `files` as a block of the tutorial says, and gives the name of the file. A block is a whole file, lines for
