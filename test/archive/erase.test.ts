@@ -82,11 +82,12 @@ it('bars many queued copies in few requests, and one by one where such a request
   aws.faults.stopMapping('Test/plainHandler');
   const aggregate = { type: 'thing', id: 'ada' };
   await emit(...times(60, () => Changed.create({ id: 'ada', body: SECRET }, { aggregate })));
-  const isBarring = ({ input }) => JSON.stringify(input).includes('"S":"tombstone"');
+  const isBarring = (input) => JSON.stringify(input).includes('"S":"tombstone"');
   aws.faults.fail({ action: 'TransactWriteItems', where: isBarring });
   const since = aws.calls.length;
   expect(await erase(ada)).toMatchObject({ changed: 60, refused: 0 });
-  const count = (action) => aws.calls.slice(since).filter((call) => call.action === action && isBarring(call)).length;
+  const count = (action) =>
+    aws.calls.slice(since).filter((call) => call.action === action && isBarring(call.input)).length;
   expect([count('TransactWriteItems'), count('PutItem')]).toEqual([3, 20]);
   expect(await items('inbox', 'tombstone')).toHaveLength(60);
   aws.faults.clear();

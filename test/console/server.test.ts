@@ -253,7 +253,7 @@ it('reads the status once for all tabs, at the documented cost, and never receiv
   expect((await get('/api/overview')).json.samples).toHaveLength(2);
   const countOf = (service) => shop.callsSince(before).filter((call) => call.service === service).length;
   // One outbox with an archive, one inbox, and four subscriptions, of which one is a saga.
-  expect(['dynamodb', 'sqs', 'lambda', 'events'].map(countOf)).toEqual([98 + 1 + 4 * 34 + 8, 4 * 4, 1 + 4, 2]);
+  expect(['dynamodb', 'sqs', 'lambda', 'events'].map(countOf)).toEqual([99 + 3 + 4 * 34 + 8, 4 * 3, 1 + 4, 2]);
   expect(changing(start)).toEqual([]);
 });
 

@@ -38,7 +38,7 @@ function checkout({
     return {};
   }
   const subscription = defineCheckout({ name, ...definition });
-  const options = { clock: { now: () => now, sleep: pass }, sqsClient: { send } };
+  const options = { clock: { now: () => now, sleep: pass }, sqsClient: { send }, ...(queueUrl && { queueUrl }) };
   const saga = localConsumer(t, subscription, checkoutHandlers(handlers), options, createSaga);
   const event = (eventType, fields?) =>
     envelopeOf(t, { orderId: key }, { source: 'shop', eventType, occurredAt: new Date(now).toISOString(), ...fields });
@@ -63,7 +63,7 @@ const operator = () =>
 
 describe('a timeout that was held up on its way', () => {
   it('goes once more to the back of the queue, so that a payment beside it in the backlog comes first', async () => {
-    const { deliver, event, timeout, pass, now, fate } = checkout({ queueUrl: t.queueUrl('plain') });
+    const { deliver, event, timeout, pass, now, fate } = checkout({ queueUrl: `${t.queueUrl('plain')}-${unique()}` });
     await deliver(event('placed'));
     const [paid, due, sentAt] = [event('paid'), await timeout(), now()];
     await pass(30 * MINUTE);
@@ -76,7 +76,7 @@ describe('a timeout that was held up on its way', () => {
     ['stood in a backlog', () => {}, (due) => due],
     ['was lost', recordLostIn, (envelope) => formatMessage({ envelope, admitted: false, earlierAttempts: 1 })],
   ])('waits only once if it %s, however deep the queue stays', async (_, before, first) => {
-    const saga = checkout({ queueUrl: t.queueUrl('plain') });
+    const saga = checkout({ queueUrl: `${t.queueUrl('plain')}-${unique()}` });
     const { deliver, event, timeout, now, fate } = saga;
     await deliver(event('placed'));
     const [due, sentAt] = [await timeout(), now() - 30 * MINUTE];

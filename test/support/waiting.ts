@@ -11,7 +11,9 @@ import { lambdaContext, localConsumer, unique } from './deliveries.js';
  */
 export function waitingConsumer(t, handle, { kind = 'plain', settings = {}, ...options } = {}) {
   const subscription = { ...subscriptions[kind], name: `s${unique()}` };
-  const place = { subscription: subscription.name, inboxTableName: t.tables.inbox, queueUrl: t.queueUrl('plain') };
+  // A queue of its own, since a second name on one queue is a rename.
+  const queueUrl = `${t.queueUrl('plain')}-${subscription.name}`;
+  const place = { subscription: subscription.name, inboxTableName: t.tables.inbox, queueUrl };
   vi.stubEnv('OUTBOX_CONSUMERS', JSON.stringify([{ ...place, maxReceiveCount: 9, ...settings }]));
   let now = t.aws.now();
   const pass = async (milliseconds) => {
@@ -29,7 +31,7 @@ export function waitingConsumer(t, handle, { kind = 'plain', settings = {}, ...o
     return { Attributes: { ApproximateNumberOfMessages: `${queue.depth}` }, State: queue.state, Successful: entries };
   }
   const handlers = { 'thing.changed': (event, tx) => handle(tx, event) };
-  const consumer = localConsumer(t, subscription, handlers, { clock, sqsClient: { send }, ...options });
+  const consumer = localConsumer(t, subscription, handlers, { clock, queueUrl, sqsClient: { send }, ...options });
 
   const system = createSystem(clock);
   const link = () => ({ client: { send }, own: true, timeoutMs: 3000, system });
