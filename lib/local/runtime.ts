@@ -98,8 +98,10 @@ export class Runtime implements Context {
   async jump(ms: number): Promise<void> {
     this.clock.jump(ms);
     this.#housekeepingAt = this.clock.now() + HOUSEKEEPING_MS;
-    await this.#expire();
+    await this.#expireMessages();
     await this.settle();
+    // TTL is late on AWS too. Going first, it would take items that the schedules which the jump skipped would have seen.
+    if (this.services.dynamodb.expireItems() > 0) await this.settle();
     await this.#sample();
   }
 
@@ -156,13 +158,14 @@ export class Runtime implements Context {
     const { clock, activity } = this;
     if (clock.now() >= this.#housekeepingAt) {
       this.#housekeepingAt = clock.now() + HOUSEKEEPING_MS - TICK_MS;
-      activity.background(this.#expire().then(() => this.#sample()));
+      this.services.dynamodb.expireItems();
+      activity.background(this.#expireMessages().then(() => this.#sample()));
     }
     void this.#poll();
   }
 
-  #expire(): Promise<void> {
-    this.services.dynamodb.expire();
+  #expireMessages(): Promise<void> {
+    this.services.dynamodb.trimStreams();
     return this.#fauxqs.queues.expire();
   }
 

@@ -87,7 +87,7 @@ test('dev --watch reloads code and stacks, keeps data, shows whole errors, retri
   const { origin, hash } = new URL(consoleUrl);
   const headers = { authorization: `Bearer ${hash.replace('#token=', '')}` };
   const shown = await (await fetch(`${origin}/api/read/show?args=${JSON.stringify(eventIds)}`, { headers })).text();
-  expect(shown).toMatch(/"frame":"\S*placed \(count\.ts:4:9\)"/);
+  expect(shown).toMatch(/"frame":"count\.ts:4:9"/);
 
   save('place/index.js', place('('));
   expect((await next('problem')).detail).toContain('SyntaxError');

@@ -203,8 +203,6 @@ it("gives another team each existing item's latest state, through an outage of t
 it("rebuilds the read model with the page's commands, even if they are run twice", async () => {
   await addCustomer('model');
   await issue('model');
-  // To the archiver, one jump past the table's retention would be an outage of that length.
-  await aws.advanceTime(6 * MINUTE);
   await aws.advanceTime(20 * DAY);
   await aws.update([apps.billing(true), apps.crm]);
   await pay('model', 'm1');

@@ -120,10 +120,13 @@ export class DynamoService implements Service, Deployed {
     return this.#engine.defineTable(input, isTrue(ttl?.Enabled) ? ttl.AttributeName : undefined, recoverable);
   }
 
-  /** Removes what has outlived its TTL or the stream's retention. */
-  expire(): void {
+  trimStreams(): void {
     for (const stream of this.#streams.values()) stream.trim(this.#context.clock.now());
-    this.#engine.expireItems();
+  }
+
+  /** Removes what has outlived its TTL, and counts it. */
+  expireItems(): number {
+    return this.#engine.expireItems();
   }
 
   permissions({ action, input }: Request): Permission[] {
