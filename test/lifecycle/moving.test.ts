@@ -1,3 +1,4 @@
+import { DynamoDB } from '@aws-sdk/client-dynamodb';
 import { expect, it } from 'vitest';
 import { defineSubscription, PermanentError, RetryLaterError } from '../../lib/index.js';
 import { Changed, subscriptions } from '../support/contracts.js';
@@ -76,6 +77,34 @@ it('starts a new name afresh once the old is retired, and sends it nothing that 
   await app.operator().retry({ all: true });
   await app.aws.settle();
   expect([seen, (await app.operator().status()).problems]).toEqual([['later1'], []]);
+});
+
+it('gives the new name no waiting event whose message is still in the queue', async () => {
+  const charges = [];
+  const charge = ({ eventId }, tx) => tx.effect('charge', { run: () => charges.push(eventId) });
+  const app = await deploy(
+    consumer(named('old'), async (event, tx) => {
+      await charge(event, tx);
+      throw new RetryLaterError('Busy.', { afterSeconds: 30 });
+    }),
+  );
+  await app.pass(3);
+  await app.emit(version('waits', 1));
+  await app.pass(0.1, 0.1);
+  await app.redeploy(consumer(named('new'), charge));
+  await app.operator().retire({ subscription: 'old', reason });
+  await app.pass(3);
+  expect(charges).toEqual(['waits1']);
+});
+
+it('says that it cannot tell whether a name with no record is still deployed', async () => {
+  const app = await troubled();
+  await app.redeploy([]);
+  const [ddb, TableName] = [new DynamoDB(app.aws.clientConfig), app.aws.resource('Test/Inbox/Table').name];
+  for (const { pk, kind } of (await ddb.scan({ TableName })).Items)
+    if (['subscription', 'queue'].includes(kind.S)) await ddb.deleteItem({ TableName, Key: { pk } });
+  const { stderr } = await app.cli('retire old --reason gone', { typed: 'n\n' });
+  expect(stderr).toMatch(/nothing shows whether it is still deployed.*Go on/s);
 });
 
 it('reports and retires what a removed consumer left, and a name that is used again charges nothing twice', async () => {

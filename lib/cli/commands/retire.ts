@@ -3,14 +3,15 @@ import { requireReason } from '../../operator/change/change-run.js';
 import type { ChangeReport } from '../../operator/index.js';
 import { type ChangeFlags, withBulk, withChange } from '../flags/change.js';
 import { connect } from '../flags/connect.js';
-import { change } from '../output/run-change.js';
+import { change, printNotes } from '../output/run-change.js';
 import type { Terminal } from '../output/terminal.js';
 
 function retire(terminal: Terminal, name: string, flags: ChangeFlags & { readonly inbox?: string }): Promise<void> {
   if (!flags.dryRun) requireReason(flags);
   const operator = connect(flags, terminal.host);
-  function show({ changes }: ChangeReport): void {
-    for (const { id, detail } of changes) terminal.tell(`${id}: ${detail}`);
+  function show(count: ChangeReport): void {
+    for (const { id, detail } of count.changes) terminal.tell(`${id}: ${detail}`);
+    printNotes(terminal, count, true);
   }
   return change(
     terminal,

@@ -93,8 +93,8 @@ async function workAt(
   const state = isWaiting(failure.fields) ? 'waiting' : 'failed';
   const event = failure.envelope ?? identityInMarkerKey(pk);
   async function end(): Promise<boolean> {
-    // Its message is in a queue that the new name now has, under which its effects would run again.
-    if (successor && state === 'failed') await markDiscarded(successor.inbox, event, stamp, retention);
+    // Its message may be in a queue that the new name now has, under which its effects would run again.
+    if (successor) await markDiscarded(successor.inbox, event, stamp, retention);
     return markDiscarded(inbox, event, stamp, retention);
   }
   return { id: failure.eventId, said: say({ code: 'discarded', state }, `a ${state} event, discarded`), end };
@@ -174,6 +174,10 @@ export async function retire(session: Session, options: RetireOptions): Promise<
   if (!run.dryRun) requireReason(options);
   const absentee = await find(session, options);
   const { home, inbox, record, claims } = absentee;
+  if (absentee.seenAt === 0) {
+    const fact = `No 2.0 monitor has seen ${name}, so nothing shows whether it is still deployed in another stack, or wired by hand.`;
+    run.omissions.add(home, say({ code: 'deployment-unknown', subscription: name }, fact), false);
+  }
   let isClear = true;
   async function end(key: string, { id, said, end: write }: Work): Promise<void> {
     const isTaken = run.takes(home, key);
