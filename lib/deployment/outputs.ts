@@ -53,6 +53,8 @@ export interface ConsumerDescriptor extends Wiring, Routing {
   readonly monitorRule?: Route;
   /** The tables of the outboxes whose events the monitor verifies. Absent if release 1.1 deployed it. */
   readonly outboxTables?: readonly string[];
+  /** The table of the outbox that its handlers emit to, if they have one. */
+  readonly emitsTo?: string;
   /** None if `startWorker` polls the queue. */
   readonly mappingId?: string;
   /** Only if the subscription is a saga. */

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { DeleteItemCommand } from '@aws-sdk/client-dynamodb';
 import { request } from '../base/requests.js';
+import { SECOND } from '../base/time.js';
 import type { Envelope } from '../events/envelope.js';
 import { ERASED } from '../events/erased.js';
 import { readItems } from './dynamo/batch-reads.js';
@@ -8,6 +9,7 @@ import { splitKey } from './dynamo/keys.js';
 import { scanItems } from './dynamo/scans.js';
 import { type Found, type Item, keyOf, onlyIf, putItem, type Table, toItem } from './dynamo/table.js';
 import type { SagaItem } from './inbox/sagas.js';
+import { NOT_DELIVERED } from './inbox/waiting.js';
 import { decode, decodeEvents, type InspectedEvent } from './inspection.js';
 
 /** What a recovery needs to know of any item of either table. */
@@ -24,6 +26,8 @@ export interface Entry {
   readonly writtenAt: number;
   /** Until when a handler may have its event, or 0. */
   readonly busyUntil: number;
+  /** When TTL may delete it. */
+  readonly expiresAt: number;
   readonly found: Found;
 }
 
@@ -49,6 +53,7 @@ function entryOf(item: Item): Entry {
     state: (item.outcome ?? item.status)?.S,
     writtenAt: Number(item[item.status?.S === 'pending' ? 'availableAt' : (WRITTEN_AT[kind ?? ''] ?? '')]?.N) || 0,
     busyUntil: kind === 'running' ? Number(item.until?.N) : 0,
+    expiresAt: Number(item.expiresAt?.N ?? Infinity) * SECOND,
     found: item,
   };
 }
@@ -75,6 +80,11 @@ export function envelopeIn({ found }: Entry): Envelope | undefined {
 /** The name of the correction whose marker this is. */
 export function correctionIn({ kind, parts }: Entry): string | undefined {
   return kind === 'marker' ? parts[3] : undefined;
+}
+
+/** Whether it is a failure that a consumer wrote, and not an event that only waits to be delivered. */
+export function hasFailed(entry: Entry | undefined): boolean {
+  return entry?.kind === 'failure' && (entry.found as Item).lastError?.M?.category?.S !== NOT_DELIVERED;
 }
 
 export function sagaOf({ kind, found }: Entry): SagaItem | undefined {

@@ -1,6 +1,7 @@
 // An app that is deployed again and again. Its handlers run in this process, under their functions' roles and settings.
 import { DynamoDB } from '@aws-sdk/client-dynamodb';
 import { App, Duration, Stack } from 'aws-cdk-lib';
+import { Table } from 'aws-cdk-lib/aws-dynamodb';
 import { Code, Function as LambdaFunction, Runtime } from 'aws-cdk-lib/aws-lambda';
 import { onTestFinished, vi } from 'vitest';
 import { Consumer, Inbox, Outbox } from '../../lib/cdk/index.js';
@@ -13,19 +14,21 @@ import { instantClock, MINUTE, scratchFolder } from '../support/fixture.js';
 const FUNCTIONS = ['One', 'Two', 'Admin'];
 const quiet = { debug() {}, warn() {}, error() {} };
 
-/** Each consumer is `{ subscription, handlers, options, id, fn }`. `fn` is `One` or `Two`. */
-function synth(consumers, outboxProps) {
+/** Each consumer is `{ subscription, handlers, options, id, fn, emitsElsewhere }`. `fn` is `One` or `Two`. */
+function synth(consumers, outboxProps, restoredInbox?) {
   const app = new App({ outdir: scratchFolder() });
   const stack = new Stack(app, 'Test');
   const outbox = new Outbox(stack, 'Outbox', outboxProps);
-  const inbox = new Inbox(stack, 'Inbox');
+  const table = restoredInbox && Table.fromTableAttributes(stack, 'Restored', restoredInbox);
+  const inbox = new Inbox(stack, 'Inbox', { table });
   const props = { runtime: Runtime.NODEJS_24_X, handler: 'index.handler', timeout: Duration.seconds(30) };
   const [One, Two, Admin] = FUNCTIONS.map(
     (id) => new LambdaFunction(stack, id, { ...props, code: Code.fromInline('//') }),
   );
-  for (const { subscription, id = 'Consumer', fn = 'One' } of consumers) {
+  for (const { subscription, id = 'Consumer', fn = 'One', emitsElsewhere } of consumers) {
     const handler = { One, Two }[fn];
-    new Consumer(stack, id, { subscription, bus: outbox.bus, inbox, outbox, handler }).grantOperate(Admin);
+    const emitsTo = emitsElsewhere ? new Outbox(stack, 'Elsewhere') : outbox;
+    new Consumer(stack, id, { subscription, bus: outbox.bus, inbox, outbox: emitsTo, handler }).grantOperate(Admin);
   }
   if (consumers.length === 0) inbox.grantRetire(Admin);
   return app.synth({ validateOnSynthesis: false }).directory;
@@ -89,9 +92,9 @@ export async function deploy(first, outboxProps = {}) {
     recode(next) {
       [consumers, processes] = [next, {}];
     },
-    async redeploy(next) {
+    async redeploy(next, restoredInbox?) {
       this.recode(next);
-      await aws.update(synth(next, outboxProps));
+      await aws.update(synth(next, outboxProps, restoredInbox));
     },
     pass: (minutes, step = 3) => aws.advanceTime(minutes * MINUTE, { step: step * MINUTE }),
     alarms: () => aws.alarms().flatMap(({ state, path }) => (state === 'ALARM' && !/Outbox/.test(path) ? path : [])),

@@ -1,5 +1,6 @@
 import { Duration, Stack } from 'aws-cdk-lib';
 import type { Alarm } from 'aws-cdk-lib/aws-cloudwatch';
+import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
 import type { IEventBus, Rule } from 'aws-cdk-lib/aws-events';
 import type { IGrantable } from 'aws-cdk-lib/aws-iam';
 import { EventSourceMapping, type Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
@@ -74,6 +75,7 @@ export class Consumer extends Construct {
   readonly alarms: Readonly<Record<ConsumerAlarmName, Alarm>>;
   private readonly subscription: Subscription;
   private readonly inbox: Inbox;
+  private readonly emitsTo?: ITable;
   private readonly correctorArn?: string;
   private readonly buses: readonly IEventBus[];
   private readonly rules: Route[];
@@ -105,6 +107,7 @@ export class Consumer extends Construct {
     const saga = sagaOf(props);
     this.subscription = subscription;
     this.inbox = inbox;
+    this.emitsTo = props.outbox?.table;
     this.correctorArn = saga ? undefined : props.handler?.functionArn;
     this.buses = buses;
     inbox.subscriptions.push(names.subscription);
@@ -190,6 +193,7 @@ export class Consumer extends Construct {
       deadLetterQueueUrl: this.deadLetterQueue.queueUrl,
       deliveryDeadLetterQueueUrl: this.deliveryDeadLetterQueue.queueUrl,
       outboxTables: sources.tableNames,
+      emitsTo: this.emitsTo?.tableName,
     });
   }
 
@@ -213,7 +217,7 @@ export class Consumer extends Construct {
    */
   grantOperate(grantee: IGrantable): void {
     this.grantLook(grantee, 'BatchGetItem', 'PutItem', 'Scan');
-    this.inbox.grantRecover(grantee);
+    this.inbox.grantRecover(grantee, this.emitsTo);
     this.inbox.grantRetire(grantee);
     this.operators.push(grantee);
     for (const outbox of outboxesOn(this.buses)) outbox.grantReadFor(this, grantee);

@@ -113,12 +113,13 @@ export class Inbox extends Construct {
   }
 
   /**
-   * What `outbox recover` needs beyond the rest of a consumer's `grantOperate`.
+   * What `outbox recover` needs beyond the rest of a consumer's `grantOperate`. It looks in `emitsTo` for what was emitted.
    * @internal
    */
-  grantRecover(grantee: IGrantable): void {
+  grantRecover(grantee: IGrantable, emitsTo?: ITable): void {
     if (this.tableOrigin !== 'given') return;
     grantFindOldTable(this.table, grantee);
+    if (emitsTo) grantTable(emitsTo, grantee, ['Scan']);
     allowIf(grantee, ['dynamodb:UpdateItem'], this.table.tableArn, {
       'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': [joinKey('marker', '*')] },
     });

@@ -49,11 +49,13 @@ export function addRecoverCommand(program: Command, terminal: Terminal): void {
     .argument('[table]', 'the restored table, if several await their recovery')
     .addOption(new Option('--case <case>', 'what happened to it; without this, nothing is changed').choices(CASES))
     .option('--from <table>', 'the old table, or a copy of it as it last stood (default: the one that was restored)')
-    .option('--applied-until <time>', 'if the old inbox is gone: events published up to then were applied', (text) =>
-      parseTime(text, createSystem(terminal.host.clock).now()),
+    .option(
+      '--applied-until <time>',
+      'if the old inbox is gone or damaged: events published up to then were applied',
+      (text) => parseTime(text, createSystem(terminal.host.clock).now()),
     )
     .option('--allow-emits', 'let events that are applied again emit again')
-    .option('--force', 'go on although the case is contradicted, or the old table or a subscription cannot be seen')
+    .option('--force', 'go on although the case is contradicted, or a table or a subscription cannot be seen')
     .option('-y, --yes', 'do not ask')
     .option('--rate <count>', 'the most changes in a second (default: 1,000)', wholeNumber(1))
     .option('--verbose', 'print every change to stderr as it is made');

@@ -5,6 +5,7 @@ import type { Place } from '../session/session.js';
 const WORDS = {
   'not-marked': 'Published events that have no marker. Each may have been applied since.',
   'later-in-old-table': 'Items that the old table has, and this one lacks or has in an earlier state.',
+  'old-table-damaged': 'Markers that the old table has lost. It may have lost later ones too.',
   'failed-before': 'Events that had failed or were waiting, and may have been applied since.',
   'cannot-deliver':
     'Events that were applied, and that no outbox can deliver again: external ones, history, and those that have expired.',
@@ -12,7 +13,7 @@ const WORDS = {
     'Corrections that were made since, and are not made again. Run reprocess if they are still needed.',
   'saga-may-differ': 'Sagas whose timeout ran. They hear their events in another order now, so check how each ends.',
   'emits-assumed':
-    'Events that caused others, so they emit nothing now. If another subscription caused those, this one may owe its own.',
+    'Events that seem to have been applied, by the events that followed them, so they emit nothing now. One that was not still owes its events.',
   'head-behind': 'Aggregates whose later versions were issued, and are lost. A consumer that lacks one must skip it.',
   'events-lost': 'Events that were committed, and are lost. They cannot be replayed, verified or archived.',
   'events-never-sent': 'Events that were committed and not yet published, and are lost. Commit them again.',

@@ -1,5 +1,5 @@
 import { isNamed } from '../../base/requests.js';
-import { isoTime, MINUTE } from '../../base/time.js';
+import { HOUR, isoTime, MINUTE } from '../../base/time.js';
 import { describeTable } from '../../store/dynamo/describe.js';
 import type { Table } from '../../store/dynamo/table.js';
 import { putIdentity } from '../../store/identity.js';
@@ -39,9 +39,11 @@ export async function* laterItems({ old, restored }: Recovery): AsyncGenerator<L
   for await (const page of scanEntries(old.table)) yield laterOf(page, restored.table);
 }
 
-function isRelated({ identity }: KnownTable, { identity: its, lacks }: KnownTable): boolean {
+function isRelated({ identity }: KnownTable, { identity: its, description, lacks }: KnownTable): boolean {
   if (lacks.length > 0) return false;
-  return !identity || its?.tableId === identity.tableId || its?.formerNames?.includes(identity.tableName) === true;
+  // What damaged the old table may have deleted its identity too.
+  if (!identity || description.TableId === identity.tableId) return true;
+  return its?.tableId === identity.tableId || its?.formerNames?.includes(identity.tableName) === true;
 }
 
 /** A role may ask this of a table that it cannot read. */
@@ -72,7 +74,28 @@ async function locate(restored: KnownTable, from: string | undefined): Promise<K
   return found;
 }
 
-async function survey({ restored, doubts }: Recovery, old: KnownTable): Promise<OldTable> {
+/** Whether an old inbox lacks markers that it had at the time that was restored, and that have not expired. */
+async function hasLostMarkers({ run, restored, doubts }: Recovery, old: KnownTable): Promise<boolean> {
+  if (restored.kind !== 'inbox') return false;
+  let hasLost = false;
+  for await (const page of scanEntries(restored.table)) {
+    const markers = page.filter(({ kind, state }) => kind === 'marker' && state === 'applied');
+    const there = await readEntries(
+      old.table,
+      markers.map(({ pk }) => pk),
+    );
+    const unexpiredAt = run.session.system.now() + HOUR;
+    for (const { pk, parts, expiresAt } of markers) {
+      if (there.get(pk)?.kind === 'marker' || expiresAt < unexpiredAt) continue;
+      hasLost = true;
+      doubts.add(placeOf(restored, parts), 'old-table-damaged', pk);
+    }
+  }
+  return hasLost;
+}
+
+async function survey(recovery: Recovery, old: KnownTable): Promise<OldTable> {
+  const { restored, doubts } = recovery;
   let [lastWrittenAt, busyUntil, later] = [0, 0, 0];
   for await (const page of scanEntries(old.table)) {
     for (const entry of page) {
@@ -85,7 +108,8 @@ async function survey({ restored, doubts }: Recovery, old: KnownTable): Promise<
       doubts.add(placeOf(restored, entry.parts), 'later-in-old-table', entry.pk);
     }
   }
-  return { ...old, lastWrittenAt, quietAt: Math.max(lastWrittenAt + QUIET_MS, busyUntil), later };
+  const quietAt = Math.max(lastWrittenAt + QUIET_MS, busyUntil);
+  return { ...old, lastWrittenAt, quietAt, later, isDamaged: await hasLostMarkers(recovery, old) };
 }
 
 /** Nothing if it is gone. To take one that cannot be read for gone would throw away what it knows, so that needs `force`. */
@@ -114,10 +138,15 @@ export async function readOldTable(recovery: Recovery): Promise<OldTable | undef
 
 /** Stops whatever still has the old table's name, or is given it again by a rollback. */
 export async function retireOldTable({ run, restored, old }: Recovery): Promise<void> {
-  if (!old?.identity || old.awaits === 'restored') return;
-  const { table, identity } = old;
+  if (!old || old.awaits === 'restored') return;
+  const { table, identity, description } = old;
   const [place] = restored.places;
-  const replaced = { ...identity, replacedBy: restored.table.name };
+  const replaced = {
+    tableId: description.TableId as string,
+    tableName: table.name,
+    ...identity,
+    replacedBy: restored.table.name,
+  };
   await run
     .write(place, () => putIdentity(table, identity, replaced), 0)
     .catch((error) => {

@@ -20,13 +20,13 @@ export interface RecoverOptions extends ChangeOptions<RecoverReport> {
   /** The table that was in use before, or a copy of it as it last stood. By default, the one that it was restored from. */
   readonly from?: string;
   /**
-   * Where the old inbox is gone: the time up to which events had been published and applied. `inbox-alone` needs it. By
+   * Where the old inbox is gone or damaged: the time up to which events had been published and applied. `inbox-alone` needs it. By
    * default `inbox-and-tables` takes the present.
    */
   readonly appliedUntil?: Date | number;
   /** With `inbox-and-tables`, events emit again what they did before. Default: false. */
   readonly allowEmits?: boolean;
-  /** Go on although what can be read contradicts the case, or the old table or a subscription cannot be seen. Default: false. */
+  /** Go on although what can be read contradicts the case, or the old table, a subscription or an outbox cannot be seen. Default: false. */
   readonly force?: boolean;
   /** The most changes to make in a second. Default: 1,000. */
   readonly ratePerSecond?: number;

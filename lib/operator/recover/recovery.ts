@@ -15,6 +15,8 @@ export interface OldTable extends KnownTable {
   readonly quietAt: number;
   /** How many items that matter it has in a later state. */
   readonly later: number;
+  /** It has lost markers, so that it lacks an event's is no proof that the event was not applied. */
+  readonly isDamaged: boolean;
 }
 
 /** One table's recovery. */

@@ -1,20 +1,22 @@
 import { chunk } from '../../base/batches.js';
-import { isoTime } from '../../base/time.js';
+import { isoTime, MINUTE } from '../../base/time.js';
 import { BATCH_KEYS } from '../../store/dynamo/batch-reads.js';
 import { cursorKey, heldKey, readCursor, type Stream } from '../../store/inbox/cursors.js';
 import { isWaiting, markerKey, putMarker, readMarker } from '../../store/inbox/markers.js';
 import { putRedo, type Redo, type Redone } from '../../store/inbox/redo.js';
 import { putStamped } from '../../store/inbox/stamped.js';
-import { giveUpWait, recordLost } from '../../store/inbox/waiting.js';
+import { giveUpWait, recordLost, startWait } from '../../store/inbox/waiting.js';
 import { inspectEvents } from '../../store/outbox/history.js';
 import { copyEntry, correctionIn, deleteHeld, raiseVersion } from '../../store/recovery.js';
-import { say } from '../session/advice.js';
+import { type Statement, say } from '../session/advice.js';
 import type { Consumer } from '../session/session.js';
 import { laterItems } from './old-table.js';
 import { type Recovery, refusal } from './recovery.js';
 import { groupBy, turnsOf } from './turns.js';
 import type { Causes, Subscriber, Unmarked } from './unmarked.js';
 
+/** How far a standard queue is taken to reorder its messages. */
+const REORDERING_MS = MINUTE;
 const DELIVERED = say('delivered', 'waits, and is delivered within three minutes');
 const SILENT = say('delivered-silent', 'waits, and is applied again within three minutes. It will emit nothing');
 const MARKED = say('marked-applied', 'marked as applied, so no handler will run');
@@ -65,10 +67,28 @@ function appliedByCause({ consumer, unmarked }: Subscriber, causes: Causes, unti
   const later = new Set(unmarked.filter(({ publishedAt }) => publishedAt > until).map(({ eventId }) => eventId));
   // An external event is in no outbox, but its source may send it again.
   const candidates = consumer.external ? [...causes.keys()] : unmarked.map(({ eventId }) => eventId);
-  return new Set(candidates.filter((id) => causes.has(id) && !later.has(id)));
+  const causing = new Set(candidates.filter((id) => causes.has(id) && !later.has(id)));
+  if (!consumer.saga) return causing;
+  // A saga emits at whichever of its events comes first or last, which may be another one now. So those count too
+  // that its queue had got past.
+  let heardUntil = -Infinity;
+  for (const { eventId, availableAt } of unmarked.filter((event) => causing.has(event.eventId))) {
+    for (const { occurredAt } of causes.get(eventId) ?? [])
+      heardUntil = Math.max(heardUntil, Math.min(occurredAt, availableAt + REORDERING_MS));
+  }
+  const heard = unmarked.filter(({ failed, availableAt }) => !failed && availableAt <= heardUntil);
+  return new Set([...causing, ...heard.map(({ eventId }) => eventId).filter((id) => !later.has(id))]);
 }
 
-/** For an inbox that went back with its consumers' tables. Nothing that was published after `until` had been applied. */
+/** For an event that had failed at the time that was restored, and was applied since. Its message is gone. */
+async function endFailure({ run }: Recovery, consumer: Consumer, event: Unmarked, said: Statement): Promise<void> {
+  const item = await readMarker(consumer.inbox, event);
+  if (item?.kind !== 'failure') return;
+  await run.write(consumer, () => startWait(consumer.inbox, item));
+  run.note('changed', consumer, event.eventId, said, {});
+}
+
+/** For an inbox that went back with its consumers' tables. The old table has lost no marker of an event after `until`. */
 export async function applyAgain(
   recovery: Recovery,
   subscribers: readonly Subscriber[],
@@ -80,17 +100,21 @@ export async function applyAgain(
   for (const subscriber of subscribers) {
     const { consumer, unmarked } = subscriber;
     const { inbox, subscription, markerRetentionSeconds } = consumer;
-    const applied = known?.get(consumer) ?? appliedByCause(subscriber, causes, until);
+    const recorded = known?.get(consumer) ?? new Set<string>();
+    const applied = new Set([
+      ...recorded,
+      ...(old?.isDamaged === false ? [] : appliedByCause(subscriber, causes, until)),
+    ]);
     const inOutbox = new Set(unmarked.map(({ eventId }) => eventId));
     for (const id of applied) {
-      if (known && !inOutbox.has(id)) doubts.add(consumer, 'cannot-deliver', id);
-      if (!known && !asked.allowEmits && inOutbox.has(id)) doubts.add(consumer, 'emits-assumed', id);
+      if (recorded.has(id) && !inOutbox.has(id)) doubts.add(consumer, 'cannot-deliver', id);
+      if (!recorded.has(id) && !asked.allowEmits && inOutbox.has(id)) doubts.add(consumer, 'emits-assumed', id);
     }
     const timedOut = unmarked.flatMap(({ eventId, sagaKey }) => (sagaKey && applied.has(eventId) ? [sagaKey] : []));
     for (const key of new Set(timedOut)) doubts.add(consumer, 'saga-may-differ', key);
 
     const silent = asked.allowEmits ? new Set<string>() : applied;
-    const redos = new Map<Redone, Redo>(turnsOf(subscriber, causes));
+    const redos = new Map<Redone, Redo>(turnsOf(subscriber, causes, recorded));
     for (const id of silent) {
       const fired = (causes.get(id) ?? []).flatMap(({ eventId: token, eventType, timeout: name }) =>
         name && eventType === `${subscription}.timeout` && applied.has(token) ? [{ name, token }] : [],
@@ -101,6 +125,9 @@ export async function applyAgain(
       await run.write(consumer, () => putRedo(inbox, of, redo, markerRetentionSeconds));
     });
     await deliver(recovery, consumer, unmarked, silent);
+    await run.each([unmarked.filter(({ failed, eventId }) => failed && recorded.has(eventId))], (event) =>
+      endFailure(recovery, consumer, event, silent.has(event.eventId) ? SILENT : DELIVERED),
+    );
   }
 }
 
@@ -142,10 +169,16 @@ async function stopWaiting({ run }: Recovery, consumer: Consumer, event: Unmarke
   run.note('changed', consumer, event.eventId, STOPPED, {});
 }
 
-/** For an inbox that went back alone, and whose old table is gone. */
-export async function markApplied(recovery: Recovery, subscribers: readonly Subscriber[]): Promise<void> {
-  const { run, asked, restored } = recovery;
+/** Gives the time for `markApplied`, or refuses. */
+export function checkMarkable({ asked, restored, old }: Recovery, subscribers: readonly Subscriber[]): number {
   const { appliedUntil } = asked;
+  if (appliedUntil === undefined && old) {
+    throw refusal(
+      'needs-applied-until',
+      `${old.table.name} has lost markers, so it cannot say all that was applied since.`,
+      'Give --applied-until with the time that the consumers had reached when it was damaged.',
+    );
+  }
   if (appliedUntil === undefined) {
     throw refusal(
       'needs-applied-until',
@@ -159,9 +192,20 @@ export async function markApplied(recovery: Recovery, subscribers: readonly Subs
     throw refusal(
       { code: 'saga-state-lost', subscription: saga.label },
       `${saga.label} is a saga, and the state that its events up to ${isoTime(appliedUntil)} made is lost with the old table.`,
-      "Restore the consumers' tables to the inbox's time too, and give --case inbox-and-tables.",
+      "Restore the inbox to a later time. Or restore the consumers' tables to its time too, and give --case inbox-and-tables.",
     );
   }
+  return appliedUntil;
+}
+
+/** For an inbox that went back alone, and whose old table is gone or damaged. */
+export async function markApplied(
+  recovery: Recovery,
+  subscribers: readonly Subscriber[],
+  appliedUntil: number,
+): Promise<void> {
+  const { run } = recovery;
+  const isEarlier = ({ publishedAt }: Unmarked): boolean => publishedAt <= appliedUntil;
   for (const { consumer, unmarked } of subscribers) {
     const { subscription } = consumer;
     const rest = unmarked.filter((event) => !isEarlier(event));

@@ -27,15 +27,19 @@ function connected(links: Iterable<readonly [string, string]>): (name: string) =
 
 /**
  * Has each event wait for the one before it, among those that a workflow or a cause connects. Sagas and ordered events
- * keep their own order, and could wait for ever on another.
+ * keep their own order, and could wait for ever on another. A failed event has a turn only if it was `applied` since.
  */
-export function* turnsOf({ consumer, unmarked }: Subscriber, causes: Causes): Generator<[Redone, Redo]> {
+export function* turnsOf(
+  { consumer, unmarked }: Subscriber,
+  causes: Causes,
+  applied: ReadonlySet<string>,
+): Generator<[Redone, Redo]> {
   if (consumer.saga) return;
   const groupOf = connected([
     ...[...causes].flatMap(([id, caused]) => caused.map(({ eventId }) => [eventId, id] as const)),
     ...unmarked.flatMap(({ eventId, flow }) => (flow ? [[eventId, flow] as const] : [])),
   ]);
-  const free = unmarked.filter(({ failed, aggregate }) => !failed && !aggregate);
+  const free = unmarked.filter(({ eventId, failed, aggregate }) => (!failed || applied.has(eventId)) && !aggregate);
   free.sort((a, b) => a.availableAt - b.availableAt || a.hops - b.hops);
   for (const events of groupBy(free, ({ eventId }) => groupOf(eventId)).values()) {
     let after: Redo['after'];
