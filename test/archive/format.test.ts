@@ -3,7 +3,7 @@ import { expect, it } from 'vitest';
 import { Fingerprints } from '../../lib/archive/fingerprints.js';
 import { decodeLines, encodeLines, formatLine, MAX_OBJECT_BYTES, planObjects } from '../../lib/archive/format.js';
 import { RecentIdentities } from '../../lib/archive/identities.js';
-import { lastWriterOf } from '../../lib/operator/erase/timing.js';
+import { EarlierReads } from '../../lib/operator/erase/timing.js';
 
 const T = Date.UTC(2027, 0, 31, 23, 59, 59);
 const HOUR = 3_600_000;
@@ -86,14 +86,26 @@ it('drops a near duplicate, and forgets a far one rather than grow', () => {
 });
 
 it.each([
-  ['scheduled', { status: 'scheduled', dueAt: T + HOUR }, false, 0],
-  ['cancelled', { status: 'discarded', cancelledAt: T }, false, 0],
-  ['pending', { status: 'pending', dueAt: T }, false, Infinity],
-  ['parked', { status: 'parked', dueAt: T }, true, 125],
-  ['discarded', { status: 'discarded', audit: { at: T } }, true, 125],
-  ['published', { status: 'published', publishedAt: T }, false, 125],
-  ['published and archived', { status: 'published', publishedAt: T }, true, 43_325],
-])('an event that is %s can be erased once nobody holds a copy to write back', (_name, event, archive, seconds) => {
-  const { until } = lastWriterOf({ leaseSeconds: 60, archive }, event);
-  expect(Math.max(0, until - T) / 1000).toBe(seconds);
-});
+  ['scheduled', { status: 'scheduled', dueAt: T + HOUR }, true, 0],
+  ['cancelled', { status: 'discarded', cancelledAt: T }, true, 0],
+  ['pending', { status: 'pending', dueAt: T }, false, 125],
+  ['parked', { status: 'parked', dueAt: T }, false, 125],
+  ['just published', { status: 'published', publishedAt: T }, false, 125],
+  ['long published', { status: 'published', publishedAt: T - HOUR }, false, 0],
+  ['long published and archived', { status: 'published', publishedAt: T - HOUR }, true, 125],
+])(
+  'the erasure of an event that is %s outwaits whoever could write it back',
+  async (_name, event, archive, seconds) => {
+    let slept = 0;
+    const system = {
+      now: () => T + slept,
+      sleep: async (ms) => {
+        slept += ms;
+      },
+    };
+    const reads = new EarlierReads({ session: { system } });
+    reads.add({ archive }, event, T);
+    await reads.outwait();
+    expect(slept / 1000).toBe(seconds);
+  },
+);

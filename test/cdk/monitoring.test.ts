@@ -42,5 +42,6 @@ it('delivers new and scheduled events with no metric, and status and doctor find
   expect((await admin('status')).problems).toEqual([]);
   expect((await admin('doctor')).checks.filter(({ ok }) => !ok)).toEqual([]);
   expect(aws.metrics().filter(({ namespace }) => namespace === METRIC_NAMESPACE)).toEqual([]);
-  expect(aws.calls.filter(({ error }) => error)).toEqual([]);
+  // The consumer and the monitor both claim a new queue, and one comes second.
+  expect(aws.calls.filter(({ error, input }) => error && input.Item?.kind.S !== 'queue')).toEqual([]);
 });

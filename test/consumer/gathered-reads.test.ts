@@ -30,7 +30,8 @@ it("reads a batch's cursors in one consistent request, and gathers its held even
 
 it('reads one by one what a batch could not', async () => {
   t.aws.faults.fail({ action: 'BatchGetItem', times: Infinity }, { error: 'AccessDeniedException', status: 400 });
-  expect((await deliverOutOfOrder()).singles).toHaveLength(30);
+  // Each aggregate's cursor, its held event, and what may follow that: during its commit, and after.
+  expect((await deliverOutOfOrder()).singles).toHaveLength(40);
 });
 
 it("does not keep held events waiting for another aggregate's slow handler", async () => {

@@ -64,5 +64,5 @@ it("renews the sign through a worker's long batch, and repeats one that was not 
 it('writes no sign for a batch that is quick', async () => {
   const since = t.aws.calls.length;
   await waitingConsumer(t, () => {}).deliver(envelopeOf(t, { id: 'a' }), { context: lambdaContext(HOUR) });
-  expect(t.calls('PutItem', since)).toEqual([]);
+  expect(t.calls('PutItem', since).map(({ input }) => input.Item.kind.S)).toEqual(['queue']);
 });

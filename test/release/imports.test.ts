@@ -87,10 +87,7 @@ const matching = (pattern, except) =>
 it("only the store uses DynamoDB's SDK, or sees an attribute map", () => {
   expect(matching(/'@aws-sdk\/\w+-dynamodb'/, 'store')).toEqual([]);
   expect(
-    matching(
-      /\b(?<!localStorage\.)(Item|AttributeValue|fromItem|toItem|getItem|putItem|updateItem|queryIndex)\b/,
-      'store',
-    ),
+    matching(/\b(?<!Storage\.)(Item|AttributeValue|fromItem|toItem|getItem|putItem|updateItem|queryIndex)\b/, 'store'),
   ).toEqual([]);
   expect(matching(/\.(S|N|B|M|L|SS|NS|BS|BOOL|NewImage|OldImage)\b/, 'store')).toEqual([]);
 });

@@ -194,8 +194,8 @@ export const MUTANTS: readonly Mutant[] = [
     'a repeat window that restarts with each attempt',
     [6],
     'lib/consumer/effects/turn.ts',
-    'firstAttemptAt: inDoubt ? stored.firstAttemptAt : now,',
-    'firstAttemptAt: now,',
+    'firstAttemptAt: inDoubt ? stored.firstAttemptAt :',
+    'firstAttemptAt: inDoubt ? now :',
   ),
   mutant(
     "an effect's lease not fenced",

@@ -120,7 +120,7 @@ export const HISTORY_MUTANTS: readonly Mutant[] = [
     'a saga that is over keeps its state',
     ['erasure'],
     'lib/operator/erase/sagas.ts',
-    'erasure.hasMet(step?.eventId)',
+    'erasure.hasMet(each)',
     'false',
   ),
   mutant('a personal field stays', ['erasure'], 'lib/events/erased.ts', 'personalOf(envelope) ?? []', '[]'),
