@@ -81,13 +81,13 @@ export class Depth {
     const items = await readItems(this.consumer.inbox, keys, { consistent: false, only });
     this.#unseen = this.#unseen.filter(({ marker, held = '', sentAt }) => {
       const item = items.get(marker);
-      if (items.has(held) || item?.kind?.S !== 'failure') return !item && !items.has(held);
-      const { fields } = decode<FailureItem>(item);
+      const fields = item && decode<FailureItem>(item).fields;
+      if (items.has(held) || fields?.kind !== 'failure') return !item && !items.has(held);
       // An earlier failure says nothing of this message.
-      if ((fields?.lastError?.at ?? 0) < sentAt) return true;
+      if ((fields.lastError?.at ?? 0) < sentAt) return true;
       if (isWaiting(fields)) return false;
       // The message of any other failure is still in the queue, for its next attempt.
-      if (!fields?.lastError?.permanent) return true;
+      if (!fields.lastError?.permanent) return true;
       this.#failedForGood++;
       return false;
     });
