@@ -101,7 +101,9 @@ it('corrects and retires from the command line', async () => {
     return `${stderr}${stdout}exit ${code}`;
   };
   expect(await said('reprocess fxi --subscription sub --yes')).toMatch(/has no correction fxi.*exit 2$/s);
-  expect(await said('reprocess fix --subscription sub --applied-since 2h --dry-run')).toMatch(/1 event.*exit 0$/s);
+  expect(await said('reprocess fix --subscription sub --applied-since 2h --dry-run')).toMatch(
+    /1 event.*what a fixed handler has applied.*exit 0$/s,
+  );
   expect(await said('reprocess fix --subscription sub --applied-since 2h', { typed: 'y\n' })).toMatch(
     /correction fix.*exit 0$/s,
   );

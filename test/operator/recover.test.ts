@@ -6,6 +6,7 @@ import { Code } from 'aws-cdk-lib/aws-lambda';
 import { expect, it, onTestFinished } from 'vitest';
 import { once } from '../../lib/base/once.js';
 import { Consumer, Inbox, Outbox } from '../../lib/cdk/index.js';
+import { createOutbox, every } from '../../lib/index.js';
 import { createOperator } from '../../lib/operator/index.js';
 import { newApp, newFunction } from '../cdk/support.js';
 import { cliOf } from '../cli/support.js';
@@ -204,6 +205,29 @@ it("raises an outbox's heads, keeps what was erased so, and stops the old table"
   const { LatestStreamArn } = (await t.ddb.describeTable({ TableName: old })).Table;
   await t.deploy({ outbox: { tableName: old, tableStreamArn: LatestStreamArn } });
   expect((await t.admin('status')).awaitingRecovery).toMatchObject([{ why: 'replaced', oldTable: 'restored' }]);
+});
+
+it('ends again a schedule that had been ended, and lists each that may have been', async () => {
+  const t = await start('plain');
+  const old = t.tables.outbox;
+  const writer = createOutbox({ tableName: old, clientConfig: t.aws.clientConfig, clock: { now: t.aws.now } });
+  const daily = (key) => ({ key, event: Echoed.create({ id: key }), repeat: every({ days: 1 }) });
+  await writer.commit({ schedule: ['stays', 'left', 'expired'].map(daily) });
+  const { entries } = await t.operator().listPage('schedules');
+  const keysOf = (ids) => ids.map((id) => entries.find((each) => each.id === id).key[0]).sort();
+  const restore = await t.backUp(old);
+  await writer.commit({ unschedule: ['expired'] });
+  await t.deploy({ outbox: await restore('restored', { stream: true }) });
+  await t.pass(8);
+  await t.ddb.deleteItem({ TableName: old, Key: { pk: { S: entries.find(({ key }) => key[0] === 'expired').id } } });
+  await writer.commit({ unschedule: ['left'] });
+
+  const unread = await t.admin('recover', {});
+  expect(keysOf(idsOf(unread, 'schedules-behind'))).toEqual(['expired', 'left', 'stays']);
+  const report = await t.operator().recover({ case: 'outbox', force: true, reason });
+  expect(keysOf(idsOf(report, 'schedules-behind'))).toEqual(['expired']);
+  const after = await t.operator().listPage('schedules');
+  expect(keysOf(after.entries.map(({ id }) => id))).toEqual(['expired', 'stays']);
 });
 
 it('recognises a table that is restored under its old name', async () => {

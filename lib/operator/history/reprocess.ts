@@ -127,6 +127,11 @@ export async function reprocess(session: Session, options: ReprocessOptions): Pr
   if (obstacle && !run.dryRun) throw advisedError('INVALID_ARGUMENT', obstacle);
   if (obstacle) run.omissions.add(consumer, obstacle, false);
 
+  if (options.appliedUntil === undefined) {
+    const fact = `With no end given, it takes in what a fixed handler has applied up to ${isoTime(firstAt)}.`;
+    run.omissions.add(consumer, say('no-applied-until', fact, 'Give --applied-until the time of the fix.'), false);
+  }
+
   // An event may be applied long after it was published, but never much before it by its producer's clock.
   function historyFrom(start: number): History {
     const filter = filterFrom(start);

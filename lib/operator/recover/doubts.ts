@@ -18,8 +18,10 @@ const WORDS = {
   'events-lost': 'Events that were committed, and are lost. They cannot be replayed, verified or archived.',
   'events-never-sent': 'Events that were committed and not yet published, and are lost. Commit them again.',
   'receipts-lost': 'Idempotency keys that are forgotten, so a repeat of their request would commit again.',
-  'schedules-behind': 'Recurring schedules that are back as they were, or gone. Repeat any change to them.',
-  'sent-again': 'Events that are still to be published here. Consumers drop those that they have had.',
+  'schedules-behind':
+    'Recurring schedules that are back as they were, or gone. Repeat any change to them: one that was ended since would go on.',
+  'sent-again':
+    'Events that are still to be published here. Consumers drop those that they have had. With no old table, one that was cancelled since is sent.',
   'written-early':
     'Events that were committed to this table before its recovery, by a producer that no construct told of the restore. Their versions may have been issued twice.',
 } as const;

@@ -31,6 +31,10 @@ function nameOfHead(pk: string): string {
   return aggregateName({ type, id });
 }
 
+function isLiveSchedule({ kind, expiresAt }: Entry): boolean {
+  return kind === 'schedule' && expiresAt === Infinity;
+}
+
 function stageIn(entry: Entry): number {
   const envelope = envelopeIn(entry);
   return envelope ? stageOf(envelope) : INTACT;
@@ -64,7 +68,7 @@ class Losses {
   readonly heads = new Map<string, number>();
   readonly events = new Set<string>();
   readonly timeouts: Envelope[] = [];
-  /** Events that it still has whole, though they were cancelled, discarded or erased. */
+  /** Events and schedules that it still has whole, though they were cancelled, discarded or erased. */
   readonly withdrawn: Entry[] = [];
 
   constructor(
@@ -85,7 +89,8 @@ class Losses {
         } = old;
         if (kind === 'head' && progress > (restored?.progress ?? -1)) this.#raise(pk, progress);
         if (kind === 'receipt' && !restored) doubts.add(this.outbox, 'receipts-lost', pk);
-        if (kind === 'schedule') doubts.add(this.outbox, 'schedules-behind', pk);
+        if (isLiveSchedule(old)) doubts.add(this.outbox, 'schedules-behind', pk);
+        else if (restored && isLiveSchedule(restored)) this.withdrawn.push(old);
         if (kind !== 'event') continue;
         if (restored && (state === 'discarded' || stageIn(old) > stageIn(restored))) this.withdrawn.push(old);
         else if (state === 'published' && !restored) this.events.add(id);
@@ -137,11 +142,20 @@ class Losses {
   }
 }
 
+/** An ended schedule soon expires, so the old table's lack of one cannot be told from damage. */
+async function doubtSchedules({ old, doubts }: Recovery, outbox: Outbox, page: readonly Entry[]): Promise<void> {
+  const pks = page.filter(isLiveSchedule).map(({ pk }) => pk);
+  const known = old && (await readEntries(old.table, pks));
+  for (const pk of pks) if (!known?.has(pk)) doubts.add(outbox, 'schedules-behind', pk);
+}
+
 /** Gives the last time at which the table that it came from is known to have been in use. */
-async function survey({ run, restored, doubts, asked }: Recovery, outbox: Outbox): Promise<number> {
+async function survey(recovery: Recovery, outbox: Outbox): Promise<number> {
+  const { run, restored, doubts, asked } = recovery;
   const createdAt = restored.description.CreationDateTime?.getTime() ?? Infinity;
   let lastWrittenAt = 0;
   await run.eachPage(scanEntries(outbox.table), async (page) => {
+    if (asked.case !== 'as-it-stood') await doubtSchedules(recovery, outbox, page);
     for (const {
       kind,
       state,
