@@ -278,6 +278,18 @@ describe('in a sequential subscription', () => {
     expect([await c.deliver(await c.monitor(15 * MINUTE)), await c.state(second)]).toEqual([[], undefined]);
   });
 
+  it('a hold ends an earlier failure, which would keep the monitor from waking the event', async () => {
+    let cut = true;
+    const client = through((input, send) =>
+      cut && input.TransactItems ? Promise.reject(new Error('hang up')) : send(),
+    );
+    const c = waitingConsumer(t, () => {}, { kind, client });
+    const [, second] = versions();
+    expect([await c.deliver(second), await c.state(second)]).toEqual([[0], 'failure']);
+    cut = false;
+    expect([await c.deliver(second, { attempt: 2 }), await c.state(second)]).toEqual([[], undefined]);
+  });
+
   it('a message that may owe a drain of held events stays queued', async () => {
     const client = through((input, send) => (input.TransactItems ? Promise.reject(new Error('hang up')) : send()));
     const [first] = versions();

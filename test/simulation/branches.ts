@@ -94,7 +94,7 @@ const BRANCHES: Record<string, Record<string, string>> = {
     '5: a hold is overtaken': 'heedErasure(delivery, found);\n      return «OVERTAKEN»;',
     '5: a cursor has moved under a commit': 'contention(«"other workers kept moving the aggregate\'s cursor"»)',
     '5: a version comes after the start': 'throw «lateVersion(envelope, cursor)»',
-    '5: a held copy takes over from a wait': 'if («isWaiting(stored)») await deleteWait',
+    '5: a held copy takes over from a failure': 'await deleteFailure(bookkeeping, «stored», ',
   },
   'lib/consumer/batch/aggregate.ts': {
     '5: the cursor moved just after a hold': 'const freedByOthers = «await this.freedSinceHold()»;',

@@ -22,14 +22,13 @@ import {
 import { storableJson } from '../../store/inbox/envelopes.js';
 import {
   checkUnmarked,
-  isWaiting,
   markerIn,
   readMarker,
   readMarkerKey,
   unmarkPassed,
   wasPassedOver,
 } from '../../store/inbox/markers.js';
-import { deleteWait } from '../../store/inbox/waiting.js';
+import { deleteFailure } from '../../store/inbox/waiting.js';
 import { sendMessage } from '../../transport/queue.js';
 import type { Invocation } from '../batch/invocation.js';
 import { COMMIT_ATTEMPTS } from '../commit/batch-commits.js';
@@ -224,16 +223,20 @@ export class OrderedGuard implements Guard {
       return OVERTAKEN;
     }
     aggregate.awaited = Math.min(aggregate.awaited ?? previous, previous);
-    if (delivery.earlierAttempts) await this.endWait();
+    if (delivery.attempt > 1) await this.endRetries();
     return done('held');
   }
 
-  /** The held copy keeps the event now. If this fails, the monitor sends it once more, and that hold ends the wait. */
-  private async endWait(): Promise<void> {
+  /**
+   * The held copy keeps the event now, and the monitor would take a failure to mean that a message is still coming. If
+   * this fails for a wait, the monitor sends the event once more, and that hold ends it.
+   */
+  private async endRetries(): Promise<void> {
     const { bookkeeping } = this.invocation;
     const stored = await readMarker(bookkeeping, this.delivery.envelope).catch(() => undefined);
     const { markerRetentionSeconds } = this.consumer.settings;
-    if (isWaiting(stored)) await deleteWait(bookkeeping, stored, markerRetentionSeconds).catch(() => {});
+    if (stored?.kind !== 'failure' || stored.lastError.permanent) return;
+    await deleteFailure(bookkeeping, stored, markerRetentionSeconds).catch(() => {});
   }
 
   private write(actions: readonly Action[]): Promise<boolean> {

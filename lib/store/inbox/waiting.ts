@@ -26,11 +26,11 @@ export const NOT_DELIVERED = 'NOT_DELIVERED';
 /** A missing event may be at the end of a backlog, or with a handler that has yet to leave its sign of life. */
 const LAST_CHANCE_MS = 2 * MINUTE;
 
-/** The item still waits, and nobody has written it since it was read. */
-const UNCHANGED = '#format = :format AND attentionKey = :waiting AND #since = :since AND lastError.#at = :at';
+/** Nobody has written the item since it was read. */
+const UNCHANGED = '#format = :format AND attentionKey = :listed AND #since = :since AND lastError.#at = :at';
 
-function asRead(inbox: Inbox, { pk, since, lastError }: WaitingItem): Record<string, unknown> {
-  return { waiting: attentionKey(inbox.subscription, 'waiting', pk), since, at: lastError.at };
+function asRead({ attentionKey: listed, since, lastError }: FailureItem): Record<string, unknown> {
+  return { listed, since, at: lastError.at };
 }
 
 /** The event that a failure keeps, with the marks of the message that it stands in for while it waits. */
@@ -116,7 +116,7 @@ export async function postponeWait(
   { sent, running }: Postponement = {},
 ): Promise<void> {
   const restart = running && isLost(item) ? ', lastError.retryingSince = :againAt' : '';
-  const values = { ...asRead(inbox, item), againAt, wait: { ...item.wait, ...sent } };
+  const values = { ...asRead(item), againAt, wait: { ...item.wait, ...sent } };
   const update = `SET #since = :againAt, #wait = :wait${restart}`;
   await updateItem(inbox, updateOf(inbox.name, item.pk, update, UNCHANGED, values));
 }
@@ -124,18 +124,18 @@ export async function postponeWait(
 /** Makes it a plain failure, which needs a person. */
 export async function giveUpWait(inbox: Inbox, item: WaitingItem): Promise<void> {
   const failed = attentionKey(inbox.subscription, 'failure', item.pk);
-  const values = { ...asRead(inbox, item), failed, began: retryingSince(item) };
+  const values = { ...asRead(item), failed, began: retryingSince(item) };
   const update = 'SET attentionKey = :failed, #since = :began REMOVE #wait';
   await updateItem(inbox, updateOf(inbox.name, item.pk, update, UNCHANGED, values));
 }
 
 /** For an event that another item now keeps. An erased one goes on needing its tombstone. */
-export async function deleteWait(inbox: Inbox, item: WaitingItem, retentionSeconds: number): Promise<void> {
+export async function deleteFailure(inbox: Inbox, item: FailureItem, retentionSeconds: number): Promise<void> {
   if (item.erasure) {
     const Item = tombstoneItem(item.pk, item as Tombstone, inbox.link.system.now(), retentionSeconds);
-    return void (await putItem(inbox, { TableName: inbox.name, Item, ...onlyIf(UNCHANGED, asRead(inbox, item)) }));
+    return void (await putItem(inbox, { TableName: inbox.name, Item, ...onlyIf(UNCHANGED, asRead(item)) }));
   }
-  const input = { TableName: inbox.name, Key: keyOf(item.pk), ...onlyIf(UNCHANGED, asRead(inbox, item)) };
+  const input = { TableName: inbox.name, Key: keyOf(item.pk), ...onlyIf(UNCHANGED, asRead(item)) };
   await request(inbox, new DeleteItemCommand(input)).catch((error) => {
     if (!isNamed(error, 'ConditionalCheckFailedException')) throw error;
   });
