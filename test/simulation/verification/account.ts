@@ -89,10 +89,12 @@ export class Account {
 
   /** At rest: each event that it is owed is applied, or listed for a cause that the checker knows. Says if any is listed. */
   checkRest(): boolean {
-    const { truth, world } = this.simulation;
+    const { truth, world, dynamo } = this.simulation;
     let listed = false;
     for (const fact of truth.events.values()) {
       if (this.appliedAt.has(fact.id) || !this.asked.isOwed(fact)) continue;
+      // The bus took it, but its last attempt was never marked, so its outbox lists it.
+      if (dynamo.tables.outbox.get(`event#${fact.id}`)?.status.S === 'parked') continue;
       const item = this.#itemOf(fact);
       const passable = this.asked.deploys.some(({ subscription }) => subscription && !lists(subscription, fact));
       if (item?.outcome?.S === 'passed' && passable) continue;

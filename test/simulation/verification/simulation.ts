@@ -152,7 +152,8 @@ export class VerificationSimulation {
     await world.advance(since + 30 * SECOND);
     current.slowMs = 0;
     if (trial === 'purge') current.purge();
-    await world.advance(since + Math.max(RECOVERED_WITHIN_MS, stallMs + MINUTE));
+    // Behind a backlog the monitor holds off, and then gives the event its last two minutes.
+    await world.advance(since + Math.max(RECOVERED_WITHIN_MS, stallMs + (isLoss ? 5 : 1) * MINUTE));
     this.#punctual = false;
 
     const owed = [...truth.events.values()].filter((fact) => fact.committedAt > since && account.asked.isOwed(fact));
@@ -185,8 +186,9 @@ export class VerificationSimulation {
   #checkEnd({ account, current, name }: Subscriber): void {
     const { world, truth, publications } = this;
     const wrong = (what: string) => world.violate('guarantee 3', name, `${name} ${what}`);
-    // What the second count has found may have failed less than an hour ago, and then its recovery raised the alarm.
-    const isAlarmed = current.metrics.StuckStates || account.alarmedAt > world.now - HOUR;
+    // What the second count has found may have failed less than an hour ago, and then another alarm is on.
+    const isAlarmed =
+      current.metrics.StuckStates || account.alarmedAt > world.now - HOUR || current.deadLetters.messages.size > 0;
     if (account.checkRest() && !isAlarmed) wrong('has events that need a person, and no alarm');
     const last = Math.max(...[...truth.events.values()].map((fact) => publications.lastPublished(fact)));
     if (account.verifiedUntil <= last) wrong('is not verified up to its last event');
