@@ -59,7 +59,7 @@ export async function examine(table: Table, origin: Origin): Promise<Examined> {
   return { description, identity, awaits: identity.replacedBy ? 'replaced' : undefined };
 }
 
-export function awaitsRecovery(tableName: string): OutboxError {
+function awaitsRecovery(tableName: string): OutboxError {
   const message = `The table ${tableName} is not known to be the one that wrote its records, as after a restore, so nothing is written or sent. Run: outbox recover.`;
   return new OutboxError('AWAITS_RECOVERY', message);
 }

@@ -30,7 +30,7 @@ export function scheduleChanges(schedule: readonly Scheduling[], unschedule: rea
   return [...Array.from(unschedule, (key) => ({ key, ends: true }) as const), ...schedule];
 }
 
-export function readScheduleKey(key: ScheduleKey): string[] {
+function readScheduleKey(key: ScheduleKey): string[] {
   const parts: unknown[] = Array.isArray(key) && key.length > 0 ? [...key] : [key];
   for (const part of parts) checkName(part, "A schedule's key", LIMITS.idBytes);
   checkName(parts.join(''), "A schedule's key", LIMITS.idempotencyKeyBytes);

@@ -4,7 +4,7 @@ import type { QueuedEvent } from '../../events/message.js';
 import { replayOf } from '../../events/replay.js';
 
 /** An event that is older than this has its marker read before any handler runs. */
-export const FRESH_EVENT_MS = MINUTE;
+const FRESH_EVENT_MS = MINUTE;
 
 /** One try at one event: the shortest of the three lifetimes, inside an `Invocation` of a `Consumer`. */
 export interface Delivery extends QueuedEvent {

@@ -22,7 +22,7 @@ function keysOf({ AttributeDefinitions = [] }: TableDescription, keys: readonly 
     .join();
 }
 
-export function hasKey(description: TableDescription): boolean {
+function hasKey(description: TableDescription): boolean {
   return keysOf(description, description.KeySchema) === `${PARTITION_KEY}:S`;
 }
 

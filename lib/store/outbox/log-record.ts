@@ -4,7 +4,7 @@ import { fromItem, getItem, onlyIf, putItem, type Table, toItem } from '../dynam
 import type { LogSpan } from './log.js';
 
 /** The key of the one such item in an outbox. */
-export const LOG_RECORD_KEY = 'log';
+const LOG_RECORD_KEY = 'log';
 /** Sweeps that lie further apart leave room for one by other code. */
 export const SWEEP_GAP_MS = 90 * SECOND;
 
