@@ -100,6 +100,8 @@ it('says on every screen that a restored table awaits recovery, and until then c
   await seen(page.getByRole('dialog'), 'Nothing was changed');
   await button(page, 'Cancel').click();
 
+  // Until then a process may still be using the old table.
+  await shop.aws.advanceTime(8 * MINUTE);
   await operator.recover({ case: 'as-it-stood', reason: 'It was deleted' });
   await button(page, 'Refresh').click();
   await page.getByText('awaits recovery').waitFor({ state: 'detached' });

@@ -31,9 +31,9 @@ export const HISTORY_MUTANTS: readonly Mutant[] = [
     breaks: ['backfill'],
     patches: [
       {
-        file: 'lib/operator/history/birth.ts',
-        find: 'return { at, usedBefore,',
-        replace: 'return { at: at + DAY, usedBefore,',
+        file: 'lib/operator/history/backfill.ts',
+        find: 'missedBy(consumer, birth.record, start)',
+        replace: 'missedBy(consumer, { ...birth.record, bornAt: birth.at + 24 * HOUR }, start)',
       },
       // Or it would only wait for that day to pass.
       {
