@@ -136,18 +136,20 @@ it('claims nothing of AWS if the SDK finds another endpoint by itself, as it may
 it('names what it cannot remove, and removes it when it can', async () => {
   const [TableName, Bucket] = [`${OLD}-Kept`, `${OLD}-assets`];
   await addTable(TableName, { DeletionProtectionEnabled: true });
-  await new S3(moto.clientConfig).createBucket({ Bucket });
-  await new S3(moto.clientConfig).putObject({ Bucket, Key: 'a/b', Body: 'text' });
+  const s3 = new S3(moto.clientConfig);
+  await s3.createBucket({ Bucket });
+  // No run makes a bucket with versions, so the command leaves those.
+  await s3.putBucketVersioning({ Bucket, VersioningConfiguration: { Status: 'Enabled' } });
+  await s3.putObject({ Bucket, Key: 'a/b', Body: 'text' });
   await new CloudWatchLogs(moto.clientConfig).createLogGroup({ logGroupName: `/aws/lambda/${OLD}-Late` });
   const remove = () => command([...TARGET, '--yes', '--remove', OLD]);
 
   const refused = await remove();
-  expect(refused.stderr).toMatch(
-    new RegExp(`NOT REMOVED: table ${TableName}.*DeletionProtection.*--remove ${OLD}`, 's'),
-  );
-  expect([refused.code, (await everything()).sort()]).toEqual([1, [...OTHERS, TableName].sort()]);
+  expect(refused.stderr).toMatch(new RegExp(`NOT REMOVED: bucket ${Bucket}.*--remove ${OLD}`, 's'));
+  expect([refused.code, (await everything()).sort()]).toEqual([1, [...OTHERS, Bucket].sort()]);
 
-  await new DynamoDB(moto.clientConfig).updateTable({ TableName, DeletionProtectionEnabled: false });
+  const { Versions, DeleteMarkers } = await s3.listObjectVersions({ Bucket });
+  for (const { Key, VersionId } of [...Versions, ...DeleteMarkers]) await s3.deleteObject({ Bucket, Key, VersionId });
   expect([(await remove()).code, await everything()]).toEqual([0, OTHERS]);
 });
 

@@ -60,7 +60,7 @@ describe.each(['Orders', 'Approvals'])('%s', (name) => {
     }
   });
 
-  it('passes the doctor, heartbeat and all, but for the TTL that moto leaves out of a deploy', async () => {
+  it('passes the doctor, heartbeat and all, but for the TTL and backups that moto leaves out of a deploy', async () => {
     const { operator, pollers } = examples[name];
     let waiting = true;
     const report = operator.doctor({ timeoutSeconds: 60 }).finally(() => {
@@ -68,7 +68,8 @@ describe.each(['Orders', 'Approvals'])('%s', (name) => {
     });
     while (waiting) await pollers.drain();
     const { checks } = await report;
-    expect(checks.filter(({ ok, check }) => ok === (check === 'ttl'))).toEqual([]);
+    const isLeftOut = ({ check, advice }) => check === 'ttl' || `${advice?.lacks}` === 'point-in-time recovery';
+    expect(checks.filter((each) => each.ok === isLeftOut(each))).toEqual([]);
     expect(checks.map(({ check }) => check)).toEqual(
       expect.arrayContaining(['heartbeat', 'rule', 'mapping', 'queues']),
     );
