@@ -165,9 +165,11 @@ export async function markPublished(
   const marks = { status: { S: 'published' }, publishedAt: { N: `${publishedAt}` }, expiresAt: { N: `${expiresAt}` } };
   const puts = events.map((accepted): WriteRequest => {
     const { pk, item, attempts } = accepted.event;
-    const { leaseToken, ...kept } = item as Item;
     const logged = logAttributes(pk, accepted, publishedAt);
-    return { PutRequest: { Item: { ...kept, ...marks, ...logged, attempts: { N: `${attempts}` } } } };
+    // Several spreads in one object take V8 several times as long.
+    const marked: Item = Object.assign({} as Item, item, marks, logged, { attempts: { N: `${attempts}` } });
+    if (marked.leaseToken) delete marked.leaseToken;
+    return { PutRequest: { Item: marked } };
   });
   const batches = cutBatches(puts, MARK_LIMITS, ({ PutRequest }) => {
     const { S, B } = PutRequest?.Item?.envelope ?? {};
