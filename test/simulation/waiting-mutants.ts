@@ -12,7 +12,7 @@ export const WAITING_MUTANTS: readonly Mutant[] = [
   ),
   mutant(
     'an event that is due given up unsent',
-    ['guarantee 7'],
+    ['too soon', 'guarantee 7'],
     'lib/monitor/resend.ts',
     'const change = readable',
     'const change = false',

@@ -13,7 +13,7 @@ import { Scheduler } from './scheduler.js';
 import { drawSwarm } from './swarm.js';
 
 export const START = Date.UTC(2030, 0, 1);
-/** Many times what the busiest seed needs to come to rest. */
+/** Many times what the busiest seed needs to come to rest. A long seed has ten times the events. */
 const MAX_STEPS = 400_000;
 /** One seed in this many has most features and faults at once, at lower rates. */
 const MIXED_EVERY = 4;
@@ -45,8 +45,11 @@ export class World {
   violation?: Violation;
   #ids = 0;
 
+  readonly #maxSteps: number;
+
   constructor(seed: number, trace?: string[], focus?: Focus) {
     this.random = new Random(seed);
+    this.#maxSteps = seed < FIRST_LONG_SEED ? MAX_STEPS : 10 * MAX_STEPS;
     const drawn = (seed < FIRST_LONG_SEED ? drawScenario : drawLongScenario)(this.random);
     const swarms = seed < FIRST_LONG_SEED && seed % MIXED_EVERY !== 1;
     const narrowing = focus ?? (swarms ? drawSwarm(this.random) : undefined);
@@ -80,8 +83,8 @@ export class World {
 
   /** Runs up to a time, or until nothing more can move. */
   async advance(until?: number): Promise<void> {
-    if (await this.scheduler.run(MAX_STEPS, until && Math.max(until, this.now))) return;
-    this.violate('liveness', undefined, `the system is still busy after ${MAX_STEPS} steps`);
+    if (await this.scheduler.run(this.#maxSteps, until && Math.max(until, this.now))) return;
+    this.violate('liveness', undefined, `the system is still busy after ${this.#maxSteps} steps`);
   }
 
   latency(): number {
