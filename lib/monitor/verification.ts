@@ -101,13 +101,23 @@ async function checkLogs(
   );
 }
 
-/** A subscription whose queue is gone is still deployed, so the time until it has another must not become history. */
-async function queueOf(run: Run, stored: SubscriptionRecord | undefined): Promise<SubscriptionRecord['queue']> {
+/**
+ * A subscription whose queue is gone or out of reach is still deployed. Neither that time, nor what it has since begun to
+ * ask for, must become history.
+ */
+async function queueOf(
+  run: Run,
+  stored: SubscriptionRecord | undefined,
+  settings: VerificationSettings,
+): Promise<SubscriptionRecord['queue']> {
   const url = run.settings.queueUrl;
   try {
     return { url, createdAt: (await run.queueState()).createdAt };
   } catch (error) {
-    if (stored?.queue.url === url) await saveRecord(run.inbox, { ...stored, seenAt: run.now() });
+    if (stored?.queue.url !== url) throw error;
+    const now = run.now();
+    const seen = hasClaimed(stored, url) ? seenDeployed(stored, { ...settings, queue: stored.queue }, now) : stored;
+    await saveRecord(run.inbox, { ...seen, seenAt: now });
     throw error;
   }
 }
@@ -121,7 +131,7 @@ export async function verify(run: Run, settings: VerificationSettings): Promise<
   const stored = await readRecord(inbox);
   if (stored && !isRoundDue(run, stored, settings)) return { record: stored, round: false };
 
-  const queue = await queueOf(run, stored);
+  const queue = await queueOf(run, stored, settings);
   const startedAt = run.now();
   if (stored && isReplaced(stored, queue, startedAt)) return { record: stored, round: false };
   const isClaimed = hasClaimed(stored, queue.url) && stored?.queue.createdAt === queue.createdAt;

@@ -134,6 +134,15 @@ it('recovers what was published while its queue was deleted, however long that t
   expect([await m.recover(), (await m.record()).unverified]).toEqual([['e'], []]);
 });
 
+it('dates a deploy that asks for more while SQS is out of reach', async () => {
+  const m = await start();
+  m.intercept('GetQueueAttributes', denied, { times: 1 });
+  m.deploy({ types: { shop: ['placed', 'shipped'] } });
+  await m.run();
+  await m.publish(event('e', { eventType: 'shipped' }));
+  expect(await m.recover()).toEqual(['e']);
+});
+
 describe('slow is not lost', () => {
   it('holds off while the consumer is paused, raises the alarm after an hour, and then catches up', async () => {
     const m = await start();
