@@ -1,4 +1,6 @@
+import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { expect, test } from 'vitest';
+import { createOperator } from '../../lib/operator/index.js';
 import { cliOf } from '../cli/support.js';
 import { Changed, Noted } from '../support/contracts.js';
 import { DAY } from '../support/fixture.js';
@@ -30,6 +32,22 @@ test('pages give each entry once and in order, also when many have the same time
   expect(pages.flat()).toEqual(await list('scheduled'));
   const timeline = await allPages((pageToken) => operator.timelinePage({ workflowId: 'w', limit: 33, pageToken }));
   expect(timeline.flat()).toEqual(await collect(operator.timeline({ workflowId: 'w' })));
+});
+
+test('an entry that the index shows at its old place and its new one is listed once', async () => {
+  const { aws, emit } = await startStack();
+  await emit(Noted.create({ id: 'a' }, { availableAt: new Date(aws.now() + DAY) }));
+  const real = new DynamoDBClient(aws.clientConfig);
+  async function send(command) {
+    const answer = await real.send(command);
+    return { ...answer, Items: answer.Items?.flatMap((item) => [{ ...item, dueAt: { N: '1' } }, item]) };
+  }
+  const operator = createOperator({
+    outputs: aws.outputs,
+    clientConfig: aws.clientConfig,
+    clients: { dynamodb: { send } },
+  });
+  expect((await operator.listPage('scheduled')).entries).toHaveLength(1);
 });
 
 test('a token crosses subscriptions and outlives its entry, and each call has its own actor', async () => {

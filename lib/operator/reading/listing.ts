@@ -96,9 +96,15 @@ function open<Entry>({ partitions, placeOf, read, sortTies }: Section<Entry>, om
   const partOf = (part: number) => [placeOf(part), placeOf(part).kind === 'outbox' ? 'table' : 'inbox'] as const;
   const from = sortTies && after ? { ...after, part: -1 } : after;
   const pages = listKeys(partitions, from, (part, error) => omissions.failed(...partOf(part), error));
+  // An entry whose order changes while the index is read can come at both of its places.
+  const met = new Set<string>();
+  const isNew = ({ part, pk }: ListedKey): boolean => met.size < met.add(`${partitions[part]?.table.name} ${pk}`).size;
   return {
     pages: sortTies ? withTiesSorted(pages, (keys) => sortTies(keys, omissions), after) : pages,
-    read: (key: ListedKey) => omissions.read(...partOf(key.part), () => read(key, omissions)),
+    async read(key: ListedKey): Promise<Entry | undefined> {
+      const entry = await omissions.read(...partOf(key.part), () => read(key, omissions));
+      return entry !== undefined && isNew(key) ? entry : undefined;
+    },
   };
 }
 
