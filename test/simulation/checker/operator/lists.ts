@@ -3,6 +3,7 @@ import type { Json } from '../../../../lib/local/wire.js';
 import type { FailureGroups } from '../../../../lib/operator/look/failure-groups.js';
 import type { EventReport } from '../../../../lib/operator/look/show.js';
 import type { TimelineEntry } from '../../../../lib/operator/look/timeline.js';
+import { MAX_LIMIT } from '../../../../lib/operator/reading/listing.js';
 import type { SimulatedConsumer } from '../../app/consumer.js';
 import { SOURCE } from '../../app/contracts.js';
 import type { Deployment } from '../../app/deployment.js';
@@ -20,7 +21,9 @@ function compare(command: Command, listed: readonly string[], sure: readonly str
   command.process.world.reach(`${command.name} ${command.subject ?? 'of an order'} must have an entry`, sure.length);
   for (const key of sure) {
     const times = listed.filter((each) => each === key).length;
-    if (times !== 1) command.wrong(subjectOf(key), `lists ${key} ${times} times`);
+    // An entry that moves in the index can be on two pages.
+    if (times !== 1 && !(times === 2 && listed.length > MAX_LIMIT))
+      command.wrong(subjectOf(key), `lists ${key} ${times} times`);
   }
   for (const key of listed) {
     if (!sure.includes(key) && !unsure.includes(key)) command.wrong(subjectOf(key), `lists ${key}, which is not so`);
