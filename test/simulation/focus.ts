@@ -70,6 +70,10 @@ export const FOCUS: Record<string, Focus> = {
     stormMs: 20 * MINUTE,
     faults: ['crashBeforeCall', 'crashAfterCall', 'pause', 'requestLost'],
   },
+  'verification: a checkpoint passes what it could not recover': {
+    outages: 0,
+    faults: ['throttle', 'serverError', 'conflict', 'requestLost', 'throttledAfterLoss'],
+  },
   'history: the position is saved before the send': { faults: ['crashBeforeCall', 'crashAfterCall'] },
   'history: a copy that was erased is used': LATE_COPIES,
   'history: an erased copy is held': LATE_COPIES,
