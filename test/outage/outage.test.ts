@@ -8,6 +8,7 @@ const ours = { constructs, startLocal };
 it('rides out an outage that outlasts nine deliveries, with an alarm and no operator', async () => {
   const result = await runOutage(ours, { handler: 'plain', events: 3, minutes: 24 });
   expect(result).toMatchObject({ applied: 3, deadLetters: 0 });
+  expect(result.alarmMinutes).toBeGreaterThan(14);
   expect(result.alarmMinutes).toBeLessThanOrEqual(20);
   expect(result.recoveryMinutes).toBeLessThanOrEqual(17);
 });

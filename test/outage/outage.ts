@@ -1,3 +1,4 @@
+import assert from 'node:assert/strict';
 // One downstream outage on the embedded runtime, with no operator. The tests run a small one, and the benchmark a long one.
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -53,9 +54,12 @@ async function deadLetters(aws) {
 }
 
 async function watchOutage(aws, events, minutes) {
+  const alarmed = () => aws.alarms().some(({ path, state }) => path.endsWith('Stuck') && state === 'ALARM');
+  // The runtime has no warm-up, so the alarm is on until the monitor has been heard.
+  await aws.advanceTime(11 * MINUTE, { step: MINUTE });
+  assert.ok(!alarmed());
   const start = aws.now();
   const end = start + minutes * MINUTE;
-  const alarmed = () => aws.alarms().some(({ path, state }) => path.endsWith('Stuck') && state === 'ALARM');
   let alarmMinutes = Infinity;
   let sent = 0;
   // By the clock and not by steps, since real time passes on it too.

@@ -133,6 +133,8 @@ function* owedAt({ touches }: Deployment, command: Command, consumer: SimulatedC
   if (!command.calm) return;
   for (const queue of [consumer.deadLetters, consumer.undelivered]) {
     for (const { id, eventId } of queue.messages.values()) {
+      // An external event that never reached the consumer has no id yet, so only its message's can name it.
+      if (queue === consumer.undelivered && eventId?.startsWith('x') && options.ids?.includes(id) === false) continue;
       if (command.lettersBefore.has(id) && command.selects(eventId, id)) yield [consumer.name, eventId, id];
     }
   }
