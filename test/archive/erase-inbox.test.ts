@@ -26,10 +26,10 @@ function chargeAndFail(events, run) {
   }).deliver(events);
 }
 
-function erase(name) {
+function erase(name, options = {}) {
   t.aws.faults.stopMapping('Test/plainHandler');
   const operator = createOperator({ stacks: ['Test'], clientConfig: t.aws.clientConfig, clock: instantClock(t.aws) });
-  return operator.erase({ workflowIds: [name], reason: 'Request 7' });
+  return operator.erase({ workflowIds: [name], reason: 'Request 7', ...options });
 }
 
 it("takes each effect's result, whether the scan meets it before its event or after, and nobody else's", async () => {
@@ -44,6 +44,24 @@ it("takes each effect's result, whether the scan meets it before its event or af
   const holding = async (name) =>
     (await t.items('inbox')).filter((item) => JSON.stringify(item).includes(emailOf(name)));
   expect([await holding('ada'), (await holding('bob')).length]).toEqual([[], 2]);
+});
+
+const redactedOf = (name) => ({ ...eventOf(name, 0), personal: ['body'], redacted: true });
+
+it('takes, with the whole event, the result of an effect that ran after it was redacted', async () => {
+  await chargeAndFail([redactedOf('ike')], (email) => ({ email }));
+  await erase('ike', { whole: true });
+  expect(JSON.stringify(await t.items('inbox'))).not.toContain(emailOf('ike'));
+});
+
+it("does not let a redacted event's failure expire with the tombstone that it replaces", async () => {
+  const event = redactedOf('jo');
+  const pk = `marker#plain#${event.source}#${event.eventId}`;
+  const tombstone = { kind: 'tombstone', format: 1, erasure: 1, envelope: JSON.stringify(event) };
+  await t.put('inbox', { pk, ...tombstone, expiresAt: Math.floor(t.aws.now() / 1000) + 3600 });
+  await chargeAndFail([event], () => null);
+  const { kind, expiresAt } = await t.get('inbox', pk);
+  expect([kind, expiresAt]).toEqual(['failure', undefined]);
 });
 
 /** Erases the event while `stall` holds its handler, and lets that go on. */

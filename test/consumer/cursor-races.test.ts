@@ -29,6 +29,13 @@ function thing(name = 'first', fields = {}) {
   };
 }
 
+it('starts an aggregate at its lowest version, whichever of two holds lands last', async () => {
+  const { deliver, race, version } = thing('any');
+  await deliver([6]);
+  await race(4, () => deliver([2]));
+  expect((await t.get('inbox', `cursor#any#${source}#thing#${version(2).aggregate.id}`)).startAfter).toBe(1);
+});
+
 describe('a version that the cursor has passed, and that was never applied', () => {
   it('fails for good, and is applied once when it is admitted', async () => {
     const { deliver, moveCursor, stored, seen, held } = thing();

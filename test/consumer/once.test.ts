@@ -87,6 +87,8 @@ describe('an event is applied once', () => {
     const { deliver, stored } = consumer();
     expect(await deliver(event)).toEqual([0]);
     expect((await stored(event)).lastError.category).toBe('EVENT_TOO_OLD');
+    // Its failure says only that it was refused, and not that it was never applied.
+    expect([await deliver(event), await seen(event)]).toEqual([[0], []]);
     expect([await deliver(event, { admitted: true }), await deliver(event)]).toEqual([[], []]);
     expect(await seen(event)).toHaveLength(1);
   });

@@ -31,6 +31,16 @@ describe('a lost event', () => {
     expect(await m.recover()).toEqual([]);
   });
 
+  it('holds the checkpoint back until it is stored', async () => {
+    const m = await start();
+    await m.publish(event('e'));
+    const publishedAt = m.clock.now();
+    m.intercept('PutItem', denied, { where: /marker#/ });
+    await m.run(6);
+    expect(await m.verifiedUntil()).toBeLessThan(publishedAt);
+    expect(await m.recover()).toEqual(['e']);
+  });
+
   it('keeps its text, with any number that JSON.parse would round', async () => {
     const m = await start();
     await m.publish(event('e'), { envelope: JSON.stringify(event('e')).replace('{}', '{"n":9007199254740993}') });
