@@ -1,8 +1,16 @@
 import { createHash } from 'node:crypto';
 
-export const FOLDERS = ['writer', 'relay', 'consumer', 'saga', 'archive', 'store', 'operator'].map(
-  (name) => `lib/${name}/`,
-);
+export const FOLDERS = [
+  'writer',
+  'relay',
+  'consumer',
+  'monitor',
+  'schedules',
+  'saga',
+  'archive',
+  'store',
+  'operator',
+].map((name) => `lib/${name}/`);
 
 export interface Mutant {
   /** Its switch in the instrumented code. */

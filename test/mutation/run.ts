@@ -12,7 +12,7 @@ const SIMULATION = 'test/mutation/seeds.ts';
 /** The other folders test the constructs, the embedded runtime and the package, and add time rather than catches. */
 const TESTS = [
   ...FOLDERS.map((folder) => folder.replace('lib', 'test')),
-  ...['scenarios/', 'worker/', 'otel/', 'cli/commands', 'console/operations', 'release/format'].map(
+  ...['scenarios/', 'lifecycle/', 'worker/', 'otel/', 'cli/commands', 'console/operations', 'release/format'].map(
     (path) => `test/${path}`,
   ),
   SIMULATION,
