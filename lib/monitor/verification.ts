@@ -1,5 +1,6 @@
 import { isoTime, MINUTE, SECOND } from '../base/time.js';
 import type { VerificationSettings } from '../deployment/settings.js';
+import { tableNameOf } from '../store/dynamo/table.js';
 import { readIdentity } from '../store/identity.js';
 import { claimQueue } from '../store/inbox/queue-claims.js';
 import {
@@ -54,8 +55,7 @@ async function followRestores(
   if (checkpoints.every(({ outbox }) => names.includes(outbox))) return record;
   for (const name of names.filter((each) => !checkpoints.some(({ outbox }) => outbox === each))) {
     const { tableName, formerNames = [] } = (await readIdentity({ ...inbox, name })) ?? {};
-    // Another account's is known by its ARN.
-    const isFormer = (outbox: string) => [tableName, ...formerNames].includes(outbox.split('/').at(-1));
+    const isFormer = (outbox: string) => [tableName, ...formerNames].includes(tableNameOf(outbox));
     checkpoints = checkpoints.map((each) => (isFormer(each.outbox) ? { ...each, outbox: name } : each));
   }
   return { ...record, checkpoints };

@@ -183,12 +183,14 @@ export async function handleRecords(
   const { groups, unwanted } = sortOut(consumer.subscription, judged);
   const inHand = new Set(groups.flat());
   const untried: Received[] = [];
+  const outcomesOf = (group: Received[]): Promise<Map<Delivery, Outcome>> => {
+    if (ordering && group.some(({ envelope }) => isOrdered(ordering, envelope)))
+      return handleAggregate(consumer, invocation, ordering, group);
+    if (group[0]?.backfill?.correction) return handleCorrections(consumer, invocation, group);
+    return handleCopies(consumer, invocation, makeGuard, group);
+  };
   const handleGroup = async (group: Received[]): Promise<void> => {
-    const outcomes = await (ordering && group.some(({ envelope }) => isOrdered(ordering, envelope))
-      ? handleAggregate(consumer, invocation, ordering, group)
-      : group[0]?.backfill?.correction
-        ? handleCorrections(consumer, invocation, group)
-        : handleCopies(consumer, invocation, makeGuard, group));
+    const outcomes = await outcomesOf(group);
     for (const delivery of group) {
       const outcome = outcomes.get(delivery) as Outcome;
       inHand.delete(delivery);

@@ -1,7 +1,14 @@
 import { isOutboxError, OutboxError } from '../../base/errors.js';
 import { timedOut, within } from '../../base/time.js';
 import { type Action, commitActions } from '../../store/dynamo/transaction.js';
-import { checkEffectUnchanged, type EffectItem, isRunning, putEffect, readEffect } from '../../store/inbox/effects.js';
+import {
+  checkEffectUnchanged,
+  type EffectItem,
+  effectKey,
+  isRunning,
+  putEffect,
+  readEffect,
+} from '../../store/inbox/effects.js';
 import { checkUnmarked } from '../../store/inbox/markers.js';
 import type { Invocation } from '../batch/invocation.js';
 import { COMMIT_ATTEMPTS } from '../commit/batch-commits.js';
@@ -9,7 +16,7 @@ import type { Delivery } from '../delivery/delivery.js';
 import { DeliveryError, tooOld } from '../failure/setback.js';
 import type { Effect, Job } from '../handler/handlers.js';
 import { jobTimeout, pollJob, startOf } from './job.js';
-import { effectKey, jobEndKey, storedNameOfEffect } from './key.js';
+import { jobEndKey, storedNameOfEffect } from './key.js';
 import type { RunEnd } from './restraint.js';
 import { decodeResult } from './result.js';
 import { EffectRoll } from './roll.js';

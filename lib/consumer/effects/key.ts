@@ -1,8 +1,6 @@
 import { sha256 } from '../../base/hash.js';
 import { joinKey } from '../../store/dynamo/keys.js';
 
-export { effectKey } from '../../store/inbox/effects.js';
-
 /** The name that an effect's key is made from. */
 export function storedNameOfEffect(name: string, { storedAs }: { readonly storedAs?: string }): string {
   return storedAs ?? name;

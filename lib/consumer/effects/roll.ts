@@ -3,11 +3,11 @@ import { OutboxError } from '../../base/errors.js';
 import { SECOND, within } from '../../base/time.js';
 import type { Action } from '../../store/dynamo/transaction.js';
 import type { Inbox } from '../../store/inbox/attention.js';
-import { addToRoll, type EffectItem, readEffect, readRoll } from '../../store/inbox/effects.js';
+import { addToRoll, type EffectItem, effectKey, readEffect, readRoll } from '../../store/inbox/effects.js';
 import type { Delivery } from '../delivery/delivery.js';
 import type { Effect } from '../handler/handlers.js';
 import { inside } from './inside.js';
-import { effectKey, storedNameOfEffect } from './key.js';
+import { storedNameOfEffect } from './key.js';
 
 /** Concurrent branches of a handler may reach their effects in another order than last time. */
 const ASKING_MS = 2 * SECOND;

@@ -1,6 +1,7 @@
 import { DAY, HOUR, isoTime, MINUTE } from '../../base/time.js';
 import { ownTypesOf } from '../../events/routing.js';
 import { TIMEOUT_SOURCE } from '../../events/saga-timeouts.js';
+import { tableNameOf } from '../../store/dynamo/table.js';
 import { type SubscriptionRecord, type UnverifiedSpan, verifiedUntil } from '../../store/inbox/subscription-record.js';
 import { readQueue } from '../../transport/dead-letters.js';
 import { outboxTablesOn } from '../../transport/wiring.js';
@@ -158,8 +159,7 @@ export class Verifications {
   async #unverifiedOutboxes({ busArns, outboxTables = [] }: Consumer): Promise<string[]> {
     const inView = this.session.allOutboxes.filter(({ busArn }) => busArns.includes(busArn));
     const onBuses = await Promise.all(busArns.map((busArn) => this.#outboxTablesOn(busArn)));
-    // Another account's table is given by its ARN.
-    const verified = outboxTables.map((table) => table.split('/').at(-1));
+    const verified = outboxTables.map(tableNameOf);
     return [...new Set([...inView.map(({ tableName }) => tableName), ...onBuses.flat()])]
       .filter((table) => !verified.includes(table))
       .map((table) => inView.find(({ tableName }) => tableName === table)?.label ?? table);

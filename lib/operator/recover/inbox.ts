@@ -1,6 +1,7 @@
 import { DAY, HOUR } from '../../base/time.js';
 import { ownTypesOf } from '../../events/routing.js';
 import { TIMEOUT_SOURCE } from '../../events/saga-timeouts.js';
+import { tableNameOf } from '../../store/dynamo/table.js';
 import { markerKey } from '../../store/inbox/markers.js';
 import { readRecord, saveRecord } from '../../store/inbox/subscriptions.js';
 import { copyEntry, deleteHeld, envelopeIn, readEntries, scanEntries } from '../../store/recovery.js';
@@ -94,7 +95,7 @@ function checkAllInView({ asked, restored }: Recovery, { deployed }: Survey, con
 async function checkOutboxesInView({ run, asked }: Recovery, consumer: Consumer): Promise<void> {
   const { session, omissions } = run;
   if (Object.keys(ownTypesOf(consumer)).every((source) => source === TIMEOUT_SOURCE)) return;
-  const inView = outboxTablesOf(session, consumer).map((table) => table.split('/').at(-1));
+  const inView = outboxTablesOf(session, consumer).map(tableNameOf);
   // Another account's bus may not be ours to list.
   const onBuses = await mapAll(consumer.busArns, (arn) => outboxTablesOn(session.eventBridge(), arn).catch(() => []));
   const unseen = onBuses.flat().filter((table) => !inView.includes(table));

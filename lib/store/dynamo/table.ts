@@ -27,6 +27,11 @@ export interface Table extends Connection {
   gather?(table: Table, pk: string): Promise<Item | undefined>;
 }
 
+/** Another account's table is given by its ARN, which ends in its name. */
+export function tableNameOf(nameOrArn: string): string {
+  return nameOrArn.slice(nameOrArn.lastIndexOf('/') + 1);
+}
+
 export function createDynamoLink(options: LinkOptions, system: System): Link {
   return createLink((config) => new DynamoDBClient({ ...config, cacheMiddleware: true }), options, system);
 }
