@@ -18,6 +18,7 @@ import {
   type EarlyEvent,
   listEarly,
   listFailed,
+  readSaga,
   readSlot,
   type SagaItem,
   type SagaSlot,
@@ -121,11 +122,13 @@ class SagaGuard implements Guard {
 
   async follow(outcome: Outcome): Promise<Outcome> {
     if (outcome.kind !== 'done') await this.#holdTimeouts();
-    if (this.#toWake.length === 0) return outcome;
+    const waitsForStart = outcome.kind !== 'done' && this.#step?.waitsForStart;
+    if (this.#toWake.length === 0 && !waitsForStart) return outcome;
     const { settings, reporting } = this.consumer;
     const { bookkeeping, queue } = this.invocation;
     try {
-      const unheard = await unheardOf(bookkeeping, this.#toWake, settings.markerRetentionSeconds);
+      const events = waitsForStart ? await this.#missedByStart() : this.#toWake;
+      const unheard = await unheardOf(bookkeeping, events, settings.markerRetentionSeconds);
       await wake(
         queue(),
         unheard.flatMap(({ failure }) => failure ?? []),
@@ -137,6 +140,13 @@ class SagaGuard implements Guard {
       reporting.logger.warn("Could not wake a saga's early events", fields);
     }
     return outcome;
+  }
+
+  /** A start that committed before this event's wait was stored has found nothing to wake, so the event wakes itself. */
+  async #missedByStart(): Promise<EarlyEvent[]> {
+    const { key, envelope } = this.#arrival as Arrival;
+    const hasStarted = await readSaga(this.invocation.bookkeeping, key);
+    return hasStarted ? [{ source: envelope.source, eventId: envelope.eventId, at: this.consumer.system.now() }] : [];
   }
 
   /** A bug in the handler of a payment must not let the timeout cancel the order. */

@@ -43,6 +43,8 @@ function workflowIdOf(name: string, key: string): string {
 export class Step {
   /** What the last run made of the saga. Nothing if a middleware skipped the handler. */
   next?: SagaItem;
+  /** It came before the start, and has asked to wait for that. */
+  waitsForStart = false;
   private readonly stored: SagaItem | undefined;
   #askedToWait = false;
 
@@ -100,6 +102,7 @@ export class Step {
     const early = slot?.early ?? [];
     const isListed = early.length >= MAX_EARLY || early.some((one) => isSame(one, arrival.envelope));
     const hasStarted = !isListed && !(await world.listEarly());
+    this.waitsForStart = true;
     const starters = code.definition.startedBy.map(({ type }) => type).join(' or ');
     throw new RetryLaterError(`Its saga has not started. It waits for ${starters} with the same key.`, {
       afterSeconds: hasStarted ? 1 : undefined,

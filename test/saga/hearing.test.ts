@@ -157,6 +157,24 @@ describe('an event that came before the start', () => {
     expect(queue.sent).toHaveLength(1);
   });
 
+  it.each([
+    ['is listed', 'saga#'],
+    ['has its wait stored', 'marker#'],
+  ])('wakes itself if the start commits just before it %s', async (_, prefix) => {
+    const { deliver, event, name, queue, fate } = checkout();
+    const early = event('reserved');
+    const write = t.aws.faults.hold({ action: 'UpdateItem', where: ({ Key }) => Key.pk.S.startsWith(prefix + name) });
+    const delivery = deliver(early);
+    await write.reached;
+    await deliver(event('placed'));
+    expect(queue.sent).toEqual([]);
+    write.release();
+    await delivery;
+    expect(queue.sent).toHaveLength(1);
+    await deliver(queue.sent.splice(0));
+    expect([await fate(early), queue.sent]).toEqual(['applied', []]);
+  });
+
   it('holds the timeout while it has failed, and no longer once it is discarded', async () => {
     const on = { reserved: () => Promise.reject(new PermanentError('No.')) };
     const { deliver, event, queue, timeout, fate, key } = checkout({ name: 'checkout', handlers: { on } });
