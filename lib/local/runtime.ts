@@ -4,6 +4,7 @@ import type { Stack } from './cloudformation/assembly.js';
 import { CustomResources } from './cloudformation/custom-resources.js';
 import { Deployment, type Resource } from './cloudformation/deployment.js';
 import { isCustom } from './cloudformation/identities.js';
+import { refuseTakenParameters } from './cloudformation/removal.js';
 import { Metrics } from './cloudwatch/metrics.js';
 import { faultTargets } from './fault-targets.js';
 import { Faults } from './faults.js';
@@ -136,6 +137,7 @@ export class Runtime implements Context {
     const customTypes = deployment.resources.map(({ type }) => type).filter(isCustom);
     for (const path of Object.keys(this.options.functions ?? {}))
       deployment.find(path, 'AWS::Lambda::Function', ...customTypes);
+    refuseTakenParameters(deployment, this.deployment);
     const changes = this.services.deployed.map((part) => part.prepare(deployment));
     // A stand-in that is yet to run may supply what is missing.
     if (this.options.strict && this.#customResources.dueIn(deployment).length === 0) refuseInert(deployment.inert);

@@ -77,7 +77,7 @@ export class Inbox extends Construct {
     checkProps(this.node.path, props, INBOX_KINDS);
     this.common = props;
     this.markerRetentionSeconds = seconds(props.markerRetention, DEFAULTS.markerRetentionSeconds);
-    this.table = createTable(this, props, INBOX_INDEXES);
+    this.table = createTable(this, 'inbox', props, INBOX_INDEXES);
     this.tableOrigin = originOf(props);
     this.monitor = createFunction(this, 'Monitor', props, {
       name: 'inbox-monitor',

@@ -126,7 +126,7 @@ export class Outbox extends Construct implements OutboxSource {
     this.eventRetentionSeconds = this.values.eventRetentionSeconds;
     this.monitoring = props.monitoring;
     this.compress = props.compress ?? true;
-    this.table = createTable(this, props, OUTBOX_INDEXES, StreamViewType.NEW_IMAGE);
+    this.table = createTable(this, 'outbox', props, OUTBOX_INDEXES, StreamViewType.NEW_IMAGE);
     this.isGiven = props.table !== undefined;
     this.bus = props.bus ?? createBus(this, 'busName', props.busName);
     this.payloadBucket = props.payloadBucket === true ? createBucket(this, 'Payloads', props) : props.payloadBucket;

@@ -19,6 +19,7 @@ import { IDENTITY_KEY } from '../../store/identity.js';
 import { type CommonProps, storePolicyOf } from './common-props.js';
 import { allow, allowIf } from './grants.js';
 import { having } from './prop-kinds.js';
+import { guardAgainstRename, type StoreKind } from './rename-guard.js';
 
 export const TABLE = having('tableArn', 'a DynamoDB table');
 
@@ -54,6 +55,7 @@ function adopt(scope: Construct, table: ITable, { encryptionKey }: CommonProps, 
 /** Every index is made with the table, since CloudFormation adds only one in each later deploy. */
 export function createTable(
   scope: Construct,
+  kind: StoreKind,
   props: CommonProps & { readonly table?: ITable },
   indexes: readonly IndexSchema[],
   stream?: StreamViewType,
@@ -80,6 +82,7 @@ export function createTable(
       nonKeyAttributes: projects && [...projects],
     });
   }
+  if (removalPolicy === RemovalPolicy.RETAIN) guardAgainstRename(scope, kind, table.node.defaultChild as CfnTable);
   return table;
 }
 

@@ -10,6 +10,7 @@ import { Inbox } from '../consumer/inbox.js';
 import { Host } from '../consumer/worker.js';
 import { Outbox } from '../outbox/outbox.js';
 import type { OutboxProps } from '../outbox/props.js';
+import { removeRenameGuard } from '../shared/rename-guard.js';
 import { addConsumer, outputSettings, pascalCase } from './consumers.js';
 import { misconfigured, type TemplateProps } from './props.js';
 
@@ -30,6 +31,7 @@ function addOutbox(stack: Stack, given: OutboxProps, alarmActions: IAlarmAction[
   // The CDK's name for a bus would be the same in every copy of the template.
   const busName = given.bus ? undefined : Aws.STACK_NAME;
   const outbox = new Outbox(stack, 'Outbox', { busName, alarmActions, ...given });
+  removeRenameGuard(outbox);
   const policy = new ManagedPolicy(stack, 'WriterPolicy');
   const writer = new Host(stack, 'Writer', policy.grantPrincipal);
   outbox.grantWrite(writer);
@@ -79,6 +81,7 @@ export function fillStacks(
   const stack = subscriptions.length > 0 ? makeConsumersStack() : outboxStack;
   if (subscriptions.length > 0) {
     const inbox = new Inbox(outboxStack, 'Inbox', { alarmActions, ...props.inbox });
+    removeRenameGuard(inbox);
     const around = { outboxStack, stack, outbox, inbox };
     const given = new Map(Object.entries(props.consumers ?? {}));
     for (const each of subscriptions) parts.push(addConsumer(each, given.get(each.name) ?? {}, around));
