@@ -14,7 +14,7 @@ import { instantClock, MINUTE, scratchFolder } from '../support/fixture.js';
 const FUNCTIONS = ['One', 'Two', 'Admin'];
 const quiet = { debug() {}, warn() {}, error() {} };
 
-/** Each consumer is `{ subscription, handlers, options, id, fn, emitsElsewhere }`. `fn` is `One` or `Two`. */
+/** Each consumer is `{ subscription, handlers, options, id, fn, emitsElsewhere, code }`. `fn` is `One` or `Two`. */
 function synth(consumers, outboxProps, restoredInbox?) {
   const app = new App({ outdir: scratchFolder() });
   const stack = new Stack(app, 'Test');
@@ -22,9 +22,8 @@ function synth(consumers, outboxProps, restoredInbox?) {
   const table = restoredInbox && Table.fromTableAttributes(stack, 'Restored', restoredInbox);
   const inbox = new Inbox(stack, 'Inbox', { table });
   const props = { runtime: Runtime.NODEJS_24_X, handler: 'index.handler', timeout: Duration.seconds(30) };
-  const [One, Two, Admin] = FUNCTIONS.map(
-    (id) => new LambdaFunction(stack, id, { ...props, code: Code.fromInline('//') }),
-  );
+  const code = Code.fromInline(`//${consumers[0]?.code ?? ''}`);
+  const [One, Two, Admin] = FUNCTIONS.map((id) => new LambdaFunction(stack, id, { ...props, code }));
   for (const { subscription, id = 'Consumer', fn = 'One', emitsElsewhere } of consumers) {
     const handler = { One, Two }[fn];
     const emitsTo = emitsElsewhere ? new Outbox(stack, 'Elsewhere') : outbox;

@@ -6,7 +6,7 @@ import { checkoutHandlers, defineCheckout, Placed, Reserved } from '../saga/chec
 import { Changed, source, subscriptions } from '../support/contracts.js';
 import { deploy } from './app.js';
 
-const aim = { subscription: 'sub', name: 'fix' };
+const aim = { subscription: 'sub', name: 'fix', appliedUntil: { secondsAgo: 0 } };
 const changed = (id, body?) => Changed.create({ id, body }, { eventId: id });
 
 function fixing(event, fix, more = {}) {
@@ -71,6 +71,8 @@ it("takes a person's word that a worker is stopped, and runs no handler for a na
   ]);
   const operator = app.owner({ outputs: { Test: Object.fromEntries(unmapped) } });
   await expect(operator.reprocess(aim)).rejects.toThrow('--worker-stopped');
+  const endless = operator.reprocess({ ...aim, appliedUntil: undefined, workerStopped: true });
+  await expect(endless).rejects.toMatchObject({ advice: { code: 'needs-time-of-fix' } });
   const report = await operator.reprocess({ ...aim, name: 'other', workerStopped: true });
   expect(report.omissions.map(({ advice }) => advice.code)).toContain('correction-unchecked');
   await app.pass(2, 0.5);
@@ -102,7 +104,7 @@ it('corrects and retires from the command line', async () => {
   };
   expect(await said('reprocess fxi --subscription sub --yes')).toMatch(/has no correction fxi.*exit 2$/s);
   expect(await said('reprocess fix --subscription sub --applied-since 2h --dry-run')).toMatch(
-    /1 event.*what a fixed handler has applied.*exit 0$/s,
+    /1 event.*If the fix came at another time.*exit 0$/s,
   );
   expect(await said('reprocess fix --subscription sub --applied-since 2h', { typed: 'y\n' })).toMatch(
     /correction fix.*exit 0$/s,

@@ -15,7 +15,8 @@ const usual = { 'thing.changed': () => {}, [Noted.type]: () => {} };
 const fixing = (handler, more = {}) => [
   { subscription: plain, handlers: usual, options: { reprocess: { fix: { 'thing.changed': handler } } }, ...more },
 ];
-const aim = { subscription: 'sub', name: 'fix' };
+const endless = { subscription: 'sub', name: 'fix' };
+const aim = { ...endless, appliedUntil: { secondsAgo: 0 } };
 
 it('corrects once what was applied in that time, however often it runs, and nothing that came later', async () => {
   const seen = [];
@@ -36,7 +37,7 @@ it('corrects once what was applied in that time, however often it runs, and noth
   expect(report).toMatchObject({ changed: 2, refused: 0, progress: { state: 'done', correction: 'fix' } });
 
   await app.emit(changed('after-the-fix'));
-  expect(await app.operator().reprocess({ ...aim, appliedSince })).toMatchObject({ changed: 0, unchanged: 2 });
+  expect(await app.operator().reprocess({ ...endless, appliedSince })).toMatchObject({ changed: 0, unchanged: 2 });
   await app.aws.settle();
   expect(seen.sort()).toEqual(['during true', 'published-before true']);
   expect(await app.operator().backfills()).toMatchObject([{ correction: 'fix', state: 'done' }]);
@@ -44,6 +45,41 @@ it('corrects once what was applied in that time, however often it runs, and noth
   expect(await correctionsOf('during')).toMatchObject([{ subscription: 'sub', correction: 'fix', state: 'applied' }]);
   expect(await correctionsOf('before')).toEqual([]);
   expect((await app.list('audit')).find(({ reason }) => reason)).toMatchObject({ action: 'reprocess', changed: 2 });
+});
+
+describe('with no end given', () => {
+  it('leaves alone what the fixed handler has applied, whatever is deployed later', async () => {
+    const seen = [];
+    const fixed = (code) => fixing(({ eventId }) => seen.push(eventId), { code });
+    const app = await deploy([{ subscription: plain, handlers: usual }]);
+    await app.emit(changed('wrong'));
+    await app.pass(3);
+    await app.redeploy(fixed('fixed'));
+    await app.pass(3);
+    await app.emit(changed('right'));
+    await app.redeploy(fixed('fixed'));
+    const tooLate = app.owner().reprocess({ ...endless, appliedSince: { secondsAgo: 60 } });
+    await expect(tooLate).rejects.toThrow('when the function was last deployed');
+    expect(await app.owner().reprocess(endless)).toMatchObject({ changed: 1 });
+    await app.redeploy(fixed('changed again'));
+    await app.owner().reprocess(endless);
+    await app.aws.settle();
+    expect(seen).toEqual(['wrong']);
+  });
+
+  it('takes all that was applied if the code has never changed', async () => {
+    const app = await deploy(fixing(() => {}));
+    await app.emit(changed('a'));
+    expect(await app.owner().reprocess(endless)).toMatchObject({ changed: 1 });
+  });
+
+  it('asks for one, and sends nothing, if the role may not read when the function was deployed', async () => {
+    const app = await deploy(fixing(() => {}));
+    await app.emit(changed('a'));
+    const mark = app.aws.calls.length;
+    await expect(app.operator().reprocess(endless)).rejects.toMatchObject({ advice: { code: 'needs-time-of-fix' } });
+    expect(app.aws.calls.slice(mark).filter(({ action }) => /^(Put|Send|Update|Transact)/.test(action))).toEqual([]);
+  });
 });
 
 it('takes all that it counted, however long the answer takes', async () => {

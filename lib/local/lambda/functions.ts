@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { shorten } from '../cloudformation/assembly.js';
 import type { Deployment, Resource } from '../cloudformation/deployment.js';
 import { functionName } from '../cloudformation/identities.js';
@@ -19,6 +20,8 @@ export class Functions implements Deployed {
   readonly #live = new Set<LambdaFunction>();
   /** Asynchronous invocations that wait to be tried again. */
   readonly #retries = new Set<() => void>();
+  /** By ARN, each function's properties and when they last changed. */
+  readonly #revisions = new Map<string, { readonly properties: unknown; readonly at: number }>();
 
   constructor(
     private readonly context: Context,
@@ -49,8 +52,15 @@ export class Functions implements Deployed {
     return () => {
       void this.#retire(this.#current);
       this.#current = [...functions.values()];
-      for (const each of this.#current) this.#live.add(each);
+      for (const each of this.#current) {
+        this.#live.add(each);
+        this.#revise(each.resource);
+      }
     };
+  }
+
+  modifiedAt({ arn }: Resource): number {
+    return this.#revisions.get(arn)?.at as number;
   }
 
   /** Makes a function that runs the stand-in given for `path`, or else the resource's own code. */
@@ -100,6 +110,14 @@ export class Functions implements Deployed {
 
   async stop(): Promise<void> {
     await Promise.all([...this.#live].map((each) => each.stop()));
+  }
+
+  #revise({ arn, properties }: Resource): void {
+    const last = this.#revisions.get(arn);
+    if (isDeepStrictEqual(last?.properties, properties)) return;
+    const now = this.context.clock.now();
+    // A queue's creation is known in whole seconds, and a function that was made with it must not seem later.
+    this.#revisions.set(arn, { properties, at: last ? now : now - (now % 1000) });
   }
 
   #lookUp(name: string): LambdaFunction | undefined {

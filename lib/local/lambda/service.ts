@@ -62,6 +62,7 @@ export class LambdaService implements Service {
           FunctionArn: resource.arn,
           Timeout: timeoutSeconds,
           Version: version,
+          LastModified: new Date(this.functions.modifiedAt(resource)).toISOString().replace('Z', '+0000'),
           State: 'Active',
         };
       }
