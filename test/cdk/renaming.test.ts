@@ -1,4 +1,4 @@
-import { RemovalPolicy, Stack } from 'aws-cdk-lib';
+import { RemovalPolicies, RemovalPolicy, Stack } from 'aws-cdk-lib';
 import { Template } from 'aws-cdk-lib/assertions';
 import { Table } from 'aws-cdk-lib/aws-dynamodb';
 import { Construct } from 'constructs';
@@ -35,6 +35,14 @@ describe.each([Outbox, Inbox])('a deployed $name', (Store) => {
     const [table] = Object.values(template.findResources('AWS::DynamoDB::Table'));
     expect(table.DependsOn).toEqual(Object.keys(template.findResources('AWS::SSM::Parameter')));
     expect(table.DependsOn).toHaveLength(1);
+  });
+
+  it('leaves no name behind its stack, even where every resource is retained', () => {
+    const stack = new Stack(newApp(), 'Shop');
+    new Store(stack, 'Store');
+    RemovalPolicies.of(stack).retain();
+    const [guard] = Object.values(Template.fromStack(stack).findResources('AWS::SSM::Parameter'));
+    expect([guard.DeletionPolicy, guard.UpdateReplacePolicy]).toEqual(['Delete', 'Delete']);
   });
 
   it('may be renamed if its table keeps its logical id', async () => {

@@ -35,6 +35,8 @@ export function guardAgainstRename(owner: Construct, kind: StoreKind, table: Cfn
     value: `Stops a deploy that would replace the ${kind}'s table with an empty one.`,
   });
   parameter.overrideLogicalId(`${table.logicalId}${GUARD_ID}`);
+  // Whatever an aspect says. One that outlived its stack would fail the next deploy of that name.
+  for (const policy of ['DeletionPolicy', 'UpdateReplacePolicy']) parameter.addOverride(policy, 'Delete');
   // So that the deploy fails before any function is given a new table.
   table.node.addDependency(guard);
 }
