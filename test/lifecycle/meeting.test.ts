@@ -104,7 +104,7 @@ it('corrects and retires from the command line', async () => {
   };
   expect(await said('reprocess fxi --subscription sub --yes')).toMatch(/has no correction fxi.*exit 2$/s);
   expect(await said('reprocess fix --subscription sub --applied-since 2h --dry-run')).toMatch(
-    /1 event.*If the fix came at another time.*exit 0$/s,
+    /would send 1 event.*exit 0$/s,
   );
   expect(await said('reprocess fix --subscription sub --applied-since 2h', { typed: 'y\n' })).toMatch(
     /correction fix.*exit 0$/s,

@@ -37,7 +37,7 @@ it('corrects once what was applied in that time, however often it runs, and noth
   expect(report).toMatchObject({ changed: 2, refused: 0, progress: { state: 'done', correction: 'fix' } });
 
   await app.emit(changed('after-the-fix'));
-  expect(await app.operator().reprocess({ ...endless, appliedSince })).toMatchObject({ changed: 0, unchanged: 2 });
+  expect(await app.owner().reprocess({ ...endless, appliedSince })).toMatchObject({ changed: 0, unchanged: 2 });
   await app.aws.settle();
   expect(seen.sort()).toEqual(['during true', 'published-before true']);
   expect(await app.operator().backfills()).toMatchObject([{ correction: 'fix', state: 'done' }]);
@@ -48,23 +48,34 @@ it('corrects once what was applied in that time, however often it runs, and noth
 });
 
 describe('with no end given', () => {
-  it('leaves alone what the fixed handler has applied, whatever is deployed later', async () => {
+  it('asks for one if a deploy lies in that time, since the fix may have come before the correction', async () => {
     const seen = [];
-    const fixed = (code) => fixing(({ eventId }) => seen.push(eventId), { code });
     const app = await deploy([{ subscription: plain, handlers: usual }]);
     await app.emit(changed('wrong'));
     await app.pass(3);
-    await app.redeploy(fixed('fixed'));
-    await app.pass(3);
+    const fixedAt = app.aws.now();
+    await app.redeploy([{ subscription: plain, handlers: usual, code: 'hotfix' }]);
     await app.emit(changed('right'));
-    await app.redeploy(fixed('fixed'));
-    const tooLate = app.owner().reprocess({ ...endless, appliedSince: { secondsAgo: 60 } });
-    await expect(tooLate).rejects.toThrow('when the function was last deployed');
-    expect(await app.owner().reprocess(endless)).toMatchObject({ changed: 1 });
-    await app.redeploy(fixed('changed again'));
-    await app.owner().reprocess(endless);
+    await app.redeploy(fixing(({ eventId }) => seen.push(eventId), { code: 'correction' }));
+    await expect(app.owner().reprocess(endless)).rejects.toThrow(/was last deployed at .*--applied-until/);
+    await app.owner().reprocess({ ...endless, appliedUntil: fixedAt });
+    await expect(app.owner().reprocess(endless)).rejects.toMatchObject({ advice: { code: 'needs-time-of-fix' } });
     await app.aws.settle();
     expect(seen).toEqual(['wrong']);
+  });
+
+  it('takes a time that is after the last deploy, unless there is another while it asks', async () => {
+    const coded = (code) => fixing(() => {}, { code });
+    const app = await deploy(coded('first'));
+    await app.pass(3);
+    await app.redeploy(coded('second'));
+    await app.pass(3);
+    const since = { ...endless, appliedSince: app.aws.now() };
+    await app.emit(changed('a'));
+    await app.redeploy(coded('second'));
+    expect(await app.owner().reprocess({ ...since, dryRun: true })).toMatchObject({ changed: 1 });
+    const confirm = () => app.redeploy(coded('third')).then(() => true);
+    await expect(app.owner().reprocess({ ...since, confirm })).rejects.toThrow('--applied-until');
   });
 
   it('takes all that was applied if the code has never changed', async () => {

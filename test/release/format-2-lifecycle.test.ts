@@ -36,12 +36,12 @@ it("reads a correction's message, and drops it by its own marker", async () => {
   expect(seen).toEqual(['other']);
 });
 
-it('knows where a correction last ended, and a subscription by its queue alone', async () => {
+it('knows when a correction first ran, and a subscription by its queue alone', async () => {
   const { clientConfig } = t.aws;
   const link = createDynamoLink({ clientConfig }, createSystem());
   expect(
     await readCorrections({ name: t.tables.inbox, subscription: 'plain', link, deadline: { at: Date.now() + 10_000 } }),
-  ).toMatchObject([{ name: 'fix', appliedUntil: 1_700_000_000_000 }]);
+  ).toMatchObject([{ name: 'fix', firstAt: 1_700_000_000_000 }]);
   const report = await createOperator({ stacks: ['Test'], clientConfig }).retire({
     subscription: 'gone',
     reason: 'old',

@@ -21,7 +21,7 @@ export function addReprocessCommand(program: Command, terminal: Terminal): void 
     .argument('<name>', "the correction's name under createConsumer's reprocess")
     .requiredOption('--subscription <name>', 'the subscription')
     .option('--applied-since <time>', 'only events applied from this ISO time, or this long ago', parseTimeOrAgo)
-    .option('--applied-until <time>', 'and up to this time (default: the last deploy)', parseTimeOrAgo);
+    .option('--applied-until <time>', 'and up to this time, when the fix took effect', parseTimeOrAgo);
   withFeed(command, terminal).option('--worker-stopped', "say that an ordered subscription's worker is stopped");
   withChange(command).action((name: string, flags: ReprocessFlags) => {
     const { subscription, appliedSince, appliedUntil, workerStopped } = flags;

@@ -1,50 +1,41 @@
 import { GetFunctionConfigurationCommand } from '@aws-sdk/client-lambda';
 import { isNamed, request } from '../../base/requests.js';
 import { isoTime } from '../../base/time.js';
-import { readCorrections } from '../../store/inbox/corrections.js';
 import { recordOrDraft } from '../reading/drafted-record.js';
 import type { Mapping } from '../reading/mappings.js';
 import { say } from '../session/advice.js';
 import { advisedError } from '../session/errors.js';
 import type { Consumer, Session } from '../session/session.js';
 
-/** Where a correction ends if it is given no end. */
-export interface DefaultEnd {
-  readonly at: number;
-  /** The time and what it is, for a message. */
-  readonly described: string;
-}
-
-/** NaN if it cannot be known. `grantOperate` does not allow the request, since its answer has the function's variables. */
-async function deployedAt(session: Session, { FunctionArn: FunctionName }: Mapping): Promise<number> {
-  if (!FunctionName) return Number.NaN;
+/** `grantOperate` does not allow this request, since its answer has the function's variables. */
+async function lastDeploy(session: Session, { FunctionArn: FunctionName }: Mapping): Promise<number | undefined> {
+  // An alias may have been moved long after its version was made.
+  if (!FunctionName || /:function:[^:]+:/.test(FunctionName)) return undefined;
   try {
     const { LastModified } = await request(session.lambda(), new GetFunctionConfigurationCommand({ FunctionName }));
-    return Date.parse(`${LastModified}`);
+    return LastModified === undefined ? undefined : Date.parse(LastModified);
   } catch (error) {
-    if (isNamed(error, 'AccessDeniedException')) return Number.NaN;
+    if (isNamed(error, 'AccessDeniedException')) return undefined;
     throw error;
   }
 }
 
-/** What a fixed handler has applied is right, and a correction would make it wrong. So it ends before the fix. */
-export async function defaultEnd(
+/**
+ * Refuses a correction with no end, unless the same code has applied every event from `since`. What a fixed handler has
+ * applied is right, and only a person knows which deploy was the fix.
+ */
+export async function checkNoFixSince(
   session: Session,
   consumer: Consumer,
-  { name, mapping, now }: { readonly name: string; readonly mapping: Mapping; readonly now: number },
-): Promise<DefaultEnd> {
-  const endAt = (at: number, what: string): DefaultEnd => ({ at, described: `${isoTime(at)}, ${what}` });
-  const earlier = (await readCorrections(consumer.inbox)).find((each) => each.name === name);
-  if (earlier) return endAt(earlier.appliedUntil, `where ${name} ended when it last ran`);
-  const at = await deployedAt(session, mapping);
-  if (Number.isNaN(at)) {
-    const subscription = consumer.label;
-    const why = mapping.FunctionArn ? 'This role may not read' : 'Nothing says';
-    const fact = `${why} when ${subscription} was deployed, and what a fixed handler has applied must not be corrected.`;
-    const hint = 'Give --applied-until the time of the fix. Nothing was sent.';
-    throw advisedError('INVALID_ARGUMENT', say({ code: 'needs-time-of-fix', subscription }, fact, hint));
-  }
-  // A function that is no newer than its subscription has had no fix.
-  if (at <= (await recordOrDraft(consumer)).bornAt) return endAt(now, 'the present');
-  return endAt(at, 'when the function was last deployed');
+  mapping: Mapping,
+  since: number,
+): Promise<void> {
+  const deployedAt = await lastDeploy(session, mapping);
+  if (deployedAt !== undefined && deployedAt <= Math.max(since, (await recordOrDraft(consumer)).bornAt)) return;
+  const subscription = consumer.label;
+  const deployed =
+    deployedAt === undefined ? 'may have been deployed in that time' : `was last deployed at ${isoTime(deployedAt)}`;
+  const fact = `${subscription} ${deployed}, and what a fixed handler has applied must not be corrected. Nothing was sent.`;
+  const hint = 'Give --applied-until the time at which the fix took effect.';
+  throw advisedError('INVALID_ARGUMENT', say({ code: 'needs-time-of-fix', subscription }, fact, hint));
 }

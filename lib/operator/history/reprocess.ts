@@ -2,7 +2,7 @@ import { checkCounts } from '../../base/checks.js';
 import { sha256 } from '../../base/hash.js';
 import { HOUR, isoTime, MINUTE, SECOND } from '../../base/time.js';
 import { CORRECTION_NAME_RULE, isCorrectionName } from '../../events/correction.js';
-import { noteCorrection } from '../../store/inbox/corrections.js';
+import { noteCorrection, readCorrections } from '../../store/inbox/corrections.js';
 import type { Remembering } from '../../store/inbox/subscription-record.js';
 import { type ChangeOptions, type ChangeReport, ChangeRun } from '../change/change-run.js';
 import { Coverage, requireOutboxes } from '../reading/coverage.js';
@@ -23,7 +23,7 @@ import { type Ago, fixSpan, fixTime, planOf } from './backfill-plan.js';
 import { DEFAULT_RATE, sendAll, startOf } from './backfill-run.js';
 import { countObjects } from './backfill-walk.js';
 import { type Applied, walkApplied } from './reprocess-applied.js';
-import { type DefaultEnd, defaultEnd } from './reprocess-end.js';
+import { checkNoFixSince } from './reprocess-end.js';
 import { VersionOrder } from './reprocess-order.js';
 import { typesCorrected } from './reprocess-question.js';
 
@@ -35,7 +35,7 @@ export interface ReprocessOptions
   readonly name: string;
   /** Only events that were applied from then: a date, epoch milliseconds or `{ secondsAgo }`. By default, all that the inbox remembers. */
   readonly appliedSince?: Date | number | Ago;
-  /** Like `appliedSince`. By default, the end that this correction last had, or else when the function was last deployed. */
+  /** Like `appliedSince`. It is required if the function may have been deployed since then, and is otherwise when this correction first ran. */
   readonly appliedUntil?: Date | number | Ago;
   /** Says that an ordered subscription's worker is stopped, which cannot be seen as a pause can. Default: false. */
   readonly workerStopped?: boolean;
@@ -58,17 +58,18 @@ export const REPROCESS_KEYS: Keys<ReprocessOptions> = [
 
 type Window = Pick<Applied, 'since' | 'until'>;
 
-/** For a run that began at `start`. */
-function windowOf(options: ReprocessOptions, start: number, end?: DefaultEnd): Window {
+/** For a run that began at `start`, of a correction that first ran at `firstAt`. */
+function windowOf(options: ReprocessOptions, start: number, firstAt = start): Window {
   function timeOf(name: 'appliedSince' | 'appliedUntil', byDefault: number): number {
     const time = millisecondsOf(name, fixTime(name, options[name], start) ?? byDefault);
     if (options[name] === undefined || time <= start + MINUTE) return time;
     throw badArgument(`${name} is in the future, at ${isoTime(time)}. Check it, and its time zone.`);
   }
-  const window = { since: timeOf('appliedSince', 0), until: timeOf('appliedUntil', end?.at ?? start) };
+  const window = { since: timeOf('appliedSince', 0), until: timeOf('appliedUntil', firstAt) };
   if (window.since <= window.until) return window;
-  const after = end?.described ?? 'appliedUntil';
-  throw badArgument(`appliedSince is after ${after}, so no event can match. Give a later appliedUntil.`);
+  const end =
+    options.appliedUntil === undefined ? `${isoTime(firstAt)}, when ${options.name} first ran` : 'appliedUntil';
+  throw badArgument(`appliedSince is after ${end}, so no event can match. Give a later appliedUntil.`);
 }
 
 /** What stands in the way of going in version order, if anything does. */
@@ -116,7 +117,8 @@ export async function reprocess(session: Session, options: ReprocessOptions): Pr
   if (consumer.saga) throw advisedError('INVALID_ARGUMENT', noneForSagas(consumer));
   checkHasHistory(consumer);
   requireOutboxes(session);
-  windowOf(options, at);
+  const { firstAt = at } = (await readCorrections(consumer.inbox)).find(({ name }) => name === correction) ?? {};
+  const { since } = windowOf(options, at, firstAt);
 
   const mapping = await readMapping(session, consumer);
   const handled = await typesCorrected(run, consumer, mapping, correction);
@@ -126,19 +128,12 @@ export async function reprocess(session: Session, options: ReprocessOptions): Pr
   if (obstacle && !run.dryRun) throw advisedError('INVALID_ARGUMENT', obstacle);
   if (obstacle) run.omissions.add(consumer, obstacle, false);
 
-  const hasEnd = options.appliedUntil !== undefined;
-  const end = hasEnd ? undefined : await defaultEnd(session, consumer, { name: correction, mapping, now: at });
-  if (end) {
-    windowOf(options, at, end);
-    const fact = `With no end given, it takes what was applied up to ${end.described}.`;
-    const hint = 'If the fix came at another time, give that as --applied-until.';
-    run.omissions.add(consumer, say('no-applied-until', fact, hint), false);
-  }
+  if (options.appliedUntil === undefined) await checkNoFixSince(session, consumer, mapping, since);
 
   // An event may be applied long after it was published, but never much before it by its producer's clock.
   function historyFrom(start: number): History {
     const filter = filterFrom(start);
-    const until = Math.min(filter.until, windowOf(options, start, end).until + HOUR);
+    const until = Math.min(filter.until, windowOf(options, start, firstAt).until + HOUR);
     return { ...filter, types: filter.types ?? handled, until: Math.max(filter.since, until) };
   }
   const mark = { correction, effects: allowEffects === true, emits: allowEmits === true };
@@ -152,10 +147,9 @@ export async function reprocess(session: Session, options: ReprocessOptions): Pr
     onProgress,
     objectsFrom: (start) => countObjects(session, historyFrom(start)),
   });
-  const [history, window] = [historyFrom(countsFrom), windowOf(options, countsFrom, end)];
+  const [history, window] = [historyFrom(countsFrom), windowOf(options, countsFrom, firstAt)];
   // Before anything is read, so that an erasure knows of the copies that this run sends.
-  const begun = { name: correction, lastAt: at, appliedUntil: window.until };
-  await run.write(consumer, () => noteCorrection(consumer.inbox, begun), 0);
+  await run.write(consumer, () => noteCorrection(consumer.inbox, correction, at), 0);
   await checkpoint.save();
 
   const deployed = { since: 0, seconds: consumer.markerRetentionSeconds };

@@ -12,10 +12,9 @@ const MAX_LISTED = 100;
 /** A correction that has been sent to a subscription. */
 export interface BegunCorrection {
   readonly name: string;
-  /** When its latest run began. */
+  /** When its first run began, and its latest. */
+  readonly firstAt: number;
   readonly lastAt: number;
-  /** That run took the events that were applied up to this time. */
-  readonly appliedUntil: number;
 }
 
 interface Stored {
@@ -36,12 +35,13 @@ export async function readCorrections(inbox: Inbox): Promise<readonly BegunCorre
   return (await readStored(inbox)).begun;
 }
 
-export function noteCorrection(inbox: Inbox, noted: BegunCorrection): Promise<void> {
+export function noteCorrection(inbox: Inbox, name: string, at: number): Promise<void> {
   return retry<void>(budgetOf(inbox, ATTEMPTS), async () => {
     const { begun, revision } = await readStored(inbox);
+    const noted = { name, firstAt: begun.find((each) => each.name === name)?.firstAt ?? at, lastAt: at };
     const Item = toItem('corrections', {
       pk: correctionsKey(inbox),
-      begun: [noted, ...begun.filter((each) => each.name !== noted.name)].slice(0, MAX_LISTED),
+      begun: [noted, ...begun.filter((each) => each.name !== name)].slice(0, MAX_LISTED),
       revision: revision + 1,
     });
     const unchanged = onlyIf('attribute_not_exists(pk) OR revision = :revision', { revision });
