@@ -50,6 +50,17 @@ it('erases again what a publisher wrote back, and waits once more', async () => 
   expect(await everything()).not.toContain(SECRET);
 });
 
+it('names an event that another run erased just before it could', async () => {
+  const { aws, emit, erase } = await startStack({ archive: false });
+  await emit(Changed.create({ id: 'ada' }, { eventId: 'hers', aggregate: { type: 'thing', id: 'ada' } }));
+  const write = aws.faults.hold({ action: 'UpdateItem', where: ({ Key }) => Key.pk.S === 'event#hers' });
+  const overtaken = erase(ada);
+  await write.reached;
+  expect(await erase(ada)).toMatchObject({ changed: 1, unchanged: 0 });
+  write.release();
+  expect((await overtaken).changes).toMatchObject([{ id: 'hers', advice: { code: 'already-erased' } }]);
+});
+
 it('is no success for a request that matches nothing, unless an earlier run erased it', async () => {
   const { aws, emit, outbox } = await startStack({ archive: false });
   await emit(Changed.create({ id: 'ada' }, { metadata: { customer: 'c42' }, workflowId: 'w1' }));

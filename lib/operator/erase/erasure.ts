@@ -47,6 +47,8 @@ export class Erasure {
   /** Whether a request names it. Any other was erased earlier, and may be anyone's. */
   readonly #ids = new Map<string, boolean>();
   readonly #reported = new Set<string>();
+  /** The items that changed between its reading and its writing. */
+  readonly #overtaken = new Set<string>();
 
   constructor(
     readonly run: ChangeRun,
@@ -112,6 +114,12 @@ export class Erasure {
   async remove({ place, key, id, said, outcome = 'changed', write }: Removal): Promise<void> {
     if (!this.run.dryRun) this.stirred = true;
     if (await this.run.write(place, write)) this.noteOnce(outcome, place, key, id, said);
+    else this.#overtaken.add(`${place.path} ${key}`);
+  }
+
+  /** For an item with nothing left to erase. If another run got to it first, the report would not name it at all. */
+  foundErased(place: Place, key: string, id: string): void {
+    if (this.#overtaken.has(`${place.path} ${key}`)) this.noteOnce('unchanged', place, key, id, ALREADY_ERASED);
   }
 
   noteOnce(outcome: Change['outcome'], place: Place, key: string, id: string, said: Statement): void {

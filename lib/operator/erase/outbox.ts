@@ -38,8 +38,11 @@ async function eraseEvents(
   await tombstones.putAll(taken.flatMap(({ copy, left }) => (isUnclaimed(copy.fields as EventItem) ? [] : left)));
   await inParallel(run, taken, async ({ copy, left, isFuller }) => {
     const fields = copy.fields as EventItem;
-    // Another run may have erased it a moment ago, or have been stopped while it waited.
-    if (!isFuller) return earlierReads.add(outbox, fields, fields.audit?.at ?? 0);
+    if (!isFuller) {
+      erasure.foundErased(outbox, copy.pk, left.eventId);
+      // Another run may have erased it a moment ago, or have been stopped while it waited.
+      return earlierReads.add(outbox, fields, fields.audit?.at ?? 0);
+    }
     const write = () => eraseEvent(outbox.table, copy, left, { ...run.stamp, at: now() });
     const said = erasedCopy('table', stageOf(left));
     await erasure.remove({ place: outbox, key: copy.pk, id: left.eventId, said, write });
