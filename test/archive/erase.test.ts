@@ -50,11 +50,13 @@ it('erases again what a publisher wrote back, and waits once more', async () => 
   expect(await everything()).not.toContain(SECRET);
 });
 
-it('names an event that another run erased just before it could', async () => {
+const byMetadata = { metadata: { customer: 'c42' }, reason };
+it.each([ada, byMetadata])('names an event that another run erased just before it could: %j', async (aim) => {
   const { aws, emit, erase } = await startStack({ archive: false });
-  await emit(Changed.create({ id: 'ada' }, { eventId: 'hers', aggregate: { type: 'thing', id: 'ada' } }));
+  const options = { eventId: 'hers', aggregate: ada.aggregates[0], metadata: byMetadata.metadata };
+  await emit(Changed.create({ id: 'ada' }, options));
   const write = aws.faults.hold({ action: 'UpdateItem', where: ({ Key }) => Key.pk.S === 'event#hers' });
-  const overtaken = erase(ada);
+  const overtaken = erase(aim);
   await write.reached;
   expect(await erase(ada)).toMatchObject({ changed: 1, unchanged: 0 });
   write.release();

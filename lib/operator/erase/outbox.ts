@@ -3,7 +3,7 @@ import { eraseFromObject } from '../../archive/rewrite.js';
 import { settleAll } from '../../base/batches.js';
 import { safeError } from '../../base/errors.js';
 import { type Envelope, parseEnvelope } from '../../events/envelope.js';
-import { stageOf } from '../../events/erased.js';
+import { INTACT, stageOf } from '../../events/erased.js';
 import {
   eraseEvent,
   eraseReceipt,
@@ -35,14 +35,17 @@ async function eraseEvents(
   const { now } = run.session.system;
   for (const event of events) if (!event.envelope) erasure.skip(outbox, event);
   const taken = await erasure.take(outbox, events);
+  // Not only those that are taken, since the metadata that named one may have gone with its payload.
+  const fuller = new Set(taken.flatMap(({ copy, isFuller }) => (isFuller ? copy : [])));
+  for (const event of events) {
+    if (event.envelope && stageOf(event.envelope) !== INTACT && !fuller.has(event))
+      erasure.foundErased(outbox, event.pk, event.envelope.eventId);
+  }
   await tombstones.putAll(taken.flatMap(({ copy, left }) => (isUnclaimed(copy.fields as EventItem) ? [] : left)));
   await inParallel(run, taken, async ({ copy, left, isFuller }) => {
     const fields = copy.fields as EventItem;
-    if (!isFuller) {
-      erasure.foundErased(outbox, copy.pk, left.eventId);
-      // Another run may have erased it a moment ago, or have been stopped while it waited.
-      return earlierReads.add(outbox, fields, fields.audit?.at ?? 0);
-    }
+    // Another run may have erased it a moment ago, or have been stopped while it waited.
+    if (!isFuller) return earlierReads.add(outbox, fields, fields.audit?.at ?? 0);
     const write = () => eraseEvent(outbox.table, copy, left, { ...run.stamp, at: now() });
     const said = erasedCopy('table', stageOf(left));
     await erasure.remove({ place: outbox, key: copy.pk, id: left.eventId, said, write });
