@@ -45,7 +45,7 @@ const EFFECTS: Focus = {
  */
 export const FOCUS: Record<string, Focus> = {
   "the SDK's hidden retries ignored": LOST_ANSWERS,
-  'an unanswered commit reported as not committed': LOST_ANSWERS,
+  'an unanswered commit reported as not committed': { ...LOST_ANSWERS, commitTimeoutMs: SECOND },
   'a commit sent without the work that transact did not await': LOST_ANSWERS,
   "an outage counted against an event's attempts": {
     ...PLAIN,
@@ -98,6 +98,11 @@ export const FOCUS: Record<string, Focus> = {
     faults: ['throttle', 'serverError', 'conflict', 'requestLost', 'littleTime'],
   },
   'operator: a skip ignores its version': { ...MANY_REPAIRS, subscriptions: ['timeline'], faults: [] },
+  'operator: a skip reports another version than it reached': {
+    ...MANY_REPAIRS,
+    subscriptions: ['timeline'],
+    faults: [],
+  },
   'operator: a skip passes what the outbox still has': { ...MANY_REPAIRS, subscriptions: ['timeline'], faults: [] },
   'a new request token after a lost response': { ...PLAIN, subscriptions: ['snapshot'], faults: ['responseLost'] },
   "an effect's lease not fenced": {

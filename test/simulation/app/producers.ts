@@ -225,7 +225,12 @@ export class Producers {
     };
     // The writer asks for the trace after the function has ended, and before it sends the commit.
     const trace = () => void this.#forgotten.get(process)?.();
-    const outbox = createOutbox({ ...WRITER, ...network.clientOptions(process), trace });
+    const outbox = createOutbox({
+      ...WRITER,
+      ...network.clientOptions(process),
+      trace,
+      timeoutMs: world.scenario.commitTimeoutMs,
+    });
     const ending = await process.run(() => call(outbox, declare, process));
     if ('value' in ending) {
       world.log?.(`${process.name} has the receipt of ${scope}: ${JSON.stringify(ending.value)}`);

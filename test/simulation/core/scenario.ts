@@ -91,6 +91,7 @@ export function drawScenario(random: Random) {
     streamBatch: random.pick([3, 100]),
     queueBatch: random.pick([1, 10, 10]),
     batchingMs: random.pick([0, 200, 2000]),
+    commitTimeoutMs: 10 * SECOND,
     handlerTimeoutMs: random.pick([6, 15, 30]) * SECOND,
     maxReceiveCount: random.pick([4, 8]),
     /** A function that is wired by hand, with no monitor; the construct's defaults; or with a `maxRetryTime`. */
