@@ -1,6 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { LaggingIndex } from './aws/indexes.js';
 import { BRANCH_PATCHES } from './branches.js';
 import { loadSimulator, patchedSources } from './bundle.js';
 import { FOCUS } from './focus.js';
@@ -39,4 +40,25 @@ test('every mutant and named branch still applies to the source, and a patch tha
   expect(MUTANTS.map(({ name }) => name)).toEqual(expect.arrayContaining(Object.keys(FOCUS)));
   const stale = { file: 'lib/relay/relay.ts', find: 'code that is long gone', replace: '' };
   expect(() => patchedSources([stale])).toThrow('A patch no longer applies: lib/relay/relay.ts');
+});
+
+test.each([
+  ['', [1, 2, 3]],
+  [' AND #order <= :upTo', [1, 2]],
+  [' AND #order < :upTo', [1]],
+  [' AND #order >= :upTo', [2, 3]],
+  [' AND #order > :upTo', [3]],
+  [' AND #order BETWEEN :from AND :upTo', [2]],
+])('a lagging index keeps to the bound "%s"', (bound, orders) => {
+  const world = { now: 1, strikes: () => false, scheduler: { at() {} } };
+  const index = new LaggingIndex(world, { partitionKey: 'part', sortKey: 'order' });
+  for (const order of [1, 2, 3, 4]) {
+    const newItem = { pk: { S: `${order}` }, part: { S: 'p' }, order: { N: `${order}` } };
+    index.follow({ keys: newItem, newItem }, order === 4 ? 1000 : 0);
+  }
+  const { Items } = index.query({
+    KeyConditionExpression: `#part = :partition${bound}`,
+    ExpressionAttributeValues: { ':partition': { S: 'p' }, ':from': { N: '2' }, ':upTo': { N: '2' } },
+  });
+  expect(Items.map(({ order }) => Number(order.N))).toEqual(orders);
 });

@@ -11,6 +11,17 @@ interface Partition {
   behind: number;
 }
 
+function isInRange(
+  order: number,
+  { KeyConditionExpression: condition, ExpressionAttributeValues: values }: Json,
+): boolean {
+  const [from, bound] = [Number(values[':from']?.N), Number(values[':upTo']?.N)];
+  const comparison = / AND \S+ (\S+)/.exec(condition)?.[1];
+  if (!comparison) return true;
+  if (comparison === 'BETWEEN') return order >= from && order <= bound;
+  return order === bound ? comparison.endsWith('=') : order < bound === comparison.startsWith('<');
+}
+
 /** A copy of one index that takes each item's changes late, though in order. The engine's own never lags. */
 export class LaggingIndex {
   readonly #partitions = new Map<string, Partition>();
@@ -46,7 +57,8 @@ export class LaggingIndex {
   }
 
   /** Answers for a partition that lags, or that is empty, which most are. Any other is left to the engine. */
-  query({ ExpressionAttributeValues: values, ExclusiveStartKey: start, Limit, ScanIndexForward }: Json): Json {
+  query(input: Json): Json {
+    const { ExpressionAttributeValues: values, ExclusiveStartKey: start, Limit, ScanIndexForward } = input;
     const partition = this.#partitions.get(values[':partition'].S);
     if (!partition || partition.entries.size === 0) return { Items: [], Count: 0 };
     // The two order equal sort keys differently, so a later page could miss entries.
@@ -59,8 +71,7 @@ export class LaggingIndex {
     const project = (item: Item, names: readonly string[]) =>
       Object.fromEntries(['pk', partitionKey, sortKey, ...names].map((name) => [name, item[name]]));
     const page = [...partition.entries.values()]
-      .filter((item) => Number(item[sortKey].N) <= Number(values[':upTo']?.N ?? Infinity))
-      .filter((item) => Number(item[sortKey].N) >= Number(values[':from']?.N ?? -Infinity))
+      .filter((item) => isInRange(Number(item[sortKey].N), input))
       .filter((item) => !start || compare(item, start) > 0)
       .sort(compare)
       .slice(0, Limit);
