@@ -63,6 +63,19 @@ it.each([ada, byMetadata])('names an event that another run erased just before i
   expect((await overtaken).changes).toMatchObject([{ id: 'hers', advice: { code: 'already-erased' } }]);
 });
 
+it('does not put a redacted copy in the archive over one that another run has erased whole', async () => {
+  const { aws, emit, operator, archived } = await startStack();
+  await emit(Sold.create({ amount: 1, email: SECRET }, { aggregate: ada.aggregates[0] }));
+  const rewrite = aws.faults.hold({ action: 'PutObject' });
+  const redacting = operator().erase(ada);
+  await rewrite.reached;
+  await operator().erase({ ...ada, whole: true });
+  const erased = await archived();
+  rewrite.release();
+  await redacting;
+  expect([erased.map(({ data }) => data), await archived()]).toEqual([[undefined], erased]);
+});
+
 it('is no success for a request that matches nothing, unless an earlier run erased it', async () => {
   const { aws, emit, outbox } = await startStack({ archive: false });
   await emit(Changed.create({ id: 'ada' }, { metadata: { customer: 'c42' }, workflowId: 'w1' }));

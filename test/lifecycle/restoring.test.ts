@@ -1,7 +1,7 @@
 // Restores in which the old table is damaged or gone, and so cannot say all that was applied.
 import { expect, it } from 'vitest';
 import * as z from 'zod';
-import { createSaga, defineSaga, defineSubscription, PermanentError } from '../../lib/index.js';
+import { createSaga, defineSaga, defineSubscription, every, PermanentError } from '../../lib/index.js';
 import { Changed, Echoed, Noted } from '../support/contracts.js';
 import { restoresOn } from '../support/restores.js';
 import { deploy } from './app.js';
@@ -83,6 +83,23 @@ it('applies again what a damaged old table has lost, with no second emit or char
   await app.pass(15);
   const all = ['before', 'forgotten', 'after', 'queued'];
   expect([seen.slice(3).sort(), charges, echoed()]).toEqual([['after', 'forgotten', 'queued'], all, all]);
+});
+
+it('does not bring back a schedule that an event set, and that has been ended since', async () => {
+  const seen = [];
+  function renew({ eventId }, tx) {
+    seen.push(eventId);
+    tx.schedule('renewal', Echoed.create({ id: eventId }), every({ months: 1 }));
+  }
+  const { app, backUp } = await restorable([{ subscription, handlers: { 'thing.changed': renew } }]);
+  const restore = await backUp();
+  await app.emit(changed('joined'));
+  expect(await app.list('schedules')).toHaveLength(1);
+  await app.owner().unschedule({ key: 'renewal', reason });
+  await restore();
+  await app.owner().recover({ case: 'inbox-and-tables', reason });
+  await app.pass(6);
+  expect([seen, await app.list('schedules')]).toEqual([['joined', 'joined'], []]);
 });
 
 it('looks for what was emitted in an outbox of another bus', async () => {
