@@ -49,12 +49,14 @@ export class Functions implements Deployed {
       target.asyncRetries = Number(properties.MaximumRetryAttempts ?? 2);
       if (properties.DestinationConfig) deployment.note(target.resource, NOT_SENT);
     });
+    // Before any of the deployment's queues is made.
+    const now = this.context.clock.now();
     return () => {
       void this.#retire(this.#current);
       this.#current = [...functions.values()];
       for (const each of this.#current) {
         this.#live.add(each);
-        this.#revise(each.resource);
+        this.#revise(each.resource, now);
       }
     };
   }
@@ -112,10 +114,9 @@ export class Functions implements Deployed {
     await Promise.all([...this.#live].map((each) => each.stop()));
   }
 
-  #revise({ arn, properties }: Resource): void {
+  #revise({ arn, properties }: Resource, now: number): void {
     const last = this.#revisions.get(arn);
     if (isDeepStrictEqual(last?.properties, properties)) return;
-    const now = this.context.clock.now();
     // A queue's creation is known in whole seconds, and a function that was made with it must not seem later.
     this.#revisions.set(arn, { properties, at: last ? now : now - (now % 1000) });
   }
