@@ -6,6 +6,7 @@ import { BRANCH_PATCHES } from './branches.js';
 import { loadSimulator, patchedSources } from './bundle.js';
 import { FOCUS } from './focus.js';
 import { MUTANTS } from './mutants.js';
+import { PARTS } from './parts.js';
 import { explainFailure } from './report.js';
 
 test('a seed replays step for step, traced or not, and in another process', async () => {
@@ -23,6 +24,14 @@ test('a seed replays step for step, traced or not, and in another process', asyn
   expect(status).toBe(0);
   expect(lines.slice(1, -1)).toEqual(trace);
   expect(JSON.parse(lines.at(-1))).toEqual({ seeds: 1, events: first.events, faults, violations: 0 });
+});
+
+test.each(Object.keys(PARTS))('the part %s replays step for step', async (only) => {
+  const { simulate } = await loadSimulator();
+  const traces = [[], []];
+  for (const trace of traces) await simulate(35, { trace, only });
+  expect(traces[0].length).toBeGreaterThan(0);
+  expect(traces[1]).toEqual(traces[0]);
 });
 
 test('a planted bug is reported with its seed, and the story of its event', async () => {

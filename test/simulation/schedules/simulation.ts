@@ -111,9 +111,9 @@ export class ScheduleSimulation {
     const process = new Process(world, 'producer', 30 * SECOND);
     const id = world.id('call');
     const writes = [this.#calendar.declare({ id, key, rhythm, process })];
-    const change = rhythm
-      ? { schedule: [{ key, event: Noted.create({ text: id }, bulkOf(id)), repeat: this.#repeatOf(rhythm) }] }
-      : { unschedule: [key] };
+    // `create` may be given no id here, and its random one would reach the schedule's revision and so spoil a replay.
+    const event = { ...Noted.create({ text: id }, bulkOf(id)), eventId: id };
+    const change = rhythm ? { schedule: [{ key, event, repeat: this.#repeatOf(rhythm) }] } : { unschedule: [key] };
     const outbox = createOutbox({ ...WRITER, ...network.clientOptions(process) });
     const excused = world.stormy;
     process
